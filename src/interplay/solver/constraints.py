@@ -1,0 +1,122 @@
+"""Reflection through the linear constraints that tie effects to scores.
+
+The variables of each table are four parts: AND effects a, OR effects o, and their slacks p = γ − ε/2 and
+q = −γ − ε/2. With a bar for the mean over tables and a prime for the deviation from it,
+
+    Z_and ā + Z_or ō − p̄ − q̄ = v̄        Z_and a′ − p′ = v′/2        Z_or o′ − q′ = v′/2
+
+One table without slack has the parts a and o alone. Arrays hold one row for each part and table, parts first.
+"""
+
+from functools import cache
+from math import comb, sqrt
+from typing import Any
+
+import numpy as np
+
+from interplay.solver import schur
+from interplay.solver.compiled import aligned_zeros, kernel
+from interplay.solver.simd import WIDTH, load, splat, store
+from interplay.subsets import Floats, Integers
+
+
+@cache
+def _blocks(n: int) -> Floats:
+    """The blocks of Z_and, Z_or, −1 and −1 in the Schur basis, indexed [size, part, row, column] and zero-padded."""
+    sizes = schur.plan(n).blocks[:, 0].tolist()
+    blocks = np.zeros((len(sizes), 4, n + 1, n + 1))
+    for block, d in zip(blocks, sizes, strict=True):
+        # Subset sums are the exponential of "add one player", whose block is known in closed form.
+        sums = np.array([[sqrt(comb(i, j) * comb(d - 1 - j, d - 1 - i)) if j <= i else 0 for j in range(d)] for i in range(d)])
+        complement = (-1) ** ((n + 1 - d) // 2)
+        block[:, :d, :d] = sums, -complement * sums[::-1], -np.eye(d), -np.eye(d)
+    whole = blocks[-1]  # the one block that holds constants, and the empty set in its row 0
+    whole[1] += np.outer(whole[0, :, 0], whole[0, :, 0])
+    whole[:, 0] = whole[:, :, 0] = 0
+    return blocks
+
+
+def _projectors(rows: Floats) -> Floats:
+    """Projectors on the row spaces of a stack of matrices, whose non-zero rows are independent."""
+    padding = np.eye(rows.shape[-2]) * ~rows.any(-1)[..., None]
+    basis = np.linalg.qr(np.concatenate([rows, padding], -1).swapaxes(-1, -2)).Q[..., : rows.shape[-1], :]
+    return basis @ basis.swapaxes(-1, -2)
+
+
+class Mirror:
+    """The reflection through the null space of the constraints, for slacks that are stored times a weight."""
+
+    def __init__(self, n: int, parts: int, tables: int, dtype: Any) -> None:
+        self._n, self._plan = n, schur.plan(n)
+        sizes = len(self._plan.blocks)
+        self._shared = np.zeros((sizes, parts, n + 1, parts, n + 1), dtype)
+        self._own = np.zeros((sizes, 2, 2, n + 1, 2, n + 1), dtype)
+        transformed = aligned_zeros((parts * tables, self._plan.room), dtype)
+        scratch = aligned_zeros((2, self._plan.room), dtype)
+        sines = self._plan.sines.astype(dtype)
+        self.operands = transformed, scratch, self._plan.moves, sines, self._plan.blocks, self._shared, self._own
+
+    def weigh_slacks(self, weight: float) -> None:
+        n, parts = self._n, self._shared.shape[1]
+        scaled = (_blocks(n) / np.array([1, 1, weight, weight])[:, None, None])[:, :parts]
+        mean = _projectors(np.concatenate(list(scaled.swapaxes(0, 1)), -1))
+        shared = (np.eye(parts * (n + 1)) - 2 * mean).reshape(self._shared.shape)
+        if parts == 4:
+            own = np.eye(2 * (n + 1)) - 2 * _projectors(np.concatenate([scaled[:, :2], scaled[:, 2:]], -1))
+            self._own[:] = own = own.reshape(self._own.shape)
+            for kind in range(2):  # table k gets own·x_k + (mean's reflection − own)·x̄
+                shared[:, kind::2, :, kind::2] -= own[:, kind]
+        self._shared[:] = shared
+
+
+@kernel
+def _reflect_blocks(x: np.ndarray, work: np.ndarray, blocks: Integers, shared: np.ndarray, own: np.ndarray) -> None:
+    parts, room = shared.shape[1], x.shape[1]
+    tables = len(x) // parts
+    zero, share = splat(x, 0), splat(x, 1 / tables)
+    for b in range(len(blocks)):
+        d, stride = blocks[b, 0], blocks[b, 3]
+        common = parts * d * WIDTH
+        for at in range(blocks[b, 2], blocks[b, 2] + blocks[b, 1], WIDTH):
+            for part in range(parts):
+                for m in range(d):
+                    total = zero
+                    for lane in range(part * tables, (part + 1) * tables):
+                        total += load(x, lane * room + at + m * stride)
+                    store(work, (part * d + m) * WIDTH, total * share)
+            for kind in range(2):
+                for m in range(d):
+                    effect = slack = zero
+                    for part in range(parts):
+                        for j in range(d):
+                            mean = load(work, (part * d + j) * WIDTH)
+                            effect += splat(x, shared[b, kind, m, part, j]) * mean
+                            slack += splat(x, shared[b, kind + parts - 2, m, part, j]) * mean
+                    if parts == 2:
+                        store(x, kind * room + at + m * stride, effect)
+                    else:
+                        store(work, common + (kind * d + m) * WIDTH, effect)
+                        store(work, common + ((kind + 2) * d + m) * WIDTH, slack)
+            for lane in range(2 * tables if parts == 4 else 0):
+                kind, effects, slacks = int(lane >= tables), lane * room + at, (lane + 2 * tables) * room + at
+                for j in range(d):
+                    store(work, 2 * j * WIDTH, load(x, effects + j * stride))
+                    store(work, (2 * j + 1) * WIDTH, load(x, slacks + j * stride))
+                for m in range(d):
+                    effect = load(work, common + (kind * d + m) * WIDTH)
+                    slack = load(work, common + ((kind + 2) * d + m) * WIDTH)
+                    for j in range(d):
+                        a, p = load(work, 2 * j * WIDTH), load(work, (2 * j + 1) * WIDTH)
+                        effect += splat(x, own[b, kind, 0, m, 0, j]) * a + splat(x, own[b, kind, 0, m, 1, j]) * p
+                        slack += splat(x, own[b, kind, 1, m, 0, j]) * a + splat(x, own[b, kind, 1, m, 1, j]) * p
+                    store(x, effects + m * stride, effect)
+                    store(x, slacks + m * stride, slack)
+
+
+@kernel
+def reflect(x: np.ndarray, operands: Any) -> None:
+    """Reflect `x` in place through the `Mirror` that has these operands."""
+    transformed, scratch, moves, sines, blocks, shared, own = operands
+    schur.forward(x, transformed, scratch, moves, sines)
+    _reflect_blocks(transformed, scratch, blocks, shared, own)
+    schur.inverse(x, transformed, scratch, moves, sines)

@@ -1,0 +1,108 @@
+"""Masks and the subset transforms.
+
+A table holds one value for each of the 2**n subsets along its last axis; player i is bit i of the index.
+"""
+
+from functools import cache, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Masks = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+Matrix2 = tuple[tuple[float, float], tuple[float, float]]
+
+_PLAYERS_A_PASS = 4
+
+
+def player_count(table: np.ndarray) -> int:
+    return table.shape[-1].bit_length() - 1
+
+
+def to_masks(codes: Integers, n: int) -> Masks:
+    """One boolean row for each table index."""
+    octets = np.ascontiguousarray(codes, dtype="<i8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, axis=1, count=n, bitorder="little").view(np.bool_)
+
+
+def to_keys(masks: Masks) -> np.ndarray:
+    """A sortable value for each mask: its table index up to 63 players, and its packed bytes beyond."""
+    packed = np.packbits(masks, axis=1, bitorder="little")
+    if masks.shape[1] > 63:
+        return np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
+    octets = np.zeros((len(masks), 8), np.uint8)
+    octets[:, : packed.shape[1]] = packed
+    return octets.view("<i8")[:, 0]
+
+
+def all_masks(n: int) -> Masks:
+    return to_masks(np.arange(1 << n), n)
+
+
+def orders(n: int) -> Integers:
+    """The size of every subset."""
+    return np.bitwise_count(np.arange(1 << n)).astype(np.int64)
+
+
+def codes_within(players: Integers) -> Integers:
+    """For each subset of `players`, in table order, its index in the table of all players."""
+    codes = np.zeros(1, np.int64)
+    for player in players:
+        codes = np.concatenate([codes, codes | 1 << int(player)])
+    return codes
+
+
+def halves(table: Floats, player: int) -> tuple[Floats, Floats]:
+    """Views of the entries without and with a player."""
+    split = table.reshape(*table.shape[:-1], -1, 2, 1 << player)
+    return split[..., 0, :], split[..., 1, :]
+
+
+def influences(table: Floats) -> Floats:
+    """For each player, along the last axis, the mean size of the change that it makes. Rounding counts as none."""
+    rounding = 1e-13 * np.abs(table).max()
+    changes = (np.abs(np.subtract(*halves(table, player))) for player in range(player_count(table)))
+    return np.stack([change.mean((-2, -1)) * (change.max((-2, -1)) > rounding) for change in changes], -1)
+
+
+@cache
+def _power(matrix: Matrix2, players: int) -> Floats:
+    return reduce(np.kron, [np.array(matrix, dtype=np.float64)] * players)
+
+
+def transform(table: np.ndarray, matrix: Matrix2) -> Floats:
+    """Apply a 2 × 2 matrix along every player, a few players to each matrix product."""
+    n, out = player_count(table), np.asarray(table, dtype=np.float64)
+    for done in range(0, n, _PLAYERS_A_PASS):
+        block = _power(matrix, min(_PLAYERS_A_PASS, n - done))
+        out = block @ out.reshape(-1, len(block), 1 << done) if done else out.reshape(-1, len(block)) @ block.T
+    return out.reshape(table.shape) if n else out.copy()
+
+
+def subset_sums(table: np.ndarray) -> Floats:
+    """Entry S is the sum over T ⊆ S. These are the scores that AND effects imply."""
+    return transform(table, ((1, 0), (1, 1)))
+
+
+def superset_sums(table: np.ndarray) -> Floats:
+    """Entry S is the sum over T ⊇ S."""
+    return transform(table, ((1, 1), (0, 1)))
+
+
+def meeting_sums(table: np.ndarray) -> Floats:
+    """Entry S is the sum over the T that meet S. These are the scores that OR effects imply."""
+    disjoint = transform(table, ((1, 1), (1, 0)))
+    return np.subtract(disjoint[..., :1].copy(), disjoint, out=disjoint)
+
+
+def and_effects(scores: np.ndarray) -> Floats:
+    """I(S) = Σ over T ⊆ S of (−1)^(|S|−|T|) v(T), and 0 for the empty set."""
+    effects = transform(scores, ((1, 0), (-1, 1)))
+    effects[..., 0] = 0
+    return effects
+
+
+def or_effects(scores: np.ndarray) -> Floats:
+    """I(S) = −Σ over T ⊆ S of (−1)^(|S|−|T|) v(N∖T), and 0 for the empty set."""
+    return -and_effects(scores[..., ::-1])
