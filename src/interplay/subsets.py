@@ -6,7 +6,7 @@ A table holds one value for each of the 2**n subsets along its last axis; player
 from functools import cache, reduce
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Masks = NDArray[np.bool_]
@@ -68,7 +68,7 @@ def influences(table: Floats) -> Floats:
 
 @cache
 def _power(matrix: Matrix2, players: int) -> Floats:
-    return reduce(np.kron, [np.array(matrix, dtype=np.float64)] * players)
+    return np.kron(matrix, _power(matrix, players - 1)).astype(float) if players else np.ones((1, 1))
 
 
 def transform(table: np.ndarray, matrix: Matrix2) -> Floats:
@@ -106,3 +106,29 @@ def and_effects(scores: np.ndarray) -> Floats:
 def or_effects(scores: np.ndarray) -> Floats:
     """I(S) = −Σ over T ⊆ S of (−1)^(|S|−|T|) v(N∖T), and 0 for the empty set."""
     return -and_effects(scores[..., ::-1])
+
+
+def as_masks(masks: ArrayLike, n: int) -> Masks:
+    """A user's mask or masks as a boolean matrix."""
+    array = np.atleast_2d(masks)
+    if array.ndim != 2 or array.shape[1] != n:
+        raise ValueError(f"Masks must have shape (m, {n}), one column a player, but their shape is {np.shape(masks)}.")
+    if array.dtype != np.bool_ and not np.isin(array, (0, 1)).all():
+        raise ValueError("Masks must hold only True and False, or 1 and 0.")
+    return array.astype(np.bool_, copy=False)
+
+
+def to_members(codes: Integers, n: int) -> tuple[tuple[int, ...], ...]:
+    """The players of each table index."""
+
+    def subsets(players: range) -> list[tuple[int, ...]]:
+        return reduce(lambda found, player: found + [(*members, player) for members in found], players, [()])
+
+    low, high = subsets(range(n // 2)), subsets(range(n // 2, n))
+    return tuple([low[code % len(low)] + high[code // len(low)] for code in codes.tolist()])
+
+
+def shapley_values(table: Floats) -> Floats:
+    n = player_count(table)
+    shares = and_effects(table) / np.maximum(orders(n), 1)
+    return np.array([halves(shares, player)[1].sum() for player in range(n)])

@@ -37,4 +37,6 @@ def solve(problem: Problem, gap: float, limit: int, report: Callable[[float], No
     effects[0][:, codes], effects[1][:, codes] = found[0, :, 0] * scale, found[1].sum(1) * scale
     effects[..., 0] = 0
     objective = problem.objective(effects)
-    return replace(solution, effects=effects, objective=objective, lower_bound=min(solution.lower_bound * scale, objective))
+    return replace(
+        solution, effects=effects, objective=objective, lower_bound=min(solution.lower_bound * scale, objective)
+    )

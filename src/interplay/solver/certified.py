@@ -15,6 +15,7 @@ _STEP_BIAS = np.array([1.4, 0.45])  # of effects and of slacks, tuned on real ga
 # Single precision is twice as fast. It gives way for tight gaps, after rounds without progress, and for steps so
 # short (very sparse games take them) that rounding would swamp the slopes.
 _SINGLE_PRECISION_GAP, _STALLED_ROUNDS, _SINGLE_PRECISION_STEP = 5e-5, 7, 1e-3
+_ZERO = 1e-10
 _VALUES_A_CALL = 1 << 27  # compiled code returns this often, so that Ctrl-C is heard
 
 
@@ -49,6 +50,8 @@ def certify(problem: Problem, gap: float, limit: int, report: Callable[[float], 
             feasible = problem.repair(point)
             if (objective := problem.objective(feasible[:2])) < upper:
                 best[:], upper = feasible[:2], objective
+            if upper < _ZERO:  # the noise term covers everything, and no relative gap exists
+                return Solution(0 * best, 0.0, 0.0, done, True)
             if (converged := upper - lower <= gap * upper) or done == limit:
                 return Solution(best, upper, lower, done, converged)
             report(1 - lower / upper)

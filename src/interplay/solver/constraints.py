@@ -27,7 +27,9 @@ def _blocks(n: int) -> Floats:
     blocks = np.zeros((len(sizes), 4, n + 1, n + 1))
     for block, d in zip(blocks, sizes, strict=True):
         # Subset sums are the exponential of "add one player", whose block is known in closed form.
-        sums = np.array([[sqrt(comb(i, j) * comb(d - 1 - j, d - 1 - i)) if j <= i else 0 for j in range(d)] for i in range(d)])
+        sums = np.array(
+            [[sqrt(comb(i, j) * comb(d - 1 - j, d - 1 - i)) if j <= i else 0 for j in range(d)] for i in range(d)]
+        )
         complement = (-1) ** ((n + 1 - d) // 2)
         block[:, :d, :d] = sums, -complement * sums[::-1], -np.eye(d), -np.eye(d)
     whole = blocks[-1]  # the one block that holds constants, and the empty set in its row 0
@@ -38,7 +40,7 @@ def _blocks(n: int) -> Floats:
 
 def _projectors(rows: Floats) -> Floats:
     """Projectors on the row spaces of a stack of matrices, whose non-zero rows are independent."""
-    padding = np.eye(rows.shape[-2]) * ~rows.any(-1)[..., None]
+    padding = np.eye(rows.shape[-2]) * ~rows.any(-1, keepdims=True)
     basis = np.linalg.qr(np.concatenate([rows, padding], -1).swapaxes(-1, -2)).Q[..., : rows.shape[-1], :]
     return basis @ basis.swapaxes(-1, -2)
 

@@ -7,7 +7,9 @@ from interplay.solver.simd import WIDTH, larger, load, smaller, splat, store
 
 
 @kernel
-def reflect_effects(z: np.ndarray, out: np.ndarray, work: np.ndarray, tables: int, step: float, top: int, rest: float) -> None:
+def reflect_effects(
+    z: np.ndarray, out: np.ndarray, work: np.ndarray, tables: int, step: float, top: int, rest: float
+) -> None:
     """out = 2·prox(z) − z for the AND and OR rows, where the `top` largest weigh 1 and the others `rest`.
 
     The prox takes rest·step from every size, and up to (1 − rest)·step more from what lies above a level. That

@@ -78,7 +78,9 @@ def _shuffler(picks: list[int]) -> Any:
 
 
 def _chooser(comparison: str) -> Any:
-    return _binary(lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right))
+    return _binary(
+        lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+    )
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

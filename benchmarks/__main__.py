@@ -1,0 +1,23 @@
+"""Print the benchmarks as a Markdown table."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+SUITES = ["solver", "adapters", "startup", "quality"]
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
+parser.add_argument(
+    "--shared", type=Path, default=Path("../shared"), help="the folder of reference games, solvers and data"
+)
+options = parser.parse_args()
+if unknown := set(options.suites) - set(SUITES):
+    parser.error(f"no suite {min(unknown)!r}")
+if not options.shared.is_dir():
+    parser.error(f"{options.shared} is missing; docs/performance.md says what it holds")
+
+print("| What | Measured | Target |\n|---|---|---|")
+for suite in options.suites or SUITES:
+    for row in importlib.import_module(f"benchmarks.{suite}").run(options.shared):
+        print("|", " | ".join(row), "|", flush=True)

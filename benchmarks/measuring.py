@@ -1,0 +1,39 @@
+"""Clocks, and the rows that benchmarks report."""
+
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    what: str
+    measured: str
+    target: str
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_bytes(work: Callable[[], object]) -> int:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def faster(what: str, ours: float, theirs: float, target: str) -> Row:
+    ratio = theirs / ours
+    return Row(what, f"{ratio:,.{0 if ratio >= 20 else 1}f}× ({ours:.3g} s against {theirs:.3g} s)", target)
+
+
+def share(what: str, ours: float, theirs: float, target: str) -> Row:
+    return Row(what, f"{ours / theirs:.2f} of the time ({ours:.3g} s against {theirs:.3g} s)", target)

@@ -1,0 +1,1 @@
+"""From a model and an input to a game. Adapters know nothing of methods."""

@@ -1,0 +1,73 @@
+"""Masking by background rows, whatever the kept columns hold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from interplay import checks
+from interplay.adapters.imputers.sampler import BuiltIn, Sampler
+from interplay.adapters.table import Table
+from interplay.subsets import Floats, Masks
+
+_QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])
+_MOST_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Marginal(BuiltIn):
+    """Removed columns take their values from each of up to `rows` background rows, and the scores are averaged."""
+
+    rows: int = 100
+
+    def __post_init__(self) -> None:
+        checks.whole("rows", self.rows, 1)
+
+    def fit(self, table: Table) -> Sampler:
+        return Rows(table, min(self.rows, len(table.background)))
+
+
+class Rows(Sampler):
+    def __init__(self, table: Table, draws: int) -> None:
+        self._table, self.draws, total = table, draws, len(table.background)
+        self.name = f"{draws:,} of {total:,} background rows (marginal)"
+
+    def seeds(self, count: int, rng: np.random.Generator) -> Floats:
+        return self._table.background[rng.integers(len(self._table.background), size=count)]
+
+    def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
+        return seeds
+
+    def representative(self, rng: np.random.Generator) -> Floats:
+        """Rows that together follow each column's distribution far more closely than random ones (herding)."""
+        background, (places, cuts, exact, rates) = self._table.background, self._events
+        if self.draws == len(background):
+            return background
+        count = min(len(background), max(4 * self.draws, min(2048, _MOST_VALUES // max(len(places), 1))))
+        candidates = background[rng.choice(len(background), count, replace=False)]
+        if self.draws > 1000:  # so many rows need no help
+            return candidates[: self.draws]
+        happens = np.where(exact, candidates[:, places] == cuts, candidates[:, places] <= cuts)
+        surprise = ((happens - rates) / np.sqrt(rates * (1 - rates))).astype(np.float32)
+        imbalance, chosen = np.zeros(count, np.float32), []
+        for _ in range(self.draws):
+            chosen.append(int(imbalance.argmin()))
+            imbalance += surprise @ surprise[chosen[-1]]
+            imbalance[chosen[-1]] = np.inf
+        return candidates[chosen]
+
+    @cached_property
+    def _events(self) -> tuple[np.ndarray, Floats, Masks, Floats]:
+        """Events that are not rare, "column = value" or "column ≤ quantile": their columns, values, kinds and rates."""
+        events = []
+        for place, column in enumerate(self._table.sample.T):
+            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            rates = counts / len(column)
+            if not (exact := bool(self._table.discrete[place])):
+                picks = np.unique(np.searchsorted(rates.cumsum(), _QUANTILES * rates.sum()))
+                values, rates = values[picks], rates.cumsum()[picks]
+            events += [
+                (place, value, exact, rate) for value, rate in zip(values, rates, strict=True) if 0.01 < rate < 0.99
+            ]
+        places, cuts, kinds, rates = np.array(events).reshape(-1, 4).T
+        return places.astype(np.intp), cuts, kinds.astype(bool), rates

@@ -1,0 +1,138 @@
+"""From a model's outputs to one score, on a scale that invents no interactions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from interplay import checks
+from interplay.subsets import Floats
+
+Returns = Literal["logits", "labels", "probabilities", "votes", "margins", "values"]
+
+# The scales that each kind of output can be read on, the default first.
+_SCALES: dict[str, tuple[str, ...]] = {
+    "logits": ("log-odds", "probability", "margin"),
+    "labels": ("log-odds", "probability", "margin"),  # one independent logit for each label
+    "probabilities": ("log-odds", "probability"),
+    "votes": ("probability", "log-odds"),  # probabilities that are averages, as a forest's are
+    "margins": ("margin",),
+    "values": ("prediction", "margin"),
+}
+_HIGHEST_FLOOR = 0.005
+
+
+@dataclass(frozen=True)
+class Readout:
+    returns: Returns
+    scale: str
+    column: int
+    rival: int | None  # the class that `column` is contrasted with
+    target: str | None
+    floor: float | None
+
+    def __call__(self, outputs: Floats) -> Floats:
+        outputs = _two_sided(outputs, self.returns)
+        if self.scale == "probability":
+            outputs = self.probabilities(outputs)
+        elif self.returns in ("probabilities", "votes"):
+            own = outputs[:, self.column]
+            rest = np.delete(outputs, self.column, 1).sum(1) if self.rival is None else outputs[:, self.rival]
+            if min(own.min(), rest.min()) < -1e-6:
+                raise ValueError(
+                    "The model returned a negative probability. If it returns logits, pass returns='logits'."
+                )
+            return np.log(np.where(own > 0, own, self.floor or 0)) - np.log(np.where(rest > 0, rest, self.floor or 0))
+        elif self.rival is None and self.returns in ("logits", "margins"):
+            if outputs.shape[1] == 2:
+                return outputs[:, self.column] - outputs[:, 1 - self.column]
+            if self.scale == "log-odds":
+                return outputs[:, self.column] - _log_sum_exp(np.delete(outputs, self.column, 1))
+        return outputs[:, self.column] - (0 if self.rival is None else outputs[:, self.rival])
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        outputs = _two_sided(outputs, self.returns)
+        if self.returns == "labels":
+            return np.exp(-np.logaddexp(0, -outputs))
+        return np.exp(outputs - _log_sum_exp(outputs)[:, None]) if self.returns == "logits" else outputs
+
+
+def _log_sum_exp(logits: Floats) -> Floats:
+    peak = logits.max(1)
+    return peak + np.log(np.exp(logits - peak[:, None]).sum(1))
+
+
+def _two_sided(outputs: Floats, returns: Returns) -> Floats:
+    """A two-class model's single column is about its second class."""
+    if outputs.shape[1] > 1 or returns in ("values", "labels"):
+        return outputs
+    return np.hstack([1 - outputs if returns in ("probabilities", "votes") else np.zeros_like(outputs), outputs])
+
+
+def guess_returns(samples: Floats, classifies: bool) -> Returns:
+    """What a plain function's outputs are. One column is taken as it is, unless the user asked about a class."""
+    if samples.shape[1] == 1 and not classifies:
+        return "values"
+    if samples.min() < 0 or samples.max() > 1 or (samples.shape[1] > 1 and np.abs(samples.sum(1) - 1).max() > 0.01):
+        return "logits"
+    # A sigmoid or softmax reaches 0 only through tiny values. Counting votes gets there in one step.
+    both = _two_sided(samples, "probabilities")
+    return "votes" if both.min() == 0 and both[both > 0].min() > 1e-4 else "probabilities"
+
+
+def choose_readout(
+    samples: Floats,
+    target: Any = None,
+    output: str | None = None,
+    returns: Returns | None = None,
+    classes: Sequence[Any] | None = None,
+    floor: float = _HIGHEST_FLOOR,
+) -> Readout:
+    """Fix the class and the scale once. `samples` are the outputs for the input and then for some others."""
+    if returns is None:
+        asks_class = target is not None or classes is not None or output in ("log-odds", "probability")
+        returns = guess_returns(samples, asks_class)
+    checks.one_of("kind of return", returns, _SCALES)
+    scale = _SCALES[returns][0] if output is None else output
+    if scale not in _SCALES[returns]:
+        raise ValueError(
+            f"A model that returns {returns} has no output {scale!r}. Choose from {checks.listing(_SCALES[returns])}."
+        )
+    samples = _two_sided(samples, returns)
+    labels: list[Any] = list(range(samples.shape[1])) if classes is None else np.asarray(classes, object).tolist()
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if len(labels) != samples.shape[1]:
+        raise ValueError(f"The model returns {samples.shape[1]} columns, but there are {len(labels)} classes.")
+    if returns == "values" and len(labels) == 1:
+        if target is not None:
+            raise ValueError(f"target={target!r} names a class, but the model returns one number and has no classes.")
+        return Readout(returns, scale, 0, None, None, None)
+    if returns == "values" and target is None:
+        raise ValueError(f"The model returns {len(labels)} values. Choose one with target=.")
+    if target is None:
+        columns = [int(samples[0].argmax())]
+    else:
+        columns = [_column(name, labels) for name in (target if isinstance(target, tuple | list) else [target])]
+        if not 1 <= len(set(columns)) == len(columns) <= 2:
+            raise ValueError(f"target must be a class or a pair of different classes, not {target!r}.")
+    noun = "output" if returns == "values" else "class"
+    name = " vs ".join(labels[c] if isinstance(labels[c], str) else f"{noun} {labels[c]}" for c in columns)
+    floored = returns in ("probabilities", "votes") and scale == "log-odds"
+    lowest = min(floor, _HIGHEST_FLOOR, float(samples[samples > 0].min(initial=1)) / 2) if floored else None
+    return Readout(returns, scale, columns[0], columns[1] if len(columns) > 1 else None, name, lowest)
+
+
+def _column(target: Any, labels: list[Any]) -> int:
+    for spelled in (lambda label: label, lambda label: str(label).casefold()):  # a command line gives only text
+        matches = [place for place, label in enumerate(labels) if spelled(label) == spelled(target)]
+        if len(matches) == 1:
+            return matches[0]
+    if (
+        isinstance(target, Integral)
+        and all(isinstance(label, str) for label in labels)
+        and 0 <= int(target) < len(labels)
+    ):
+        return int(target)
+    raise checks.unknown("class", target, labels)

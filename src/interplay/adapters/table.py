@@ -1,0 +1,96 @@
+"""What the background says about each column, and which columns form a player."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from interplay import checks
+from interplay.adapters.columns import Columns
+from interplay.subsets import Floats, Integers, Masks
+
+_MOST_STUDIED = 20_000  # rows
+
+
+class Table:
+    """`owner[c]` is the player of column c. A column in no group is a player of its own."""
+
+    def __init__(self, columns: Columns, groups: Mapping[Any, Any] | None) -> None:
+        self.columns, self.background = columns, columns.background
+        group_of = _group_of_columns(columns, groups or {})
+        keys = [(None, group_of[c]) if c in group_of else (c, name) for c, name in enumerate(columns.names)]
+        players = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        self.players = [str(name) for _, name in players]
+        self.owner: Integers = np.array([players[key] for key in keys])
+
+    @cached_property
+    def sample(self) -> Floats:
+        """The background, or as much of it as statistics need."""
+        if len(self.background) <= _MOST_STUDIED:
+            return self.background
+        return self.background[np.random.default_rng(0).choice(len(self.background), _MOST_STUDIED, replace=False)]
+
+    @cached_property
+    def distinct(self) -> list[Floats]:
+        return [np.unique(column[np.isfinite(column)]) for column in self.sample.T]
+
+    @cached_property
+    def whole(self) -> Masks:
+        """Columns of integers, whatever their type. A few rows of floats that happen to be whole prove nothing."""
+        typed = np.array([dtype.kind != "f" for dtype in self.columns.dtypes])
+        return typed | np.array(
+            [(values == values.round()).all() and len(self.sample) >= 10 for values in self.distinct]
+        )
+
+    @cached_property
+    def discrete(self) -> Masks:
+        """Columns of categories: not numbers, or numbers that take few values or count up from 0 or 1."""
+        rows, counts = len(self.sample), np.array([len(values) for values in self.distinct])
+        few = counts <= max(min(12, rows // 2), min(64, rows // 100))
+        counted = [0 < len(v) < rows / 2 and v[0] in (0, 1) and v[-1] <= min(64, 1.5 * len(v)) for v in self.distinct]
+        return ~self.columns.numeric | few | (self.whole & np.array(counted))
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of each column's finite values."""
+        finite = np.ma.masked_invalid(self.background)
+        return finite.mean(0).filled(np.nan), finite.std(0).filled(0)
+
+    def values(self, row: Floats) -> tuple[str, ...]:
+        """Each player's value as text. A one-hot group shows the column that is on."""
+        values = []
+        for player in range(len(self.players)):
+            places = np.flatnonzero(self.owner == player)
+            if len(places) > 1 and np.isin(row[places], (0, 1)).all() and self.discrete[places].all():
+                spelled = [self.columns.spell(int(place), row[place]) for place in places]
+                on = [self.columns.names[p] for p, text in zip(places, spelled, strict=True) if text in ("1", "True")]
+                if len(on) == 1 and set(spelled) <= {"0", "1", "True", "False"}:
+                    values.append(on[0])
+                    continue
+            values.append(
+                ", ".join(self.columns.spell(int(p), row[p]) for p in places[:3]) + (", …" if len(places) > 3 else "")
+            )
+        return tuple(values)
+
+
+def _group_of_columns(columns: Columns, groups: Mapping[Any, Any]) -> dict[int, Any]:
+    if not isinstance(groups, Mapping):
+        raise TypeError("groups must map each group's name to its columns, as in {'place': ['lat', 'lon']}.")
+    places = {name: place for names in (columns.names, columns.labels) for place, name in enumerate(names)}
+    group_of: dict[int, Any] = {}
+    for group, members in groups.items():
+        members = [members] if isinstance(members, str | Integral) else list(members)
+        if not members:
+            raise ValueError(f"Group {group!r} is empty.")
+        for member in members:
+            by_place = isinstance(member, Integral) and 0 <= int(member) < len(columns.names)
+            if member not in places and not by_place:
+                raise ValueError(f"Group {group!r}: {checks.unknown('column', member, columns.names)}")
+            place = places.get(member, member)
+            if group_of.setdefault(place, group) != group:
+                raise ValueError(
+                    f"Groups {group_of[place]!r} and {group!r} overlap in column {columns.names[place]!r}."
+                )
+    return group_of

@@ -1,0 +1,1 @@
+"""Figures about results: stability, comparison and faithfulness."""

@@ -1,0 +1,32 @@
+"""The command line. Commands import the library only when they run, so that --help is instant."""
+
+import io
+import os
+import sys
+
+import typer
+
+from interplay.cli import demo, show, table, text
+
+app = typer.Typer(
+    help="Say which parts of an input act together in a model's prediction.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, table.table, text.text, show.show):
+    app.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character must not lose the result
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("INTERPLAY_DEBUG"):
+            raise
+        from interplay.views.wording import printable
+
+        named = "" if isinstance(error, ValueError | TypeError | OSError | ImportError) else f"{type(error).__name__}: "
+        sys.exit("Error: " + named + "\n".join(map(printable, str(error).splitlines())))

@@ -1,0 +1,115 @@
+"""The options that every explaining command has, and what becomes of a result."""
+
+import dataclasses
+import functools
+import inspect
+import os.path
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import interplay as ip
+
+
+class MethodName(StrEnum):
+    Concise = "concise"
+    OnManifold = "on-manifold"
+    Sparsest = "sparsest"
+    Harsanyi = "harsanyi"
+
+
+Target = Annotated[
+    list[str] | None, Option(help="The class to explain; give two to contrast them. Default: the predicted one.")
+]
+Output = Annotated[
+    str | None,
+    Option(help="The scale: log-odds, probability, margin or prediction. Default: the one on which the model adds up."),
+]
+_METHOD, _RESULT = "Method", "Result"
+
+
+@dataclasses.dataclass(frozen=True)
+class Delivery:
+    out: Annotated[Path | None, Option(help="Save the result here, as JSON.", rich_help_panel=_RESULT)] = None
+    json: Annotated[bool, Option("--json", help="Print JSON instead of text.", rich_help_panel=_RESULT)] = False
+
+    def check(self, inputs: list[Path]) -> None:
+        """Refuse, before any long work, a path that cannot be written or that holds an input."""
+        for path in filter(None, [self.out]):
+            if path.is_dir() or not path.parent.is_dir():
+                raise ValueError(f"Cannot write {path}: it must be a file in a folder that exists.")
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise ValueError(f"{path} is an input, and writing there would destroy it. Choose another name.")
+
+    def deliver(self, result: Any) -> None:
+        from rich.console import Console
+
+        try:
+            if self.out:
+                result.save(self.out)
+        finally:  # long work is shown even if it could not be saved
+            if self.json:
+                sys.stdout.buffer.write(result.to_json().encode())
+            elif (console := Console()).is_terminal:
+                console.print(result)
+            else:
+                print(result)
+
+
+@dataclasses.dataclass(frozen=True)
+class Request(Delivery):
+    method: Annotated[MethodName, Option(help="How to explain.", rich_help_panel=_METHOD)] = MethodName.Concise
+    terms: Annotated[int | None, Option(help="concise: the most terms. Default: 10.", rich_help_panel=_METHOD)] = None
+    budget: Annotated[int | None, Option(help="concise: the most masks to score.", rich_help_panel=_METHOD)] = None
+    reruns: Annotated[int, Option(help="Reruns that measure churn; 0 skips them.", rich_help_panel=_METHOD)] = 1
+    seed: Annotated[int, Option(help="The seed of all random choices.", rich_help_panel=_METHOD)] = 0
+
+    def chosen_method(self) -> Any:
+        kind = getattr(ip, self.method.name)
+        given = {name: value for name in ("terms", "budget") if (value := getattr(self, name)) is not None}
+        if unused := given.keys() - {field.name for field in dataclasses.fields(kind)}:
+            raise ValueError(f"--{min(unused)} does not apply to --method {self.method}.")
+        return kind(**given)
+
+    def explain(self, game: Any) -> None:
+        self.deliver(ip.explain(game, self.chosen_method(), seed=self.seed, reruns=self.reruns))
+
+
+def with_options(kind: type[Delivery]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the fields of `kind` as options. It gets them as one object, its first argument."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = list(inspect.signature(command).parameters.values())[1:]
+        shared = inspect.signature(kind).parameters
+
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            options = kind(**{name: arguments.pop(name) for name in shared})
+            named = [value for value in arguments.values() if isinstance(value, Path | str)]
+            options.check([Path(value) for value in named if os.path.isfile(value)])  # noqa: PTH113  (takes long texts)
+            if isinstance(options, Request):
+                options.chosen_method()
+            command(options, **arguments)
+
+        parameters = [*own, *shared.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def as_target(names: list[str] | None) -> Any:
+    return None if not names else names[0] if len(names) == 1 else tuple(names)
+
+
+def quiet_loading() -> None:
+    """Keep the bar for downloads, but not the one for reading weights that are already here."""
+    from interplay import checks
+
+    checks.extra("transformers", "text").utils.logging.disable_progress_bar()
+    checks.extra("huggingface_hub.utils", "text").enable_progress_bars()

@@ -1,0 +1,23 @@
+"""What a game says about itself, as plain data that results copy and save."""
+
+from msgspec import Struct
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """Characters `start` to `end` of the text at place `text` in `Facts.texts`."""
+
+    text: int
+    start: int
+    end: int
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    score: str = "score"  # the scale: "log-odds", "probability", "margin", "prediction" and so on
+    target: str | None = None  # the class or contrast explained
+    masking: str | None = None  # what stands in for a removed player
+    noise: str | None = None  # how the input is perturbed
+    salience: float = 0.2  # the share of the largest effect from which one is salient
+    floor: float | None = None  # what stands in for a probability of exactly 0
+    values: tuple[str, ...] = ()  # of each player, as text
+    texts: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = ()  # of each player

@@ -1,0 +1,48 @@
+"""The sparse AND-OR fit behind `Concise`, for whole tables and for sampled masks. Arrays in, terms out."""
+
+import numpy as np
+
+from interplay.fitting.pool import Pool, Term
+from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select, spread_over_players
+from interplay.subsets import Floats, Masks, all_masks, codes_within, influences
+
+__all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table"]
+
+_RARE_TERM_MISFIT = 0.01
+
+
+def fit_table(table: Floats, terms: int | None, others: bool) -> dict[Term, float]:
+    """Effects that sum to v(N) − v(∅), fitted to all masks. A player without influence is in no term."""
+    players = np.flatnonzero(influences(table))
+    scores = table[codes_within(players)] - table[0]
+    found, _ = _fit(all_masks(len(players)), scores, scores[-1], terms, others, complete=True)
+    return {Term(term.is_or, tuple(players[list(term.members)].tolist())): effect for term, effect in found.items()}
+
+
+def fit_sample(
+    masks: Masks, scores: Floats, empty: float, full: float, terms: int | None, others: bool
+) -> tuple[dict[Term, float], Floats]:
+    """Effects that sum to `full` − `empty`, fitted to uniformly random masks whose scores may be noisy.
+
+    Also each player's Shapley value, from as many terms as the masks support.
+    """
+    return _fit(masks, scores - empty, full - empty, terms, others, complete=False)
+
+
+def _fit(
+    masks: Masks, scores: Floats, total: float, terms: int | None, others: bool, complete: bool
+) -> tuple[dict[Term, float], Floats]:
+    everything = np.append(scores, [0, total])
+    if not (peak := np.abs(everything).max()):
+        return {}, np.zeros(masks.shape[1])
+    scale = float((everything / peak).std() * peak)
+    pool = Pool(masks, scores / scale, total / scale, complete)
+    fit, wide = select(pool, terms, others, pool.n if complete else COMMON_ORDER)
+    # One term of all players makes any fit add up, unseen by random masks. The only evidence accepted for a
+    # term that rare is that the fit is all but exact with it.
+    if pool.orders[fit.chosen].max() > COMMON_ORDER and pool.misfit(fit.chosen, fit.effects) > _RARE_TERM_MISFIT:
+        fit, wide = select(pool, terms, others, COMMON_ORDER)
+    found = {
+        pool.terms[i]: effect * scale for i, effect in zip(fit.chosen, fit.effects.tolist(), strict=True) if effect
+    }
+    return found, scale * spread_over_players(pool, wide, wide.effects / pool.orders[wide.chosen])

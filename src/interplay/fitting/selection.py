@@ -1,0 +1,141 @@
+"""Choose few terms: the most stable choice that is not far less faithful than the most faithful one.
+
+Scores have unit spread here, so a misfit is 1 − R². The penalties were tuned on multilayer perceptrons for
+census and TV news rows, none of which the benchmarks use.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interplay.fitting.net import Fit, elastic_net, least_squares, system
+from interplay.fitting.pool import Pool
+from interplay.subsets import Floats, Integers, Masks
+
+COMMON_ORDER = 6  # a term of higher order is on, or off, for under 1 % of masks
+MOST_TERMS = 1000
+_EXACT = 1e-9
+
+
+@dataclass(frozen=True)
+class Wide:
+    """A lasso fit with as many terms as help."""
+
+    fit: Fit
+    noise: float  # the variance of a mean over the scored masks of what the fit cannot explain
+
+
+def _by_order(pool: Pool, first: float, growth: float, highest: int) -> Floats:
+    order = np.arange(pool.n + 1)
+    return np.where(order <= highest, first * growth ** (np.minimum(order, COMMON_ORDER) - 1.0), np.inf)
+
+
+def widen(pool: Pool, most: int, highest: int) -> Wide:
+    """Follow the lasso's path until generalised cross-validation turns, or `most` interactions are in."""
+    everyone, none = np.ones(pool.n, bool), np.zeros(pool.n + 1)
+    fit, best, lowest, penalty, worse = None, None, np.inf, 0.1, 0
+    while penalty > 1e-8 and worse < 2:
+        l1 = _by_order(pool, penalty, 1.0 if pool.complete else 1.18, highest)
+        fit = elastic_net(pool, l1, none, everyone, fit, rounds=2)
+        spent = 0.0 if pool.complete else len(fit.chosen) / pool.size
+        error = pool.misfit(fit.chosen, fit.effects) / max(1 - spent, 1e-3) ** 2
+        if error < lowest:
+            best, lowest, worse = fit, error, 0
+        elif len(fit.chosen) > 4:
+            worse += 1
+        if error < _EXACT or spent > 0.8 or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most:
+            break
+        penalty *= 0.6 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
+    assert best is not None
+    return Wide(best, 0.0 if pool.complete else lowest / pool.size)
+
+
+def _prune(pool: Pool, chosen: Integers, ridge: Floats, terms: int, others: bool, noise: float) -> Fit:
+    """Backward elimination, down to `terms` rows and then for as long as a term earns no place."""
+    inverse = np.linalg.inv(system(pool, chosen, ridge[chosen]))
+    while True:
+        effects = (inverse @ np.append(pool.moments[chosen], pool.total))[:-1]
+        if len(chosen) == 1:
+            break
+        sizes, joint = np.abs(effects), pool.orders[chosen] > 1
+        loss = effects**2 / np.maximum(inverse.diagonal()[:-1], 1e-300)
+        # Chance lets the best of n^order terms explain about 2·order·log(n) times the noise.
+        chance = noise * 2 * pool.orders[chosen] * np.log(2 * pool.n)
+        worth = np.maximum(chance, 0.01 * pool.misfit(chosen, effects))
+        listed = joint if others else np.ones(len(chosen), bool)
+        idle = (sizes < 1e-6 * sizes.max()) | listed & ((loss < worth + _EXACT) | (sizes < 0.002 * sizes.max()))
+        rows = np.count_nonzero(listed | (sizes > 1.5 * sizes[listed].min(initial=np.inf)))
+        if not idle.any() and rows <= terms:
+            break
+        weakest = int(np.where(idle if idle.any() else listed, loss, np.inf).argmin())
+        chosen, column = np.delete(chosen, weakest), np.delete(inverse[weakest], weakest)
+        if inverse[weakest, weakest] > 1e7:  # it depended on the rest, and an update would cancel to noise
+            inverse = np.linalg.inv(system(pool, chosen, ridge[chosen]))
+        else:
+            inverse = np.delete(np.delete(inverse, weakest, 0), weakest, 1) - np.outer(
+                column, column / inverse[weakest, weakest]
+            )
+    return least_squares(pool, chosen, ridge[chosen])
+
+
+def spread_over_players(pool: Pool, fit: Fit, weights: Floats) -> Floats:
+    """Each player's sum of the `weights` of the terms that it is in."""
+    totals = np.zeros(pool.n)
+    for index, weight in zip(fit.chosen, weights, strict=True):
+        totals[list(pool.terms[index].members)] += weight
+    return totals
+
+
+def select(pool: Pool, terms: int | None, others: bool, highest: int) -> tuple[Fit, Fit]:
+    """A fit of at most `terms` terms up to order `highest`, and the wide fit that it was chosen from.
+
+    With `others`, further single players do not count as terms.
+    """
+    wide = widen(pool, MOST_TERMS if terms is None else min(4 * terms + 20, MOST_TERMS), highest)
+    if terms is None:
+        exact = pool.misfit(wide.fit.chosen, wide.fit.effects) < 1e-6  # then the lasso's last traces can go
+        return _prune(
+            pool, wide.fit.chosen, np.zeros(len(pool.terms)), MOST_TERMS, False, 0.0
+        ) if exact else wide.fit, wide.fit
+    halving = 0.5 ** pool.orders[wide.fit.chosen]
+    # A player whose influence does not stand out from the noise would be in a term only to make the terms add up.
+    players = spread_over_players(pool, wide.fit, wide.fit.effects**2 * halving / 2) >= 9 * wide.noise
+    alone = spread_over_players(pool, wide.fit, 2 * wide.fit.effects * halving)
+
+    def finish(chosen: Integers, ridge: Floats) -> Fit:
+        if others:  # sampled single effects are shrunk by as much as noise could account for
+            ridge[: pool.n] += wide.noise / (alone**2 + 4 * wide.noise + _EXACT)
+            chosen = np.union1d(chosen, np.flatnonzero((alone != 0) | pool.complete))
+        return _prune(pool, chosen, ridge, terms, others, wide.noise)
+
+    allowed = [i for i in wide.fit.chosen if pool.orders[i] == 1 or players[list(pool.terms[i].members)].all()]
+    faithful = finish(np.array(allowed or [0]), np.zeros(len(pool.terms)))
+    misfit = pool.misfit(faithful.chosen, faithful.effects)
+    if misfit < 1e-4:
+        return faithful, wide.fit
+    stable = finish(*_stable_terms(pool, terms, players, misfit, others))
+    unshrunk = least_squares(pool, stable.chosen, 0.0)
+    close = pool.misfit(stable.chosen, unshrunk.effects) <= min(6 * misfit, misfit + 0.15)
+    return stable if close else faithful, wide.fit
+
+
+def _stable_terms(pool: Pool, terms: int, players: Masks, misfit: float, others: bool) -> tuple[Integers, Floats]:
+    """The largest terms of an elastic net, and a ridge for their refit.
+
+    What changes on a rerun is the choice among rivals that fit about equally well. The net's ridge makes rivals
+    share an effect rather than take turns, and penalties that grow with the order settle close calls for the
+    simpler term. All of it fades as the best fit becomes exact.
+    """
+    strength = np.sqrt(min(misfit, 0.15) / 0.07)
+    l1, l2 = _by_order(pool, 0.011 * strength, 1.9, COMMON_ORDER), _by_order(pool, 0.014 * strength, 2.5, pool.n)
+    l2[1] /= 2
+    net = elastic_net(pool, l1, l2, players)
+    rate = 0.5 ** pool.orders[net.chosen]
+    sizes = np.abs(net.effects) * (rate * (1 - rate)) ** 0.25
+    ranked = np.argsort(-sizes)
+    chosen, ridge = net.chosen[ranked[:terms]], np.zeros(len(pool.terms))
+    if len(sizes) > terms:  # a term that only just made the cut stays small, so little changes if it is swapped
+        cut = sizes[ranked[terms]]
+        ridge[chosen] = 0.02 * strength * cut / np.maximum(sizes[ranked[:terms]] - cut, 1e-3 * cut)
+        ridge[: pool.n] *= not others
+    return chosen, ridge

@@ -1,0 +1,172 @@
+"""The contract between adapters and methods: masks in, scores out."""
+
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from interplay import checks
+from interplay.facts import Facts
+from interplay.memory import Memory
+from interplay.progress import batches
+from interplay.subsets import Floats, Integers, Masks, as_masks, player_count, to_keys
+
+MOST_PLAYERS = 4096
+
+
+class Game:
+    """A model's score on every subset of an input's parts.
+
+    `score` takes a boolean array (masks, players), True where a player is kept, and returns one number a mask.
+    It gets at most `batch_size` masks at once and never the same mask twice. `players` is their names or their
+    count. `perturb` takes a seed and returns the same game on a slightly changed input.
+    """
+
+    draws = 1  # rows of model input that a score averages
+    allowance: float = 100_000  # rows of model input that a method may spend unasked
+    stored: int | None = None  # how many perturbed games exist, where they cannot be made at will
+
+    def __init__(
+        self,
+        score: Callable[[Masks], ArrayLike],
+        players: int | Iterable[object],
+        perturb: "Callable[[int], Game] | None" = None,
+        *,
+        facts: Facts | None = None,
+        batch_size: int = 4096,
+    ) -> None:
+        if not callable(score):
+            raise TypeError("score must be a function from masks to scores. For 2**n scores, use Game.from_table.")
+        self.players, self.facts = _names(players), facts or Facts()
+        self.batch_size = checks.whole("batch_size", batch_size, 1)
+        self._score, self._perturb = score, perturb
+        self._memory, self._perturbed = Memory(), dict[int, Game]()
+
+    @staticmethod
+    def from_table(
+        values: ArrayLike, perturbed: ArrayLike | None = None, players: Iterable[object] | None = None
+    ) -> "Game":
+        """A game from its 2**n scores, with player i as bit i of the index, and those of K perturbed inputs."""
+        return _Table(values, perturbed, players)
+
+    def __repr__(self) -> str:
+        return f"<Game of {len(self.players)} players: {checks.listing(self.players)}>"
+
+    def __call__(self, masks: ArrayLike) -> Floats:
+        return self.priced(as_masks(masks, len(self.players)))[0]
+
+    def priced(self, masks: Masks) -> tuple[Floats, Integers]:
+        """The scores, and the rows of model input that each took when it was first asked for."""
+        keys, first, places = np.unique(to_keys(masks), return_index=True, return_inverse=True)
+        entries = self._memory.recall(keys)
+        new, done = np.flatnonzero(np.isnan(entries[:, 0])), 0
+        try:
+            for batch in batches(len(new), self.batch_size, "Scoring masks"):
+                asked = masks[first[new[batch]]]
+                scores, entries[new[batch], 1] = self._evaluate(asked)
+                entries[new[batch], 0], done = self._checked(scores, asked), batch.stop
+        finally:  # what was paid for outlives an error or Ctrl-C
+            if done:
+                self._memory.keep(keys[new[:done]], *entries[new[:done]].T)
+        return entries[places, 0], entries[places, 1].astype(np.int64)
+
+    def _evaluate(self, masks: Masks) -> tuple[Any, Integers | int]:
+        """Score one batch of new masks, and say how many rows of model input each took."""
+        return self._score(masks.copy()), self.draws
+
+    def _checked(self, scores: Any, masks: Masks) -> Floats:
+        values = _numbers(scores.detach().cpu().double() if hasattr(scores, "detach") else scores, "The scores")
+        if values.shape not in {(len(masks),), (len(masks), 1)}:
+            raise ValueError(f"{len(masks)} masks need scores of shape ({len(masks)},), but got shape {values.shape}.")
+        values = values.ravel()
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            kept = checks.listing(name for name, on in zip(self.players, masks[bad[0]], strict=True) if on)
+            raise ValueError(
+                f"The score is {values[bad[0]]} for the mask that keeps {kept or 'no player'}. Scores must be finite "
+                "(not NaN or infinite): check how the model treats masked inputs, or mask in another way."
+            )
+        return values
+
+    def estimates(self, masks: Masks, draws: int, rng: np.random.Generator) -> tuple[Floats, int]:
+        """Unbiased estimates of the scores from fewer `draws` each, and the rows of model input spent on them."""
+        scores, calls = self.priced(masks)
+        return scores, int(calls.sum())
+
+    def table_calls(self) -> float:
+        """Rows of model input that all 2**n masks take."""
+        return float(self.draws * 2 ** min(len(self.players), 1000))
+
+    @property
+    def can_perturb(self) -> bool:
+        return self._perturb is not None
+
+    def perturbed(self, seed: int) -> "Game":
+        """The same game on a noisy input."""
+        if self._perturb is None:
+            raise ValueError("This game cannot be perturbed: it has no numbers or embeddings to add noise to.")
+        if (seed := checks.whole("seed", seed, 0)) not in self._perturbed:
+            game = self._perturb(seed)
+            if not isinstance(game, Game) or len(game.players) != len(self.players):
+                raise ValueError(f"perturb must return a Game of the same {len(self.players)} players, not {game!r}.")
+            self._perturbed[seed] = game
+        return self._perturbed[seed]
+
+    def rerun(self, seed: int) -> "Game":
+        """A perturbed game in which every other random choice, such as the background rows, is made anew too."""
+        return self.perturbed(seed)
+
+
+class _Table(Game):
+    allowance = np.inf
+
+    def __init__(self, values: ArrayLike, perturbed: ArrayLike | None, players: Iterable[object] | None) -> None:
+        table = _numbers(values, "The table")
+        if table.ndim != 1 or table.size < 2 or table.size != 1 << player_count(table):
+            raise ValueError(f"A table is a vector of 2**n scores for n ≥ 1 players, but its shape is {table.shape}.")
+        copies = np.zeros((0, table.size)) if perturbed is None else _numbers(perturbed, "The perturbed tables")
+        if copies.ndim != 2 or copies.shape[1] != table.size:
+            raise ValueError(f"perturbed must have shape (K, {table.size}), but its shape is {copies.shape}.")
+        for name, array in ("The table", table), ("perturbed", copies):
+            if len(bad := np.argwhere(~np.isfinite(array))):
+                raise ValueError(
+                    f"{name} holds NaN or an infinite score, first at {bad[0].tolist()}. All must be finite."
+                )
+
+        def copy(seed: int) -> Game:
+            if seed >= len(copies):
+                raise ValueError(f"This game stores {len(copies)} perturbed tables, so seeds end at {len(copies) - 1}.")
+            return _Table(copies[seed], None, self.players)
+
+        names = player_count(table) if players is None else players
+        super().__init__(lambda masks: table[to_keys(masks)], names, copy if len(copies) else None)
+        if len(self.players) != player_count(table):
+            raise ValueError(
+                f"{table.size} scores are a table of {player_count(table)} players, not {len(self.players)}."
+            )
+        self._table, self.stored = table, len(copies)
+
+    def priced(self, masks: Masks) -> tuple[Floats, Integers]:
+        return self._table[to_keys(masks)], np.ones(len(masks), np.int64)
+
+
+def _numbers(values: Any, name: str) -> Floats:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def _names(players: Any) -> tuple[str, ...]:
+    if isinstance(players, str | bool) or not isinstance(players, Integral | Iterable):
+        raise TypeError(f"players must be a list of names or a count, not {players!r}.")
+    names = None if isinstance(players, Integral) else tuple(map(str, players))
+    count = int(players) if isinstance(players, Integral) else len(names or ())
+    if count < 1:
+        raise ValueError("There are no players, and a game needs at least one.")
+    if count > MOST_PLAYERS:
+        raise ValueError(f"There are {count:,} players, and the limit is {MOST_PLAYERS:,}. Group them into fewer.")
+    return names or tuple(f"x{index}" for index in range(count))

@@ -1,0 +1,94 @@
+"""The default: few terms that add up to the prediction and survive a rerun."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from interplay import checks
+from interplay.fitting import MOST_TERMS, Term, fit_sample, fit_table
+from interplay.game import Game
+from interplay.methods import sampling
+from interplay.methods.fidelity import judged_on_table, r_squared, with_fidelity_note
+from interplay.methods.method import Ledger, Method
+from interplay.results.explanation import Explanation
+from interplay.results.terms import Effects, Terms
+
+_WORTHWHILE_GAIN = 0.004  # of R², from doubling the masks
+
+
+@dataclass(frozen=True)
+class Concise(Method[Explanation]):
+    """At most `terms` AND/OR terms; `terms=None` gives the most faithful fit of any length.
+
+    With `others`, the small single effects that get no row of their own share one. `budget` caps the masks
+    scored, the checks included. Without it, the cost decides between a whole table and sampling.
+    """
+
+    terms: int | None = 10
+    others: bool = True
+    budget: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.terms is not None:
+            checks.whole("terms", self.terms, 1, MOST_TERMS)
+        if self.budget is not None:
+            checks.whole("budget", self.budget, 1)
+
+    def run(self, game: Game, ledger: Ledger) -> Explanation:
+        advice = "more terms (terms=20 or terms=None), or fewer, larger players"
+        if (plan := sampling.plan(game, self.budget, 1 + ledger.reruns)) is not None:
+            return with_fidelity_note(self._sample(game, ledger, plan), f"a larger budget, {advice}")
+        table = ledger.table(game)
+        explanation = self._explanation(game, fit_table(table, self.terms, self.others), table[0], table[-1])
+        return with_fidelity_note(judged_on_table(explanation, table), advice)
+
+    def _sample(self, game: Game, ledger: Ledger, plan: sampling.Plan) -> Explanation:
+        n, noisy = len(game.players), plan.draws < game.draws
+        ends = np.array([[False] * n, [True] * n])
+        empty, full = ledger.score(game, ends)
+        near = sampling.near_masks(n, plan.near, ledger.rng)
+        held_out = sampling.uniform_masks(n, plan.held_out, ledger.rng, ends)
+        masks = sampling.uniform_masks(n, plan.fitted, ledger.rng, np.concatenate([ends, near, held_out]), noisy)
+        scores, last = np.zeros(0), None
+        # A budget is there to be spent. Without one, the masks double until the fit stops gaining from them.
+        halvings = 0 if self.budget or noisy else max(int(np.log2(plan.fitted / max(256, 4 * n))), 0)
+        for count in (plan.fitted >> halving for halving in range(halvings, -1, -1)):
+            new = masks[len(scores) : count]
+            if noisy:
+                new_scores, calls = game.estimates(new, plan.draws, ledger.rng)
+                ledger.spend(len(new), calls)
+            else:
+                new_scores = ledger.score(game, new)
+            scores = np.append(scores, new_scores)
+            before = -np.inf if last is None else r_squared(new_scores, last.predict(new), 0)
+            fit, totals = fit_sample(masks[:count], scores, empty, full, self.terms, self.others)
+            last = self._explanation(game, fit, empty, full)
+            if r_squared(new_scores, last.predict(new), 0) - before < _WORTHWHILE_GAIN:
+                break
+        assert last is not None
+        if ledger.rerunning:
+            return last
+        scale = float(np.ptp(np.append(scores, [empty, full])))
+        return replace(
+            last,
+            sampled=True,
+            fidelity=r_squared(ledger.score(game, held_out), last.predict(held_out), scale),
+            near_fidelity=r_squared(ledger.score(game, near), last.predict(near), scale),
+            shapley=tuple(totals.tolist()),
+        )
+
+    def _explanation(self, game: Game, fit: dict[Term, float], empty: float, full: float) -> Explanation:
+        singles = sorted((term for term in fit if len(term.members) == 1), key=lambda term: -abs(fit[term]))
+        room = len(fit) if self.terms is None else self.terms - (len(fit) - len(singles))
+        hidden = dict.fromkeys(singles[room:])
+        shown = [term for term in fit if term not in hidden]
+        kinds = ["or" if term.is_or else "and" for term in shown]
+        return Explanation(
+            players=game.players,
+            facts=game.facts,
+            prediction=float(full),
+            baseline=float(empty),
+            listed=Terms.ranked([term.members for term in shown], [fit[term] for term in shown], kinds=kinds),
+            others=Effects.ranked([term.members for term in hidden], [fit[term] for term in hidden]),
+        )

@@ -1,0 +1,19 @@
+"""The split into AND and OR with the least total size."""
+
+from dataclasses import dataclass
+
+from interplay.game import Game
+from interplay.methods.certified import Certified
+from interplay.methods.method import Ledger
+from interplay.results.explanation import Explanation
+
+LIMIT = 20
+
+
+@dataclass(frozen=True)
+class Sparsest(Certified):
+    """The exact decomposition that minimises Σ |I_and| + |I_or|, to within a certified relative `gap`."""
+
+    def run(self, game: Game, ledger: Ledger) -> Explanation:
+        self.require_table(game, LIMIT)
+        return self.decompose(game, ledger.table(game)[None])

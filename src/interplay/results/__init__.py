@@ -1,0 +1,1 @@
+"""Every frozen result type, and the file format."""

@@ -1,0 +1,81 @@
+"""The result of an AND-OR method."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike
+
+from interplay.results.result import Result
+from interplay.results.terms import Effects, Terms
+from interplay.subsets import Floats, as_masks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Certificate(Struct, frozen=True):
+    """The optimum of the method's linear program lies between `lower_bound` and `objective`."""
+
+    objective: float
+    lower_bound: float
+    converged: bool
+    iterations: int
+
+    @property
+    def gap(self) -> float:
+        return 1 - self.lower_bound / self.objective if self.objective else 0.0
+
+
+class Explanation(Result, frozen=True, kw_only=True, dict=True):
+    """AND and OR terms with `baseline + terms.effect.sum() + residual == prediction`."""
+
+    baseline: float  # the score with every player removed
+    listed: Terms
+    others: Effects = Effects((), ())  # the single effects in the row for the other players
+    shapley: tuple[float, ...] = ()
+    fidelity: float = 1.0
+    near_fidelity: float = 1.0
+    churn: float | None = None
+    sampled: bool = False
+    certificate: Certificate | None = None
+    noise_bound: float = 0.0  # how far the method's noise term may take `predict` from a score
+    tolerance: float = 0.0  # how much further the small effects left out may take it
+    perturbed: tuple[Terms, ...] = ()  # of the perturbed inputs that were solved with this one
+
+    def check(self) -> None:
+        super().check()
+        if len(self.shapley) != len(self.players) or any(len(members) != 1 for members in self.others.indices):
+            raise ValueError("its totals do not match its players")
+
+    @property
+    def terms(self) -> "pd.DataFrame":
+        """One row a term, largest first: players, indices, order, effect and kind."""
+        frame = self.listed.frame(self.players)
+        if len(self.others):
+            indices = tuple(sorted(self.others.members.tolist()))
+            names = tuple(self.players[index] for index in indices)
+            frame.loc[len(frame)] = [names, indices, 1, math.fsum(self.others.effects), "others"]
+            frame = frame.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
+        return frame
+
+    @property
+    def perturbed_terms(self) -> "list[pd.DataFrame]":
+        return [terms.frame(self.players) for terms in self.perturbed]
+
+    @property
+    def totals(self) -> "pd.Series":
+        """Each player's Shapley value: exact after a whole table, and an estimate after sampling."""
+        import pandas as pd
+
+        return pd.Series(self.shapley, index=list(self.players), name="total")
+
+    @property
+    def residual(self) -> float:
+        return self.prediction - math.fsum((self.baseline, *self.listed.effects, *self.others.effects))
+
+    def predict(self, masks: ArrayLike) -> Floats:
+        """The scores that the terms imply."""
+        kept = as_masks(masks, len(self.players))
+        return self.baseline + self.listed.sums(kept) + kept[:, self.others.members] @ np.array(self.others.effects)

@@ -1,0 +1,70 @@
+"""The result file: JSON with a format version. Reading one runs no code."""
+
+import os
+import secrets
+import shutil
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from interplay.results.explanation import Explanation
+from interplay.results.result import Result
+
+VERSION = 1
+MOST_BYTES = 1 << 29
+_FORMAT = "interplay"
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+    result: msgspec.Raw
+
+
+def encode(result: Result) -> bytes:
+    return msgspec.json.encode({"format": _FORMAT, "version": VERSION, "result": result}) + b"\n"
+
+
+def decode(content: bytes, source: object) -> Explanation:
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format != _FORMAT or header.version < 1:
+            raise ValueError(f"its format is {header.format!r}, version {header.version}")
+        if header.version <= VERSION:
+            result = msgspec.json.decode(header.result, type=Explanation)
+            result.check()
+            return result
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise ValueError(f"{source} is not an interplay result, or is damaged: {error}") from None
+    raise ValueError(
+        f"{source} has format version {header.version}, which is newer than this interplay reads ({VERSION}). "
+        "Upgrade interplay to open it."
+    )
+
+
+def load(path: str | PathLike[str]) -> Explanation:
+    """Open a saved result. It needs no model."""
+    if (size := Path(path).stat().st_size) > MOST_BYTES:
+        raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MOST_BYTES:,}.")
+    return decode(Path(path).read_bytes(), path)
+
+
+def write_atomically(path: str | PathLike[str], content: bytes) -> None:
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
+        Path(path).write_bytes(content)
+        return
+    target = Path(path).resolve()
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)

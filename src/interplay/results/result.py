@@ -1,0 +1,54 @@
+"""What every result has: who played, how it was made, what it cost, and the ways to show and keep it."""
+
+from os import PathLike
+from typing import Any
+
+from msgspec import Struct
+
+from interplay.facts import Facts
+from interplay.results.terms import Effects
+
+
+class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag=str.lower):
+    players: tuple[str, ...]
+    facts: Facts
+    prediction: float
+    method: str = ""
+    options: dict[str, Any] = {}
+    seed: int = 0
+    masks: int = 0  # scored, the checks included
+    calls: int = 0  # rows of model input
+    notes: tuple[str, ...] = ()  # what a reader must know to trust the result
+
+    def check(self) -> None:
+        """Raise ValueError where the parts of a loaded result contradict each other."""
+        n = len(self.players)
+        if not n or any(len(facts) not in (0, n) for facts in (self.facts.values, self.facts.spans)):
+            raise ValueError("its facts do not match its players")
+        if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
+            raise ValueError("a player lies outside its texts")
+        fields = [getattr(self, name) for name in self.__struct_fields__]
+        for effects in fields + [item for field in fields if isinstance(field, tuple) for item in field[:64]]:
+            if isinstance(effects, Effects) and not all(m and min(m) >= 0 and max(m) < n for m in effects.indices):
+                raise ValueError("a term names no player, or one that does not exist")
+
+    def to_json(self) -> str:
+        from interplay.results.files import encode
+
+        return encode(self).decode()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write versioned JSON. The file is whole or as it was, whatever happens on the way."""
+        from interplay.results.files import encode, write_atomically
+
+        write_atomically(path, encode(self))
+
+    def __rich__(self) -> Any:
+        from interplay.views.terminal import render
+
+        return render(self)
+
+    def __repr__(self) -> str:
+        from interplay.views.terminal import as_text
+
+        return as_text(self)

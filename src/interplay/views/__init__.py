@@ -1,0 +1,1 @@
+"""Ways to see a result. They read results and need no model."""

@@ -1,0 +1,88 @@
+"""A result as text. Users' words are only ever `Text`, which Rich does not read as markup."""
+
+import io
+import math
+
+import numpy as np
+from rich.columns import Columns
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from interplay.results.explanation import Explanation
+from interplay.results.result import Result
+from interplay.views import wording
+
+_MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
+
+
+def as_text(result: Result) -> str:
+    page = io.StringIO()
+    Console(file=page, width=110, color_system=None, force_jupyter=False).print(render(result))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def render(result: Result) -> RenderableType:
+    assert isinstance(result, Explanation)
+    scale = max(map(abs, (*result.listed.effects[:1], *result.shapley)))
+    header = Text()
+    if result.facts.target is not None:
+        header.append(wording.printable(result.facts.target) + "   ", "bold")
+    header.append(wording.prediction(result, scale))
+    header.append(f"    all masked {wording.signed(result.baseline, scale)}")
+    body = Columns([_terms(result, scale), _totals(result, scale)], padding=(1, 5))
+    footer = _lines(wording.quality(result), "") + _lines(wording.cost(result) + wording.settings(result), "dim")
+    footer += [Text(wording.printable(note), "yellow") for note in result.notes]
+    return Group(header, Padding(Group(body, "", *footer), (1, 0, 0, 2), expand=False))
+
+
+def _lines(parts: list[str], style: str) -> list[Text]:
+    """Parts joined by dots, with lines broken between parts."""
+    lines = parts[:1]
+    for part in parts[1:]:
+        lines[-1:] = [f"{lines[-1]} · {part}"] if len(lines[-1]) + len(part) < 94 else [lines[-1], part]
+    return [Text(line, style) for line in lines]
+
+
+def _grid(*justifications: str) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    for last, justify in enumerate(justifications, 1 - len(justifications)):
+        grid.add_column(justify="right" if justify == "right" else "left", no_wrap=bool(last), overflow="fold")
+    return grid
+
+
+def _terms(explanation: Explanation, scale: float) -> Table:
+    terms, names = explanation.listed, wording.names(explanation)
+    shown = min(len(terms), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100)))
+    rows = [(terms.effects[i], Text(wording.term(terms.indices[i], terms.kinds[i], names))) for i in range(shown)]
+    if len(terms) > shown:
+        rows.append(
+            (math.fsum(terms.effects[shown:]), Text(wording.count(len(terms) - shown, "smaller term"), "italic"))
+        )
+    if len(others := explanation.others):
+        rows.append((math.fsum(others.effects), Text(wording.count(len(others), "other player"), "italic")))
+    if abs(explanation.residual) > 5e-4 * scale:
+        rows.append((explanation.residual, Text("residual", "italic")))
+    grid, longest = _grid("right", "left", "left"), max((abs(effect) for effect, _ in rows), default=0)
+    grid.add_row(
+        Text("effect", "dim"), "", Text("term" if rows else "none: the score does not depend on the players", "dim")
+    )
+    for effect, label in rows:
+        whole, eighths = divmod(max(round(8 * _BAR * abs(effect) / longest), 1), 8)
+        bar = Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue" if effect > 0 else "dark_orange")
+        grid.add_row(wording.signed(effect, scale), bar, label)
+    return grid
+
+
+def _totals(explanation: Explanation, scale: float) -> Table:
+    totals, labels = np.array(explanation.shapley), wording.labels(explanation)
+    ranked = np.argsort(-np.abs(totals), kind="stable")
+    grid = _grid("right", "left")
+    grid.add_row(Text("total", "dim"), Text("player", "dim"))
+    shown = len(ranked) if len(ranked) <= _MOST_TOTALS + 4 else _MOST_TOTALS
+    for player in ranked[:shown]:
+        grid.add_row(wording.signed(totals[player], scale), Text(labels[player]))
+    if len(rest := ranked[shown:]):
+        grid.add_row(wording.signed(totals[rest].sum(), scale), Text(wording.count(len(rest), "more player"), "italic"))
+    return grid

@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import interplay as ip
+from tests.support import DISTILBERT
+
+
+def imported_by(code):
+    script = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_import_and_help_load_nothing_heavy():
+    assert not imported_by("import interplay.cli; interplay.cli.app(['--help'])") & {
+        "numpy",
+        "pandas",
+        "numba",
+        "torch",
+    }
+
+
+def test_the_demo_needs_neither_pytorch_nor_a_compiler():
+    assert not imported_by("import interplay.cli; interplay.cli.app(['demo'])") & {"torch", "numba", "transformers"}
+
+
+@pytest.mark.parametrize("method", ["concise", "on-manifold", "sparsest", "harsanyi"])
+def test_a_saved_result_shows_as_it_was_printed(cli, method):
+    printed = cli("demo", "--method", method, "--out", "e.json", "--reruns", 0)
+    assert "concave points" in printed
+    assert cli("show", "e.json") == printed
+    assert json.loads(cli("show", "e.json", "--json")) == json.loads(Path("e.json").read_bytes())
+
+
+def test_a_real_sentence(cli, distilbert):
+    printed = cli("text", DISTILBERT, "the acting is not bad", "--out", "e.json")
+    assert printed.startswith("POSITIVE   log-odds +")
+    assert "not AND bad" in printed.splitlines()[3]
+    assert ip.load("e.json").fidelity > 0.9
+
+
+def test_a_missing_extra_is_named(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(SystemExit, match="extra 'text'"):
+        cli("text", "model", "words")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["show", "absent.json"], "absent.json"),
+        (["show", "notes.txt"], "not an interplay result"),
+        (["show", "notes.txt", "--out", "notes.txt"], "is an input"),
+        (["demo", "--out", "absent/e.json"], "folder that exists"),
+        (["demo", "--method", "harsanyi", "--terms", "3"], "--terms does not apply"),
+        (["table", "notes.txt", "notes.txt"], "Could not load a model"),
+    ],
+)
+def test_errors_are_one_clear_message(cli, arguments, cause):
+    Path("notes.txt").write_text("notes")
+    with pytest.raises(SystemExit, match=cause):
+        cli(*arguments)
+    assert Path("notes.txt").read_text() == "notes"

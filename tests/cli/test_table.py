@@ -1,0 +1,102 @@
+import unicodedata
+from pathlib import Path
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import interplay as ip
+
+rng = np.random.default_rng(0)
+ROWS = pd.DataFrame(
+    {"floor area": rng.uniform(20, 90, 40).round(2), "Rent": rng.integers(500, 3000, 40), "town": ["Île", "Bern"] * 20}
+)
+PRICE = ROWS["floor area"] + ROWS.Rent / 50 + 30 * (ROWS.town == "Bern")
+MODEL = make_pipeline(
+    make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["town"]), remainder="passthrough"),
+    LinearRegression(),
+).fit(ROWS, PRICE)
+CLEAN = ROWS.to_csv(index=False)
+
+
+@pytest.fixture
+def explain(cli):
+    joblib.dump(MODEL, "model.joblib")
+
+    def run(content, *options, model="model.joblib", data="rows.csv"):
+        if content is not None:
+            Path(data).write_bytes(content if isinstance(content, bytes) else content.encode())
+        cli("table", model, data, "--row", 2, "--out", "e.json", *options)
+        return ip.load("e.json")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        ROWS.to_csv(index=False, sep=";", decimal=","),
+        ROWS.assign(Rent=ROWS.Rent.map("{:,}".format).str.replace(",", ".")).to_csv(index=False, sep=";", decimal=","),
+        ROWS.assign(Rent=ROWS.Rent.map("{:,}".format)).to_csv(index=False),
+        ROWS.to_csv(index=False, sep="\t"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("floor area,Rent,town", " Floor_Area , RENT,Town "),
+        CLEAN.replace(",", ", ").replace("Bern", "BERN"),
+        unicodedata.normalize("NFD", CLEAN),
+        "Flats, 2026\n\n" + CLEAN.replace("\n", "\n,,\n\n", 3),
+        ROWS.assign(price=PRICE, id="x").iloc[:, ::-1].to_csv(),
+    ],
+    ids=range(11),
+)
+def test_files_as_people_save_them_give_the_clean_result(explain, content):
+    assert explain(content) == ip.explain(ip.tabular(MODEL, ROWS.iloc[2], ROWS))
+
+
+def test_parquet_and_excel(explain):
+    ROWS.to_parquet("rows.parquet")
+    ROWS.to_excel("rows.xlsx", index=False, startrow=2, startcol=1)
+    assert explain(None, data="rows.parquet") == explain(None, data="rows.xlsx") == explain(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "about 30,700,Bern\n", "line 42: column 'floor area' holds numbers, but 'about 30'"),
+        (CLEAN + "30,5,700,Bern\n", "line 42: it has 4 cells"),
+        ("floor area;Rent;town\n" + "30;1,200;Bern\n" * 3, "line 2: '1,200'.*--decimal"),
+        (CLEAN.replace("Rent", "Fee"), "no column 'Rent'"),
+        (CLEAN.encode("latin-1"), "--encoding"),
+        ("floor area,Rent,town\n30,700,Bern\n", "no row 2"),
+        ("", "needs a header"),
+    ],
+    ids=range(7),
+)
+def test_doubtful_files_name_the_cause(explain, content, cause):
+    with pytest.raises(SystemExit, match=cause):
+        explain(content)
+
+
+def test_model_files_of_each_library(explain):
+    rows = ROWS.astype({"town": "category"})
+    boosted = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(rows, PRICE)
+    light = lightgbm.LGBMRegressor(n_estimators=5, min_child_samples=2, verbose=-1).fit(rows, PRICE)
+    boosted.save_model("model.ubj")
+    light.booster_.save_model("model.txt")
+    skops.io.dump(plain := LinearRegression().fit(ROWS.iloc[:, :2].to_numpy(), PRICE), "model.skops")
+    Path("my_models.py").write_text("def rent(rows):\n    return rows['Rent']\n")
+    assert explain(CLEAN, model="model.ubj").prediction == pytest.approx(boosted.predict(rows)[2])
+    assert explain(CLEAN, model="model.txt").prediction == pytest.approx(light.predict(rows)[2])
+    assert explain(CLEAN, model="my_models:rent").prediction == ROWS.Rent[2]
+    e = explain(CLEAN, "--drop", "town", "--group", "all=floor area,Rent", model="model.skops")
+    assert (e.players, e.prediction) == (("all",), pytest.approx(plain.predict(ROWS.iloc[:, :2].to_numpy())[2]))
+    with pytest.raises(SystemExit, match="--drop"):
+        explain(CLEAN, model="model.skops")
