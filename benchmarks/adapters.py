@@ -63,10 +63,11 @@ def run(shared: Path):
 
     classifier, sentence = (
         transformers.pipeline("text-classification", DISTILBERT),
-        "a quiet film that never quite earns its tears",
+        "a quiet film that never quite finds its heart",
     )
     ids = torch.tensor(classifier.tokenizer(sentence)["input_ids"])
     kept = torch.tensor(np.pad(all_masks(len(ids) - 2), ((0, 0), (1, 1)), constant_values=True))
+    assert len(ids) == 11  # one token a word
     batches = torch.where(kept, ids, classifier.tokenizer.mask_token_id).split(128)
     with torch.no_grad():
         bare = seconds(lambda: [classifier.model(input_ids=batch) for batch in batches], 2)

@@ -20,7 +20,7 @@ def _explain(tables: np.ndarray, method) -> None:
 
 def run(shared: Path):
     games = {path.stem: np.load(path)[:4] for path in sorted(shared.glob("games/perturbed/*.npy"))}
-    descend = runpy.run_path(shared / "solver/descent.py")["descend"]
+    descend = runpy.run_path(str(shared / "solver/descent.py"))["descend"]
     for n, timed_steps, target in (10, 4000, "500×; aim 1,000×"), (12, 400, "300×"):
         chosen = [tables for tables in games.values() if tables.shape[1] == 1 << n]
         ours = np.median([seconds(partial(_explain, tables, ip.OnManifold()), 5) for tables in chosen])
@@ -34,7 +34,7 @@ def run(shared: Path):
     table = np.load(shared / "games/plain/vit16_1.npy")[None]
     with tempfile.TemporaryDirectory() as folder:  # Numba caches beside the source, which is not ours to write to
         (link := Path(folder, "sketch.py")).symlink_to((shared / "solver/sketch.py").resolve())
-        sketch = runpy.run_path(link)["solve"]
+        sketch = runpy.run_path(str(link))["solve"]
         sketch(table[:, :4], tau=0.0, limit=40)
         theirs = seconds(partial(sketch, table, tau=0.0), 1)
     yield faster(

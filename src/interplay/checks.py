@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from types import ModuleType
 
@@ -48,3 +48,30 @@ def extra(module: str, name: str) -> ModuleType:
         raise ImportError(
             f"This needs {error.name}, which comes with the extra '{name}': in a clone, pip install \".[{name}]\"."
         ) from error
+
+
+def place_of_class(target: object, labels: Sequence[object]) -> int:
+    """A class by its label, by its label as text (all that a command line gives), or by its place among names."""
+    for spelled in (lambda label: label, lambda label: str(label).casefold()):
+        matches = [place for place, label in enumerate(labels) if spelled(label) == spelled(target)]
+        if len(matches) == 1:
+            return matches[0]
+    if (
+        isinstance(target, Integral)
+        and all(isinstance(label, str) for label in labels)
+        and 0 <= int(target) < len(labels)
+    ):
+        return int(target)
+    raise unknown("class", target, labels)
+
+
+def place_of_player(player: object, players: Sequence[str]) -> int:
+    """A player by its place or, unless that repeats, by its name."""
+    if isinstance(player, Integral):
+        return whole("The place of a player", player, 0, len(players) - 1)
+    places = [place for place, name in enumerate(players) if name == player]
+    if len(places) > 1:
+        raise ValueError(f"{player!r} names the players {listing(places)}. Give one of these places instead.")
+    if not places:
+        raise unknown("player", player, players)
+    return places[0]

@@ -1,7 +1,11 @@
-"""The verb: run a method and its checks."""
+"""The verb: run a method and its checks, or say what that would cost."""
 
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, overload
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -10,34 +14,71 @@ from interplay.analysis.salience import ood_ratio
 from interplay.game import Game
 from interplay.methods.concise import Concise
 from interplay.methods.method import Ledger, Method, R
+from interplay.methods.screening import in_focus, screening_masks
 from interplay.results.explanation import Explanation
 
+Focus = int | Sequence[int | str] | None
+
 
 @overload
-def explain(game: Game, method: None = None, *, seed: int = 0, reruns: int = 1) -> Explanation: ...
+def explain(
+    game: Game, method: None = None, *, seed: int = 0, reruns: int = 1, focus: Focus = None, pick: str = "relevant"
+) -> Explanation: ...
 @overload
-def explain(game: Game, method: Method[R], *, seed: int = 0, reruns: int = 1) -> R: ...
-def explain(game: Game, method: Method[Any] | None = None, *, seed: int = 0, reruns: int = 1) -> Any:
+def explain(
+    game: Game, method: Method[R], *, seed: int = 0, reruns: int = 1, focus: Focus = None, pick: str = "relevant"
+) -> R: ...
+def explain(
+    game: Game,
+    method: Method[Any] | None = None,
+    *,
+    seed: int = 0,
+    reruns: int = 1,
+    focus: Focus = None,
+    pick: str = "relevant",
+) -> Any:
     """Explain a game, by default with `Concise()`.
 
     Churn is measured by explaining `reruns` perturbed inputs from scratch. Each costs about as much as the
-    explanation itself, and `reruns=0` skips the check.
+    explanation itself, and `reruns=0` skips the check. `focus` keeps that many players, picked as the most
+    "relevant" or at "random", or the players listed; the others stay as context.
     """
-    method = Concise() if method is None else method
-    if not isinstance(game, Game):
-        raise TypeError(f"explain takes a game, such as ip.tabular(model, row, background), not {type(game).__name__}.")
-    if not isinstance(method, Method):
-        raise TypeError(f"method must be a method object, such as ip.Concise() or ip.OnManifold(), not {method!r}.")
-    seed, reruns = checks.whole("seed", seed, 0), checks.whole("reruns", reruns, 0)
-    ledger = Ledger(seed, reruns if game.can_perturb else 0)
+    game, method = checked(game, method)
+    ledger = Ledger(checks.whole("seed", seed, 0), checks.whole("reruns", reruns, 0) * game.can_perturb)
+    if screening_masks(game, focus, pick):
+        estimate(game, method, reruns=reruns, focus=focus, timed=False)  # what would be refused is refused first
+    game = in_focus(game, focus, pick, ledger)
     result = method.run(game, ledger)
     if isinstance(result, Explanation):
         result = replace(result, churn=_churn(result, game, method, ledger))
-    options = {
-        name: value.item() if isinstance(value, np.generic) else value for name, value in method.options().items()
-    }
+    return signed(result, method, int(seed), ledger)
+
+
+def checked(game: Any, method: Method[Any] | None) -> tuple[Game, Method[Any]]:
+    if hasattr(game, "value_function") and hasattr(game, "n_players"):  # shapiq's
+        lookup = getattr(game, "player_name_lookup", None)
+        game = Game(game, sorted(lookup, key=lookup.get) if lookup else game.n_players)
+    if not isinstance(game, Game):
+        raise TypeError(f"This takes a game, such as ip.tabular(model, row, background), not {type(game).__name__}.")
+    if not isinstance(method := Concise() if method is None else method, Method):
+        raise TypeError(f"method must be a method object, such as ip.Concise() or ip.OnManifold(), not {method!r}.")
+    return game, method
+
+
+def plain_options(method: Method[Any]) -> dict[str, Any]:
+    """As they will be after saving and loading."""
+    return msgspec.json.decode(msgspec.json.encode(method.options(), enc_hook=lambda value: np.asarray(value).tolist()))
+
+
+def signed(result: R, method: Method[Any], seed: int, ledger: Ledger) -> R:  # type: ignore[misc]
+    """The result with how it was made and what it cost."""
     return replace(
-        result, method=type(method).__name__, options=options, seed=seed, masks=ledger.masks, calls=ledger.calls
+        result,
+        method=type(method).__name__,
+        options=plain_options(method),
+        seed=seed,
+        masks=ledger.masks,
+        calls=ledger.calls,
     )
 
 
@@ -47,3 +88,32 @@ def _churn(explanation: Explanation, game: Game, method: Method[Explanation], le
         if (seed := ledger.fresh_seed(game)) is not None and method.can_rerun(rerun := game.rerun(seed)):
             ratios.append(ood_ratio(explanation.listed, method.run(rerun, ledger).listed, game.facts.salience))
     return float(np.mean(ratios)) if ratios else None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """At most this many `masks` and rows of model input (`calls`), and about this many `seconds` in the model."""
+
+    masks: int
+    calls: int
+    seconds: float | None
+
+
+def estimate(
+    game: Game, method: Method[Any] | None = None, *, reruns: int = 1, focus: Focus = None, timed: bool = True
+) -> Cost:
+    """What `explain` would spend. Timing scores at most 1 % of the masks, or two; `timed=False` scores none."""
+    game, method = checked(game, method)
+    screened, ledger = screening_masks(game, focus, "relevant"), Ledger(0, 0)
+    narrowed = in_focus(game, focus, "random", ledger)
+    runs = min(checks.whole("reruns", reruns, 0) * game.can_perturb, np.inf if game.stored is None else game.stored)
+    masks, calls = method.cost(narrowed, int(runs), screened)
+    masks, calls = masks + screened, int(calls) + screened * game.draws
+    count, spent, seconds = 2, 0.0, None
+    while timed and (seconds is None or (spent < 0.2 and 2 * count <= masks / 100)):
+        probe = ledger.rng.integers(2, size=(count, len(game.players)), dtype=np.bool_)
+        start = time.perf_counter()
+        rows = game.estimates(probe, game.draws, ledger.rng)[1]
+        spent = time.perf_counter() - start
+        seconds, count = spent / max(rows, 1) * calls, 4 * count
+    return Cost(masks, calls, seconds)

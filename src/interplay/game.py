@@ -1,17 +1,21 @@
 """The contract between adapters and methods: masks in, scores out."""
 
+import copy
 from collections.abc import Callable, Iterable
 from numbers import Integral
-from typing import Any
+from os import PathLike
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from interplay import checks
+from interplay.drawing import Drawing
 from interplay.facts import Facts
 from interplay.memory import Memory
 from interplay.progress import batches
-from interplay.subsets import Floats, Integers, Masks, as_masks, player_count, to_keys
+from interplay.shelf import Shelf
+from interplay.subsets import Floats, Integers, Masks, all_masks, as_masks, player_count, to_keys
 
 MOST_PLAYERS = 4096
 
@@ -42,7 +46,7 @@ class Game:
         self.players, self.facts = _names(players), facts or Facts()
         self.batch_size = checks.whole("batch_size", batch_size, 1)
         self._score, self._perturb = score, perturb
-        self._memory, self._perturbed = Memory(), dict[int, Game]()
+        self._memory, self._perturbed, self._shelf = Memory(), dict[int, Game](), cast("Shelf | None", None)
 
     @staticmethod
     def from_table(
@@ -74,7 +78,34 @@ class Game:
 
     def _evaluate(self, masks: Masks) -> tuple[Any, Integers | int]:
         """Score one batch of new masks, and say how many rows of model input each took."""
-        return self._score(masks.copy()), self.draws
+        if self._shelf is None:
+            return self._score(masks.copy()), self.draws
+        return self._shelf.fetch(
+            "", np.packbits(masks, 1), lambda rows: self._checked(self._score(masks[rows]), masks[rows])
+        ), self.draws
+
+    def identity(self) -> object:
+        """What tells this game's model and input from others with the same players and facts."""
+        return f"{self([True] * len(self.players))[0]:.6g}"
+
+    def cached(self, path: "str | PathLike[str]", key: str | None = None) -> "Game":
+        """This game with its scores kept in a file, so that a later, longer or interrupted run pays for none twice.
+
+        Games may share a file. They are told apart by their players, facts and prediction, which costs a bare
+        `Game` one mask; a `key` of your own takes the prediction's place.
+        """
+        return self.shelved(Shelf(path, (self.players, self.facts, self.identity() if key is None else key)))
+
+    def shelved(self, shelf: "Shelf | None") -> "Game":
+        if shelf is None:
+            return self
+        game = copy.copy(self)
+        game._memory, game._perturbed, game._shelf = Memory(), {}, shelf
+        return game
+
+    def drawing(self) -> Drawing:
+        """The outputs behind the scores, draw by draw. A bare game has one draw: its score."""
+        return _OneDraw(self)
 
     def _checked(self, scores: Any, masks: Masks) -> Floats:
         values = _numbers(scores.detach().cpu().double() if hasattr(scores, "detach") else scores, "The scores")
@@ -110,12 +141,27 @@ class Game:
             game = self._perturb(seed)
             if not isinstance(game, Game) or len(game.players) != len(self.players):
                 raise ValueError(f"perturb must return a Game of the same {len(self.players)} players, not {game!r}.")
-            self._perturbed[seed] = game
+            self._perturbed[seed] = game.shelved(self._shelf and self._shelf.under("perturbed", seed))
         return self._perturbed[seed]
 
     def rerun(self, seed: int) -> "Game":
         """A perturbed game in which every other random choice, such as the background rows, is made anew too."""
         return self.perturbed(seed)
+
+
+class _OneDraw(Drawing):
+    def __init__(self, game: Game) -> None:
+        self._game, self.facts = game, game.facts
+
+    def start(self, draws: int, rng: np.random.Generator, layers: int) -> None:
+        return None
+
+    def outputs(self, units: Masks, chance: None, factorise: bool) -> Floats:
+        removed = all_masks(units.shape[1])[1:] @ units
+        return self._game(~removed.reshape(-1, units.shape[2])).reshape(len(units), -1, 1, 1)
+
+    def own(self) -> Floats:
+        return self._game([True] * len(self._game.players))
 
 
 class _Table(Game):

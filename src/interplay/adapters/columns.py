@@ -183,7 +183,7 @@ class Columns:
 
     def spell(self, place: int, code: float) -> str:
         levels = self.levels[place]
-        if pd.isna(value := code if levels is None else levels.iloc[int(code)]):
+        if code != code if levels is None else pd.isna(value := levels.iloc[int(code)]):
             return "missing"
         return str(value) if levels is not None else f"{code:.0f}" if 1e3 <= abs(code) < 1e15 else f"{code:.4g}"
 

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from interplay import checks
+from interplay.adapters.readout import Returns
 
 
 def is_name(model: Any) -> bool:
@@ -47,3 +48,13 @@ def model_and_tokenizer(model: Any, tokenizer: Any, auto_class: str, purpose: st
             os.fspath(tokenizer), trust_remote_code=False
         )
     return model, tokenizer
+
+
+def returns(config: Any) -> Returns:
+    if config.problem_type == "multi_label_classification":
+        return "labels"
+    return "values" if config.problem_type == "regression" or config.num_labels == 1 else "logits"
+
+
+def labels(config: Any) -> list[str]:
+    return [config.id2label[place] for place in range(config.num_labels)]

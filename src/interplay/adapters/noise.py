@@ -8,8 +8,6 @@ from interplay import checks
 from interplay.adapters.table import Table
 from interplay.subsets import Floats
 
-_POINT_MASS = 0.1  # a value that this share of rows has is a fact, not a measurement
-
 
 @dataclass(frozen=True)
 class Noise:
@@ -33,7 +31,7 @@ class Noise:
         spreads = self.sigma * table.moments[1] * (np.isfinite(row) & table.columns.numeric)
         if self.plain:
             return spreads * [dtype.kind == "f" for dtype in table.columns.dtypes]
-        massed = (table.sample == row).sum(0) >= max(_POINT_MASS * len(table.sample), 3)
+        massed = (table.point_masses == row).any(0)
         # Rounding would take back noise that is under a sixth of a unit.
         return np.where(table.discrete | massed | (table.whole & (spreads < 1 / 6)), 0, spreads)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +31,22 @@ class Readout:
     rival: int | None  # the class that `column` is contrasted with
     target: str | None
     floor: float | None
+    # PredDiff reads a classifier's probabilities, unless the user has asked for another scale.
+    classes: tuple[Any, ...] | None = None
+
+    @property
+    def explained(self) -> tuple[int, ...]:
+        """The places of the class, and of its rival, among the `log_probabilities`."""
+        return (1,) if self.returns == "labels" else (self.column,) if self.rival is None else (self.column, self.rival)
+
+    def log_probabilities(self, outputs: Floats) -> Floats:
+        outputs = _two_sided(outputs, self.returns)
+        if self.returns == "labels":
+            return -np.logaddexp(0, outputs[:, [self.column]] * [1, -1])
+        if self.returns == "logits":
+            return outputs - _log_sum_exp(outputs)[:, None]
+        with np.errstate(divide="ignore"):
+            return np.log(outputs.clip(0))
 
     def __call__(self, outputs: Floats) -> Floats:
         outputs = _two_sided(outputs, self.returns)
@@ -114,25 +129,16 @@ def choose_readout(
     if target is None:
         columns = [int(samples[0].argmax())]
     else:
-        columns = [_column(name, labels) for name in (target if isinstance(target, tuple | list) else [target])]
+        columns = [
+            checks.place_of_class(name, labels) for name in (target if isinstance(target, tuple | list) else [target])
+        ]
         if not 1 <= len(set(columns)) == len(columns) <= 2:
             raise ValueError(f"target must be a class or a pair of different classes, not {target!r}.")
     noun = "output" if returns == "values" else "class"
     name = " vs ".join(labels[c] if isinstance(labels[c], str) else f"{noun} {labels[c]}" for c in columns)
     floored = returns in ("probabilities", "votes") and scale == "log-odds"
     lowest = min(floor, _HIGHEST_FLOOR, float(samples[samples > 0].min(initial=1)) / 2) if floored else None
-    return Readout(returns, scale, columns[0], columns[1] if len(columns) > 1 else None, name, lowest)
-
-
-def _column(target: Any, labels: list[Any]) -> int:
-    for spelled in (lambda label: label, lambda label: str(label).casefold()):  # a command line gives only text
-        matches = [place for place, label in enumerate(labels) if spelled(label) == spelled(target)]
-        if len(matches) == 1:
-            return matches[0]
-    if (
-        isinstance(target, Integral)
-        and all(isinstance(label, str) for label in labels)
-        and 0 <= int(target) < len(labels)
-    ):
-        return int(target)
-    raise checks.unknown("class", target, labels)
+    rival = columns[1] if len(columns) > 1 else None
+    classifies = output in (None, "probability") and "probability" in _SCALES[returns]
+    known = ((0, 1) if rival is None else None) if returns == "labels" else tuple(labels)
+    return Readout(returns, scale, columns[0], rival, name, lowest, known if classifies else None)

@@ -4,13 +4,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from interplay import checks
 from interplay.progress import progress
-from interplay.subsets import Floats
+from interplay.subsets import Floats, Masks
 
 _switching_modes = threading.RLock()
 
@@ -46,6 +47,13 @@ def placement(module: Any) -> dict[str, Any]:
     tensors = (tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point())
     first = next(tensors, torch.zeros(0))
     return {"device": first.device, "dtype": first.dtype}
+
+
+def rounding(model: Any, outputs: Floats) -> float | None:
+    """The rounding in outputs of this size, if the model computes in half precision."""
+    if not is_torch(model) or (dtype := placement(model)["dtype"]).itemsize > 2:
+        return None
+    return float(sys.modules["torch"].finfo(dtype).eps * max(np.abs(outputs).max(), 1))
 
 
 def as_outputs(outputs: Any, rows: int) -> Floats:
@@ -101,3 +109,10 @@ def _out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(
         sign in str(error) for sign in ("out of memory", "can't allocate memory")
     )
+
+
+def runs(masks: Masks) -> Iterator[tuple[slice, Masks]]:
+    """Stretches of equal masks."""
+    whole = np.ascontiguousarray(masks).view(f"V{masks.shape[1]}")[:, 0]
+    starts = [0, *(np.flatnonzero(whole[1:] != whole[:-1]) + 1).tolist(), len(masks)]
+    return ((slice(start, end), masks[start]) for start, end in pairwise(starts))

@@ -1,5 +1,6 @@
 """What the background says about each column, and which columns form a player."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from numbers import Integral
@@ -24,6 +25,9 @@ class Table:
         players = {key: place for place, key in enumerate(dict.fromkeys(keys))}
         self.players = [str(name) for _, name in players]
         self.owner: Integers = np.array([players[key] for key in keys])
+        self._places = [
+            part.tolist() for part in np.split(self.owner.argsort(kind="stable"), np.bincount(self.owner).cumsum()[:-1])
+        ]
 
     @cached_property
     def sample(self) -> Floats:
@@ -31,6 +35,26 @@ class Table:
         if len(self.background) <= _MOST_STUDIED:
             return self.background
         return self.background[np.random.default_rng(0).choice(len(self.background), _MOST_STUDIED, replace=False)]
+
+    def shuffled(self, most: int) -> Floats:
+        """Up to `most` background rows, in a fixed random order."""
+        return self.sample[np.random.default_rng(0).permutation(len(self.sample))[:most]]
+
+    def with_background(self, background: Floats) -> "Table":
+        """Other rows, under the same view of the columns."""
+        table = copy.copy(self)
+        table.background = table.sample = background
+        return table
+
+    @cached_property
+    def point_masses(self) -> Floats:
+        """For each column, padded with NaN, the values that a tenth of the rows have: facts, not measurements."""
+        masses = np.full((10, len(self.owner)), np.nan)
+        for place, column in enumerate(self.sample.T):
+            values, counts = np.unique(column, return_counts=True)
+            common = values[counts >= max(len(column) / 10, 3)]
+            masses[: len(common), place] = common
+        return masses
 
     @cached_property
     def distinct(self) -> list[Floats]:
@@ -60,18 +84,13 @@ class Table:
 
     def values(self, row: Floats) -> tuple[str, ...]:
         """Each player's value as text. A one-hot group shows the column that is on."""
-        values = []
-        for player in range(len(self.players)):
-            places = np.flatnonzero(self.owner == player)
-            if len(places) > 1 and np.isin(row[places], (0, 1)).all() and self.discrete[places].all():
-                spelled = [self.columns.spell(int(place), row[place]) for place in places]
-                on = [self.columns.names[p] for p, text in zip(places, spelled, strict=True) if text in ("1", "True")]
-                if len(on) == 1 and set(spelled) <= {"0", "1", "True", "False"}:
-                    values.append(on[0])
-                    continue
-            values.append(
-                ", ".join(self.columns.spell(int(p), row[p]) for p in places[:3]) + (", …" if len(places) > 3 else "")
-            )
+        spelled, values = [self.columns.spell(*entry) for entry in enumerate(row.tolist())], []
+        for places in self._places:
+            on = [place for place in places if spelled[place] not in ("0", "False")]
+            if len(places) > 1 and len(on) == 1 and spelled[on[0]] in ("1", "True"):
+                values.append(self.columns.names[on[0]])
+            else:
+                values.append(", ".join([spelled[place] for place in places[:3]] + ["…"] * (len(places) > 3)))
         return tuple(values)
 
 

@@ -1,6 +1,6 @@
 """A text as tokens that know their players, and the tokens of its masked copies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from interplay.facts import Span
 from interplay.subsets import Integers, Masks
 
 _SPECIAL = {"mask": "mask", "padding": "pad", "unknown": "unk"}
+Group = tuple[Integers, Integers, Integers]
 MASKINGS = (*_SPECIAL, "deletion")
 
 
@@ -49,7 +50,7 @@ class Tokens:
     types: Integers | None  # which sentence of a pair, for models that are told
     spans: list[Span]  # of the players
 
-    def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[tuple[Integers, Integers, Integers]]:
+    def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[Group]:
         """Groups of masks whose inputs are equally long, so that nothing is padded.
 
         A group is its rows of `masks`, their token ids, and each token's place in the text. A stand-in has its
@@ -72,6 +73,29 @@ class Tokens:
                 if length
                 else (rows, np.full((len(rows), 1), empty), np.full((len(rows), 1), -1))
             )
+
+    def rewritten(self, replacements: Sequence[Mapping[int, Sequence[int]]]) -> Iterator[Group]:
+        """Like `masked`, with the given token ids in the place of each player listed."""
+        groups, length = dict[int, list[Any]](), len(self.ids)
+        for row, replaced in enumerate(replacements):
+            tokens, last = [], -1
+            for place, (token, player) in enumerate(zip(self.ids.tolist(), self.owner.tolist(), strict=True)):
+                if player not in replaced:
+                    tokens.append((token, place))
+                elif player != last:
+                    tokens += [(new, place - length) for new in replaced[player]]
+                last = player
+            groups.setdefault(len(tokens), []).append((row, *zip(*tokens, strict=True)))
+        for members in groups.values():
+            rows, ids, places = map(np.array, zip(*members, strict=True))
+            yield rows, ids, places
+
+
+def token_ids(tokenizer: Any, pieces: Collection[str]) -> dict[str, list[int]]:
+    if isinstance(tokenizer, Vocabulary):
+        return {piece: [tokenizer.id_of(piece.strip())] for piece in pieces}
+    ids = tokenizer(list(pieces), add_special_tokens=False)["input_ids"] if pieces else []
+    return dict(zip(pieces, ids, strict=True))
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str], spans: list[Span], limit: float, **options: Any) -> Tokens:

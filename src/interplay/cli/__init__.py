@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from interplay.cli import demo, show, table, text
+from interplay.cli import completion, demo, image, show, table, text
 
 app = typer.Typer(
     help="Say which parts of an input act together in a model's prediction.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, table.table, text.text, show.show):
+for command in (demo.demo, table.table, text.text, completion.completion, image.image, show.show):
     app.command()(command)
 
 

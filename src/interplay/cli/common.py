@@ -20,6 +20,8 @@ class MethodName(StrEnum):
     OnManifold = "on-manifold"
     Sparsest = "sparsest"
     Harsanyi = "harsanyi"
+    PredDiff = "preddiff"
+    Shapley = "shapley"
 
 
 Target = Annotated[
@@ -28,6 +30,10 @@ Target = Annotated[
 Output = Annotated[
     str | None,
     Option(help="The scale: log-odds, probability, margin or prediction. Default: the one on which the model adds up."),
+]
+Masking = Annotated[str | None, Option(help="mask, padding, unknown or deletion. Default: the mask token, if any.")]
+WordImputer = Annotated[
+    str | None, Option(help="A masked language model that fills in removed words, or 'conditional'.")
 ]
 _METHOD, _RESULT = "Method", "Result"
 
@@ -64,19 +70,51 @@ class Delivery:
 class Request(Delivery):
     method: Annotated[MethodName, Option(help="How to explain.", rich_help_panel=_METHOD)] = MethodName.Concise
     terms: Annotated[int | None, Option(help="concise: the most terms. Default: 10.", rich_help_panel=_METHOD)] = None
-    budget: Annotated[int | None, Option(help="concise: the most masks to score.", rich_help_panel=_METHOD)] = None
+    budget: Annotated[
+        int | None, Option(help="concise, shapley: the most masks to score.", rich_help_panel=_METHOD)
+    ] = None
+    index: Annotated[
+        str | None, Option(help="shapley: SV, BV, SII, k-SII, STII, FSII or FBII.", rich_help_panel=_METHOD)
+    ] = None
+    order: Annotated[int | None, Option(help="shapley: the largest sets.", rich_help_panel=_METHOD)] = None
+    top: Annotated[
+        int | None,
+        Option(help="preddiff: add the pairs among this many most relevant players.", rich_help_panel=_METHOD),
+    ] = None
+    reference: Annotated[str | None, Option(help="preddiff: add this player's pairs.", rich_help_panel=_METHOD)] = None
+    draws: Annotated[int | None, Option(help="preddiff: draws for each set.", rich_help_panel=_METHOD)] = None
+    focus: Annotated[
+        int | None, Option(help="Explain this many most relevant players only.", rich_help_panel=_METHOD)
+    ] = None
+    cache: Annotated[Path | None, Option(help="Keep scores in this file, and reuse them.", rich_help_panel=_METHOD)] = (
+        None
+    )
+    estimate: Annotated[bool, Option("--estimate", help="Only say what it would cost.", rich_help_panel=_METHOD)] = (
+        False
+    )
     reruns: Annotated[int, Option(help="Reruns that measure churn; 0 skips them.", rich_help_panel=_METHOD)] = 1
     seed: Annotated[int, Option(help="The seed of all random choices.", rich_help_panel=_METHOD)] = 0
 
     def chosen_method(self) -> Any:
         kind = getattr(ip, self.method.name)
-        given = {name: value for name in ("terms", "budget") if (value := getattr(self, name)) is not None}
+        given = {
+            name: value
+            for name in ("terms", "budget", "index", "order", "top", "reference", "draws")
+            if (value := getattr(self, name)) is not None
+        }
         if unused := given.keys() - {field.name for field in dataclasses.fields(kind)}:
             raise ValueError(f"--{min(unused)} does not apply to --method {self.method}.")
         return kind(**given)
 
     def explain(self, game: Any) -> None:
-        self.deliver(ip.explain(game, self.chosen_method(), seed=self.seed, reruns=self.reruns))
+        game, method = game if self.cache is None else game.cached(self.cache), self.chosen_method()
+        if self.estimate:
+            cost = ip.estimate(game, method, reruns=self.reruns, focus=self.focus)
+            print(
+                f"At most {cost.masks:,} masks and {cost.calls:,} model rows: about {cost.seconds:,.1f} s in the model."
+            )
+        else:
+            self.deliver(ip.explain(game, method, seed=self.seed, reruns=self.reruns, focus=self.focus))
 
 
 def with_options(kind: type[Delivery]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -107,9 +145,9 @@ def as_target(names: list[str] | None) -> Any:
     return None if not names else names[0] if len(names) == 1 else tuple(names)
 
 
-def quiet_loading() -> None:
+def quiet_loading(extra: str) -> None:
     """Keep the bar for downloads, but not the one for reading weights that are already here."""
     from interplay import checks
 
-    checks.extra("transformers", "text").utils.logging.disable_progress_bar()
-    checks.extra("huggingface_hub.utils", "text").enable_progress_bars()
+    checks.extra("transformers", extra).utils.logging.disable_progress_bar()
+    checks.extra("huggingface_hub.utils", extra).enable_progress_bars()

@@ -24,7 +24,9 @@ def table(
     background: Annotated[Path | None, Option(help="Rows that stand in for removed columns. Default: DATA.")] = None,
     target: Target = None,
     output: Output = None,
-    imputer: Annotated[str | None, Option(help="What stands in for removed columns: marginal, mean or shift.")] = None,
+    imputer: Annotated[
+        str | None, Option(help="marginal, mean, shift, conditional, gaussian, copula, trees or neighbours.")
+    ] = None,
     group: Annotated[list[str] | None, Option(help="Columns that form one player, as NAME=COLUMN,COLUMN.")] = None,
     drop: Annotated[
         list[str] | None, Option(help="A column that the model does not take.", rich_help_panel=_FILE)
@@ -45,7 +47,13 @@ def table(
     others = rows if background is None else model_input(loaded, background, form, drop or [], like=names)[0]
     if not 0 <= row < len(rows):
         raise ValueError(f"There is no row {row}: {data} has rows 0 to {len(rows) - 1}.")
-    options: dict[str, Any] = {"target": as_target(target), "output": output, "imputer": imputer, "names": names}
+    options: dict[str, Any] = {
+        "target": as_target(target),
+        "output": output,
+        "imputer": imputer,
+        "names": names,
+        "seed": request.seed,
+    }
     request.explain(ip.tabular(loaded, rows[row : row + 1], others, groups=_groups(group or []), **options))
 
 

@@ -39,11 +39,12 @@ def widen(pool: Pool, most: int, highest: int) -> Wide:
         fit = elastic_net(pool, l1, none, everyone, fit, rounds=2)
         spent = 0.0 if pool.complete else len(fit.chosen) / pool.size
         error = pool.misfit(fit.chosen, fit.effects) / max(1 - spent, 1e-3) ** 2
+        closing_in = error < lowest / 2  # on an exact fit, which is worth more terms on the way
         if error < lowest:
             best, lowest, worse = fit, error, 0
         elif len(fit.chosen) > 4:
             worse += 1
-        if error < _EXACT or spent > 0.8 or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most:
+        if error < _EXACT or spent > 0.8 or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in):
             break
         penalty *= 0.6 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
     assert best is not None

@@ -35,9 +35,15 @@ class Concise(Method[Explanation]):
         if self.budget is not None:
             checks.whole("budget", self.budget, 1)
 
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        plan = sampling.plan(game, self.budget, 1 + reruns, screened)
+        return (
+            self.tables_cost(game, sampling.LARGEST_TABLE, 1 + reruns) if plan is None else plan.cost(game, 1 + reruns)
+        )
+
     def run(self, game: Game, ledger: Ledger) -> Explanation:
         advice = "more terms (terms=20 or terms=None), or fewer, larger players"
-        if (plan := sampling.plan(game, self.budget, 1 + ledger.reruns)) is not None:
+        if (plan := sampling.plan(game, self.budget, 1 + ledger.reruns, ledger.screened)) is not None:
             return with_fidelity_note(self._sample(game, ledger, plan), f"a larger budget, {advice}")
         table = ledger.table(game)
         explanation = self._explanation(game, fit_table(table, self.terms, self.others), table[0], table[-1])
@@ -47,16 +53,17 @@ class Concise(Method[Explanation]):
         n, noisy = len(game.players), plan.draws < game.draws
         ends = np.array([[False] * n, [True] * n])
         empty, full = ledger.score(game, ends)
-        near = sampling.near_masks(n, plan.near, ledger.rng)
-        held_out = sampling.uniform_masks(n, plan.held_out, ledger.rng, ends)
-        masks = sampling.uniform_masks(n, plan.fitted, ledger.rng, np.concatenate([ends, near, held_out]), noisy)
+        rngs = ledger.rng.spawn(4)  # one for each purpose, so that a larger budget goes on where a smaller one ended
+        near = sampling.near_masks(n, plan.near, rngs[0])
+        held_out = sampling.uniform_masks(n, plan.held_out, rngs[1], ends)
+        masks = sampling.uniform_masks(n, plan.fitted, rngs[2], np.concatenate([ends, near, held_out]), noisy)
         scores, last = np.zeros(0), None
         # A budget is there to be spent. Without one, the masks double until the fit stops gaining from them.
         halvings = 0 if self.budget or noisy else max(int(np.log2(plan.fitted / max(256, 4 * n))), 0)
         for count in (plan.fitted >> halving for halving in range(halvings, -1, -1)):
             new = masks[len(scores) : count]
             if noisy:
-                new_scores, calls = game.estimates(new, plan.draws, ledger.rng)
+                new_scores, calls = game.estimates(new, plan.draws, rngs[3])
                 ledger.spend(len(new), calls)
             else:
                 new_scores = ledger.score(game, new)

@@ -25,6 +25,9 @@ class Harsanyi(Method[Explanation]):
     def __post_init__(self) -> None:
         checks.one_of("kind", self.kind, ["and", "or"])
 
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        return self.tables_cost(game, LIMIT, 1 + reruns)
+
     def run(self, game: Game, ledger: Ledger) -> Explanation:
         self.require_table(game, LIMIT)
         tables = ledger.table(game)[None]

@@ -1,7 +1,7 @@
 """What a method is, and what it is handed while it runs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -21,16 +21,18 @@ class Ledger:
         self.reruns = reruns  # that will follow, and that a budget must leave room for
         self.rerunning = False  # only the terms of a rerun are read, so it skips its own checks
         self.masks = self.calls = 0
+        self.screened = 0  # masks spent on choosing a focus, which a budget includes
         self._counted: dict[Game, np.ndarray] = {}
         self._handed: dict[Game, int] = {}
 
     def score(self, game: Game, masks: Masks) -> Floats:
         scores, calls = game.priced(masks)
         keys, first = np.unique(to_keys(masks), return_index=True)
-        counted = self._counted.get(game, keys[:0])
-        new = ~np.isin(keys, counted, assume_unique=True)
-        self._counted[game] = np.concatenate([counted, keys[new]])
-        self.spend(int(new.sum()), int(calls[first[new]].sum()))
+        if (counted := self._counted.get(game)) is not None:
+            new = ~np.isin(keys, counted, assume_unique=True)
+            keys, first = np.concatenate([counted, keys[new]]), first[new]
+        self._counted[game] = keys
+        self.spend(len(first), int(calls[first].sum()))
         return scores
 
     def table(self, game: Game) -> Floats:
@@ -55,12 +57,23 @@ class Method(ABC, Generic[R]):
     def run(self, game: Game, ledger: Ledger) -> R:
         """Explain the game. `explain` adds the cost and the checks that need further runs."""
 
+    @abstractmethod
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        """The most masks and rows of model input that explaining takes. Raises what `run` would refuse."""
+
     def can_rerun(self, game: Game) -> bool:
         """Whether the method can explain this perturbed game from scratch."""
         return True
 
     def options(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            field.name: getattr(self, field.name)
+            for field in sorted(fields(self), key=lambda field: field.kw_only is True)
+        }
+
+    def tables_cost(self, game: Game, limit: int, tables: int) -> tuple[int, float]:
+        self.require_table(game, limit)
+        return tables << len(game.players), tables * game.table_calls()
 
     def require_table(self, game: Game, limit: int) -> None:
         if (n := len(game.players)) > limit:

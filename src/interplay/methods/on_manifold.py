@@ -45,6 +45,9 @@ class OnManifold(Certified):
     def can_rerun(self, game: Game) -> bool:
         return game.can_perturb and (game.stored is None or game.stored >= self.perturbations)
 
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        return self.tables_cost(game, LIMIT, (1 + self.perturbations) * (1 + reruns * (game.stored is None)))
+
     def run(self, game: Game, ledger: Ledger) -> Explanation:
         self.require_table(game, LIMIT)
         if not game.can_perturb:

@@ -23,16 +23,23 @@ class Plan:
     held_out: int
     near: int
 
-    def masks(self, runs: int) -> int:
-        return runs * (self.fitted + 2) + self.held_out + self.near
+    def cost(self, game: Game, runs: int) -> tuple[int, float]:
+        checking = 2 * runs + self.held_out + self.near
+        control = runs * (self.draws < game.draws)
+        return runs * self.fitted + checking, runs * self.fitted * self.draws + (checking + control) * game.draws
 
 
-def plan(game: Game, budget: int | None, runs: int) -> Plan | None:
+def table_is_cheap(game: Game, runs: int) -> bool:
+    """Unasked, a small table is worth an allowance for each run. A larger one must fit well inside one, reruns too."""
+    n = len(game.players)
+    small = 2 ** min(n, 64) <= max(1.05 * game.allowance / game.draws, 64)
+    return n <= LARGEST_TABLE and (small or 1.3 * runs * game.table_calls() <= game.allowance)
+
+
+def plan(game: Game, budget: int | None, runs: int, screened: int) -> Plan | None:
     """How to spend the budget, or else the game's allowance. None says that a whole table is the better buy."""
-    n, affordable = len(game.players), game.allowance / game.draws
-    # Unasked, a small table is worth an allowance for each run. A larger one must fit well inside one, reruns and all.
-    cheap = 2**n <= max(1.05 * affordable, 256) or 1.3 * runs * game.table_calls() <= game.allowance
-    if n <= LARGEST_TABLE and (cheap if budget is None else runs << n <= budget):
+    n, affordable, budget = len(game.players), game.allowance / game.draws, budget and budget - screened
+    if table_is_cheap(game, runs) if budget is None else n <= LARGEST_TABLE and runs << n <= budget:
         return None
     most = min(MOST_FITTED, max(8192, 16 * n)) if budget is None else MOST_FITTED
     total = int(min(max(affordable, 256), 4 * MOST_FITTED)) if budget is None else budget
@@ -42,10 +49,16 @@ def plan(game: Game, budget: int | None, runs: int) -> Plan | None:
     # A mask with a few draws is noisy, but the noise averages out in the fit, and more masks are seen.
     spread = budget is None and game.draws > 1
     fitted = min(share * game.draws if spread else share, most, 2**n - 2 * (held_out + near) - 2) // 2 * 2
-    if fitted < (least := max(24, n // 2)) or held_out < 8:
+    least = max(24, n // 2)
+    if budget is None:
+        fitted = max(fitted, least)
+    elif fitted < least or held_out < 8:
         enough = runs * (least + 4) * 5 // 3 + 24 if n > 6 else runs << n
         fewer = ", or skip the churn check with reruns=0" if runs > 1 else ""
-        raise ValueError(f"A budget of {total:,} masks is too small for {n} players. Allow at least {enough:,}{fewer}.")
+        raise ValueError(
+            f"A budget of {total + screened:,} masks is too small for {n} players. "
+ f"Allow at least {enough + screened:,}{fewer}."
+        )
     draws = min(max((share - 1) * game.draws // fitted, 1), game.draws) if spread else game.draws
     return Plan(fitted, draws, held_out, near)
 
@@ -74,7 +87,7 @@ def near_masks(n: int, count: int, rng: np.random.Generator) -> Masks:
         every = [removed for size in range(1, NEAR + 1) for removed in combinations(range(n), size)]
         chosen = [every[place] for place in rng.permutation(len(every))[:count]]
     else:
-        chosen = [rng.choice(n, size + 1, replace=False) for size in rng.choice(NEAR, count, p=sizes / sizes.sum())]
+        chosen = [rng.choice(n, rng.choice(NEAR, p=sizes / sizes.sum()) + 1, replace=False) for _ in range(count)]
     masks = np.ones((len(chosen), n), bool)
     for mask, removed in zip(masks, chosen, strict=True):
         mask[list(removed)] = False

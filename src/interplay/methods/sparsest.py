@@ -14,6 +14,9 @@ LIMIT = 20
 class Sparsest(Certified):
     """The exact decomposition that minimises Σ |I_and| + |I_or|, to within a certified relative `gap`."""
 
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        return self.tables_cost(game, LIMIT, 1 + reruns)
+
     def run(self, game: Game, ledger: Ledger) -> Explanation:
         self.require_table(game, LIMIT)
         return self.decompose(game, ledger.table(game)[None])

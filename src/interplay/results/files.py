@@ -8,9 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 
+Saved = Explanation | Attribution | Relevance
 VERSION = 1
 MOST_BYTES = 1 << 29
 _FORMAT = "interplay"
@@ -26,13 +28,13 @@ def encode(result: Result) -> bytes:
     return msgspec.json.encode({"format": _FORMAT, "version": VERSION, "result": result}) + b"\n"
 
 
-def decode(content: bytes, source: object) -> Explanation:
+def decode(content: bytes, source: object) -> Saved:
     try:
         header = msgspec.json.decode(content, type=_Header)
         if header.format != _FORMAT or header.version < 1:
             raise ValueError(f"its format is {header.format!r}, version {header.version}")
         if header.version <= VERSION:
-            result = msgspec.json.decode(header.result, type=Explanation)
+            result = msgspec.json.decode(header.result, type=Saved)
             result.check()
             return result
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
@@ -43,7 +45,7 @@ def decode(content: bytes, source: object) -> Explanation:
     )
 
 
-def load(path: str | PathLike[str]) -> Explanation:
+def load(path: str | PathLike[str]) -> Saved:
     """Open a saved result. It needs no model."""
     if (size := Path(path).stat().st_size) > MOST_BYTES:
         raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MOST_BYTES:,}.")

@@ -20,11 +20,18 @@ class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
     calls: int = 0  # rows of model input
     notes: tuple[str, ...] = ()  # what a reader must know to trust the result
 
+    @property
+    def places(self) -> tuple[tuple[int, ...], ...]:
+        """Each player's places among the input's own players. They differ after a focus or a grouping."""
+        return self.facts.places or tuple((place,) for place in range(len(self.players)))
+
     def check(self) -> None:
         """Raise ValueError where the parts of a loaded result contradict each other."""
         n = len(self.players)
-        if not n or any(len(facts) not in (0, n) for facts in (self.facts.values, self.facts.spans)):
+        if not n or any(len(facts) not in (0, n) for facts in (self.facts.values, self.facts.places)):
             raise ValueError("its facts do not match its players")
+        if self.facts.spans and not all(0 <= place < len(self.facts.spans) for group in self.places for place in group):
+            raise ValueError("a player has no place in its texts")
         if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
             raise ValueError("a player lies outside its texts")
         fields = [getattr(self, name) for name in self.__struct_fields__]

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.views import wording
@@ -24,17 +25,46 @@ def as_text(result: Result) -> str:
 
 
 def render(result: Result) -> RenderableType:
-    assert isinstance(result, Explanation)
-    scale = max(map(abs, (*result.listed.effects[:1], *result.shapley)))
-    header = Text()
+    scale, header = wording.scale(result), Text()
     if result.facts.target is not None:
         header.append(wording.printable(result.facts.target) + "   ", "bold")
-    header.append(wording.prediction(result, scale))
-    header.append(f"    all masked {wording.signed(result.baseline, scale)}")
-    body = Columns([_terms(result, scale), _totals(result, scale)], padding=(1, 5))
-    footer = _lines(wording.quality(result), "") + _lines(wording.cost(result) + wording.settings(result), "dim")
-    footer += [Text(wording.printable(note), "yellow") for note in result.notes]
+    header.append(wording.headline(result))
+    body: RenderableType
+    if isinstance(result, Explanation):
+        body = Columns([_terms(result, scale), _totals(result, scale)], padding=(1, 5))
+    else:
+        assert isinstance(result, Attribution | Relevance)
+        body = _estimates(result, scale)
+    footer = _lines(wording.reading(result), "") + _lines(wording.cost(result) + wording.settings(result), "dim")
+    footer += [Text(note, "yellow") for note in wording.notes(result)]
     return Group(header, Padding(Group(body, "", *footer), (1, 0, 0, 2), expand=False))
+
+
+def _bar(effect: float, longest: float) -> Text:
+    whole, eighths = divmod(max(round(8 * _BAR * abs(effect) / longest), 1) if effect else 0, 8)
+    return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue" if effect > 0 else "dark_orange")
+
+
+def _estimates(result: Attribution | Relevance, scale: float) -> Table:
+    """Single players, and then sets."""
+    listed, names, labels = result.listed, wording.names(result), wording.labels(result)
+    grid, preddiff = _grid("right", "left", "left", "left"), isinstance(result, Relevance)
+    for joint, title in enumerate(("relevance", "joint") if preddiff else ("value", "value")):
+        if not len(places := np.flatnonzero((listed.orders > 1) == joint)):
+            continue
+        if joint:
+            grid.add_row()
+        grid.add_row(
+            *(Text(word, "dim") for word in (title, "", "interval" * bool(listed.low), "set" if joint else "player"))
+        )
+        for place in places[:_MOST_ROWS]:
+            effect, members = listed.effects[place], listed.indices[place]
+            bounds = " … ".join(wording.signed(side[place], scale) for side in (listed.low, listed.high) if side)
+            label = " × ".join(names[player] for player in members) if joint else labels[members[0]]
+            grid.add_row(wording.signed(effect, scale), _bar(effect, scale), bounds, Text(label))
+        if len(places) > _MOST_ROWS:
+            grid.add_row("", "", "", Text(f"{len(places) - _MOST_ROWS:,} smaller", "italic"))
+    return grid
 
 
 def _lines(parts: list[str], style: str) -> list[Text]:
@@ -69,9 +99,7 @@ def _terms(explanation: Explanation, scale: float) -> Table:
         Text("effect", "dim"), "", Text("term" if rows else "none: the score does not depend on the players", "dim")
     )
     for effect, label in rows:
-        whole, eighths = divmod(max(round(8 * _BAR * abs(effect) / longest), 1), 8)
-        bar = Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue" if effect > 0 else "dark_orange")
-        grid.add_row(wording.signed(effect, scale), bar, label)
+        grid.add_row(wording.signed(effect, scale), _bar(effect, longest), label)
     return grid
 
 

@@ -3,7 +3,9 @@
 import math
 import unicodedata
 from collections import Counter
+from typing import Any
 
+from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.terms import Members
@@ -42,6 +44,17 @@ def term(members: Members, kind: str, names: list[str]) -> str:
     return f" {kind.upper()} ".join(names[index] for index in members)
 
 
+def scale(result: Any) -> float:
+    """The size of a result's largest effect."""
+    return max(map(abs, (*result.listed.effects[:1], *getattr(result, "shapley", ()))), default=0.0)
+
+
+def headline(result: Result) -> str:
+    baseline = getattr(result, "baseline", None)
+    masked = "" if baseline is None else f"    all masked {signed(baseline, scale(result))}"
+    return prediction(result, scale(result)) + masked
+
+
 def signed(value: float, scale: float) -> str:
     """A number with its sign, to the three digits that `scale` has."""
     if not 1e-4 <= (scale := abs(scale) or 1.0) < 1e9:
@@ -60,9 +73,13 @@ def percent(share: float) -> str:
 
 def prediction(result: Result, scale: float) -> str:
     text = f"{printable(result.facts.score)} {signed(result.prediction, scale)}"
-    if result.facts.score != "log-odds":
+    if result.facts.score not in ("log-odds", "log₂ probability") or " vs " in (result.facts.target or ""):
         return text
-    p = (1 + math.tanh(result.prediction / 2)) / 2
+    p = (
+        (1 + math.tanh(result.prediction / 2)) / 2
+        if result.facts.score == "log-odds"
+        else 2 ** min(result.prediction, 0)
+    )
     return f"{text} (p {'> 0.999' if p > 0.9995 else '< 0.001' if p < 0.0005 else f'= {p:.3f}'})"
 
 
@@ -88,10 +105,52 @@ def cost(result: Result) -> list[str]:
 
 
 def settings(result: Result) -> list[str]:
-    options = ", ".join(f"{name}={value!r}" for name, value in result.options.items())
+    facts = result.facts
+    options = ", ".join(f"{name}={_short(value)}" for name, value in result.options.items())
     parts = [f"{result.method}({options})", f"seed {result.seed}"]
-    if result.facts.noise:
-        parts.append(f"noise {result.facts.noise}")
-    if result.facts.floor is not None:
-        parts.append(f"a probability of 0 counts as {result.facts.floor:.2g}")
-    return [printable(part) for part in parts]
+    if facts.noise and isinstance(result, Explanation):
+        parts.append(f"noise {facts.noise}")
+    if facts.imputer_errors:
+        parts.append(
+            "held-out errors: " + ", ".join(f"{name} {error:.3f}" for name, error in facts.imputer_errors.items())
+        )
+    if facts.floor is not None:
+        parts.append(f"a probability of 0 counts as {facts.floor:.2g}")
+    if facts.context:
+        parts.append(f"{count(facts.context, 'more player')} kept as context")
+    return [printable(part) for part in parts + [facts.route] * bool(facts.route) if part]
+
+
+def _short(value: object) -> str:
+    return text if len(text := repr(value)) <= 40 else text[:39] + "…"
+
+
+def notes(result: Result) -> list[str]:
+    found = [printable(note) for note in result.notes]
+    if (rounding := result.facts.rounding) is not None:
+        found.append(
+            f"The model runs in half precision: scores carry rounding of about {rounding:.2g}, and an exact effect "
+            "of k players 2^(k/2) times that. Use float32 for small or high-order effects."
+        )
+    return found
+
+
+def reading(result: Result) -> list[str]:
+    """What the numbers are, and how far they can be trusted."""
+    if isinstance(result, Explanation):
+        return quality(result)
+    if isinstance(result, Attribution):
+        name = {"SV": "Shapley values", "BV": "Banzhaf values"}.get(result.index, printable(result.index))
+        parts = [f"exact {name}" if result.listed.low is None else f"sampled {name}, with 95 % intervals"]
+        return parts + ["a pair's value is positive for synergy"] * (result.listed.orders.max(initial=0) > 1).item()
+    assert isinstance(result, Relevance)
+    parts = ["a relevance is what the score loses when the player is replaced"]
+    if len(result.sets):
+        parts += ["a pair's joint effect is negative for synergy", "its shielded effect, like Shapley's, is positive"]
+    if result.draws > 1:
+        parts.append(
+            f"{100 * result.confidence:g} % intervals from {result.draws:,} {'factorised ' * result.factorised}draws"
+        )
+    if result.training_size:
+        parts.append(f"Laplace correction for {count(result.training_size, 'row')}")
+    return parts + ([f"temperature {result.temperature:.3g}"] if result.temperature else [])

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from interplay import checks
-from interplay.adapters.imputers.sampler import BuiltIn, Sampler
+from interplay.adapters.imputers.sampler import Sampler
 from interplay.adapters.table import Table
 from interplay.subsets import Floats, Masks
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline(BuiltIn):
+class Baseline:
     """A removed column takes its value in `row`; by default its mean, or its most common value for a category."""
 
     row: Any = None
@@ -27,7 +27,7 @@ class Baseline(BuiltIn):
 
 
 @dataclass(frozen=True)
-class Shift(BuiltIn):
+class Shift:
     """The on-manifold paper's masking: a value moves `by` standard deviations toward the mean, and stops there."""
 
     by: float = 0.5

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from interplay import checks
 from interplay.adapters.imputers.sampler import BuiltIn, Sampler
 from interplay.adapters.table import Table
 from interplay.subsets import Floats, Masks
@@ -16,21 +15,17 @@ _MOST_VALUES = 1 << 22
 
 @dataclass(frozen=True)
 class Marginal(BuiltIn):
-    """Removed columns take their values from each of up to `rows` background rows, and the scores are averaged."""
-
-    rows: int = 100
-
-    def __post_init__(self) -> None:
-        checks.whole("rows", self.rows, 1)
+    """Removed columns take their values from each of up to `draws` background rows, whatever the kept ones hold."""
 
     def fit(self, table: Table) -> Sampler:
-        return Rows(table, min(self.rows, len(table.background)))
+        return Rows(table, min(self.draws, len(table.background)))
 
 
 class Rows(Sampler):
     def __init__(self, table: Table, draws: int) -> None:
         self._table, self.draws, total = table, draws, len(table.background)
         self.name = f"{draws:,} of {total:,} background rows (marginal)"
+        self.drawn_name = f"draws from {total:,} background rows (marginal)" if total > 1 else "the one background row"
 
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
         return self._table.background[rng.integers(len(self._table.background), size=count)]

@@ -3,29 +3,17 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-import numpy as np
-
+from interplay import checks
+from interplay.adapters.drawn import Source
 from interplay.adapters.table import Table
 from interplay.subsets import Floats, Masks
 
 
-class Sampler(ABC):
-    """An imputer fitted to a background. A draw is a seed, which `fill` turns into values without further chance.
+class Sampler(Source):
+    """An imputer fitted to a background."""
 
-    So one set of seeds serves every mask, and a score does not depend on the batch that it was in.
-    """
-
-    name: str  # completes "masked with …"
-    draws: int  # that a score averages
     conditional = False  # whether values depend on which columns are kept
-
-    @abstractmethod
-    def seeds(self, count: int, rng: np.random.Generator) -> Floats:
-        """Independent draws, one row each."""
-
-    def representative(self, rng: np.random.Generator) -> Floats:
-        """The `draws` seeds that define a game."""
-        return self.seeds(self.draws, rng)
+    choice: dict[str, float] | None = None  # the held-out errors that it was picked by
 
     @abstractmethod
     def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
@@ -34,5 +22,10 @@ class Sampler(ABC):
 
 @dataclass(frozen=True)
 class BuiltIn(ABC):
+    draws: int = 100  # that a score averages
+
+    def __post_init__(self) -> None:
+        checks.whole("draws", self.draws, 1, 1 << 20)
+
     @abstractmethod
     def fit(self, table: Table) -> Sampler: ...

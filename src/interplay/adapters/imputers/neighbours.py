@@ -1,0 +1,52 @@
+"""Conditional draws from the background rows that are most like the kept columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interplay import checks
+from interplay.adapters.imputers.sampler import BuiltIn, Sampler
+from interplay.adapters.running import runs
+from interplay.adapters.table import Table
+from interplay.subsets import Floats, Masks
+
+_MOST_VALUES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Neighbours(BuiltIn):
+    """Removed columns come together from one of the `k` nearest background rows; by default, half their root."""
+
+    k: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.k is not None:
+            checks.whole("k", self.k, 1)
+
+    def fit(self, table: Table) -> Sampler:
+        return _Nearest(table, self.k, self.draws)
+
+
+class _Nearest(Sampler):
+    conditional = True
+
+    def __init__(self, table: Table, k: int | None, draws: int) -> None:
+        self._rows = table.shuffled(_MOST_VALUES // len(table.owner))
+        self._k = min(k or max(int(len(self._rows) ** 0.5 / 2), 5), len(self._rows))
+        self._numeric, self._spreads = table.columns.numeric, np.where(table.moments[1] > 0, table.moments[1], 1)
+        self.draws, self.name = draws, f"the {self._k} nearest of {len(self._rows):,} background rows (conditional)"
+
+    def seeds(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.random((count, 1))
+
+    def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
+        # Another category, or a value against a missing one, is as far as two random numbers are on average.
+        gaps = np.where(self._numeric, ((self._rows - row) / self._spreads) ** 2, 2 * (self._rows != row))
+        gaps = np.where(np.isfinite(gaps), gaps, 2 * (np.isnan(self._rows) != np.isnan(row)))
+        out = np.empty(removed.shape)
+        for rows, mask in runs(removed):
+            distances = gaps @ ~mask
+            near = np.flatnonzero(distances <= np.partition(distances, self._k - 1)[self._k - 1])  # ties too
+            out[rows] = self._rows[near[(seeds[rows, 0] * len(near)).astype(np.intp)]]
+        return out

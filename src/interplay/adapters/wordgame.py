@@ -1,0 +1,93 @@
+"""The game of a text's words, for any model that reads them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from interplay import checks
+from interplay.adapters import hub, words
+from interplay.adapters.drawn import Batch, Constant, DrawnGame, Source
+from interplay.adapters.language import Filler, MaskedLanguageModel
+from interplay.adapters.readout import Readout
+from interplay.adapters.running import Batcher
+from interplay.facts import Facts, Span
+from interplay.subsets import Floats, Masks
+
+Replacements = Sequence[Sequence[str]]  # for each input, the word that stands in for each removed player
+
+
+class Reader(ABC):
+    """A model, and one text that it is given in masked forms."""
+
+    texts: tuple[str, ...]
+    spans: list[Span]
+    masking: str
+    batcher: Batcher
+    sigma = 0.0  # of the noise on embeddings
+    rounding: float | None = None
+    route: str | None = None
+    post: Callable[[Any], Any] | None = None  # the user's score=
+
+    @abstractmethod
+    def outputs(self, kept: Masks, replacements: Replacements | None, noises: tuple[int, ...]) -> Floats:
+        """`noises` are seeds, each of which adds its noise to the embeddings."""
+
+    def other_outputs(self, texts: Any) -> Floats:
+        raise ValueError("This game cannot run its model on other texts. Pass temperature= instead.")
+
+    def ends(self, both: bool) -> Floats:
+        """The outputs for the text itself and, for `both`, with every player removed."""
+        return self.outputs(np.array([[True], [False]])[: 1 + both].repeat(len(self.spans), 1), None, ())
+
+
+def word_game(reader: Reader, readout: Readout, own: Floats, imputer: Any, seed: int) -> "WordGame":
+    if imputer == "conditional":
+        imputer = MaskedLanguageModel()
+    elif hub.is_name(imputer):
+        imputer = MaskedLanguageModel(imputer)
+    if not isinstance(imputer, MaskedLanguageModel | None):
+        raise TypeError(
+            "imputer must be 'conditional', the name of a masked language model, or an ip.MaskedLanguageModel."
+        )
+    source = Constant(reader.masking) if imputer is None else Filler(imputer, reader.texts, reader.spans)
+    game = WordGame(
+        reader, readout, source, source.representative(np.random.default_rng(checks.whole("seed", seed, 0)))
+    )
+    game.own = own
+    return game
+
+
+class WordGame(DrawnGame):
+    def __init__(
+        self, reader: Reader, readout: Readout, source: Source, seeds: Floats, noises: tuple[int, ...] = ()
+    ) -> None:
+        self._reader, self._noises = reader, noises
+        facts = Facts(
+            noise=f"{reader.sigma:g} on word embeddings" if reader.sigma else None,
+            salience=0.05,
+            texts=reader.texts,
+            spans=tuple(reader.spans),
+            rounding=reader.rounding,
+            route=reader.route,
+        )
+        players = words.spell(reader.texts, reader.spans)
+        super().__init__(players, facts, readout, source, seeds, reader.batcher)
+        self.allowance = max(2048, 16 * len(players)) * min(self.draws, 4)
+
+    def _noisy(self, seed: int, redraw: bool = False) -> "WordGame":
+        seeds = self.source.representative(np.random.default_rng(seed)) if redraw else self.seeds
+        return WordGame(self._reader, self.readout, self.source, seeds, (*self._noises, seed))
+
+    def outputs(self, batch: Batch) -> Floats:
+        if not isinstance(batch.source, Filler):
+            return self._reader.outputs(batch.kept, None, self._noises)
+        # The language model draws words apart from each other already, so one layer serves.
+        drawn = np.where(batch.kept, 0, batch.source.fill(batch.hidden, batch.seeds[0]))
+        _, first, places = np.unique(np.where(batch.kept, -1, drawn), return_index=True, return_inverse=True, axis=0)
+        spelled = [[batch.source.vocabulary[place] for place in row] for row in drawn[first].tolist()]
+        return self._reader.outputs(batch.kept[first], spelled, self._noises)[places]
+
+    def other_outputs(self, inputs: Any) -> Floats:
+        return self._reader.other_outputs(inputs)

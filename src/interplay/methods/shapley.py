@@ -1,0 +1,81 @@
+"""Shapley and Banzhaf values, and their interaction indices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interplay import checks
+from interplay.game import Game
+from interplay.methods import indices, sampling, shapley_sampling
+from interplay.methods.method import Ledger, Method
+from interplay.results.estimates import Attribution, Estimates
+from interplay.subsets import to_members
+
+LIMIT = 20
+_MOST_MASKS, _Z = 1 << 17, 1.96
+
+
+@dataclass(frozen=True)
+class Shapley(Method[Attribution]):
+    """An `index` ("SV", "BV", "SII", "k-SII", "STII", "FSII" or "FBII") of all sets up to `order` players.
+
+    The order is 1 for the two values, and by default 2 for the others. Shapley values are sampled, with
+    standard errors, where the whole table exceeds the `budget` of masks or, without one, costs too much.
+    """
+
+    index: str = "SV"
+    order: int | None = None
+    budget: int | None = None
+
+    def __post_init__(self) -> None:
+        checks.one_of("index", self.index, indices.WEIGHTS)
+        single = self.index in ("SV", "BV")
+        order = checks.whole("order", (1 if single else 2) if self.order is None else self.order, 1)
+        if single and order > 1:
+            raise ValueError(f"{self.index} has order 1 only. For interactions use an index such as 'k-SII' or 'FSII'.")
+        object.__setattr__(self, "order", order)
+        if self.budget is not None:
+            checks.whole("budget", self.budget, 1)
+
+    def _sampled(self, game: Game, spent: int = 0) -> int | None:
+        """How many masks to sample, or None for the whole table."""
+        n, budget = len(game.players), self.budget and self.budget - spent
+        if self.index != "SV":
+            self.require_table(game, LIMIT)
+            if budget is not None and budget < 2**n:
+                raise ValueError(
+                    f"{self.index} needs all {2**n:,} masks, and the budget is {self.budget:,}. Only SV is sampled."
+                )
+            return None
+        if n <= LIMIT and (sampling.table_is_cheap(game, 1) if budget is None else 2**n <= budget):
+            return None
+        if budget is not None and budget < (least := min(3 * n + 8, 2**n)):
+            raise ValueError(
+                f"A budget of {self.budget:,} masks is too small for {n} players. Allow at least {least + spent:,}."
+            )
+        return min(budget or max(int(min(game.allowance / game.draws, 8192)), 6 * n), _MOST_MASKS) // 2 * 2
+
+    def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        masks = self._sampled(game, screened)
+        return self.tables_cost(game, LIMIT, 1) if masks is None else (masks, masks * game.draws)
+
+    def run(self, game: Game, ledger: Ledger) -> Attribution:
+        n = len(game.players)
+        if (masks := self._sampled(game, ledger.screened)) is None:
+            table = ledger.table(game)
+            codes, values = indices.exact(table, self.index, min(self.order or 1, n))
+            listed, full, empty = Estimates.ranked(to_members(codes, n), values), table[-1], table[0]
+        else:
+            design = shapley_sampling.design(n, masks // 2, ledger.rng)
+            scores = ledger.score(game, np.concatenate([design.masks, ~design.masks])).reshape(2, -1)
+            values, errors = shapley_sampling.estimate(design, (scores[0] - scores[1]) / 2, ledger.rng)
+            bounds = {"low": values - _Z * errors, "high": values + _Z * errors, "errors": errors}
+            listed, (full, empty) = Estimates.ranked([(i,) for i in range(n)], values, **bounds), scores[:, 0]
+        return Attribution(
+            players=game.players,
+            facts=game.facts,
+            prediction=float(full),
+            baseline=float(empty),
+            index=self.index,
+            listed=listed,
+        )
