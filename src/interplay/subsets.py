@@ -118,14 +118,17 @@ def as_masks(masks: ArrayLike, n: int) -> Masks:
     return array.astype(np.bool_, copy=False)
 
 
+@cache
+def _subsets(start: int, stop: int) -> list[tuple[int, ...]]:
+    return reduce(lambda found, player: found + [(*members, player) for members in found], range(start, stop), [()])
+
+
 def to_members(codes: Integers, n: int) -> tuple[tuple[int, ...], ...]:
     """The players of each table index."""
-
-    def subsets(players: range) -> list[tuple[int, ...]]:
-        return reduce(lambda found, player: found + [(*members, player) for members in found], players, [()])
-
-    low, high = subsets(range(n // 2)), subsets(range(n // 2, n))
-    return tuple([low[code % len(low)] + high[code // len(low)] for code in codes.tolist()])
+    low, high = _subsets(0, min(n, 12)), _subsets(12, n)
+    if n <= 12:
+        return tuple(map(low.__getitem__, codes.tolist()))
+    return tuple([low[code & 4095] + high[code >> 12] for code in codes.tolist()])
 
 
 def shapley_values(table: Floats) -> Floats:

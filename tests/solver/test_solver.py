@@ -86,12 +86,12 @@ def test_the_schur_transform_is_orthogonal(n):
         aligned_zeros((2, plan.room), float),
         np.zeros_like(tables),
     )
-    schur.forward(tables, out, scratch, plan.moves, plan.sines)
+    schur.transform(tables, out, scratch, plan[:3], (0,), False)
     used = np.concatenate(
         [start + m * stride + np.arange(count) for d, count, start, stride in plan.blocks for m in range(d)]
     )
     np.testing.assert_allclose(out[:, used] @ out[:, used].T, tables @ tables.T)
-    schur.inverse(back, out, scratch, plan.moves, plan.sines)
+    schur.transform(back, out, scratch, plan[:3], (0,), True)
     np.testing.assert_allclose(back, tables, atol=1e-12)
 
 

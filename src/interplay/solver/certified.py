@@ -9,7 +9,7 @@ from interplay.solver.problem import Problem
 from interplay.solver.splitting import Splitting
 from interplay.subsets import Floats
 
-_FIRST_STEP, _FIRST_WEIGHT = 0.2, 1.5  # for tables of unit spread
+_FIRST_STEP, _FIRST_WEIGHT = 0.2, 2**0.5  # for tables of unit spread
 _FIRST_ROUND, _ROUND_SHARE = 30, 0.3  # a round lasts this share of all iterations before it
 _STEP_BIAS = np.array([1.4, 0.45])  # of effects and of slacks, tuned on real games of 10 to 12 players
 # Single precision is twice as fast. It gives way for tight gaps, after rounds without progress, and for steps so
@@ -71,4 +71,5 @@ def _balance(moved: Floats, turned: Floats, step: float, weight: float, lean: fl
     steps = np.array([step, step / weight**2])
     change = np.divide(_STEP_BIAS * lean * moved, turned * steps, out=np.ones(2), where=turned > 0)
     steps *= np.sqrt(change.clip(1 / 30, 30))
-    return float(steps[0]), float(np.sqrt(steps[0] / steps[1]).clip(0.01, 10))
+    # Weights on a grid recur, so their reflections are made once.
+    return float(steps[0]), 2 ** (round(2 * np.log2(steps[0] / steps[1]).clip(-13, 7)) / 4)

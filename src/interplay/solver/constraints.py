@@ -8,7 +8,7 @@ q = −γ − ε/2. With a bar for the mean over tables and a prime for the devi
 One table without slack has the parts a and o alone. Arrays hold one row for each part and table, parts first.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from math import comb, sqrt
 from typing import Any
 
@@ -45,30 +45,32 @@ def _projectors(rows: Floats) -> Floats:
     return basis @ basis.swapaxes(-1, -2)
 
 
+@lru_cache(maxsize=128)
+def _reflections(n: int, parts: int, weight: float, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Table k becomes own·x_k + shared·x̄: `own` reflects deviations, and `shared` makes up the mean's reflection."""
+    scaled = (_blocks(n) / np.array([1, 1, weight, weight])[:, None, None])[:, :parts]
+    mean = _projectors(np.concatenate(list(scaled.swapaxes(0, 1)), -1))
+    shared = (np.eye(parts * (n + 1)) - 2 * mean).reshape(-1, parts, n + 1, parts, n + 1)
+    if parts == 2:
+        return shared.astype(dtype), np.zeros((0,) * 6, dtype)
+    own = np.eye(2 * (n + 1)) - 2 * _projectors(np.concatenate([scaled[:, :2], scaled[:, 2:]], -1))
+    own = own.reshape(-1, 2, 2, n + 1, 2, n + 1)
+    for kind in range(2):
+        shared[:, kind::2, :, kind::2] -= own[:, kind]
+    return shared.astype(dtype), own.astype(dtype)
+
+
 class Mirror:
     """The reflection through the null space of the constraints, for slacks that are stored times a weight."""
 
     def __init__(self, n: int, parts: int, tables: int, dtype: Any) -> None:
-        self._n, self._plan = n, schur.plan(n)
-        sizes = len(self._plan.blocks)
-        self._shared = np.zeros((sizes, parts, n + 1, parts, n + 1), dtype)
-        self._own = np.zeros((sizes, 2, 2, n + 1, 2, n + 1), dtype)
-        transformed = aligned_zeros((parts * tables, self._plan.room), dtype)
-        scratch = aligned_zeros((2, self._plan.room), dtype)
-        sines = self._plan.sines.astype(dtype)
-        self.operands = transformed, scratch, self._plan.moves, sines, self._plan.blocks, self._shared, self._own
+        self._problem, self._dtype, plan = (n, parts), dtype, schur.plan(n)
+        together = (0,) * (2 if n <= 10 else 1)  # as many tables as stay in the fastest cache
+        transformed, scratch = (aligned_zeros((rows, plan.room), dtype) for rows in (parts * tables, 2 * len(together)))
+        self._fixed = transformed, scratch, (plan.steps, plan.moves, plan.weights.astype(dtype)), together, plan.blocks
 
     def weigh_slacks(self, weight: float) -> None:
-        n, parts = self._n, self._shared.shape[1]
-        scaled = (_blocks(n) / np.array([1, 1, weight, weight])[:, None, None])[:, :parts]
-        mean = _projectors(np.concatenate(list(scaled.swapaxes(0, 1)), -1))
-        shared = (np.eye(parts * (n + 1)) - 2 * mean).reshape(self._shared.shape)
-        if parts == 4:
-            own = np.eye(2 * (n + 1)) - 2 * _projectors(np.concatenate([scaled[:, :2], scaled[:, 2:]], -1))
-            self._own[:] = own = own.reshape(self._own.shape)
-            for kind in range(2):  # table k gets own·x_k + (mean's reflection − own)·x̄
-                shared[:, kind::2, :, kind::2] -= own[:, kind]
-        self._shared[:] = shared
+        self.operands = *self._fixed, *_reflections(*self._problem, weight if self._problem[1] == 4 else 1.0, self._dtype)
 
 
 @kernel
@@ -118,7 +120,8 @@ def _reflect_blocks(x: np.ndarray, work: np.ndarray, blocks: Integers, shared: n
 @kernel
 def reflect(x: np.ndarray, operands: Any) -> None:
     """Reflect `x` in place through the `Mirror` that has these operands."""
-    transformed, scratch, moves, sines, blocks, shared, own = operands
-    schur.forward(x, transformed, scratch, moves, sines)
-    _reflect_blocks(transformed, scratch, blocks, shared, own)
-    schur.inverse(x, transformed, scratch, moves, sines)
+    transformed, scratch, plan, together, blocks, shared, own = operands
+    for turn in range(2):
+        if turn:
+            _reflect_blocks(transformed, scratch, blocks, shared, own)
+        schur.transform(x, transformed, scratch, plan, together, turn == 1)

@@ -1,6 +1,7 @@
 """The linear program, and the bounds on its optimum that any approximate solution gives."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -42,7 +43,9 @@ class Problem:
         shared = subset_sums(out[0].mean(0)) - (out[2] + self.tables / 2).mean(0)
         noise = np.clip(out[2] + out[3], -self.noise_bound, self.noise_bound) / 2
         split = np.clip((out[2] - out[3]) / 2, -self.split_bound, self.split_bound)
-        out[2], out[3] = noise + split, noise - split
+        np.add(noise, split, out=out[2])
+        np.subtract(noise, split, out=out[3])
+        del noise, split
         out[0] = and_effects(self.tables / 2 + shared + out[2])
         out[1] = or_effects(self.tables / 2 - shared + out[3])
         return out
@@ -64,9 +67,11 @@ class Problem:
         return float((value / 2 - self.split_bound * np.abs(y - w).sum()) / excess) if excess else 0.0
 
     def _dual_norm(self, slopes: Floats) -> float:
-        # With two distinct weights, only the largest slope and the sums of `top` or more slopes can bind.
-        sizes = np.abs(slopes[:, 1:])
-        norm = max(sizes.max(), sizes.sum(0).max() / (self.top + self.rest * (len(sizes) - self.top)))
-        crowded = sizes[:, sizes.sum(0) > norm * self.top]
-        budgets = np.where(np.arange(len(sizes)) < self.top, 1, self.rest).cumsum()[:, None]
-        return float((np.sort(crowded, 0)[::-1].cumsum(0) / budgets).max(initial=norm))
+        """The most that any j largest slopes of one set exceed the j largest weights."""
+        sizes, ranked = np.abs(slopes[:, 1:]), list[Floats]()
+        for row in sizes:  # an insertion sort of whole rows; np.sort is slow on so short an axis
+            for place, held in enumerate(ranked):
+                ranked[place], row = np.maximum(held, row), np.minimum(held, row)
+            ranked.append(row)
+        budgets = accumulate(1 if rank < self.top else self.rest for rank in range(len(sizes)))
+        return max(float(total.max()) / budget for total, budget in zip(accumulate(ranked), budgets, strict=True))

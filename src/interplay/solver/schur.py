@@ -10,7 +10,8 @@ stream. Runs are padded: a vector may overshoot a run's end, and what it holds t
 """
 
 from functools import cache
-from typing import NamedTuple
+from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,89 +23,72 @@ MIN_PLAYERS = (2 * WIDTH).bit_length() - 1  # a table fills at least two vectors
 
 
 class Plan(NamedTuple):
-    # Rows of: step, size d, run length, then (start, row stride) of the source and of its two children.
-    moves: Integers
-    # The final layout, in rows of: size d, number of blocks, start, row stride.
-    blocks: Integers
-    # sqrt(m / d) at [d, m]
-    sines: Floats
+    """Each move is a run length and four places, with four weights. `steps` says where each step's moves start.
+
+    Going forward, the runs at the last two places mix the even entries at the first and the odd ones at the second.
+    Going back, the even entries at the first place mix the runs at the second and third, and the odd ones those at
+    the fourth and fifth.
+    """
+
+    steps: Integers
+    moves: Integers  # (forward and back, moves, 6)
+    weights: Floats  # (forward and back, moves, 4)
+    blocks: Integers  # the final layout, in rows of: size d, number of blocks, start, row stride
     room: int
 
 
 @cache
 def plan(n: int) -> Plan:
-    lengths, places, moves, room = {1: 1 << n}, {1: (0, 0)}, [], 0
+    lengths, rows, room, steps = {1: 1 << n}, {1: np.zeros(1, np.int64)}, 0, [0]
+    moves, weights = [], []
     for step in range(n):
         grown = {d: (lengths.get(d - 1, 0) + lengths.get(d + 1, 0)) // 2 for d in range(2 - step % 2, step + 3, 2)}
-        new_places, end = {0: (0, 0)}, 0
+        new_rows, end, blocks = {0: np.zeros(0, np.int64)}, 0, []
         for d, length in grown.items():
             stride = -(-length // (2 * WIDTH)) * 2 * WIDTH + WIDTH
-            new_places[d], end = (end, stride), end + d * stride
+            blocks.append((d, length, end, stride))
+            new_rows[d], end = end + stride * np.arange(d), end + d * stride
         for d, length in lengths.items():
-            start, stride = new_places[d - 1]
-            smaller = start + lengths.get(d - 2, 0) // 2, stride
-            moves.append((step, d, length // 2, *places[d], *new_places[d + 1], *smaller))
-        lengths, places, room = grown, new_places, max(room, end)
-    blocks = [(d, count, *places[d]) for d, count in lengths.items()]
-    rows = np.arange(n + 1)
-    return Plan(np.array(moves), np.array(blocks), np.sqrt(rows / np.maximum(rows[:, None], 1)), room)
+            # Row m without the player turns with row m − 1 with it. Row 0 without and the last with are only moved.
+            up, down = new_rows[d + 1], np.append(new_rows[d + 1][d], new_rows[d - 1] + lengths.get(d - 2, 0) // 2)
+            turns = [(1, 0, 0, 1)] + [(sqrt(1 - m / d), sqrt(m / d), sqrt(m / d), -sqrt(1 - m / d)) for m in range(1, d)]
+            for m in range(d):
+                following = (m + 1) % d
+                forward = length // 2, rows[d][m], rows[d][m - 1], up[m], down[m], 0
+                moves.append((forward, (length // 2, rows[d][m], up[m], down[m], up[following], down[following])))
+                weights.append((turns[m], (*turns[m][:2], *turns[following][2:])))
+        lengths, rows, room = grown, new_rows, max(room, end)
+        steps.append(len(moves))
+    return Plan(np.array(steps), np.array(moves).swapaxes(0, 1).copy(), np.array(weights).swapaxes(0, 1).copy(), np.array(blocks), room)
 
 
 @kernel
-def _split(source: np.ndarray, at: int, target: np.ndarray, to: int, moves: Integers, move: int, sines: Floats) -> None:
-    d, length = moves[move, 1], moves[move, 2]
-    stride, up_stride, down_stride = moves[move, 4], moves[move, 6], moves[move, 8]
-    at, up, down = at + moves[move, 3], to + moves[move, 5], to + moves[move, 7]
-    for i in range(0, length, WIDTH):
-        low, high = load(source, at + 2 * i), load(source, at + 2 * i + WIDTH)
-        store(target, up + i, evens(low, high))
-        kept = odds(low, high)
-        for m in range(1, d):
-            low, high = load(source, at + m * stride + 2 * i), load(source, at + m * stride + 2 * i + WIDTH)
-            removed, cos, sin = evens(low, high), splat(source, sines[d, d - m]), splat(source, sines[d, m])
-            store(target, up + m * up_stride + i, cos * removed + sin * kept)
-            store(target, down + (m - 1) * down_stride + i, sin * removed - cos * kept)
-            kept = odds(low, high)
-        store(target, up + d * up_stride + i, kept)
+def transform(tables: np.ndarray, out: np.ndarray, scratch: np.ndarray, plan: Any, together: Any, back: bool) -> None:
+    """From the rows of `tables` to those of `out`, or back. `out` and `scratch` have rows of `room` values.
 
-
-@kernel
-def _merge(source: np.ndarray, at: int, target: np.ndarray, to: int, moves: Integers, move: int, sines: Floats) -> None:
-    d, length = moves[move, 1], moves[move, 2]
-    stride, up_stride, down_stride = moves[move, 4], moves[move, 6], moves[move, 8]
-    to, up, down = to + moves[move, 3], at + moves[move, 5], at + moves[move, 7]
-    for i in range(0, length, WIDTH):
-        removed = load(source, up + i)
-        for m in range(1, d + 1):
-            kept = following = load(source, up + m * up_stride + i)
-            if m < d:
-                other = load(source, down + (m - 1) * down_stride + i)
-                cos, sin = splat(source, sines[d, d - m]), splat(source, sines[d, m])
-                kept, following = sin * kept - cos * other, cos * kept + sin * other
-            store(target, to + (m - 1) * stride + 2 * i, zip_low(removed, kept))
-            store(target, to + (m - 1) * stride + 2 * i + WIDTH, zip_high(removed, kept))
-            removed = following
-
-
-@kernel
-def forward(tables: np.ndarray, out: np.ndarray, scratch: np.ndarray, moves: Integers, sines: Floats) -> None:
-    """Transform each row of `tables` into a row of `out`. `out` and `scratch` have rows of `room` values."""
-    last, room = moves[-1, 0], out.shape[1]
-    for lane in range(len(tables)):
-        for move in range(len(moves)):
-            step = moves[move, 0]
-            source, at = (tables, lane * tables.shape[1]) if step == 0 else (scratch, step % 2 * room)
-            target, to = (out, lane * room) if step == last else (scratch, (step + 1) % 2 * room)
-            _split(source, at, target, to, moves, move, sines)
-
-
-@kernel
-def inverse(tables: np.ndarray, out: np.ndarray, scratch: np.ndarray, moves: Integers, sines: Floats) -> None:
-    """Undo `forward`: read `out` and write `tables`."""
-    last, room = moves[-1, 0], out.shape[1]
-    for lane in range(len(tables)):
-        for move in range(len(moves) - 1, -1, -1):
-            step = moves[move, 0]
-            source, at = (out, lane * room) if step == last else (scratch, (step + 1) % 2 * room)
-            target, to = (tables, lane * tables.shape[1]) if step == 0 else (scratch, step % 2 * room)
-            _merge(source, at, target, to, moves, move, sines)
+    `together` is a tuple with an entry for each row that goes through the steps at once. Its length is known when
+    compiling. `scratch` has twice as many rows.
+    """
+    (steps, moves, weights), lanes, room, way = plan, len(together), out.shape[1], int(back)
+    for first in range(0, len(tables), lanes):
+        for turn in range(len(steps) - 1):
+            step = len(steps) - 2 - turn if back else turn
+            x, x_start, x_pitch = (scratch, step % 2 * lanes * room, room) if step else (tables, first * tables.shape[1], tables.shape[1])
+            y, y_start = (out, first * room) if step == len(steps) - 2 else (scratch, (step + 1) % 2 * lanes * room)
+            for move in range(steps[step], steps[step + 1]):
+                w0, w1 = splat(x, weights[way, move, 0]), splat(x, weights[way, move, 1])
+                w2, w3 = splat(x, weights[way, move, 2]), splat(x, weights[way, move, 3])
+                p0, p1, p2, p3, p4 = moves[way, move, 1], moves[way, move, 2], moves[way, move, 3], moves[way, move, 4], moves[way, move, 5]
+                for i in range(0, moves[way, move, 0], WIDTH):
+                    for lane in range(lanes):
+                        here, there = x_start + lane * x_pitch + 2 * i, y_start + lane * room + i
+                        if back:
+                            removed = w0 * load(y, there + p1) + w1 * load(y, there + p2)
+                            kept = w2 * load(y, there + p3) + w3 * load(y, there + p4)
+                            store(x, here + p0, zip_low(removed, kept))
+                            store(x, here + p0 + WIDTH, zip_high(removed, kept))
+                        else:
+                            removed = evens(load(x, here + p0), load(x, here + p0 + WIDTH))
+                            kept = odds(load(x, here + p1), load(x, here + p1 + WIDTH))
+                            store(y, there + p2, w0 * removed + w1 * kept)
+                            store(y, there + p3, w2 * removed + w3 * kept)
