@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import interplay as ip
 from tests.support import DISTILBERT
@@ -29,7 +30,7 @@ def test_the_demo_needs_neither_pytorch_nor_a_compiler():
     assert not imported_by("import interplay.cli; interplay.cli.app(['demo'])") & {"torch", "numba", "transformers"}
 
 
-@pytest.mark.parametrize("method", ["concise", "on-manifold", "sparsest", "harsanyi"])
+@pytest.mark.parametrize("method", ["concise", "on-manifold", "sparsest", "harsanyi", "preddiff", "shapley"])
 def test_a_saved_result_shows_as_it_was_printed(cli, method):
     printed = cli("demo", "--method", method, "--out", "e.json", "--reruns", 0)
     assert "concave points" in printed
@@ -66,3 +67,16 @@ def test_errors_are_one_clear_message(cli, arguments, cause):
     with pytest.raises(SystemExit, match=cause):
         cli(*arguments)
     assert Path("notes.txt").read_text() == "notes"
+
+
+def test_a_prompt_and_a_picture(cli, distilbert):
+    assert cli("completion", "openai-community/gpt2", "the United States of", "--method", "shapley").startswith("' America'")
+    Image.new("RGB", (80, 60), "red").save("red.png")
+    assert "region 1 = right" in cli(
+        "image", "microsoft/resnet-50", "red.png", "--segments", "1x2", "--method", "preddiff"
+    )
+
+
+def test_an_estimate_explains_nothing(cli):
+    assert cli("demo", "--estimate", "--method", "harsanyi", "--out", "e.json").startswith("At most 2,048 masks")
+    assert not Path("e.json").exists()

@@ -15,7 +15,9 @@ def result():
     return ip.explain(table_game(network_tables(0, 5)), ip.Concise(terms=3))
 
 
-@pytest.mark.parametrize("method", AND_OR_METHODS, ids=name_of)
+@pytest.mark.parametrize(
+    "method", [*AND_OR_METHODS, ip.PredDiff([(0, 1, 2)], groups={"g": [3, 4]}), ip.Shapley(budget=24)], ids=name_of
+)
 def test_a_saved_result_opens_whole(method, tmp_path):
     e = ip.explain(table_game(network_tables(0, 5), players=["é", "<b>", "a", "a", "😀"]), method)
     e.save(tmp_path / "e.json")

@@ -44,7 +44,11 @@ def widen(pool: Pool, most: int, highest: int) -> Wide:
             best, lowest, worse = fit, error, 0
         elif len(fit.chosen) > 4:
             worse += 1
-        if error < _EXACT or spent > 0.8 or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in):
+        if (
+            error < _EXACT
+            or spent > 0.8
+            or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in)
+        ):
             break
         penalty *= 0.6 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
     assert best is not None

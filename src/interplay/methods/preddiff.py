@@ -50,7 +50,9 @@ class PredDiff(Method[Relevance]):
     def __post_init__(self) -> None:
         if isinstance(self.interactions, str):
             checks.one_of("kind of interactions", self.interactions, ["pairs"])
-        elif any(isinstance(members, str) or not isinstance(members, Collection) for members in self.interactions or ()):
+        elif any(
+            isinstance(members, str) or not isinstance(members, Collection) for members in self.interactions or ()
+        ):
             raise ValueError('interactions must be "pairs" or a list of sets, as in [("age", "sex")].')
         for name, least in ("top", 2), ("draws", 2), ("training_size", 1):
             if (value := getattr(self, name)) is not None:

@@ -57,7 +57,7 @@ def plan(game: Game, budget: int | None, runs: int, screened: int) -> Plan | Non
         fewer = ", or skip the churn check with reruns=0" if runs > 1 else ""
         raise ValueError(
             f"A budget of {total + screened:,} masks is too small for {n} players. "
- f"Allow at least {enough + screened:,}{fewer}."
+            f"Allow at least {enough + screened:,}{fewer}."
         )
     draws = min(max((share - 1) * game.draws // fitted, 1), game.draws) if spread else game.draws
     return Plan(fitted, draws, held_out, near)

@@ -70,7 +70,10 @@ class Mirror:
         self._fixed = transformed, scratch, (plan.steps, plan.moves, plan.weights.astype(dtype)), together, plan.blocks
 
     def weigh_slacks(self, weight: float) -> None:
-        self.operands = *self._fixed, *_reflections(*self._problem, weight if self._problem[1] == 4 else 1.0, self._dtype)
+        self.operands = (
+            *self._fixed,
+            *_reflections(*self._problem, weight if self._problem[1] == 4 else 1.0, self._dtype),
+        )
 
 
 @kernel

@@ -51,7 +51,9 @@ def plan(n: int) -> Plan:
         for d, length in lengths.items():
             # Row m without the player turns with row m − 1 with it. Row 0 without and the last with are only moved.
             up, down = new_rows[d + 1], np.append(new_rows[d + 1][d], new_rows[d - 1] + lengths.get(d - 2, 0) // 2)
-            turns = [(1, 0, 0, 1)] + [(sqrt(1 - m / d), sqrt(m / d), sqrt(m / d), -sqrt(1 - m / d)) for m in range(1, d)]
+            turns = [(1, 0, 0, 1)] + [
+                (sqrt(1 - m / d), sqrt(m / d), sqrt(m / d), -sqrt(1 - m / d)) for m in range(1, d)
+            ]
             for m in range(d):
                 following = (m + 1) % d
                 forward = length // 2, rows[d][m], rows[d][m - 1], up[m], down[m], 0
@@ -59,7 +61,13 @@ def plan(n: int) -> Plan:
                 weights.append((turns[m], (*turns[m][:2], *turns[following][2:])))
         lengths, rows, room = grown, new_rows, max(room, end)
         steps.append(len(moves))
-    return Plan(np.array(steps), np.array(moves).swapaxes(0, 1).copy(), np.array(weights).swapaxes(0, 1).copy(), np.array(blocks), room)
+    return Plan(
+        np.array(steps),
+        np.array(moves).swapaxes(0, 1).copy(),
+        np.array(weights).swapaxes(0, 1).copy(),
+        np.array(blocks),
+        room,
+    )
 
 
 @kernel
@@ -73,12 +81,20 @@ def transform(tables: np.ndarray, out: np.ndarray, scratch: np.ndarray, plan: An
     for first in range(0, len(tables), lanes):
         for turn in range(len(steps) - 1):
             step = len(steps) - 2 - turn if back else turn
-            x, x_start, x_pitch = (scratch, step % 2 * lanes * room, room) if step else (tables, first * tables.shape[1], tables.shape[1])
+            x, x_start, x_pitch = (
+                (scratch, step % 2 * lanes * room, room) if step else (tables, first * tables.shape[1], tables.shape[1])
+            )
             y, y_start = (out, first * room) if step == len(steps) - 2 else (scratch, (step + 1) % 2 * lanes * room)
             for move in range(steps[step], steps[step + 1]):
                 w0, w1 = splat(x, weights[way, move, 0]), splat(x, weights[way, move, 1])
                 w2, w3 = splat(x, weights[way, move, 2]), splat(x, weights[way, move, 3])
-                p0, p1, p2, p3, p4 = moves[way, move, 1], moves[way, move, 2], moves[way, move, 3], moves[way, move, 4], moves[way, move, 5]
+                p0, p1, p2, p3, p4 = (
+                    moves[way, move, 1],
+                    moves[way, move, 2],
+                    moves[way, move, 3],
+                    moves[way, move, 4],
+                    moves[way, move, 5],
+                )
                 for i in range(0, moves[way, move, 0], WIDTH):
                     for lane in range(lanes):
                         here, there = x_start + lane * x_pitch + 2 * i, y_start + lane * room + i
