@@ -10,9 +10,13 @@ from .adapters.imputers import Neighbours as Neighbours
 from .adapters.imputers import Shift as Shift
 from .adapters.imputers import Trees as Trees
 from .adapters.language import MaskedLanguageModel as MaskedLanguageModel
+from .adapters.many import image_many as image_many
+from .adapters.many import tabular_many as tabular_many
+from .adapters.many import text_many as text_many
 from .adapters.noise import Noise as Noise
 from .adapters.tabular import tabular as tabular
 from .adapters.text import text as text
+from .datasets.running import explain_many as explain_many
 from .explaining import Cost as Cost
 from .explaining import estimate as estimate
 from .explaining import explain as explain

@@ -70,7 +70,9 @@ def test_errors_are_one_clear_message(cli, arguments, cause):
 
 
 def test_a_prompt_and_a_picture(cli, distilbert):
-    assert cli("completion", "openai-community/gpt2", "the United States of", "--method", "shapley").startswith("' America'")
+    assert cli("completion", "openai-community/gpt2", "the United States of", "--method", "shapley").startswith(
+        "' America'"
+    )
     Image.new("RGB", (80, 60), "red").save("red.png")
     assert "region 1 = right" in cli(
         "image", "microsoft/resnet-50", "red.png", "--segments", "1x2", "--method", "preddiff"

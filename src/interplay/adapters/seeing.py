@@ -103,7 +103,8 @@ class ProcessorViewer(ModuleViewer):
         return values[(seen.round() @ [1, 256, 65536]).astype(np.intp)]
 
 
-def viewer(model: Any, processor: Any, normalise: Sequence[Any] | None, score: Callable[[Any], Any] | None) -> Viewer:
+def load(model: Any, processor: Any) -> tuple[Any, Any]:
+    """From a name, a folder, a pipeline, or a model with its processor."""
     if hub.is_name(model):
         model, processor = (
             hub.load_model(model, "AutoModelForImageClassification", "an image classifier", "image"),
@@ -115,6 +116,11 @@ def viewer(model: Any, processor: Any, normalise: Sequence[Any] | None, score: C
         processor = checks.extra("transformers", "image").AutoImageProcessor.from_pretrained(
             processor, trust_remote_code=False
         )
+    return model, processor
+
+
+def viewer(model: Any, processor: Any, normalise: Sequence[Any] | None, score: Callable[[Any], Any] | None) -> Viewer:
+    model, processor = load(model, processor)
     if processor is not None:
         return ProcessorViewer(model, score, processor)
     if hub.is_transformer(model):

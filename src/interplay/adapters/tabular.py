@@ -12,6 +12,7 @@ from interplay.adapters.columns import Columns
 from interplay.adapters.drawn import Batch, DrawnGame
 from interplay.adapters.imputers import Sampler, fit_imputer
 from interplay.adapters.noise import Noise
+from interplay.adapters.pooling import pooled
 from interplay.adapters.readout import Readout, Returns, choose_readout
 from interplay.adapters.running import Batcher, as_outputs, is_torch, rounding
 from interplay.adapters.table import Table
@@ -52,7 +53,7 @@ def tabular(
         model, row, background, target, output, groups, imputer, noise, score, returns, classes, names, seed, batch_size
     )
     if len(rows := setup.table.columns.rows) != 1:
-        raise ValueError(f"tabular explains one row, but got {len(rows)}. Pass one, such as rows.iloc[[0]].")
+        raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
     return setup.game(rows[0])
 
 
@@ -93,6 +94,9 @@ class TabularModel:
         self._classes = None if score else self.predictor.classes if classes is None else classes
 
     def outputs(self, rows: Floats) -> Floats:
+        return pooled(self._outputs, rows, self.batcher.size)
+
+    def _outputs(self, rows: Floats) -> Floats:
         return self._read(self.table.columns.decode(rows), len(rows))
 
     def _read(self, inputs: Any, count: int) -> Floats:

@@ -47,9 +47,7 @@ def text(
     """
     texts = words.as_texts(text)
     spans = words.choose(texts, players)
-    model, tokenizer = hub.model_and_tokenizer(
-        model, tokenizer, "AutoModelForSequenceClassification", "a text classifier"
-    )
+    model, tokenizer = load(model, tokenizer)
     reader: Reader
     if is_torch(model):
         from interplay.adapters.embedded import Embedded
@@ -76,6 +74,10 @@ def text(
     samples = reader.ends(both=returns is None)  # a second sample helps where the kind of output has to be guessed
     reader.rounding = rounding(model, samples)
     return word_game(reader, choose_readout(samples, target, output, returns, classes), samples[0], imputer, seed)
+
+
+def load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
+    return hub.model_and_tokenizer(model, tokenizer, "AutoModelForSequenceClassification", "a text classifier")
 
 
 class _Strings(Reader):
