@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,16 +47,17 @@ def _measure(estimator, tables, budget):
     return np.exp(np.mean(np.log(errors))), np.median(spent)
 
 
+def _exact(table, index, order):
+    ours = seconds(lambda: ip.explain(ip.Game.from_table(table), ip.Shapley(index, order)), 20)
+    theirs = seconds(lambda: shapiq.ExactComputer(n_players=12, game=lambda masks: table[to_keys(masks)])(index, order))
+    return faster(f"Exact {index}, 12 players, against shapiq", ours, theirs, "100×")
+
+
 def run(shared: Path):
     warnings.simplefilter("ignore")
     table = np.load(shared / "games/plain/bike_forest_1.npy")
-    for index in "SV", "k-SII", "FSII":
-        order = 1 if index == "SV" else 2
-        ours = seconds(lambda: ip.explain(ip.Game.from_table(table), ip.Shapley(index, order)), 20)  # noqa: B023
-        computer = partial(shapiq.ExactComputer, n_players=12, game=lambda masks: table[to_keys(masks)])
-        yield faster(
-            f"Exact {index}, 12 players, against shapiq", ours, seconds(lambda: computer()(index, order)), "100×"
-        )
+    for index, order in ("SV", 1), ("k-SII", 2), ("FSII", 2):
+        yield _exact(table, index, order)
 
     tables = [table for table in map(np.load, sorted(shared.glob("games/plain/*.npy"))) if len(table) >= 4096]
     peers = {"shap KernelExplainer": _kernel, "shap PermutationExplainer": _permutation, "shapiq KernelSHAP": _shapiq}
@@ -67,7 +67,7 @@ def run(shared: Path):
             their_error, their_time = _measure(peer, tables, budget)
             measured = (
                 f"{error / their_error:.2f} of the error ({halved / their_error:.2f} at half the calls), "
-                f"{time_taken / their_time:.2f} of the time ({time_taken * 1e3:.1f} ms against {their_time * 1e3:.1f} ms)"
+                f"{time_taken / their_time:.2f} of the time ({time_taken * 1e3:.1f} ms)"
             )
             yield Row(
                 f"Sampled Shapley values, {budget:,} calls, against {name}", measured, "1 of the error, 0.5 of the time"

@@ -14,7 +14,6 @@ class Games:
 
     make: Callable[[Any], Game]
     inputs: Sequence[Any]
-    shares_batches: bool = False
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -31,7 +30,7 @@ def tabular_many(model: Any, rows: Any, background: Any, **options: Any) -> Game
     from interplay.adapters.tabular import TabularModel
 
     setup = TabularModel(model, rows, background, **options)
-    return Games(setup.game, setup.table.columns.rows, shares_batches=True)  # type: ignore[arg-type]
+    return Games(setup.game, setup.table.columns.rows)  # type: ignore[arg-type]
 
 
 def _listed(inputs: Any, what: str) -> list[Any]:
@@ -49,7 +48,7 @@ def text_many(model: Any, texts: Sequence[Any], *, tokenizer: Any = None, **opti
 
 
 def image_many(model: Any, pictures: Sequence[Any], *, processor: Any = None, **options: Any) -> Games:
-    """The games of `image` for each of the pictures, with the model loaded once. Files are read when their turn comes."""
+    """The games of `image` for each of the pictures, with the model loaded once. Files are read in their turn."""
     from interplay.adapters.image import image
     from interplay.adapters.seeing import load
 

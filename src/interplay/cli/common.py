@@ -41,11 +41,24 @@ _METHOD, _RESULT = "Method", "Result"
 @dataclasses.dataclass(frozen=True)
 class Delivery:
     out: Annotated[Path | None, Option(help="Save the result here, as JSON.", rich_help_panel=_RESULT)] = None
+    html: Annotated[Path | None, Option(help="Write a report here, as one HTML file.", rich_help_panel=_RESULT)] = None
+    plot: Annotated[Path | None, Option(help="Save a picture here: .png, .svg or .pdf.", rich_help_panel=_RESULT)] = (
+        None
+    )
+    export: Annotated[Path | None, Option(help="Write the terms here: .csv or .parquet.", rich_help_panel=_RESULT)] = (
+        None
+    )
     json: Annotated[bool, Option("--json", help="Print JSON instead of text.", rich_help_panel=_RESULT)] = False
 
     def check(self, inputs: list[Path]) -> None:
         """Refuse, before any long work, a path that cannot be written or that holds an input."""
-        for path in filter(None, [self.out]):
+        for path, endings in (self.plot, (".png", ".svg", ".pdf")), (self.export, (".csv", ".parquet")):
+            if path and path.suffix.lower() not in endings:
+                raise ValueError(f"{path} must end in {' or '.join(endings)}.")
+        paths = [path for path in (self.out, self.html, self.plot, self.export, getattr(self, "cache", None)) if path]
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise ValueError("Two options name the same file, and one would overwrite the other.")
+        for path in paths:
             if path.is_dir() or not path.parent.is_dir():
                 raise ValueError(f"Cannot write {path}: it must be a file in a folder that exists.")
             if path.exists() and any(map(path.samefile, inputs)):
@@ -57,6 +70,12 @@ class Delivery:
         try:
             if self.out:
                 result.save(self.out)
+            if self.html:
+                result.to_html(self.html)
+            if self.export:
+                result.export(self.export)
+            if self.plot:
+                result.plot().figure.savefig(self.plot, dpi=150)
         finally:  # long work is shown even if it could not be saved
             if self.json:
                 sys.stdout.buffer.write(result.to_json().encode())

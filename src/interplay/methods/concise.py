@@ -11,7 +11,7 @@ from interplay.game import Game
 from interplay.methods import sampling
 from interplay.methods.fidelity import judged_on_table, r_squared, with_fidelity_note
 from interplay.methods.method import Ledger, Method
-from interplay.results.explanation import Explanation
+from interplay.results.explanation import Explanation, Scored
 from interplay.results.terms import Effects, Terms
 
 _WORTHWHILE_GAIN = 0.004  # of R², from doubling the masks
@@ -77,11 +77,13 @@ class Concise(Method[Explanation]):
         if ledger.rerunning:
             return last
         scale = float(np.ptp(np.append(scores, [empty, full])))
+        checked = [ledger.score(game, part) for part in (held_out, near)]
         return replace(
             last,
+            scored=Scored.of(np.concatenate([held_out, near]), np.concatenate(checked), len(held_out)),
             sampled=True,
-            fidelity=r_squared(ledger.score(game, held_out), last.predict(held_out), scale),
-            near_fidelity=r_squared(ledger.score(game, near), last.predict(near), scale),
+            fidelity=r_squared(checked[0], last.predict(held_out), scale),
+            near_fidelity=r_squared(checked[1], last.predict(near), scale),
             shapley=tuple(totals.tolist()),
         )
 

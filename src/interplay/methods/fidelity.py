@@ -3,11 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from interplay.results.explanation import Explanation
+from interplay.results.explanation import Explanation, Scored
 from interplay.subsets import Floats, all_masks, orders, player_count, shapley_values
 
 NEAR = 3  # players removed, at most, in a mask near the input
 _LOW_FIDELITY = 0.7
+_KEPT_WHOLE = 12  # players, up to which a result holds every score
 
 
 def r_squared(scores: Floats, implied: Floats, scale: float) -> float:
@@ -21,10 +22,16 @@ def r_squared(scores: Floats, implied: Floats, scale: float) -> float:
 
 def judged_on_table(explanation: Explanation, table: Floats) -> Explanation:
     n = player_count(table)
-    implied, near = explanation.predict(all_masks(n)), orders(n) >= n - NEAR
+    masks, kept = all_masks(n), orders(n)
+    implied, near = explanation.predict(masks), kept >= n - NEAR
+    sample = (
+        np.arange(len(table)) if n <= _KEPT_WHOLE else np.random.default_rng(0).choice(len(table), 1024, replace=False)
+    )
+    held = np.append(sample, np.flatnonzero((kept >= n - 2) & (n > _KEPT_WHOLE)))
     near[-1] = False
     return replace(
         explanation,
+        scored=Scored.of(masks[held], table[held], len(sample)),
         fidelity=r_squared(table, implied, np.ptp(table)),
         near_fidelity=r_squared(table[near], implied[near], np.ptp(table)),
         shapley=tuple(shapley_values(table - table[0]).tolist()),

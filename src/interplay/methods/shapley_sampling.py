@@ -70,8 +70,6 @@ def design(n: int, pairs: int, rng: np.random.Generator) -> Design:
 
 def estimate(design: Design, odd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The values, and their standard errors from leaving out one pair at a time."""
-    from scipy.linalg import cho_factor, cho_solve
-
     signs, weights, (count, n) = design.masks * 2.0 - 1, design.weights, design.masks.shape
     if not (scale := np.abs(odd).max()):
         return np.zeros(n), np.zeros(n)
@@ -90,7 +88,7 @@ def estimate(design: Design, odd: Floats, rng: np.random.Generator) -> tuple[Flo
     features, reading = np.hstack([signs, kernel / unit]), np.vstack([2 * np.eye(n), shares / unit])
     normal = features.T @ (features * weights[:, None]) + 1e-7 * np.eye(n + len(picks))
     normal[n:, n:] += _RIDGE * kernel[picks] / unit
-    pulls = cho_solve(cho_factor(normal, check_finite=False), features.T * weights, check_finite=False)
+    pulls = np.linalg.solve(normal, features.T * weights)
     coefficients = pulls @ odd
     left_out = (odd - features @ coefficients) / np.maximum(1 - np.einsum("ij,ji->i", features, pulls), 1e-9)
     variances = (reading.T @ pulls) ** 2 @ (left_out**2 * design.unseen)

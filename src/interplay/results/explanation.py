@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from interplay.results.result import Result
 from interplay.results.terms import Effects, Terms
-from interplay.subsets import Floats, as_masks
+from interplay.subsets import Floats, Masks, as_masks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,22 @@ class Certificate(Struct, frozen=True):
         return 1 - self.lower_bound / self.objective if self.objective else 0.0
 
 
+class Scored(Struct, frozen=True):
+    """Some of the model's own scores. The first `uniform` masks are all there are, or a uniform sample."""
+
+    packed: bytes = b""  # a row of bits for each mask, with player i as bit i
+    scores: tuple[float, ...] = ()
+    uniform: int = 0
+
+    @classmethod
+    def of(cls, masks: Masks, scores: Floats, uniform: int) -> "Scored":
+        return cls(np.packbits(masks, 1, "little").tobytes(), tuple(scores.tolist()), uniform)
+
+    def masks(self, n: int) -> Masks:
+        rows = np.frombuffer(self.packed, np.uint8).reshape(len(self.scores), -(-n // 8))
+        return np.unpackbits(rows, 1, n, "little").view(np.bool_)
+
+
 class Explanation(Result, frozen=True, kw_only=True, dict=True):
     """AND and OR terms with `baseline + terms.effect.sum() + residual == prediction`."""
 
@@ -38,6 +54,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True):
     fidelity: float = 1.0
     near_fidelity: float = 1.0
     churn: float | None = None
+    scored: Scored = Scored()
     sampled: bool = False
     certificate: Certificate | None = None
     noise_bound: float = 0.0  # how far the method's noise term may take `predict` from a score
@@ -46,6 +63,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True):
 
     def check(self) -> None:
         super().check()
+        self.scored.masks(len(self.players))
         if len(self.shapley) != len(self.players) or any(len(members) != 1 for members in self.others.indices):
             raise ValueError("its totals do not match its players")
 

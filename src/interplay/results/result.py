@@ -50,6 +50,41 @@ class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
 
         write_atomically(path, encode(self))
 
+    def plot(self, kind: str | None = None, *, ax: Any = None, most: int | None = None) -> Any:
+        """Draw on a Matplotlib `ax`, or on a new figure, and return it. `most` limits the terms or players shown."""
+        from interplay.views.plots import plot
+
+        return plot(self, kind, ax, most)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """A report in one file, which makes no network request. It is returned and, given a path, written."""
+        from interplay.views.report import to_html
+
+        return to_html(self, path)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write the terms as a .csv or a .parquet file."""
+        from interplay.views.exports import export
+
+        export(self, path)
+
+    def to_shap(self) -> Any:
+        """Each player's total as a `shap.Explanation`."""
+        from interplay.views.exports import to_shap
+
+        return to_shap(self)
+
+    def to_shapiq(self) -> Any:
+        """The terms as `shapiq.InteractionValues`."""
+        from interplay.views.exports import to_shapiq
+
+        return to_shapiq(self)
+
+    def _repr_html_(self) -> str:
+        from interplay.views.report import framed
+
+        return framed(self)
+
     def __rich__(self) -> Any:
         from interplay.views.terminal import render
 

@@ -49,6 +49,10 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
         """The players of all terms, one term after another."""
         return np.fromiter(chain.from_iterable(self.indices), np.int64, self.orders.sum())
 
+    def shares(self, n: int) -> Floats:
+        """Each player's total when every effect is split evenly among its players."""
+        return np.bincount(self.members, np.repeat(self.effects / self.orders, self.orders), n).astype(float)
+
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
         import pandas as pd
 

@@ -1,7 +1,6 @@
 """A result as text. Users' words are only ever `Text`, which Rich does not read as markup."""
 
 import io
-import math
 
 import numpy as np
 from rich.columns import Columns
@@ -14,6 +13,7 @@ from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.views import wording
+from interplay.views.rows import estimate_rows, term_rows
 
 _MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
 
@@ -47,23 +47,29 @@ def _bar(effect: float, longest: float) -> Text:
 
 def _estimates(result: Attribution | Relevance, scale: float) -> Table:
     """Single players, and then sets."""
-    listed, names, labels = result.listed, wording.names(result), wording.labels(result)
+    names, labels = wording.names(result), wording.labels(result)
     grid, preddiff = _grid("right", "left", "left", "left"), isinstance(result, Relevance)
     for joint, title in enumerate(("relevance", "joint") if preddiff else ("value", "value")):
-        if not len(places := np.flatnonzero((listed.orders > 1) == joint)):
-            continue
-        if joint:
+        rows, left_out = estimate_rows(result, _MOST_ROWS, bool(joint))
+        if joint and rows:
             grid.add_row()
-        grid.add_row(
-            *(Text(word, "dim") for word in (title, "", "interval" * bool(listed.low), "set" if joint else "player"))
-        )
-        for place in places[:_MOST_ROWS]:
-            effect, members = listed.effects[place], listed.indices[place]
-            bounds = " … ".join(wording.signed(side[place], scale) for side in (listed.low, listed.high) if side)
-            label = " × ".join(names[player] for player in members) if joint else labels[members[0]]
-            grid.add_row(wording.signed(effect, scale), _bar(effect, scale), bounds, Text(label))
-        if len(places) > _MOST_ROWS:
-            grid.add_row("", "", "", Text(f"{len(places) - _MOST_ROWS:,} smaller", "italic"))
+        if rows:
+            grid.add_row(
+                *(
+                    Text(word, "dim")
+                    for word in (title, "", "interval" * bool(rows[0].interval), "set" if joint else "player")
+                )
+            )
+        for row in rows:
+            bounds = " … ".join(wording.signed(side, scale) for side in row.interval)
+            grid.add_row(
+                wording.signed(row.effect, scale),
+                _bar(row.effect, scale),
+                bounds,
+                Text(row.label(names if joint else labels)),
+            )
+        if left_out:
+            grid.add_row("", "", "", Text(f"{left_out:,} smaller", "italic"))
     return grid
 
 
@@ -83,17 +89,10 @@ def _grid(*justifications: str) -> Table:
 
 
 def _terms(explanation: Explanation, scale: float) -> Table:
-    terms, names = explanation.listed, wording.names(explanation)
-    shown = min(len(terms), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100)))
-    rows = [(terms.effects[i], Text(wording.term(terms.indices[i], terms.kinds[i], names))) for i in range(shown)]
-    if len(terms) > shown:
-        rows.append(
-            (math.fsum(terms.effects[shown:]), Text(wording.count(len(terms) - shown, "smaller term"), "italic"))
-        )
-    if len(others := explanation.others):
-        rows.append((math.fsum(others.effects), Text(wording.count(len(others), "other player"), "italic")))
-    if abs(explanation.residual) > 5e-4 * scale:
-        rows.append((explanation.residual, Text("residual", "italic")))
+    names, most = wording.names(explanation), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100))
+    rows = [
+        (row.effect, Text(row.label(names), "" if row.is_term else "italic")) for row in term_rows(explanation, most)
+    ]
     grid, longest = _grid("right", "left", "left"), max((abs(effect) for effect, _ in rows), default=0)
     grid.add_row(
         Text("effect", "dim"), "", Text("term" if rows else "none: the score does not depend on the players", "dim")

@@ -8,16 +8,18 @@ from typing import Any
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.terms import Members
 
 _DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
-def printable(text: str) -> str:
+def printable(text: str, spared: str = "") -> str:
     """Text with its control characters spelled out, so that none can steer a terminal or reorder a line."""
+    if text.isprintable():
+        return text
     return "".join(
         char.encode("unicode_escape").decode()
-        if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _DIRECTION_CONTROLS
+        if char not in spared
+        and (unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _DIRECTION_CONTROLS)
         else char
         for char in text
     )
@@ -40,10 +42,6 @@ def labels(result: Result) -> list[str]:
     ]
 
 
-def term(members: Members, kind: str, names: list[str]) -> str:
-    return f" {kind.upper()} ".join(names[index] for index in members)
-
-
 def scale(result: Any) -> float:
     """The size of a result's largest effect."""
     return max(map(abs, (*result.listed.effects[:1], *getattr(result, "shapley", ()))), default=0.0)
@@ -55,11 +53,14 @@ def headline(result: Result) -> str:
     return prediction(result, scale(result)) + masked
 
 
+def decimals(scale: float) -> int | None:
+    """For the three digits that `scale` has, or None where that takes an exponent."""
+    return max(2 - math.floor(math.log10(scale)), 0) if 1e-4 <= (scale := abs(scale) or 1.0) < 1e9 else None
+
+
 def signed(value: float, scale: float) -> str:
-    """A number with its sign, to the three digits that `scale` has."""
-    if not 1e-4 <= (scale := abs(scale) or 1.0) < 1e9:
-        return f"{value:+.2e}".replace("-", "−")
-    return f"{value:+z,.{max(2 - math.floor(math.log10(scale)), 0)}f}".replace("-", "−")
+    places = decimals(scale)
+    return (f"{value:+.2e}" if places is None else f"{value:+z,.{places}f}").replace("-", "−")
 
 
 def count(number: int, noun: str) -> str:

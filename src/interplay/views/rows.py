@@ -1,0 +1,81 @@
+"""The rows that a view lists: the largest terms, and what is left out."""
+
+import math
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from interplay.results.estimates import Attribution, Relevance
+from interplay.results.explanation import Explanation
+from interplay.results.terms import Members
+from interplay.subsets import Floats
+from interplay.views import wording
+
+_JOINERS = {"and": "AND", "or": "OR", "joint": "×"}
+
+
+class Row(NamedTuple):
+    kind: str  # "and", "or", "joint"; or a remainder: "smaller", "others", "residual"
+    members: Members
+    effect: float
+    interval: tuple[float, ...] = ()
+    title: str = ""  # of a remainder
+
+    @property
+    def is_term(self) -> bool:
+        return self.kind in _JOINERS
+
+    @property
+    def joiner(self) -> str:
+        return _JOINERS[self.kind] if self.is_term and len(self.members) > 1 else ""
+
+    def label(self, names: list[str]) -> str:
+        return self.title or f" {self.joiner} ".join(names[player] for player in self.members)
+
+
+def term_rows(explanation: Explanation, most: int) -> list[Row]:
+    """Rows that add up from the baseline to the prediction."""
+    terms, others = explanation.listed, explanation.others
+    rows = [Row(*term) for term in islice(zip(terms.kinds, terms.indices, terms.effects, strict=True), most)]
+    if len(terms) > most:
+        rows.append(
+            Row("smaller", (), sum(terms.effects[most:]), title=wording.count(len(terms) - most, "smaller term"))
+        )
+    if len(others):
+        title = wording.count(len(others), "other player")
+        rows.append(Row("others", tuple(others.members.tolist()), math.fsum(others.effects), title=title))
+    residual = explanation.prediction - explanation.baseline - math.fsum(row.effect for row in rows)
+    return (
+        [*rows, Row("residual", (), residual, title="residual")]
+        if abs(residual) > 5e-4 * wording.scale(explanation)
+        else rows
+    )
+
+
+def estimate_rows(result: Attribution | Relevance, most: int, joint: bool | None = None) -> tuple[list[Row], int]:
+    """The largest sets, or single players, or both; and how many of them are left out."""
+    listed = result.listed
+    places = np.arange(len(listed)) if joint is None else np.flatnonzero((listed.orders > 1) == joint)
+    sides = [side for side in (listed.low, listed.high) if side is not None]
+    rows = [Row("joint", listed.indices[p], listed.effects[p], tuple(side[p] for side in sides)) for p in places[:most]]
+    return rows, len(places) - len(rows)
+
+
+def largest(result: Any, most: int) -> tuple[list[Row], int]:
+    """The largest terms of any result, and how many are left out."""
+    if isinstance(result, Explanation):
+        return [row for row in term_rows(result, most) if row.is_term], max(len(result.listed) - most, 0)
+    return estimate_rows(result, most)
+
+
+def totals(result: Any) -> Floats:
+    """One number for each player: a relevance, or a Shapley or Banzhaf value."""
+    if isinstance(result, Explanation):
+        return np.array(result.shapley)
+    listed = result.listed
+    if getattr(result, "index", None) in ("k-SII", "STII", "FSII"):  # these share the Shapley values out
+        return listed.shares(len(result.players))
+    single = listed.orders == 1
+    players = listed.members[(listed.orders.cumsum() - 1)[single]]
+    return np.bincount(players, np.array(listed.effects)[single], len(result.players)).astype(float)
