@@ -7,6 +7,7 @@ import numpy as np
 from interplay.fitting.pool import Pool
 from interplay.subsets import Floats, Integers, Masks
 
+_MOST_CAREFUL = 150
 _TINY_RIDGE = 1e-11  # a, b, a AND b and a OR b are dependent
 
 
@@ -78,8 +79,9 @@ def _active_set(pool: Pool, l1: Floats, l2: Floats, fit: Fit) -> Fit:
         new = np.argsort(-excess)[: min(np.count_nonzero(excess > 1.001), 4 + len(fit.chosen) // 3)]
         if not len(new):
             return fit
-        for batch, careful in (new, False), (new, True):
-            trial = descend(fit, batch, np.sign(slopes[batch]), careful)
+        # A careful descent takes a solve for each term that it drops, for a gain that a large fit does not notice.
+        for careful in (False, True)[: 1 + (len(fit.chosen) < _MOST_CAREFUL)]:
+            trial = descend(fit, new, np.sign(slopes[new]), careful)
             if (lowered := objective(trial)) < value * (1 - 1e-9):
                 break
         else:

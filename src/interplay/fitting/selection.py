@@ -31,26 +31,25 @@ def _by_order(pool: Pool, first: float, growth: float, highest: int) -> Floats:
 
 
 def widen(pool: Pool, most: int, highest: int) -> Wide:
-    """Follow the lasso's path until generalised cross-validation turns, or `most` interactions are in."""
-    everyone, none = np.ones(pool.n, bool), np.zeros(pool.n + 1)
-    fit, best, lowest, penalty, worse = None, None, np.inf, 0.1, 0
-    while penalty > 1e-8 and worse < 2:
+    """Follow the lasso's path until generalised cross-validation stops gaining, or `most` interactions are in."""
+    everyone, fit, best, lowest, penalty = np.ones(pool.n, bool), None, None, np.inf, 0.1
+    stalls = 0
+    while penalty > 1e-8:
         l1 = _by_order(pool, penalty, 1.0 if pool.complete else 1.18, highest)
-        fit = elastic_net(pool, l1, none, everyone, fit, rounds=2)
+        fit = elastic_net(
+            pool, l1, np.nan_to_num(l1, posinf=0) * (0 if pool.complete else 0.2), everyone, fit, rounds=2
+        )
         spent = 0.0 if pool.complete else len(fit.chosen) / pool.size
         error = pool.misfit(fit.chosen, fit.effects) / max(1 - spent, 1e-3) ** 2
         closing_in = error < lowest / 2  # on an exact fit, which is worth more terms on the way
+        gains = closing_in or lowest - error > max(0.002, 0.02 * error) or (error < lowest and len(fit.chosen) < 100)
         if error < lowest:
-            best, lowest, worse = fit, error, 0
-        elif len(fit.chosen) > 4:
-            worse += 1
-        if (
-            error < _EXACT
-            or spent > 0.8
-            or np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in)
-        ):
+            best, lowest = fit, error
+        crowded = np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in)
+        stalls = 0 if gains or len(fit.chosen) <= 4 else stalls + 1
+        if error < _EXACT or spent > 0.5 or crowded or stalls > (len(fit.chosen) < 300):
             break
-        penalty *= 0.6 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
+        penalty *= 0.5 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
     assert best is not None
     return Wide(best, 0.0 if pool.complete else lowest / pool.size)
 
