@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+import interplay as ip
+from experiments.lab import train
+
 
 class Split(NamedTuple):
     train: np.ndarray
@@ -31,17 +34,22 @@ def load(name: str, data: Path) -> Split:
     return Split(rows[3000:], classes[3000:], rows[:3000], classes[:3000])
 
 
-def perceptron(split: Split, layers: int = 5, epochs: int = 30, seed: int = 1) -> torch.nn.Module:
-    torch.manual_seed(seed)
+def attack(name: str, model: torch.nn.Module, rows, labels):
+    steps, size = (20, 0.01) if name == "census" else (10, 0.02)
+    return ip.pgd(model, rows, labels, budget=0.1, steps=steps, step_size=size)
+
+
+def perceptron(split: Split, layers: int = 5, epochs: int = 30, attacked_as: str | None = None) -> torch.nn.Module:
+    """With `attacked_as`, a data set's name, it is trained on inputs under that data set's attack."""
+    torch.manual_seed(1)
     widths = [split.train.shape[1], *[100] * (layers - 1), 2]
     model = torch.nn.Sequential(
         *[part for pair in pairwise(widths) for part in (torch.nn.ReLU(), torch.nn.Linear(*pair))][1:]
     )
     rows, labels = torch.tensor(split.train, dtype=torch.float32), torch.tensor(split.train_labels)
-    optimiser = torch.optim.Adam(model.parameters(), 1e-3)
-    for _ in range(epochs):
-        for batch in torch.randperm(len(rows)).split(256):
-            optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(model(rows[batch]), labels[batch]).backward()
-            optimiser.step()
-    return model.eval()
+
+    def loss(batch):
+        inputs = attack(attacked_as, model, rows[batch], labels[batch]) if attacked_as else rows[batch]
+        return torch.nn.functional.cross_entropy(model(inputs), labels[batch])
+
+    return train(model, loss, (batch for _ in range(epochs) for batch in torch.randperm(len(rows)).split(256)))

@@ -16,10 +16,15 @@ from .adapters.many import text_many as text_many
 from .adapters.noise import Noise as Noise
 from .adapters.tabular import tabular as tabular
 from .adapters.text import text as text
+from .analysis.attack import pgd as pgd
+from .analysis.comparison import compare as compare
+from .analysis.curves import faithfulness as faithfulness
 from .datasets.running import explain_many as explain_many
 from .explaining import Cost as Cost
 from .explaining import estimate as estimate
 from .explaining import explain as explain
+from .explaining import explain_jointly as explain_jointly
+from .explaining import stability as stability
 from .facts import Facts as Facts
 from .game import Game as Game
 from .methods.certified import ConvergenceWarning as ConvergenceWarning
@@ -29,6 +34,9 @@ from .methods.on_manifold import OnManifold as OnManifold
 from .methods.preddiff import PredDiff as PredDiff
 from .methods.shapley import Shapley as Shapley
 from .methods.sparsest import Sparsest as Sparsest
+from .results.analyses import Comparison as Comparison
+from .results.analyses import Faithfulness as Faithfulness
+from .results.analyses import Stability as Stability
 from .results.estimates import Attribution as Attribution
 from .results.estimates import Relevance as Relevance
 from .results.explanation import Certificate as Certificate

@@ -1,4 +1,4 @@
-"""The verb: run a method and its checks, or say what that would cost."""
+"""The verbs: run a method and its checks, or say what that would cost."""
 
 import time
 from collections.abc import Sequence
@@ -10,13 +10,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from interplay import checks
+from interplay.analysis.comparison import require_alike
 from interplay.analysis.salience import ood_ratio
+from interplay.analysis.stability import figures
 from interplay.game import Game
+from interplay.methods.certified import Certified
 from interplay.methods.concise import Concise
+from interplay.methods.harsanyi import Harsanyi
 from interplay.methods.method import Ledger, Method, R
+from interplay.methods.on_manifold import MOST_PERTURBATIONS, OnManifold
 from interplay.methods.screening import in_focus, screening_masks
+from interplay.methods.sparsest import Sparsest
+from interplay.results.analyses import Stability
 from interplay.results.explanation import Explanation
+from interplay.results.terms import Terms
 
+_ALONE = 3
 Focus = int | Sequence[int | str] | None
 
 
@@ -54,6 +63,25 @@ def explain(
     return signed(result, method, int(seed), ledger)
 
 
+def explain_jointly(
+    games: Sequence[Game], method: Method[Explanation] | None = None, *, seed: int = 0
+) -> list[Explanation]:
+    """Explain games of the same players with one split into AND and OR, so that no difference is an accident of it.
+
+    The method is `OnManifold` (the default where all games can be perturbed) or `Sparsest`. The costs that the
+    results state are those of all games together, and churn is not measured.
+    """
+    games = [checked(game, None)[0] for game in games]
+    default = OnManifold() if all(game.can_perturb for game in games) else Sparsest()
+    method = checked(games[0], method or default)[1] if games else default
+    if not 1 <= len(games) * (1 + getattr(method, "perturbations", 0)) <= MOST_PERTURBATIONS + 1:
+        raise ValueError(f"From 1 to {MOST_PERTURBATIONS + 1} tables can be solved together, perturbed ones included.")
+    for game in games[1:]:
+        require_alike(games[0], game)
+    ledger = Ledger(checks.whole("seed", seed, 0), 0)
+    return [signed(result, method, int(seed), ledger) for result in method.run_jointly(games, ledger)]
+
+
 def checked(game: Any, method: Method[Any] | None) -> tuple[Game, Method[Any]]:
     if hasattr(game, "value_function") and hasattr(game, "n_players"):  # shapiq's
         lookup = getattr(game, "player_name_lookup", None)
@@ -88,6 +116,48 @@ def _churn(explanation: Explanation, game: Game, method: Method[Explanation], le
         if (seed := ledger.fresh_seed(game)) is not None and method.can_rerun(rerun := game.rerun(seed)):
             ratios.append(ood_ratio(explanation.listed, method.run(rerun, ledger).listed, game.facts.salience))
     return float(np.mean(ratios)) if ratios else None
+
+
+def stability(
+    game: Game,
+    method: Method[Explanation] | None = None,
+    *,
+    seed: int = 0,
+    reruns: int = 3,
+    focus: Focus = None,
+    pick: str = "relevant",
+) -> Stability:
+    """How an explanation changes on perturbed inputs, under the paper's joint protocol and under `reruns` from scratch.
+
+    `OnManifold` is compared with the tables that it solved together. Other methods explain three perturbed inputs
+    alone, with the same draws.
+    """
+    game, method = checked(game, method)
+    if not game.can_perturb or not isinstance(method, Concise | Harsanyi | Certified):
+        raise ValueError("Stability takes an AND-OR method, and a game that can be perturbed.")
+    ledger = Ledger(checks.whole("seed", seed, 0), checks.whole("reruns", reruns, 0) + _ALONE)
+    game = in_focus(game, focus, pick, ledger)
+    explanation, solved = method.run(game, ledger), dict[Game, Terms]()
+    ledger.rerunning, together = True, isinstance(method, OnManifold)
+    drawn = (ledger.fresh_seed(game) for _ in range(max(reruns, _ALONE * (not together))))
+    seeds = [fresh for fresh in drawn if fresh is not None]
+
+    def terms(copies: list[Game]) -> list[Terms]:
+        solved.update(
+            {copy: method.run(copy, ledger).listed for copy in copies if copy not in solved and method.can_rerun(copy)}
+        )
+        return [solved[copy] for copy in copies if copy in solved]
+
+    joint = list(explanation.perturbed) if together else terms([game.perturbed(seed) for seed in seeds[:_ALONE]])
+    protocols = [figures(explanation, found) for found in (joint, terms([game.rerun(seed) for seed in seeds[:reruns]]))]
+    explanation = replace(explanation, churn=protocols[1] and protocols[1].ood_ratio)
+    return Stability(
+        players=game.players,
+        facts=game.facts,
+        explanation=signed(explanation, method, int(seed), ledger),
+        joint=protocols[0],
+        rerun=protocols[1],
+    )
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,12 @@ class _Regrouped(Game):
         return self._game.estimates(self.expanded(masks, True), draws, rng)
 
     def rerun(self, seed: int) -> Game:
-        return _Regrouped(self._game.rerun(seed), list(self.players), self._groups)
+        rerun = self._game.rerun(seed)
+        return (
+            self.perturbed(seed)
+            if rerun is self._game.perturbed(seed)
+            else _Regrouped(rerun, list(self.players), self._groups)
+        )
 
     def drawing(self) -> Drawing:
         return _RegroupedDrawing(self, self._game.drawing())

@@ -34,7 +34,9 @@ def test_the_demo_needs_neither_pytorch_nor_a_compiler():
 def test_a_saved_result_shows_as_it_was_printed(cli, method):
     printed = cli("demo", "--method", method, "--out", "e.json", "--reruns", 0)
     assert "concave points" in printed
-    assert cli("show", "e.json") == printed
+    assert cli("show", "e.json", "--html", "e.html", "--plot", "e.png", "--export", "e.csv") == printed
+    assert all("concave points" in Path(name).read_text() for name in ("e.html", "e.csv"))
+    assert Image.open("e.png").width > 500
     assert json.loads(cli("show", "e.json", "--json")) == json.loads(Path("e.json").read_bytes())
 
 
@@ -82,3 +84,8 @@ def test_a_prompt_and_a_picture(cli, distilbert):
 def test_an_estimate_explains_nothing(cli):
     assert cli("demo", "--estimate", "--method", "harsanyi", "--out", "e.json").startswith("At most 2,048 masks")
     assert not Path("e.json").exists()
+
+
+def test_stability(cli):
+    printed = cli("demo", "--stability", "--focus", 5, "--html", "e.html")
+    assert all(words in printed for words in ("concave points", "Joint protocol", "Rerun protocol"))

@@ -36,3 +36,9 @@ def test_a_long_result_says_what_it_left_out():
     e = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1024)), ip.Harsanyi())
     assert "1,003 smaller terms" in str(e)
     assert len(str(e).splitlines()) < 45
+
+
+def test_every_kind_of_record_prints_the_same_after_saving(record, tmp_path):
+    record.save(tmp_path / "r.json")
+    assert ip.load(tmp_path / "r.json") == record
+    assert str(ip.load(tmp_path / "r.json")) == str(record) != ""

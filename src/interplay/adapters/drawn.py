@@ -29,6 +29,11 @@ class Source(ABC):
     drawn_name: str | None = None  # where independent draws are not from the same place as a game's own
     draws: int  # that a score averages
 
+    @property
+    def exhaustive(self) -> bool:
+        """Whether a game's draws are all that there are, so that drawing again changes nothing."""
+        return not self.seeds(1, np.random.default_rng(0)).size
+
     @abstractmethod
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws, one row each."""
@@ -110,6 +115,8 @@ class DrawnGame(Game, ABC):
         """The game on a perturbed input; with `redraw`, on other draws too."""
 
     def rerun(self, seed: int) -> Game:
+        if self.source.exhaustive:
+            return self.perturbed(seed)
         return self._noisy(seed, redraw=True).shelved(self._shelf and self._shelf.under("rerun", seed))
 
     def conditional_source(self) -> Source:

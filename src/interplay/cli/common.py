@@ -70,10 +70,13 @@ class Delivery:
         try:
             if self.out:
                 result.save(self.out)
+            explanation = getattr(result, "explanation", result)
+            if (self.html or self.export) and not hasattr(explanation, "to_html"):
+                raise ValueError(f"A {type(result).__name__.lower()} has no report and no terms. Use --plot.")
             if self.html:
-                result.to_html(self.html)
+                explanation.to_html(self.html)
             if self.export:
-                result.export(self.export)
+                explanation.export(self.export)
             if self.plot:
                 result.plot().figure.savefig(self.plot, dpi=150)
         finally:  # long work is shown even if it could not be saved
@@ -111,6 +114,9 @@ class Request(Delivery):
     estimate: Annotated[bool, Option("--estimate", help="Only say what it would cost.", rich_help_panel=_METHOD)] = (
         False
     )
+    stability: Annotated[
+        bool, Option("--stability", help="Add the stability figures of both protocols.", rich_help_panel=_METHOD)
+    ] = False
     reruns: Annotated[int, Option(help="Reruns that measure churn; 0 skips them.", rich_help_panel=_METHOD)] = 1
     seed: Annotated[int, Option(help="The seed of all random choices.", rich_help_panel=_METHOD)] = 0
 
@@ -132,6 +138,8 @@ class Request(Delivery):
             print(
                 f"At most {cost.masks:,} masks and {cost.calls:,} model rows: about {cost.seconds:,.1f} s in the model."
             )
+        elif self.stability:
+            self.deliver(ip.stability(game, method, seed=self.seed, reruns=max(self.reruns, 3), focus=self.focus))
         else:
             self.deliver(ip.explain(game, method, seed=self.seed, reruns=self.reruns, focus=self.focus))
 

@@ -1,13 +1,15 @@
 """What the methods that solve a linear program share."""
 
 import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from interplay import checks
 from interplay.game import Game
-from interplay.methods.method import Method
+from interplay.methods.method import Ledger, Method
 from interplay.methods.tidying import explanation_of
 from interplay.progress import progress
 from interplay.results.explanation import Certificate, Explanation
@@ -28,19 +30,23 @@ class Certified(Method[Explanation]):
         checks.number("gap", self.gap, 1e-9, 0.5)
         checks.whole("iterations", self.iterations, 1)
 
-    def decompose(
-        self,
-        game: Game,
-        tables: Floats,
-        top: int = 1,
-        rest: float = 1.0,
-        split_bound: float = 0.0,
-        noise_bound: float = 0.0,
-        notes: tuple[str, ...] = (),
-    ) -> Explanation:
+    @abstractmethod
+    def tables(self, game: Game, ledger: Ledger) -> tuple[Floats, tuple[str, ...]]:
+        """The tables that a game brings to the problem, its own first, and what a reader should know of them."""
+
+    def settings(self, tables: Floats) -> tuple[int, float, float, float]:
+        """`top`, `rest`, and the bounds on a table's own split and on its noise."""
+        return 1, 1.0, 0.0, 0.0
+
+    def run(self, game: Game, ledger: Ledger) -> Explanation:
+        return self.run_jointly([game], ledger)[0]
+
+    def run_jointly(self, games: Sequence[Game], ledger: Ledger) -> list[Explanation]:
         from interplay.solver import Problem, solve  # Numba is slow to import, and the default method needs none
 
-        problem = Problem(tables - tables[:, :1], top, rest, split_bound, noise_bound)
+        found = [self.tables(game, ledger) for game in games]
+        tables, notes = np.concatenate([own for own, _ in found]), tuple[str, ...]()
+        problem = Problem(tables - tables[:, :1], *self.settings(tables))
         with progress("Solving") as update:
             solution = solve(problem, self.gap, self.iterations, lambda gap: update((self.gap / gap) ** 0.5))
         certificate = Certificate(solution.objective, solution.lower_bound, solution.converged, solution.iterations)
@@ -49,8 +55,12 @@ class Certified(Method[Explanation]):
                 f"The solver did not converge: after {certificate.iterations:,} iterations its gap is "
                 f"{certificate.gap:.2g}, not {self.gap:g}. The terms add up, but are not optimal. Raise iterations.",
             )
-            warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)
+            warnings.warn(notes[-1], ConvergenceWarning, stacklevel=2)
         share = float(np.clip(self.gap, 1e-9, 1e-3))
-        return explanation_of(
-            game, tables, solution.effects, share, certificate=certificate, noise_bound=noise_bound, notes=notes
-        )
+        parts = np.split(solution.effects, np.cumsum([len(own) for own, _ in found])[:-1], 1)
+        return [
+            explanation_of(
+                game, own, effects, share, problem.noise_bound, certificate=certificate, notes=(*own_notes, *notes)
+            )
+            for game, (own, own_notes), effects in zip(games, found, parts, strict=True)
+        ]

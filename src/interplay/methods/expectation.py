@@ -1,10 +1,12 @@
 """PredDiff's expectations over draws, their effects, and intervals from resampling the draws."""
 
+import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from interplay import checks
 from interplay.drawing import Drawing
@@ -15,6 +17,15 @@ from interplay.subsets import Floats, Masks, all_masks, and_effects, or_effects
 
 _RESAMPLES, _MOST_WEIGHTS = 399, 1 << 21
 _MOST_VALUES = 1 << 19  # outputs, or resampled means, at once
+
+
+_limiting = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    """After a product, BLAS threads keep spinning, and would take half the processor from the model's next call."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @lru_cache(maxsize=4)
@@ -87,7 +98,8 @@ class Expectation:
         if len(weights) < self._draws:
             starts = np.arange(len(weights)) * self._draws // len(weights)
             outputs, sizes = np.add.reduceat(outputs, starts, -1), np.diff(starts, append=self._draws)
-        sums = (outputs.reshape(-1, len(weights)) @ weights).reshape(*outputs.shape[:-1], -1)
+        with _limiting, _blas().limit(limits=1):
+            sums = (outputs.reshape(-1, len(weights)) @ weights).reshape(*outputs.shape[:-1], -1)
         return (sums / (self._draws if len(weights) == self._draws else sizes @ weights)).swapaxes(-1, -2)
 
     def effects(self, sets: Sequence[Members], n: int, parts: bool = True) -> list[Floats]:

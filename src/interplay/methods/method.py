@@ -1,6 +1,7 @@
 """What a method is, and what it is handed while it runs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
@@ -60,6 +61,11 @@ class Method(ABC, Generic[R]):
     @abstractmethod
     def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
         """The most masks and rows of model input that explaining takes. Raises what `run` would refuse."""
+
+    def run_jointly(self, games: Sequence[Game], ledger: Ledger) -> list[R]:
+        raise ValueError(
+            f"{type(self).__name__} has no split to share. Solve games together with OnManifold or Sparsest."
+        )
 
     def can_rerun(self, game: Game) -> bool:
         """Whether the method can explain this perturbed game from scratch."""

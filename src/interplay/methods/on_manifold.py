@@ -8,7 +8,6 @@ from interplay import checks
 from interplay.game import Game
 from interplay.methods.certified import Certified
 from interplay.methods.method import Ledger
-from interplay.results.explanation import Explanation
 from interplay.subsets import Floats
 
 LIMIT = 16
@@ -48,7 +47,13 @@ class OnManifold(Certified):
     def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
         return self.tables_cost(game, LIMIT, (1 + self.perturbations) * (1 + reruns * (game.stored is None)))
 
-    def run(self, game: Game, ledger: Ledger) -> Explanation:
+    def settings(self, tables: Floats) -> tuple[int, float, float, float]:
+        unit = float(np.abs(tables[:, -1] - tables[:, 0]).mean())
+        noise_tau = self.tau if self.noise_tau is None else self.noise_tau
+        return min(self.top, len(tables)), self.rest, self.tau * unit, noise_tau * unit
+
+    def tables(self, game: Game, ledger: Ledger) -> tuple[Floats, tuple[str, ...]]:
+        """A copy on which the model jumps would spread over every table's terms, so it is redrawn."""
         self.require_table(game, LIMIT)
         if not game.can_perturb:
             raise ValueError(
@@ -60,14 +65,6 @@ class OnManifold(Certified):
                 f"OnManifold needs {self.perturbations} perturbed tables, and this game stores {game.stored}. "
                 f"Pass perturbations={game.stored}."
             )
-        tables, notes = self._tables(game, ledger)
-        unit = float(np.abs(tables[:, -1] - tables[:, 0]).mean())
-        noise_tau = self.tau if self.noise_tau is None else self.noise_tau
-        top = min(self.top, len(tables))
-        return self.decompose(game, tables, top, self.rest, self.tau * unit, noise_tau * unit, notes)
-
-    def _tables(self, game: Game, ledger: Ledger) -> tuple[Floats, tuple[str, ...]]:
-        """The input's table and its copies'. One that jumps would spread over every table's terms, so it is redrawn."""
         original, copies, jumped = ledger.table(game), list[Floats](), np.zeros(0, bool)
         while np.count_nonzero(~jumped) < self.perturbations and len(copies) < 2 * self.perturbations:
             if (seed := ledger.fresh_seed(game)) is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from interplay.game import Game
 from interplay.methods.certified import Certified
 from interplay.methods.method import Ledger
-from interplay.results.explanation import Explanation
+from interplay.subsets import Floats
 
 LIMIT = 20
 
@@ -17,6 +17,6 @@ class Sparsest(Certified):
     def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
         return self.tables_cost(game, LIMIT, 1 + reruns)
 
-    def run(self, game: Game, ledger: Ledger) -> Explanation:
+    def tables(self, game: Game, ledger: Ledger) -> tuple[Floats, tuple[str, ...]]:
         self.require_table(game, LIMIT)
-        return self.decompose(game, ledger.table(game)[None])
+        return ledger.table(game)[None], ()

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from interplay.results.result import Result
 from interplay.results.terms import Effects
+from interplay.subsets import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,11 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True):
     baseline: float
     index: str
     listed: Estimates
+
+    def player_totals(self) -> Floats:
+        """Shapley or Banzhaf values. Three of the indices share the Shapley values out, and are added up again."""
+        n = len(self.players)
+        return self.listed.shares(n) if self.index in ("k-SII", "STII", "FSII") else self.listed.singles(n)
 
     @property
     def terms(self) -> "pd.DataFrame":
@@ -57,6 +63,9 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True):
     factorised: bool = False
     training_size: int | None = None  # of the Laplace correction
     temperature: float | None = None
+
+    def player_totals(self) -> Floats:
+        return self.listed.singles(len(self.players))
 
     def check(self) -> None:
         super().check()

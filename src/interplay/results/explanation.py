@@ -82,12 +82,9 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True):
     def perturbed_terms(self) -> "list[pd.DataFrame]":
         return [terms.frame(self.players) for terms in self.perturbed]
 
-    @property
-    def totals(self) -> "pd.Series":
-        """Each player's Shapley value: exact after a whole table, and an estimate after sampling."""
-        import pandas as pd
-
-        return pd.Series(self.shapley, index=list(self.players), name="total")
+    def player_totals(self) -> Floats:
+        """Shapley values: exact after a whole table, and estimates after sampling."""
+        return np.array(self.shapley)
 
     @property
     def residual(self) -> float:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import msgspec
 
+from interplay.results.analyses import Comparison, Faithfulness, Stability
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Result
+from interplay.results.result import Record
 
-Saved = Explanation | Attribution | Relevance
+Saved = Explanation | Attribution | Relevance | Stability | Comparison | Faithfulness
 VERSION = 1
 MOST_BYTES = 1 << 29
 _FORMAT = "interplay"
@@ -24,7 +25,7 @@ class _Header(msgspec.Struct):
     result: msgspec.Raw
 
 
-def encode(result: Result) -> bytes:
+def encode(result: Record) -> bytes:
     return msgspec.json.encode({"format": _FORMAT, "version": VERSION, "result": result}) + b"\n"
 
 

@@ -1,43 +1,28 @@
 """What every result has: who played, how it was made, what it cost, and the ways to show and keep it."""
 
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from interplay.facts import Facts
 from interplay.results.terms import Effects
+from interplay.subsets import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag=str.lower):
+class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag=str.lower):
+    """Anything that can be printed, plotted and saved."""
+
     players: tuple[str, ...]
     facts: Facts
-    prediction: float
-    method: str = ""
-    options: dict[str, Any] = {}
-    seed: int = 0
-    masks: int = 0  # scored, the checks included
-    calls: int = 0  # rows of model input
-    notes: tuple[str, ...] = ()  # what a reader must know to trust the result
-
-    @property
-    def places(self) -> tuple[tuple[int, ...], ...]:
-        """Each player's places among the input's own players. They differ after a focus or a grouping."""
-        return self.facts.places or tuple((place,) for place in range(len(self.players)))
 
     def check(self) -> None:
-        """Raise ValueError where the parts of a loaded result contradict each other."""
-        n = len(self.players)
-        if not n or any(len(facts) not in (0, n) for facts in (self.facts.values, self.facts.places)):
+        """Raise ValueError where the parts of a loaded record contradict each other."""
+        if not self.players or len(self.facts.values) not in (0, len(self.players)):
             raise ValueError("its facts do not match its players")
-        if self.facts.spans and not all(0 <= place < len(self.facts.spans) for group in self.places for place in group):
-            raise ValueError("a player has no place in its texts")
-        if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
-            raise ValueError("a player lies outside its texts")
-        fields = [getattr(self, name) for name in self.__struct_fields__]
-        for effects in fields + [item for field in fields if isinstance(field, tuple) for item in field[:64]]:
-            if isinstance(effects, Effects) and not all(m and min(m) >= 0 and max(m) < n for m in effects.indices):
-                raise ValueError("a term names no player, or one that does not exist")
 
     def to_json(self) -> str:
         from interplay.results.files import encode
@@ -55,6 +40,57 @@ class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
         from interplay.views.plots import plot
 
         return plot(self, kind, ax, most)
+
+    def __rich__(self) -> Any:
+        from interplay.views.terminal import render
+
+        return render(self)
+
+    def __repr__(self) -> str:
+        from interplay.views.terminal import as_text
+
+        return as_text(self)
+
+
+class Result(Record, frozen=True, kw_only=True, dict=True):
+    """What a method makes of a game."""
+
+    prediction: float
+    method: str = ""
+    options: dict[str, Any] = {}
+    seed: int = 0
+    masks: int = 0  # scored, the checks included
+    calls: int = 0  # rows of model input
+    notes: tuple[str, ...] = ()  # what a reader must know to trust the result
+
+    def player_totals(self) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def totals(self) -> "pd.Series":
+        """One number for each player: its Shapley value, or else its Banzhaf value or its relevance."""
+        import pandas as pd
+
+        return pd.Series(self.player_totals(), index=list(self.players), name="total")
+
+    @property
+    def places(self) -> tuple[tuple[int, ...], ...]:
+        """Each player's places among the input's own players. They differ after a focus or a grouping."""
+        return self.facts.places or tuple((place,) for place in range(len(self.players)))
+
+    def check(self) -> None:
+        super().check()
+        n = len(self.players)
+        if len(self.facts.places) not in (0, n):
+            raise ValueError("its facts do not match its players")
+        if self.facts.spans and not all(0 <= place < len(self.facts.spans) for group in self.places for place in group):
+            raise ValueError("a player has no place in its texts")
+        if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
+            raise ValueError("a player lies outside its texts")
+        fields = [getattr(self, name) for name in self.__struct_fields__]
+        for effects in fields + [item for field in fields if isinstance(field, tuple) for item in field[:64]]:
+            if isinstance(effects, Effects) and not all(m and min(m) >= 0 and max(m) < n for m in effects.indices):
+                raise ValueError("a term names no player, or one that does not exist")
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """A report in one file, which makes no network request. It is returned and, given a path, written."""
@@ -84,13 +120,3 @@ class Result(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
         from interplay.views.report import framed
 
         return framed(self)
-
-    def __rich__(self) -> Any:
-        from interplay.views.terminal import render
-
-        return render(self)
-
-    def __repr__(self) -> str:
-        from interplay.views.terminal import as_text
-
-        return as_text(self)

@@ -49,6 +49,12 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
         """The players of all terms, one term after another."""
         return np.fromiter(chain.from_iterable(self.indices), np.int64, self.orders.sum())
 
+    def singles(self, n: int) -> Floats:
+        single = self.orders == 1
+        return np.bincount(self.members[(self.orders.cumsum() - 1)[single]], np.array(self.effects)[single], n).astype(
+            float
+        )
+
     def shares(self, n: int) -> Floats:
         """Each player's total when every effect is split evenly among its players."""
         return np.bincount(self.members, np.repeat(self.effects / self.orders, self.orders), n).astype(float)

@@ -42,7 +42,7 @@ def export(result: Any, path: str | PathLike[str]) -> None:
 
 def to_shap(result: Any) -> Any:
     """shap's plots add values up to the prediction, so the base is whatever makes that so."""
-    values, facts = rows.totals(result), result.facts
+    values, facts = result.player_totals(), result.facts
     data = np.array([name + " " for name in result.players] if facts.texts else facts.values, object)
     return import_module("shap").Explanation(
         values,

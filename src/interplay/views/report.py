@@ -60,7 +60,7 @@ def _picture(result: Any) -> dict[str, Any]:
 
 
 def to_html(result: Any, path: str | PathLike[str] | None) -> str:
-    scale, totals, switches = wording.scale(result), rows.totals(result), isinstance(result, Explanation)
+    scale, totals, switches = wording.scale(result), result.player_totals(), isinstance(result, Explanation)
     listed, left_out = (rows.term_rows(result, _MOST_LISTED), 0) if switches else rows.largest(result, _MOST_LISTED)
     page = _template().render(
         result=result,

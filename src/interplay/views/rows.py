@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from interplay.results.analyses import Comparison
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Members
-from interplay.subsets import Floats
 from interplay.views import wording
 
 _JOINERS = {"and": "AND", "or": "OR", "joint": "×"}
@@ -69,13 +69,14 @@ def largest(result: Any, most: int) -> tuple[list[Row], int]:
     return estimate_rows(result, most)
 
 
-def totals(result: Any) -> Floats:
-    """One number for each player: a relevance, or a Shapley or Banzhaf value."""
-    if isinstance(result, Explanation):
-        return np.array(result.shapley)
-    listed = result.listed
-    if getattr(result, "index", None) in ("k-SII", "STII", "FSII"):  # these share the Shapley values out
-        return listed.shares(len(result.players))
-    single = listed.orders == 1
-    players = listed.members[(listed.orders.cumsum() - 1)[single]]
-    return np.bincount(players, np.array(listed.effects)[single], len(result.players)).astype(float)
+def change_rows(comparison: Comparison, most: int) -> list[Row]:
+    """Rows that add up from one prediction to the other."""
+    listed = comparison.listed
+    rows = [Row(*term) for term in islice(zip(listed.kinds, listed.indices, listed.effects, strict=True), most)]
+    rest = [
+        Row("smaller", (), sum(listed.effects[most:]), title=wording.count(len(listed) - most, "smaller change")),
+        Row("residual", (), comparison.baseline_change, title="all masked"),
+        Row("residual", (), comparison.residual_change, title="residual"),
+    ]
+    scale = max(abs(row.effect) for row in rows + rest)
+    return rows + [row for row in rest if abs(row.effect) > 5e-4 * scale]

@@ -11,20 +11,24 @@ from rich.text import Text
 
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Result
+from interplay.results.result import Record, Result
 from interplay.views import wording
 from interplay.views.rows import estimate_rows, term_rows
 
 _MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
 
 
-def as_text(result: Result) -> str:
+def as_text(result: Record) -> str:
     page = io.StringIO()
     Console(file=page, width=110, color_system=None, force_jupyter=False).print(render(result))
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def render(result: Result) -> RenderableType:
+def render(result: Record) -> RenderableType:
+    if not isinstance(result, Result):
+        from interplay.views.summaries import render as render_analysis
+
+        return render_analysis(result)
     scale, header = wording.scale(result), Text()
     if result.facts.target is not None:
         header.append(wording.printable(result.facts.target) + "   ", "bold")

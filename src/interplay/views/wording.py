@@ -7,7 +7,7 @@ from typing import Any
 
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Result
+from interplay.results.result import Record, Result
 
 _DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -25,7 +25,7 @@ def printable(text: str, spared: str = "") -> str:
     )
 
 
-def names(result: Result) -> list[str]:
+def names(result: Record) -> list[str]:
     """The players' names; one that repeats carries its occurrence, as in the#2."""
     counts, seen, labels = Counter(result.players), Counter[str](), []
     for name in result.players:
@@ -34,7 +34,7 @@ def names(result: Result) -> list[str]:
     return labels
 
 
-def labels(result: Result) -> list[str]:
+def labels(result: Record) -> list[str]:
     """The names with their values, as in "age = 52"."""
     values = result.facts.values or [""] * len(result.players)
     return [

@@ -27,6 +27,10 @@ class Rows(Sampler):
         self.name = f"{draws:,} of {total:,} background rows (marginal)"
         self.drawn_name = f"draws from {total:,} background rows (marginal)" if total > 1 else "the one background row"
 
+    @property
+    def exhaustive(self) -> bool:
+        return self.draws == len(self._table.background)
+
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
         return self._table.background[rng.integers(len(self._table.background), size=count)]
 

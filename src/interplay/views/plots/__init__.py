@@ -5,11 +5,13 @@ from typing import Any
 
 from interplay import checks
 from interplay.results.explanation import Explanation
-from interplay.views.plots import bars, curves, regions, words
+from interplay.views.plots import analyses, bars, curves, regions, words
 
 
 def kinds(result: Any) -> dict[str, Callable[..., Any]]:
     """The plots that suit a result, the best first."""
+    if (analysis := analyses.PLOTS.get(type(result))) is not None:
+        return analysis
     terms, picture = isinstance(result, Explanation), bool(result.facts.picture)
     offered: list[tuple[str, Callable[..., Any], bool]] = [
         ("text", words.text, bool(result.facts.texts)),

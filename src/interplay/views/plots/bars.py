@@ -13,18 +13,24 @@ _OR: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 
 
 def waterfall(result: Explanation, ax: Any, most: int = 12) -> Any:
-    listed, names, scale = rows.term_rows(result, most), wording.labels(result), wording.scale(result)
-    ax, places = canvas.listing(ax, ["all masked", *(canvas.label(row, names) for row in listed), "prediction"])
-    levels = result.baseline + np.cumsum([0, *(row.effect for row in listed)])
+    ends = {"all masked": result.baseline, "prediction": result.prediction}
+    return steps(result, ax, rows.term_rows(result, most), wording.labels(result), ends)
+
+
+def steps(result: Any, ax: Any, listed: list[rows.Row], names: list[str], ends: dict[str, float]) -> Any:
+    """A bar for each row, from the first of the `ends` to the second."""
+    (first, origin), (last, goal) = ends.items()
+    ax, places = canvas.listing(ax, [first, *(canvas.label(row, names) for row in listed), last])
+    levels, scale = origin + np.cumsum([0, *(row.effect for row in listed)]), wording.scale(result)
     for row, start, place in zip(listed, levels, places[1:], strict=False):
         style = _OR if row.kind == "or" else {}
         ax.barh(place, row.effect, 1.1, start, color=canvas.colour(row.effect) if row.is_term else canvas.GREY, **style)
         canvas.value_beside(ax, wording.signed(row.effect, scale), max(start, start + row.effect), place)
     ax.vlines(levels, places[:-1], places[1:], color=canvas.GREY, linewidth=0.7, zorder=0)
-    for value, place in (result.baseline, places[0]), (result.prediction, places[-1]):
+    for value, place in (origin, places[0]), (goal, places[-1]):
         ax.plot(value, place, "D", color="black", markersize=4)
         canvas.value_beside(ax, " " + wording.signed(value, scale), value, place)
-    canvas.pad_right(ax, [*levels, result.prediction])
+    canvas.pad_right(ax, [*levels, goal])
     ax.set_xlabel(canvas.literal(wording.printable(result.facts.score)))
     keys = [Patch(facecolor="#444444", label="AND, or one player"), Patch(facecolor="#444444", label="OR", **_OR)]
     ax.legend(
@@ -96,7 +102,7 @@ def graph(result: Any, ax: Any, most: int = 10) -> Any:
 
 def pairs(result: Any, ax: Any, most: int = 10) -> Any:
     """Totals on the diagonal. AND-OR terms give each pair its Shapley interaction index."""
-    totals, listed = rows.totals(result), result.listed
+    totals, listed = result.player_totals(), result.listed
     shown = {player: None for members in listed.indices[: 2 * most] if len(members) > 1 for player in members}
     players = sorted(list(shown | dict.fromkeys(np.argsort(-np.abs(totals), kind="stable").tolist()))[:most])
     place, matrix = {player: at for at, player in enumerate(players)}, np.full((len(players),) * 2, np.nan)

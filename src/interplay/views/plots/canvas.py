@@ -6,10 +6,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import regex
 from matplotlib import font_manager, rcParams
 from matplotlib.colors import LinearSegmentedColormap
 from rich.cells import cell_len
 
+from interplay.results.result import Result
 from interplay.views import wording
 from interplay.views.rows import Row
 
@@ -17,6 +19,7 @@ from interplay.views.rows import Row
 PLUS, MINUS, GREY = "#0072b2", "#d55e00", "#777777"
 DIVERGING = LinearSegmentedColormap.from_list("interplay", [MINUS, "white", PLUS])
 SIZE, LINE = 9, 0.17  # of text in points; of a line of it in inches
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}][\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{M} ]*(?<! )")
 _WIDEST = 64  # characters
 
 
@@ -33,7 +36,8 @@ def axes(ax: Any, width: float, height: float) -> Any:
 
 
 def literal(text: str) -> str:
-    """Matplotlib would read dollars as mathematics."""
+    """Matplotlib would read dollars as mathematics, and let a right-to-left name reorder the rest of its line."""
+    text = _RIGHT_TO_LEFT.sub("\u200e\\g<0>\u200e", text)
     return text.replace("$", r"\$")
 
 
@@ -81,7 +85,8 @@ def listing(ax: Any, labels: list[str], width: float = 5.0) -> tuple[Any, np.nda
 
 
 def title(ax: Any, result: Any, detail: str = "") -> None:
-    lines = [wording.printable(result.facts.target or ""), wording.headline(result).replace("    ", ", ")]
+    headline = wording.headline(result).replace("    ", ", ") if isinstance(result, Result) else ""
+    lines = [wording.printable(result.facts.target or ""), headline]
     text = "\n".join(wrapped(line, 56) for line in (": ".join(filter(None, lines)), detail) if line)
     ax.set_title(literal(text), **font([text], size=SIZE + 1))
 

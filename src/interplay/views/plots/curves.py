@@ -12,7 +12,7 @@ from interplay.views.plots import canvas
 _MOST_POINTS = 500
 
 
-def _axes(ax: Any, result: Any, x: str, y: str, detail: str = "") -> Any:
+def plain_axes(ax: Any, result: Any, x: str, y: str, detail: str = "") -> Any:
     ax = canvas.axes(ax, 6, 3.8)
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
@@ -23,7 +23,7 @@ def _axes(ax: Any, result: Any, x: str, y: str, detail: str = "") -> Any:
 
 def orders(result: Any, ax: Any, most: int = 0) -> Any:
     """Positive effects add up above the axis, and negative ones below."""
-    ax, listed = _axes(ax, result, "players in a term", "sum of effects"), result.listed
+    ax, listed = plain_axes(ax, result, "players in a term", "sum of effects"), result.listed
     effects, is_or = np.array(listed.effects), getattr(listed, "is_or", np.zeros(len(listed), bool))
     sizes = np.arange(1, listed.orders.max(initial=1) + 1)
     for sign in 1, -1:
@@ -50,7 +50,7 @@ def orders(result: Any, ax: Any, most: int = 0) -> Any:
 
 
 def ranked(result: Any, ax: Any, most: int = 0) -> Any:
-    ax, effects = _axes(ax, result, "rank", "size of effect"), result.listed.effects
+    ax, effects = plain_axes(ax, result, "rank", "size of effect"), result.listed.effects
     ranks = np.unique(np.geomspace(1, max(len(effects), 1), _MOST_POINTS).round().astype(int))[: len(effects)]
     ax.plot(
         ranks,
@@ -71,7 +71,7 @@ def ranked(result: Any, ax: Any, most: int = 0) -> Any:
 def fidelity(result: Explanation, ax: Any, most: int = 100) -> Any:
     """R² of the baseline, the other players and the largest terms, on the masks that the result holds."""
     terms, scored, count = result.listed, result.scored, min(len(result.listed), most)
-    ax = _axes(ax, result, "largest terms used", "fidelity (R², shown from 0)", canvas.omitted(len(terms) - count))
+    ax = plain_axes(ax, result, "largest terms used", "fidelity (R², shown from 0)", canvas.omitted(len(terms) - count))
     masks, scores = scored.masks(len(result.players))[: scored.uniform], np.array(scored.scores[: scored.uniform])
     parts = [
         Terms(terms.indices[i : i + 1], terms.effects[i : i + 1], terms.kinds[i : i + 1]).sums(masks)

@@ -85,7 +85,7 @@ def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[A
 
 
 def heatmap(result: Any, ax: Any, most: int = 60) -> Any:
-    return _heat(result, ax, rows.totals(result), most, "relevance" if isinstance(result, Relevance) else "total")[0]
+    return _heat(result, ax, result.player_totals(), most, "relevance" if isinstance(result, Relevance) else "total")[0]
 
 
 def reference(result: Relevance, ax: Any, most: int = 60) -> Any:

@@ -44,7 +44,7 @@ def _lines(result: Any) -> list[list[_Word]]:
 
 def text(result: Any, ax: Any, most: int = 10) -> Any:
     """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
-    (listed, left_out), totals, scale = rows.largest(result, most), rows.totals(result), wording.scale(result)
+    (listed, left_out), totals, scale = rows.largest(result, most), result.player_totals(), wording.scale(result)
     every, members = _lines(result), {player for row in listed for player in row.members}
     wanted = sorted(
         range(len(every)),

@@ -1,0 +1,77 @@
+import matplotlib
+import numpy as np
+import pytest
+
+import interplay as ip
+from tests.support import network_tables, planted_game, table_game
+
+matplotlib.use("Agg")
+ODD = ["<script>alert(1)</script>", "$x_1$ and $\\bad$", "[bold]", "=1+1", "مرحبا", "中文 😀"]
+TEXT = "<b>not</b> $x_1$ bad مرحبا 中 😀"
+
+
+def _words(texts):
+    return [
+        3.0 * ("not" in text and "bad" in text) - 2 * ("中" in text or "😀" in text) + len(text) / 20 for text in texts
+    ]
+
+
+def _picture():
+    pixels = np.random.default_rng(0).random((40, 60, 3))
+    return ip.image(lambda p: p[:, 0, 0, 0] * p[:, -1, -1, 0] + p[:, 0, -1, 1], pixels, segments=(2, 3))
+
+
+def _long_text():
+    weights = np.random.default_rng(0).normal(size=200)
+
+    def model(texts):
+        present = np.array([np.isin(np.arange(200), [int(word[4:]) for word in text.split()]) for text in texts])
+        return present @ weights / 9 + 4 * present[:, [3, 150]].all(1) - 3 * present[:, [20, 21, 190]].any(1)
+
+    return ip.text(model, " ".join(f"word{place}" for place in range(200)))
+
+
+_MAKERS = {
+    "odd": lambda: ip.explain(table_game(network_tables(0, 6), players=ODD), ip.Concise(terms=4)),
+    "long names": lambda: ip.explain(
+        table_game(network_tables(0, 12), players=[f"{'a rather long name ' * 3}{i:03}" for i in range(12)]),
+        ip.OnManifold(gap=0.05),
+    ),
+    "three": lambda: ip.explain(planted_game({("and", (0, 1)): 2e4, ("or", (1, 2)): -1e4}, 3)),
+    "constant": lambda: ip.explain(ip.Game.from_table(np.ones(8))),
+    "text": lambda: ip.explain(ip.text(_words, TEXT)),
+    "focus": lambda: ip.explain(ip.text(_words, TEXT), ip.Sparsest(), focus=3),
+    "long text": lambda: ip.explain(_long_text()),
+    "image": lambda: ip.explain(_picture()),
+    "reference": lambda: ip.explain(_picture(), ip.PredDiff(reference=0)),
+    "intervals": lambda: ip.explain(
+        ip.tabular(lambda x: x.prod(1), [2, 3, 1], np.random.default_rng(0).random((50, 3))), ip.PredDiff("pairs")
+    ),
+    "indices": lambda: ip.explain(table_game(network_tables(0, 6), players=ODD), ip.Shapley("FSII")),
+}
+
+
+_ANALYSES = {
+    "stability": lambda: ip.stability(
+        planted_game({("and", (0, 1)): 2, ("or", (1, 2, 3)): -1}, 4, jitter=0.1), ip.Harsanyi()
+    ),
+    "comparison": lambda: ip.compare(
+        *(ip.explain(table_game(network_tables(seed, 6), players=ODD)) for seed in (0, 1))
+    ),
+    "faithfulness": lambda: ip.faithfulness(table_game(network_tables(0, 6)), range(6)),
+}
+
+
+@pytest.fixture(params=[*_MAKERS, *_ANALYSES])
+def record(request, results):
+    return results[request.param]
+
+
+@pytest.fixture(scope="session")
+def results():
+    return {name: make() for name, make in (_MAKERS | _ANALYSES).items()}
+
+
+@pytest.fixture(params=_MAKERS)
+def result(request, results):
+    return results[request.param]

@@ -1,0 +1,92 @@
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import interplay as ip
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a result's report, from its saved file, on a phone's width. No error, dialog or request may occur."""
+    page, faults = browser.new_page(viewport={"width": 360, "height": 740}), []
+    page.on("console", lambda message: faults.append(message.text))
+    for event in "pageerror", "dialog":
+        page.on(event, lambda fault: faults.append(fault))
+    page.on(
+        "request", lambda request: request.url.startswith(("data:", tmp_path.as_uri())) or faults.append(request.url)
+    )
+
+    def open_report(result):
+        result.save(tmp_path / "e.json")
+        ip.load(tmp_path / "e.json").to_html(tmp_path / "e.html")
+        page.goto((tmp_path / "e.html").as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert not faults
+
+
+def value(page, name):
+    return page.locator(f"#{name}").get_attribute("data-value")
+
+
+def test_the_toggled_score_equals_predict(visit, result):
+    page, kept = visit(result), np.ones(len(result.players), bool)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    if not isinstance(result, ip.Explanation):
+        assert page.locator("#implied").count() == 0
+        return
+    for player in [*result.listed.members[:4], 0, 1]:
+        page.locator(f"span[data-player='{player}']").click()
+        kept[player] ^= True
+        assert float(value(page, "implied")) == pytest.approx(result.predict(kept)[0], abs=1e-9)
+
+
+def test_the_keyboard_switches_terms_off_and_the_models_own_score_is_shown(visit, results):
+    page = visit(results["three"])
+    page.keyboard.press("Tab")
+    page.keyboard.press("Space")
+    assert page.locator("li.off").all_inner_texts()[0].split() == ["+20,000", "x0", "AND", "x1"]
+    assert (page.inner_text("#implied"), page.inner_text("#own")) == ("−10,000", "−10,000")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    assert page.locator("li.off").count() == 0
+
+
+def test_pointing_at_a_term_lights_its_words_or_regions(visit, results):
+    page = visit(results["text"])
+    page.locator("li").first.hover()
+    assert page.locator("span.lit").all_inner_texts() == ["not", "bad"]
+    page = visit(results["image"])
+    page.locator("li").first.focus()
+    assert page.locator("path.lit").count() == len(results["image"].listed.indices[0])
+
+
+def test_words_and_names_stay_text(visit, results):
+    assert visit(results["odd"]).locator(".chips bdi").all_inner_texts() == list(results["odd"].players)
+    for name in "text", "focus":
+        assert visit(results[name]).inner_text(".text") == results[name].facts.texts[0]
+
+
+def test_a_notebook_shows_the_report_in_a_frame(visit, results):
+    page = visit(results["three"])
+    page.set_content(results["odd"]._repr_html_())
+    assert page.frame_locator("iframe").locator("li").count() == len(results["odd"].terms)
+
+
+def test_a_long_text_stays_small_and_a_huge_result_says_what_it_left_out(results):
+    assert len(results["long text"].to_html().encode()) < 1e6
+    page = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1 << 17)), ip.Harsanyi()).to_html()
+    assert len(page) < 1e6
+    assert "smallest terms are left out of the implied score" in page
