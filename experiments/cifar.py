@@ -1,6 +1,7 @@
 """ResNet-20 on CIFAR-10, and the on-manifold paper's games of patches."""
 
 import io
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -33,7 +34,7 @@ def read(lab: Lab, part: str):
     file, count = np.load(lab.data / "cifar10" / f"{part}.npz"), lab.size(50_000, 128)
     content, offsets = file["jpeg"].tobytes(), file["offsets"][: count + 1]
     pixels = np.stack(
-        [Image.open(io.BytesIO(content[start:end])) for start, end in zip(offsets[:-1], offsets[1:], strict=True)]
+        [Image.open(io.BytesIO(content[start:end])) for start, end in pairwise(offsets)]
     )
     return (torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - 0.47) / 0.25, torch.tensor(file["labels"][:count]).long()
 

@@ -201,7 +201,7 @@ def _numbers(values: Any, name: str) -> Floats:
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
-        return np.array(values, dtype=np.float64)
+        return np.asarray(values, dtype=np.float64).copy()
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 
