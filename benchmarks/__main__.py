@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-SUITES = ["solver", "adapters", "startup", "quality", "preddiff", "shapley", "sampling", "large_models"]
+SUITES = ["solver", "adapters", "startup", "quality", "preddiff", "shapley", "sampling", "large_models", "forest"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")

@@ -33,9 +33,7 @@ def read(lab: Lab, part: str):
     """Standardised pictures, and their labels."""
     file, count = np.load(lab.data / "cifar10" / f"{part}.npz"), lab.size(50_000, 128)
     content, offsets = file["jpeg"].tobytes(), file["offsets"][: count + 1]
-    pixels = np.stack(
-        [Image.open(io.BytesIO(content[start:end])) for start, end in pairwise(offsets)]
-    )
+    pixels = np.stack([Image.open(io.BytesIO(content[start:end])) for start, end in pairwise(offsets)])
     return (torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - 0.47) / 0.25, torch.tensor(file["labels"][:count]).long()
 
 

@@ -96,7 +96,7 @@ class Game:
         """
         return self.shelved(Shelf(path, (self.players, self.facts, self.identity() if key is None else key)))
 
-    def shelved(self, shelf: "Shelf | None") -> "Game":
+    def shelved(self, shelf: "Shelf | None") -> Any:
         if shelf is None:
             return self
         game = copy.copy(self)
@@ -124,6 +124,10 @@ class Game:
         """Unbiased estimates of the scores from fewer `draws` each, and the rows of model input spent on them."""
         scores, calls = self.priced(masks)
         return scores, int(calls.sum())
+
+    def shapley_values(self) -> tuple[Floats, float] | None:
+        """The exact Shapley values and the score of the empty mask, where the game can give them without masks."""
+        return None
 
     def table_calls(self) -> float:
         """Rows of model input that all 2**n masks take."""

@@ -26,8 +26,8 @@ def test_import_and_help_load_nothing_heavy():
     }
 
 
-def test_the_demo_needs_neither_pytorch_nor_a_compiler():
-    assert not imported_by("import interplay.cli; interplay.cli.app(['demo'])") & {"torch", "numba", "transformers"}
+def test_the_demo_needs_no_pytorch():
+    assert not imported_by("import interplay.cli; interplay.cli.app(['demo'])") & {"torch", "transformers"}
 
 
 @pytest.mark.parametrize("method", ["concise", "on-manifold", "sparsest", "harsanyi", "preddiff", "shapley"])

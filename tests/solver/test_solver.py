@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import interplay as ip
+from interplay.compiled import aligned_zeros
 from interplay.solver import Problem, schur, solve
-from interplay.solver.compiled import aligned_zeros
 from interplay.subsets import and_effects, meeting_sums, or_effects, subset_sums
 from tests.support import network_tables, seeds, shared, shared_module, table_game
 

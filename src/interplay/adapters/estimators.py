@@ -71,7 +71,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     return steps, model
 
 
-def _through(steps: list[Any], rows: Any) -> Any:
+def through(steps: list[Any], rows: Any) -> Any:
     for step in steps:
         rows = step.transform(rows)
     return rows
@@ -83,11 +83,11 @@ def predictor(model: Any, sample: Any, output: str | None) -> Predictor:
         last = list(model.modules())[-1]
         return Predictor(partial(_run_module, model), "probabilities" if _ends_in_sigmoid(model, last) else None)
     steps, final = split_pipeline(model)
-    prepare = partial(_through, steps) if steps else None
+    prepare = partial(through, steps) if steps else None
     if library(final) in ("xgboost", "lightgbm"):
         found = _boosted(final, output)
     elif hasattr(final, "predict_proba") or hasattr(final, "decision_function"):
-        found = _classifier(final, _through(steps, sample), output)
+        found = _classifier(final, through(steps, sample), output)
     elif hasattr(final, "predict_log_partial_hazard"):
         found = Predictor(final.predict_log_partial_hazard, "values", margin=True)
     elif hasattr(final, "predict"):

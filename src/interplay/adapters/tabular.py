@@ -2,23 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from interplay import checks
 from interplay.adapters import estimators
 from interplay.adapters.columns import Columns
 from interplay.adapters.drawn import Batch, DrawnGame
-from interplay.adapters.imputers import Sampler, fit_imputer
+from interplay.adapters.forest.games import TreeGame
+from interplay.adapters.forest.reading import UnsuitedError, is_ensemble
+from interplay.adapters.imputers import Marginal, Sampler, fit_imputer
+from interplay.adapters.imputers.marginal import Rows
 from interplay.adapters.noise import Noise
 from interplay.adapters.pooling import pooled
 from interplay.adapters.readout import Readout, Returns, choose_readout
 from interplay.adapters.running import Batcher, as_outputs, is_torch, rounding
 from interplay.adapters.table import Table
+from interplay.drawing import Drawing
 from interplay.facts import Facts
 from interplay.game import Game
 from interplay.subsets import Floats, Integers, Masks, to_keys
+
+if TYPE_CHECKING:
+    from interplay.adapters.forest.ensemble import Ensemble
 
 _PROBED_ROWS = 32
 _MOST_VALUES = 1 << 22  # in a batch of model input
@@ -38,6 +46,7 @@ def tabular(
     returns: Returns | None = None,
     classes: Sequence[Any] | None = None,
     names: Sequence[str] | None = None,
+    use_leaves: bool = True,
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
@@ -48,9 +57,24 @@ def tabular(
     on which the model adds up). `groups` maps a name to columns that form one player. `imputer` says what stands
     in for removed columns (default: background rows). `score` turns the model's outputs into the number to
     explain. `returns` and `classes` describe a function's outputs, and `names` an array's columns.
+    A tree ensemble is scored exactly from its leaves, over the whole background, unless `use_leaves` is off.
     """
     setup = TabularModel(
-        model, row, background, target, output, groups, imputer, noise, score, returns, classes, names, seed, batch_size
+        model,
+        row,
+        background,
+        target,
+        output,
+        groups,
+        imputer,
+        noise,
+        score,
+        returns,
+        classes,
+        names,
+        use_leaves,
+        seed,
+        batch_size,
     )
     if len(rows := setup.table.columns.rows) != 1:
         raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
@@ -74,6 +98,7 @@ class TabularModel:
         returns: Returns | None = None,
         classes: Sequence[Any] | None = None,
         names: Sequence[str] | None = None,
+        use_leaves: bool = True,
         seed: int = 0,
         batch_size: int | None = None,
     ) -> None:
@@ -89,6 +114,7 @@ class TabularModel:
         self.predictor = estimators.predictor(model, columns.decode(probed), output)
         self._score, self._target, self._imputer = score, target, imputer
         self._samples = self.run(probed)
+        self._has_leaves = use_leaves and not score and isinstance(self.sampler, Rows) and is_ensemble(model)
         self._output = "margin" if output is None and self.predictor.margin else output
         self._returns = "values" if score else returns or self.predictor.returns
         self._classes = None if score else self.predictor.classes if classes is None else classes
@@ -115,10 +141,21 @@ class TabularModel:
     def conditional(self) -> Sampler:
         return self.sampler if self._imputer is not None else fit_imputer("conditional", self.table)
 
+    @cached_property
+    def ensemble(self) -> "Ensemble | UnsuitedError":
+        from interplay.adapters.forest.ensemble import Ensemble  # Numba is slow to import
+
+        try:
+            return Ensemble(self, self.seeds if isinstance(self._imputer, Marginal) else self.table.background)
+        except UnsuitedError as reason:
+            return reason
+        except Exception as error:  # whatever Treelite cannot read, the model itself can still score
+            return UnsuitedError(f"the trees could not be read ({type(error).__name__})")
+
     def run(self, rows: Floats) -> Floats:
         return self.batcher.run(len(rows), lambda batch: self.outputs(rows[batch]))
 
-    def game(self, row: Floats) -> "TabularGame":
+    def game(self, row: Floats) -> Game:
         own = self.outputs(row[None].copy())
         readout = choose_readout(
             np.vstack([own, self._samples]),
@@ -130,7 +167,7 @@ class TabularModel:
         )
         game = TabularGame(self, row, readout, self.seeds, rounding(self.model, own))
         game.own = own[0]
-        return game
+        return TreeGame(game) if self._has_leaves else game
 
 
 class TabularGame(DrawnGame):
@@ -154,6 +191,11 @@ class TabularGame(DrawnGame):
 
     def conditional_source(self) -> Sampler:
         return self.setup.conditional
+
+    def drawing(self) -> Drawing:
+        drawing = super().drawing()
+        drawing.facts = replace(drawing.facts, route=None)  # draws always come from the model
+        return drawing
 
     def other_outputs(self, inputs: Any) -> Floats:
         return self.setup.given(inputs)

@@ -73,7 +73,7 @@ class PredDiff(Method[Relevance]):
         masks = len(game.players) + sum(
             2 ** len(members) - 1 for members in self._sets(game, np.zeros(len(game.players)))
         )
-        return masks + 1, masks * self._draws(game.draws) + 1
+        return masks + 1, masks * self._draws(game.drawing().draws) + 1
 
     def _draws(self, usual: int) -> int:
         return 1 if usual == 1 else self.draws or max(usual, 32)

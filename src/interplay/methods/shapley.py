@@ -61,7 +61,10 @@ class Shapley(Method[Attribution]):
 
     def run(self, game: Game, ledger: Ledger) -> Attribution:
         n = len(game.players)
-        if (masks := self._sampled(game, ledger.screened)) is None:
+        if self.index == "SV" and (direct := game.shapley_values()) is not None:
+            values, empty = direct
+            listed, full = Estimates.ranked([(i,) for i in range(n)], values), empty + values.sum()
+        elif (masks := self._sampled(game, ledger.screened)) is None:
             table = ledger.table(game)
             codes, values = indices.exact(table, self.index, min(self.order or 1, n))
             listed, full, empty = Estimates.ranked(to_members(codes, n), values), table[-1], table[0]

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from interplay.compiled import aligned_zeros, kernel
 from interplay.solver import schur
-from interplay.solver.compiled import aligned_zeros, kernel
 from interplay.solver.simd import WIDTH, load, splat, store
 from interplay.subsets import Floats, Integers
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interplay.solver.compiled import kernel
+from interplay.compiled import kernel
 from interplay.solver.simd import WIDTH, larger, load, smaller, splat, store
 
 

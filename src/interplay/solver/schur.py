@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay.solver.compiled import kernel
+from interplay.compiled import kernel
 from interplay.solver.simd import WIDTH, evens, load, odds, splat, store, zip_high, zip_low
 from interplay.subsets import Floats, Integers
 

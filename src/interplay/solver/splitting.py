@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from interplay.solver.compiled import aligned_zeros, kernel
+from interplay.compiled import aligned_zeros, kernel
 from interplay.solver.constraints import Mirror, reflect
 from interplay.solver.problem import Problem
 from interplay.solver.proximal import reflect_effects, reflect_slacks

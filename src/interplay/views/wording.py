@@ -101,7 +101,7 @@ def quality(explanation: Explanation) -> list[str]:
 
 def cost(result: Result) -> list[str]:
     masking = f" with {printable(result.facts.masking)}" if result.facts.masking else ""
-    rows = [f"{count(result.calls, 'model row')}"] if result.calls != result.masks else []
+    rows = [f"{count(result.calls, 'model row')}"] if result.calls not in (0, result.masks) else []
     return [count(result.masks, "mask") + masking, *rows]
 
 

@@ -1,4 +1,4 @@
-"""How the solver's kernels are compiled, and the memory they work on."""
+"""How Numba kernels are compiled, and the memory they work on."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,0 +1,1 @@
+"""Exact scores of tree ensembles under marginal masking, from their leaves."""
