@@ -4,7 +4,19 @@ import argparse
 import importlib
 from pathlib import Path
 
-SUITES = ["solver", "adapters", "startup", "quality", "preddiff", "shapley", "sampling", "large_models", "forest"]
+SUITES = [
+    "solver",
+    "adapters",
+    "startup",
+    "quality",
+    "preddiff",
+    "shapley",
+    "sampling",
+    "large_models",
+    "forest",
+    "datasets",
+    "views",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")

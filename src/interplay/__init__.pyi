@@ -19,6 +19,7 @@ from .adapters.text import text as text
 from .analysis.attack import pgd as pgd
 from .analysis.comparison import compare as compare
 from .analysis.curves import faithfulness as faithfulness
+from .datasets.run import Run as Run
 from .datasets.running import explain_many as explain_many
 from .explaining import Cost as Cost
 from .explaining import estimate as estimate

@@ -73,7 +73,7 @@ def explain_jointly(
     """
     games = [checked(game, None)[0] for game in games]
     default = OnManifold() if all(game.can_perturb for game in games) else Sparsest()
-    method = checked(games[0], method or default)[1] if games else default
+    method = checked_method(method or default)
     if not 1 <= len(games) * (1 + getattr(method, "perturbations", 0)) <= MOST_PERTURBATIONS + 1:
         raise ValueError(f"From 1 to {MOST_PERTURBATIONS + 1} tables can be solved together, perturbed ones included.")
     for game in games[1:]:
@@ -88,9 +88,13 @@ def checked(game: Any, method: Method[Any] | None) -> tuple[Game, Method[Any]]:
         game = Game(game, sorted(lookup, key=lookup.get) if lookup else game.n_players)
     if not isinstance(game, Game):
         raise TypeError(f"This takes a game, such as ip.tabular(model, row, background), not {type(game).__name__}.")
+    return game, checked_method(method)
+
+
+def checked_method(method: Method[Any] | None) -> Method[Any]:
     if not isinstance(method := Concise() if method is None else method, Method):
         raise TypeError(f"method must be a method object, such as ip.Concise() or ip.OnManifold(), not {method!r}.")
-    return game, method
+    return method
 
 
 def plain_options(method: Method[Any]) -> dict[str, Any]:

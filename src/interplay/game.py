@@ -129,6 +129,10 @@ class Game:
         """The exact Shapley values and the score of the empty mask, where the game can give them without masks."""
         return None
 
+    def pair_interactions(self) -> Floats:
+        """The matrix of Shapley interaction indices, from a game that gives its `shapley_values`."""
+        raise NotImplementedError
+
     def table_calls(self) -> float:
         """Rows of model input that all 2**n masks take."""
         return float(self.draws * 2 ** min(len(self.players), 1000))

@@ -128,6 +128,16 @@ def test_shapley_values_equal_tree_shaps(wide):
         np.testing.assert_allclose([*e.totals, e.baseline], [*values.values, values.base_values], atol=1e-6)
 
 
+@pytest.mark.parametrize("index", ["SII", "k-SII"])
+def test_pair_indices_from_the_leaves_equal_the_tables(index):
+    model = lightgbm.LGBMRegressor(**SMALL, verbose=-1).fit(GAPPY, SIGNAL)
+    direct, tabled = (
+        ip.explain(ip.tabular(model, X[0], GAPPY[:50], use_leaves=use), ip.Shapley(index)) for use in (True, False)
+    )
+    assert (direct.masks, tabled.masks) == (0, 32)
+    np.testing.assert_allclose(*(e.terms.sort_values("indices").effect for e in (direct, tabled)), atol=1e-9)
+
+
 def test_the_whole_background_is_used_unless_told_otherwise():
     model = ensemble.GradientBoostingRegressor(**SMALL).fit(X, SIGNAL)
     e = ip.explain(ip.tabular(model, X[0], X))

@@ -89,3 +89,11 @@ def test_an_estimate_explains_nothing(cli):
 def test_stability(cli):
     printed = cli("demo", "--stability", "--focus", 5, "--html", "e.html")
     assert all(words in printed for words in ("concave points", "Joint protocol", "Rerun protocol"))
+
+
+def test_texts_as_lines_or_as_a_column(cli, distilbert):
+    Path("lines.txt").write_text("not bad\r\n\r\ngood, really\r\n")
+    Path("table.csv").write_text('id;Review \n1;not bad\n2;"good, really"\n')
+    printed = cli("text", DISTILBERT, "lines.txt", "--rows", "all", "--out", "a")
+    assert printed == cli("text", DISTILBERT, "table.csv", "--rows", "all", "--out", "b", "--column", "review")
+    assert "bad × not" in printed

@@ -100,3 +100,18 @@ def test_model_files_of_each_library(explain):
     assert (e.players, e.prediction) == (("all",), pytest.approx(plain.predict(ROWS.iloc[:, :2].to_numpy())[2]))
     with pytest.raises(SystemExit, match="--drop"):
         explain(CLEAN, model="model.skops")
+
+
+def test_many_rows_go_to_a_folder_and_failures_to_the_exit_status(cli, explain):
+    one = explain(CLEAN)
+    printed = cli(
+        "table", "model.joblib", "rows.csv", "--rows", "2:9", "--out", "run", "--workers", 1, "--html", "run.html"
+    )
+    assert printed.startswith("7 of 7 inputs explained")
+    assert cli("show", "run", "--plot", "run.png") == printed
+    np.testing.assert_allclose(ip.Run("run")[2].totals, one.totals)
+    Path("gaps.csv").write_text(CLEAN + ",700,Bern\n")
+    with pytest.raises(SystemExit, match="1 of 3 inputs failed, first input 40"):
+        cli("table", "model.joblib", "gaps.csv", "--rows", "38:", "--out", "gaps", "--background", "rows.csv")
+    with pytest.raises(SystemExit, match="within 0:40"):
+        cli("table", "model.joblib", "rows.csv", "--rows", "5:99", "--out", "other")

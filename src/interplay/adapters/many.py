@@ -14,6 +14,8 @@ class Games:
 
     make: Callable[[Any], Game]
     inputs: Sequence[Any]
+    settings: dict[str, Any]  # what else tells these games from others
+    table: Any = None  # for rows
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -30,7 +32,7 @@ def tabular_many(model: Any, rows: Any, background: Any, **options: Any) -> Game
     from interplay.adapters.tabular import TabularModel
 
     setup = TabularModel(model, rows, background, **options)
-    return Games(setup.game, setup.table.columns.rows)  # type: ignore[arg-type]
+    return Games(setup.game, setup.table.columns.rows, options, setup.table)  # type: ignore[arg-type]
 
 
 def _listed(inputs: Any, what: str) -> list[Any]:
@@ -44,7 +46,7 @@ def text_many(model: Any, texts: Sequence[Any], *, tokenizer: Any = None, **opti
     from interplay.adapters.text import load, text
 
     model, tokenizer = load(model, tokenizer)
-    return Games(partial(text, model, tokenizer=tokenizer, **options), _listed(texts, "texts"))
+    return Games(partial(text, model, tokenizer=tokenizer, **options), _listed(texts, "texts"), options)
 
 
 def image_many(model: Any, pictures: Sequence[Any], *, processor: Any = None, **options: Any) -> Games:
@@ -53,4 +55,4 @@ def image_many(model: Any, pictures: Sequence[Any], *, processor: Any = None, **
     from interplay.adapters.seeing import load
 
     model, processor = load(model, processor)
-    return Games(partial(image, model, processor=processor, **options), _listed(pictures, "pictures"))
+    return Games(partial(image, model, processor=processor, **options), _listed(pictures, "pictures"), options)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -113,3 +114,19 @@ def _group_of_columns(columns: Columns, groups: Mapping[Any, Any]) -> dict[int, 
                     f"Groups {group_of[place]!r} and {group!r} overlap in column {columns.names[place]!r}."
                 )
     return group_of
+
+
+def related_columns(table: Table) -> list[list[str]]:
+    """Pairs of players in which one column is a function of the other. They are better explained as one group."""
+    rows = table.shuffled(5000)
+    codes = [np.unique(column, return_inverse=True)[1] for column in rows.T[:300]]
+    counts, found = [code.max() + 1 for code in codes], []
+    for a, b in combinations(range(len(codes)), 2):
+        if table.owner[a] == table.owner[b] or min(counts[a], counts[b]) < 2:
+            continue
+        if (finer := max(counts[a], counts[b])) <= len(rows) / 10:  # values repeat often enough to tell
+            related = len(np.unique(codes[a] * counts[b] + codes[b])) == finer
+        else:  # then only a monotonic function shows
+            related = (codes[a] == codes[b]).all() or (codes[a] + codes[b] == finer - 1).all()
+        found += [[table.columns.names[a], table.columns.names[b]]] * bool(related)
+    return found

@@ -1,10 +1,13 @@
 """The options that every explaining command has, and what becomes of a result."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import os.path
+import re
 import sys
+import warnings
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -31,16 +34,19 @@ Output = Annotated[
     str | None,
     Option(help="The scale: log-odds, probability, margin or prediction. Default: the one on which the model adds up."),
 ]
+Encoding = Annotated[str, Option(help="The encoding of a text file.", rich_help_panel="Reading files")]
 Masking = Annotated[str | None, Option(help="mask, padding, unknown or deletion. Default: the mask token, if any.")]
 WordImputer = Annotated[
     str | None, Option(help="A masked language model that fills in removed words, or 'conditional'.")
 ]
-_METHOD, _RESULT = "Method", "Result"
+_METHOD, _RESULT, _MANY = "Method", "Result", "Many inputs"
 
 
 @dataclasses.dataclass(frozen=True)
 class Delivery:
-    out: Annotated[Path | None, Option(help="Save the result here, as JSON.", rich_help_panel=_RESULT)] = None
+    out: Annotated[
+        Path | None, Option(help="Save the result here as JSON; for many inputs, a folder.", rich_help_panel=_RESULT)
+    ] = None
     html: Annotated[Path | None, Option(help="Write a report here, as one HTML file.", rich_help_panel=_RESULT)] = None
     plot: Annotated[Path | None, Option(help="Save a picture here: .png, .svg or .pdf.", rich_help_panel=_RESULT)] = (
         None
@@ -59,7 +65,7 @@ class Delivery:
         if len({path.resolve() for path in paths}) < len(paths):
             raise ValueError("Two options name the same file, and one would overwrite the other.")
         for path in paths:
-            if path.is_dir() or not path.parent.is_dir():
+            if (path.is_dir() and not (path == self.out and isinstance(self, Batch))) or not path.parent.is_dir():
                 raise ValueError(f"Cannot write {path}: it must be a file in a folder that exists.")
             if path.exists() and any(map(path.samefile, inputs)):
                 raise ValueError(f"{path} is an input, and writing there would destroy it. Choose another name.")
@@ -82,7 +88,7 @@ class Delivery:
         finally:  # long work is shown even if it could not be saved
             if self.json:
                 sys.stdout.buffer.write(result.to_json().encode())
-            elif (console := Console()).is_terminal:
+            elif (console := Console()).is_terminal and hasattr(result, "__rich__"):
                 console.print(result)
             else:
                 print(result)
@@ -142,6 +148,63 @@ class Request(Delivery):
             self.deliver(ip.stability(game, method, seed=self.seed, reruns=max(self.reruns, 3), focus=self.focus))
         else:
             self.deliver(ip.explain(game, method, seed=self.seed, reruns=self.reruns, focus=self.focus))
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch(Request):
+    rows: Annotated[
+        str | None,
+        Option(help="Explain all rows, or a range such as 0:1000, into the folder --out.", rich_help_panel=_MANY),
+    ] = None
+    workers: Annotated[
+        int | None, Option(help="Start a local Dask cluster of this many.", min=1, rich_help_panel=_MANY)
+    ] = None
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to use.", rich_help_panel=_MANY)] = (
+        None
+    )
+
+    def check(self, inputs: list[Path]) -> None:
+        super().check(inputs)
+        if self.rows is None and (self.workers or self.scheduler or (self.out and self.out.is_dir())):
+            raise ValueError("--workers, --scheduler and a folder as --out go with --rows.")
+        if self.rows is not None and (
+            self.out is None or self.stability or self.estimate or self.cache or self.export or self.json
+        ):
+            raise ValueError(
+                "--rows needs --out FOLDER, and takes none of --stability, --estimate, --cache, --export and --json."
+            )
+
+    def chosen_rows(self, count: int) -> slice:
+        found = re.fullmatch(r"all|(\d*):(\d*)", self.rows or "")
+        if found is None or not (start := int(found[1] or 0)) < (stop := int(found[2] or count)) <= count:
+            raise ValueError(f"--rows must be all, or START:STOP within 0:{count}, not {self.rows!r}.")
+        return slice(start, stop)
+
+    def explain_many(self, games: Any, first: int) -> None:
+        from interplay import checks
+
+        with contextlib.ExitStack() as stack:
+            client = None
+            if self.workers or self.scheduler:
+                dask = checks.extra("distributed", "cluster")
+                local = {
+                    "n_workers": self.workers,
+                    "threads_per_worker": 1,
+                    "host": "127.0.0.1",
+                    "dashboard_address": None,
+                }
+                client = stack.enter_context(
+                    dask.Client(self.scheduler or stack.enter_context(dask.LocalCluster(**local)))
+                )
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", r".* inputs failed")  # the error below says so
+            options: dict[str, Any] = {"seed": self.seed, "reruns": self.reruns, "focus": self.focus}
+            run = ip.explain_many(games, self.chosen_method(), out=self.out, client=client, first=first, **options)
+        dataclasses.replace(self, out=None).deliver(run)
+        if len(errors := run.errors):
+            raise ValueError(
+                f"{len(errors):,} of {len(games):,} inputs failed, first input {errors.index[0]}: {errors.iloc[0]}"
+            )
 
 
 def with_options(kind: type[Delivery]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from interplay.adapters.columns import name_key
+from interplay.adapters.columns import match, name_key
 
 _SEPARATORS = ",;\t|"
 _STUDIED_LINES = 200
@@ -46,13 +46,25 @@ def read_cells(path: Path, form: Format, expected: Sequence[str] = ()) -> pd.Dat
     return body[(body != cells.loc[line].to_numpy()).any(axis=1)]  # files that were joined repeat their header
 
 
-def _delimited(path: Path, encoding: str) -> pd.DataFrame:
+def read_texts(path: Path, column: str | None, encoding: str) -> list[str]:
+    """The lines that are not empty, or a table's column."""
+    if column is None:
+        return [line.strip() for line in _text(path, encoding).split("\n") if line.strip()]
+    cells = read_cells(path, Format(encoding=encoding), [column])
+    return list(cells.iloc[:, match([column], list(cells.columns), f"file {path}")[0]].fillna("").astype(str))
+
+
+def _text(path: Path, encoding: str) -> str:
     try:
-        text = path.read_text(encoding)
+        return path.read_text(encoding)
     except UnicodeError:
         raise ValueError(
             f"{path} is not text in {encoding}. Save it as UTF-8, or name its encoding with --encoding."
         ) from None
+
+
+def _delimited(path: Path, encoding: str) -> pd.DataFrame:
+    text = _text(path, encoding)
 
     def usual_width(separator: str) -> tuple[int, int]:
         lines = islice(csv.reader(io.StringIO(text), delimiter=separator), _STUDIED_LINES)

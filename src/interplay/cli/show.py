@@ -10,6 +10,8 @@ from interplay.cli.common import Delivery, with_options
 
 
 @with_options(Delivery)
-def show(delivery: Delivery, result: Annotated[Path, Argument(help="A file written by --out or by save().")]) -> None:
-    """Print a saved result. It needs no model."""
-    delivery.deliver(ip.load(result))
+def show(delivery: Delivery, result: Annotated[Path, Argument(help="A file or a folder written by --out.")]) -> None:
+    """Print a saved result, or the summary of a run. It needs no model."""
+    if result.is_dir() and (delivery.out or delivery.json or delivery.export):
+        raise ValueError("A folder is Parquet already. It can be printed, or given --html or --plot.")
+    delivery.deliver(ip.Run(result) if result.is_dir() else ip.load(result))

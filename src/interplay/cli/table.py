@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.common import Output, Request, Target, as_target, with_options
+from interplay.cli.common import Batch, Encoding, Output, Target, as_target, with_options
 
 _MODEL = (
     "A joblib or skops file, XGBoost's .json or .ubj, LightGBM's .txt, or module:name. "
@@ -15,9 +15,9 @@ _MODEL = (
 _FILE = "Reading files"
 
 
-@with_options(Request)
+@with_options(Batch)
 def table(
-    request: Request,
+    request: Batch,
     model: Annotated[str, Argument(help=_MODEL)],
     data: Annotated[Path, Argument(help="CSV, TSV, Parquet or Excel. Columns are matched to the model's by name.")],
     row: Annotated[int, Option(help="The row to explain, counted from 0 below the header.")] = 0,
@@ -35,7 +35,7 @@ def table(
         list[str] | None, Option(help="A further spelling of a missing value.", rich_help_panel=_FILE)
     ] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark, where it is unclear.", rich_help_panel=_FILE)] = None,
-    encoding: Annotated[str, Option(help="The encoding of a text file.", rich_help_panel=_FILE)] = "utf-8-sig",
+    encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
     from interplay.cli.models import load_model
@@ -45,16 +45,15 @@ def table(
     loaded, form = load_model(model), Format(tuple(na or ()), decimal, encoding)
     rows, names = model_input(loaded, data, form, drop or [])
     others = rows if background is None else model_input(loaded, background, form, drop or [], like=names)[0]
-    if not 0 <= row < len(rows):
+    options: dict[str, Any] = {"target": as_target(target), "output": output, "imputer": imputer, "names": names}
+    options |= {"groups": _groups(group or []), "seed": request.seed}
+    if request.rows is not None:
+        chosen = request.chosen_rows(len(rows))
+        request.explain_many(ip.tabular_many(loaded, rows[chosen], others, **options), chosen.start)
+    elif 0 <= row < len(rows):
+        request.explain(ip.tabular(loaded, rows[row : row + 1], others, **options))
+    else:
         raise ValueError(f"There is no row {row}: {data} has rows 0 to {len(rows) - 1}.")
-    options: dict[str, Any] = {
-        "target": as_target(target),
-        "output": output,
-        "imputer": imputer,
-        "names": names,
-        "seed": request.seed,
-    }
-    request.explain(ip.tabular(loaded, rows[row : row + 1], others, groups=_groups(group or []), **options))
 
 
 def _groups(options: list[str]) -> dict[str, list[str]]:

@@ -3,15 +3,16 @@
 import numpy as np
 
 from interplay.fitting.pool import Pool, Term
-from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select, spread_over_players
+from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select
 from interplay.subsets import Floats, Masks, all_masks, codes_within, influences
 
 __all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table"]
 
+Effects = dict[Term, float]
 _RARE_TERM_MISFIT = 0.01
 
 
-def fit_table(table: Floats, terms: int | None, others: bool) -> dict[Term, float]:
+def fit_table(table: Floats, terms: int | None, others: bool) -> Effects:
     """Effects that sum to v(N) − v(∅), fitted to all masks. A player without influence is in no term."""
     players = np.flatnonzero(influences(table))
     scores = table[codes_within(players)] - table[0]
@@ -21,20 +22,20 @@ def fit_table(table: Floats, terms: int | None, others: bool) -> dict[Term, floa
 
 def fit_sample(
     masks: Masks, scores: Floats, empty: float, full: float, terms: int | None, others: bool
-) -> tuple[dict[Term, float], Floats]:
+) -> tuple[Effects, Effects]:
     """Effects that sum to `full` − `empty`, fitted to uniformly random masks whose scores may be noisy.
 
-    Also each player's Shapley value, from as many terms as the masks support.
+    Also the effects of as many terms as the masks support.
     """
     return _fit(masks, scores - empty, full - empty, terms, others, complete=False)
 
 
 def _fit(
     masks: Masks, scores: Floats, total: float, terms: int | None, others: bool, complete: bool
-) -> tuple[dict[Term, float], Floats]:
+) -> tuple[Effects, Effects]:
     everything = np.append(scores, [0, total])
     if not (peak := np.abs(everything).max()):
-        return {}, np.zeros(masks.shape[1])
+        return {}, {}
     scale = float((everything / peak).std() * peak)
     pool = Pool(masks, scores / scale, total / scale, complete)
     fit, wide = select(pool, terms, others, pool.n if complete else COMMON_ORDER)
@@ -42,7 +43,7 @@ def _fit(
     # term that rare is that the fit is all but exact with it.
     if pool.orders[fit.chosen].max() > COMMON_ORDER and pool.misfit(fit.chosen, fit.effects) > _RARE_TERM_MISFIT:
         fit, wide = select(pool, terms, others, COMMON_ORDER)
-    found = {
-        pool.terms[i]: effect * scale for i, effect in zip(fit.chosen, fit.effects.tolist(), strict=True) if effect
-    }
-    return found, scale * spread_over_players(pool, wide, wide.effects / pool.orders[wide.chosen])
+    short, long = (
+        {pool.terms[i]: e * scale for i, e in zip(f.chosen, f.effects.tolist(), strict=True) if e} for f in (fit, wide)
+    )
+    return short, long

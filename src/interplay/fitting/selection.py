@@ -82,7 +82,7 @@ def _prune(pool: Pool, chosen: Integers, ridge: Floats, terms: int, others: bool
     return least_squares(pool, chosen, ridge[chosen])
 
 
-def spread_over_players(pool: Pool, fit: Fit, weights: Floats) -> Floats:
+def _spread_over_players(pool: Pool, fit: Fit, weights: Floats) -> Floats:
     """Each player's sum of the `weights` of the terms that it is in."""
     totals = np.zeros(pool.n)
     for index, weight in zip(fit.chosen, weights, strict=True):
@@ -103,8 +103,8 @@ def select(pool: Pool, terms: int | None, others: bool, highest: int) -> tuple[F
         ) if exact else wide.fit, wide.fit
     halving = 0.5 ** pool.orders[wide.fit.chosen]
     # A player whose influence does not stand out from the noise would be in a term only to make the terms add up.
-    players = spread_over_players(pool, wide.fit, wide.fit.effects**2 * halving / 2) >= 9 * wide.noise
-    alone = spread_over_players(pool, wide.fit, 2 * wide.fit.effects * halving)
+    players = _spread_over_players(pool, wide.fit, wide.fit.effects**2 * halving / 2) >= 9 * wide.noise
+    alone = _spread_over_players(pool, wide.fit, 2 * wide.fit.effects * halving)
 
     def finish(chosen: Integers, ridge: Floats) -> Fit:
         if others:  # sampled single effects are shrunk by as much as noise could account for

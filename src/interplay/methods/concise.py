@@ -9,7 +9,7 @@ from interplay import checks
 from interplay.fitting import MOST_TERMS, Term, fit_sample, fit_table
 from interplay.game import Game
 from interplay.methods import sampling
-from interplay.methods.fidelity import judged_on_table, r_squared, with_fidelity_note
+from interplay.methods.fidelity import joint_of_terms, judged_on_table, r_squared, with_fidelity_note
 from interplay.methods.method import Ledger, Method
 from interplay.results.explanation import Explanation, Scored
 from interplay.results.terms import Effects, Terms
@@ -69,7 +69,7 @@ class Concise(Method[Explanation]):
                 new_scores = ledger.score(game, new)
             scores = np.append(scores, new_scores)
             before = -np.inf if last is None else r_squared(new_scores, last.predict(new), 0)
-            fit, totals = fit_sample(masks[:count], scores, empty, full, self.terms, self.others)
+            fit, wide = fit_sample(masks[:count], scores, empty, full, self.terms, self.others)
             last = self._explanation(game, fit, empty, full)
             if r_squared(new_scores, last.predict(new), 0) - before < _WORTHWHILE_GAIN:
                 break
@@ -84,7 +84,8 @@ class Concise(Method[Explanation]):
             sampled=True,
             fidelity=r_squared(checked[0], last.predict(held_out), scale),
             near_fidelity=r_squared(checked[1], last.predict(near), scale),
-            shapley=tuple(totals.tolist()),
+            shapley=tuple(Effects(tuple(term.members for term in wide), tuple(wide.values())).shares(n).tolist()),
+            joint=joint_of_terms(wide),
         )
 
     def _explanation(self, game: Game, fit: dict[Term, float], empty: float, full: float) -> Explanation:

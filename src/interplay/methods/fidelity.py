@@ -1,13 +1,19 @@
-"""How closely terms follow the model."""
+"""How closely terms follow the model, and what the scores show beyond the terms."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, combinations
 
 import numpy as np
 from msgspec.structs import replace
 
+from interplay.fitting import Term
 from interplay.results.explanation import Explanation, Scored
-from interplay.subsets import Floats, all_masks, orders, player_count, shapley_values
+from interplay.results.terms import Effects, Members
+from interplay.subsets import Floats, Integers, all_masks, orders, player_count, shapley_values, to_members, transform
 
 NEAR = 3  # players removed, at most, in a mask near the input
-_LOW_FIDELITY = 0.7
+_LOW_FIDELITY, _MOST_JOINT = 0.7, 100
 _KEPT_WHOLE = 12  # players, up to which a result holds every score
 
 
@@ -31,11 +37,32 @@ def judged_on_table(explanation: Explanation, table: Floats) -> Explanation:
     near[-1] = False
     return replace(
         explanation,
+        joint=_joint_of_table(table, kept),
         scored=Scored.of(masks[held], table[held], len(sample)),
         fidelity=r_squared(table, implied, np.ptp(table)),
         near_fidelity=r_squared(table[near], implied[near], np.ptp(table)),
         shapley=tuple(shapley_values(table - table[0]).tolist()),
     )
+
+
+def _strongest(sets: Sequence[Members], effects: Floats) -> Effects:
+    kept = np.flatnonzero(np.abs(effects) > 1e-9 * np.abs(effects).max(initial=0))
+    kept = kept[np.argsort(-np.abs(effects[kept]), kind="stable")[:_MOST_JOINT]]
+    return Effects(tuple(sets[place] for place in kept.tolist()), tuple(effects[kept].tolist()))
+
+
+def _joint_of_table(table: Floats, sizes: Integers) -> Effects:
+    codes = np.flatnonzero((sizes == 2) | (sizes == 3))
+    effects = transform(table - table[0], ((0.5, 0.5), (-1, 1)))[codes]
+    return _strongest(to_members(codes, player_count(table)), effects * (np.abs(effects) > 1e-9 * np.ptp(table)))
+
+
+def joint_of_terms(terms: Mapping[Term, float]) -> Effects:
+    effects = defaultdict[Members, float](float)
+    for (is_or, members), effect in terms.items():
+        for subset in chain(combinations(members, 2), combinations(members, 3)):
+            effects[subset] += (-1) ** (is_or and len(subset) == 2) * effect / 2 ** (len(members) - len(subset))
+    return _strongest(list(effects), np.array(list(effects.values())))
 
 
 def with_fidelity_note(explanation: Explanation, advice: str) -> Explanation:

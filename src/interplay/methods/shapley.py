@@ -1,6 +1,7 @@
 """Shapley and Banzhaf values, and their interaction indices."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from interplay.game import Game
 from interplay.methods import indices, sampling, shapley_sampling
 from interplay.methods.method import Ledger, Method
 from interplay.results.estimates import Attribution, Estimates
-from interplay.subsets import to_members
+from interplay.results.terms import Members
+from interplay.subsets import Floats, to_members
 
 LIMIT = 20
 _MOST_MASKS, _Z = 1 << 17, 1.96
@@ -55,15 +57,31 @@ class Shapley(Method[Attribution]):
             )
         return min(budget or max(int(min(game.allowance / game.draws, 8192)), 6 * n), _MOST_MASKS) // 2 * 2
 
+    def _direct(self, game: Game) -> tuple[Floats, float] | None:
+        offered = (
+            self.index in ("SV", "SII", "k-SII")
+            and self.order in (1, 2)
+            and (self.order == 1 or len(game.players) <= 1000)
+        )
+        return game.shapley_values() if offered else None
+
     def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
+        if self._direct(game) is not None:
+            return 0, 0
         masks = self._sampled(game, screened)
         return self.tables_cost(game, LIMIT, 1) if masks is None else (masks, masks * game.draws)
 
     def run(self, game: Game, ledger: Ledger) -> Attribution:
         n = len(game.players)
-        if self.index == "SV" and (direct := game.shapley_values()) is not None:
+        if (direct := self._direct(game)) is not None:
             values, empty = direct
-            listed, full = Estimates.ranked([(i,) for i in range(n)], values), empty + values.sum()
+            sets: list[Members] = [(i,) for i in range(n)]
+            full = empty + values.sum()
+            if self.order == 2:
+                pairs = game.pair_interactions()
+                sets += combinations(range(n), 2)
+                values = np.append(values - (self.index == "k-SII") * pairs.sum(1) / 2, pairs[np.triu_indices(n, 1)])
+            listed = Estimates.ranked(sets, values)
         elif (masks := self._sampled(game, ledger.screened)) is None:
             table = ledger.table(game)
             codes, values = indices.exact(table, self.index, min(self.order or 1, n))

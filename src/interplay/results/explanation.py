@@ -50,6 +50,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True):
     baseline: float  # the score with every player removed
     listed: Terms
     others: Effects = Effects((), ())  # the single effects in the row for the other players
+    # The largest Banzhaf interactions of two and three players. They merge AND and OR, and come before any cut.
+    joint: Effects = Effects((), ())
     shapley: tuple[float, ...] = ()
     fidelity: float = 1.0
     near_fidelity: float = 1.0

@@ -53,12 +53,13 @@ def load(path: str | PathLike[str]) -> Saved:
     return decode(Path(path).read_bytes(), path)
 
 
-def write_atomically(path: str | PathLike[str], content: bytes) -> None:
+def write_atomically(path: str | PathLike[str], content: bytes, scratch: Path | None = None) -> None:
+    """`scratch` is a folder on the same disk for the unfinished file; by default, the file's own."""
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
         Path(path).write_bytes(content)
         return
     target = Path(path).resolve()
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = (scratch or target.parent) / f".{secrets.token_hex(8)}.partial"
     try:
         with partial.open("xb") as file:
             if target.exists():

@@ -19,12 +19,12 @@ _MOST_LISTED, _MOST_COUNTED = 100, 8192  # terms shown, and terms behind the imp
 
 
 @cache
-def _template() -> Any:
+def template(name: str) -> Any:
     loader = PackageLoader("interplay.views", "templates")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _arithmetic(explanation: Explanation) -> Markup:
@@ -62,7 +62,7 @@ def _picture(result: Any) -> dict[str, Any]:
 def to_html(result: Any, path: str | PathLike[str] | None) -> str:
     scale, totals, switches = wording.scale(result), result.player_totals(), isinstance(result, Explanation)
     listed, left_out = (rows.term_rows(result, _MOST_LISTED), 0) if switches else rows.largest(result, _MOST_LISTED)
-    page = _template().render(
+    page = template("report.html").render(
         result=result,
         wording=wording,
         signed=lambda value: wording.signed(value, scale),

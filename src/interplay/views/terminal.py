@@ -19,8 +19,12 @@ _MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
 
 
 def as_text(result: Record) -> str:
+    return plain(render(result))
+
+
+def plain(renderable: RenderableType) -> str:
     page = io.StringIO()
-    Console(file=page, width=110, color_system=None, force_jupyter=False).print(render(result))
+    Console(file=page, width=110, color_system=None, force_jupyter=False).print(renderable)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 

@@ -58,6 +58,9 @@ class TreeGame(Game):
     def shapley_values(self) -> tuple[Floats, float] | None:
         return self._chosen.shapley_values()
 
+    def pair_interactions(self) -> Floats:
+        return self._chosen.pair_interactions()
+
     def perturbed(self, seed: int) -> Game:
         return self._chosen.perturbed(seed)
 
@@ -113,3 +116,6 @@ class _LeafGame(Game):
     def shapley_values(self) -> tuple[Floats, float]:
         values, empty = self._leaves.shapley(self._values, self._fails)
         return values, empty + self._constant
+
+    def pair_interactions(self) -> Floats:
+        return self._leaves.pairs(self._values, self._fails)

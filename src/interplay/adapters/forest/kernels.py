@@ -40,7 +40,7 @@ def goes_left(nodes: Any, node: int, value: float) -> bool:
 def walk(
     nodes: Any, player: Integers, order: Integers, depth: Integers, slot: Integers, players: Integers, stack: Integers
 ) -> None:
-    """Fill in `Paths`. Each node's row of `players` lists those tested above it; a full row says that there are more."""
+    """Fill in `Paths`. Each node's row of `players` lists those tested above it. A full row may lack some."""
     done, width = 0, players.shape[1]
     for root in nodes.roots:
         stack[0], waiting = root, 1
@@ -193,3 +193,29 @@ def shapley(
         while rest:
             out[paths.players[leaf, sizes[(rest - 1) & ~rest]]] -= lost / sizes[failed]
             rest &= rest - 1
+
+
+@kernel
+def pairs(
+    paths: Any, counts: np.ndarray, values: Floats, fails: Integers, sizes: Integers, shares: Floats, out: Floats
+) -> None:
+    """The Shapley interaction index of each pair, in one or the other of its two entries of `out`.
+
+    `shares[|B|, |F|, j]` is what "B kept and F removed" gives a pair with j of its players in F.
+    """
+    for leaf in range(len(values)):
+        start, failed = paths.starts[leaf], fails[leaf]
+        free, pattern = (paths.starts[leaf + 1] - start - 1) & ~failed, 0
+        for _ in range(1 << sizes[free] if values[leaf] else 0):
+            weight = values[leaf] * counts[start + pattern]
+            rest = pattern | failed if weight else 0
+            while rest:
+                first = sizes[(rest - 1) & ~rest]
+                rest &= rest - 1
+                others = rest
+                while others:
+                    second = sizes[(others - 1) & ~others]
+                    share = shares[sizes[pattern], sizes[failed], (failed >> first & 1) + (failed >> second & 1)]
+                    out[paths.players[leaf, first], paths.players[leaf, second]] += weight * share
+                    others &= others - 1
+            pattern = (pattern - free) & free

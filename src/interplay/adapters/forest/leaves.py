@@ -17,6 +17,14 @@ _SHARES = np.array(
 )
 
 
+def _pair_share(kept: int, removed: int, j: int) -> float:
+    rest = kept - (2 - j), removed - j
+    return (-1) ** j * factorial(rest[0]) * factorial(rest[1]) / factorial(sum(rest) + 1) if min(rest) >= 0 else 0
+
+
+_PAIR_SHARES = np.array([[[_pair_share(b, f, j) for j in range(3)] for f in range(17)] for b in range(17)], float)
+
+
 class Leaves:
     """`owner` is the player of each feature. Methods take a value for each leaf, and the patterns that a row fails."""
 
@@ -66,3 +74,8 @@ class Leaves:
         found = np.zeros(self._n + 1)
         kernels.shapley(self._paths, self._counts, values, fails, _SIZES, _SHARES, found)
         return found[:-1] / self.rows, float(found[-1] / self.rows)
+
+    def pairs(self, values: Floats, fails: Integers) -> Floats:
+        found = np.zeros((self._n, self._n))
+        kernels.pairs(self._paths, self._counts, values, fails, _SIZES, _PAIR_SHARES, found)
+        return (found + found.T) / self.rows

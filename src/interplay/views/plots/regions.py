@@ -51,7 +51,7 @@ def image(result: Any, ax: Any, most: int = 8) -> Any:
                 linestyle="--" if row.kind == "or" else "-",
             )
         which = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
-        which = which if len(which) <= 20 else f"{row.joiner} of {len(row.members)} regions"
+        which = f"region {which}" if len(which) <= 14 else f"{row.joiner} of {len(row.members)} regions"
         panel.set_title(f"{wording.signed(row.effect, wording.scale(result))}   {which}", fontsize=canvas.SIZE, pad=3)
         panel.set_axis_off()
     canvas.title(ax, result, canvas.omitted(left_out))
@@ -75,7 +75,7 @@ def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[A
     )
     areas = np.bincount(owners.ravel() + 1, minlength=len(values) + 1)[1:] / owners.size
     for player in np.argsort(-np.abs(values))[:most]:
-        if values[player]:  # a small region has room for the sign alone
+        if abs(values[player]) > 0.05 * scale:  # a small region has room for the sign alone
             text = wording.signed(values[player], scale)
             _write_in(ax, owners == player, text if areas[player] > 0.012 else text[0])
     ax.figure.colorbar(heat, cax=ax.inset_axes([1.03, 0, 0.04, 1]), label=what)

@@ -1,0 +1,99 @@
+"""Whole data sets, against shapiq and shap, and how a run scales."""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import shap
+import shapiq
+import xgboost
+
+import interplay as ip
+from benchmarks.adapters import adult
+from benchmarks.measuring import Row, faster, seconds
+
+_SCALING = """
+import resource, sys, tempfile, time, numpy as np, interplay as ip
+rows = np.random.default_rng(0).normal(size=(10_000, 6))
+games = ip.tabular_many(lambda x: np.tanh(x.sum(1)), rows[: int(sys.argv[1])], rows, imputer=ip.Marginal(20))
+with tempfile.TemporaryDirectory() as folder:
+    start = time.perf_counter()
+    ip.explain_many(games, ip.Shapley("k-SII"), out=folder, parallel=False).summary()
+    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def _stored(games, method=None, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        return ip.explain_many(games, method, out=folder, **options).summary()
+
+
+def _against_shapiq(model, rows):
+    """shapiq is given as many model rows as our ordinary route spends."""
+    inside = []
+
+    def margin(batch):
+        found = []
+        inside.append(seconds(lambda: found.append(model.predict(batch, output_margin=True)), 1))
+        return found[0]
+
+    results = []
+    ordinary = seconds(lambda: results.extend(ip.explain_many(ip.tabular_many(margin, rows[:20], rows))), 1) / 20
+    outside, calls = ordinary - sum(inside) / 20, np.mean([e.calls for e in results])
+    inside.clear()
+    explainer = shapiq.TabularExplainer(margin, rows, index="k-SII", max_order=2, sample_size=100, random_state=0)
+    theirs = seconds(lambda: [explainer.explain(row, budget=int(calls) // 100) for row in rows[:20]], 1) / 20
+    ours = seconds(lambda: _stored(ip.tabular_many(model, rows[:1000], rows)), 1) / 1000
+    yield faster(
+        f"An Adult row of 1,000, defaults, against shapiq at order 2 and {calls:,.0f} model rows", ours, theirs, "2×"
+    )
+    yield faster("The same without the leaves, in one process", ordinary, theirs, "")
+    yield faster("Of that, the time outside the model", outside, theirs - sum(inside) / 20, "10×")
+
+
+def run(shared: Path):
+    warnings.simplefilter("ignore")
+    rows, labels = adult(shared)
+    rows = rows.apply(
+        lambda column: column if column.dtype.kind == "i" else column.astype("category").cat.codes
+    ).to_numpy(float)
+    model = xgboost.XGBClassifier().fit(rows, labels == ">50K")
+    yield from _against_shapiq(model, rows)
+
+    times = []
+    for count in 1, 2:
+        with (
+            distributed.LocalCluster(n_workers=count, threads_per_worker=1, dashboard_address=None) as cluster,
+            cluster.get_client() as client,
+        ):
+            games = ip.tabular_many(model, rows[:512], rows[:5000])
+            ip.explain_many(ip.tabular_many(model, rows[:128], rows[:100]), ip.Shapley(), client=client)  # imports
+            times.append(seconds(partial(_stored, games, client=client, reruns=0), 1))
+    yield faster("Two Dask workers, against one", times[1], times[0], "1.7×")
+
+    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")
+    years = people.pop("y")
+    cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03).fit(
+        people, years
+    )
+    ours = seconds(lambda: _stored(ip.tabular_many(cox, people[:1000], people), ip.Shapley("SII")), 1)
+    theirs = seconds(lambda: shap.TreeExplainer(cox).shap_interaction_values(people[:1000]), 1)
+    yield faster(
+        "The strongest pairs on NHANES, 1,000 rows, against shap's interaction values", ours, theirs, "1×; aim 2×"
+    )
+
+    small, large = (
+        np.array(subprocess.check_output([sys.executable, "-c", _SCALING, str(count)]).split(), float)
+        for count in (1000, 10_000)
+    )
+    yield Row(
+        "10,000 rows, against 1,000",
+        "{:.1f}× the time, {:.2f}× the peak memory".format(*large / small),
+        "11× and 1.3× at most",
+    )
