@@ -76,6 +76,10 @@ class Game:
                 self._memory.keep(keys[new[:done]], *entries[new[:done]].T)
         return entries[places, 0], entries[places, 1].astype(np.int64)
 
+    def remember(self, masks: Masks, scores: Floats) -> None:
+        """Take in scores that are known already, and that took one row of model input each."""
+        self._memory.keep(to_keys(masks), scores, np.ones(len(masks), np.int64))
+
     def _evaluate(self, masks: Masks) -> tuple[Any, Integers | int]:
         """Score one batch of new masks, and say how many rows of model input each took."""
         if self._shelf is None:

@@ -78,7 +78,7 @@ def test_the_conditional_imputer_keeps_adults_education_consistent():
             start = len(seen)
             ip.explain(game, ip.PredDiff(), focus=["education", "education_num"])
             game((np.random.default_rng(place).random((20, 14)) < 0.5) & ~np.isin(rows.columns, ["education"]))
-            del seen[start - 2 : start]
+            del seen[start - 3 : start]
         draws = pd.concat(seen)
         return (draws.education.map(code) == draws.education_num).mean()
 

@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -66,3 +67,26 @@ def test_a_damaged_file_is_refused_or_still_a_usable_result(result, tmp_path, da
     else:
         assert str(loaded)
         assert len(loaded.predict([1] * len(loaded.players))) == 1
+
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def holds(later, earlier):
+    """Whether JSON has everything that an earlier version's had."""
+    if isinstance(earlier, dict):
+        return all(holds(later[key], value) for key, value in earlier.items())
+    return later == earlier
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+def test_files_of_every_released_format_open_whole(path):
+    loaded = ip.load(path)
+    assert holds(json.loads(loaded.to_json())["result"], json.loads(path.read_bytes())["result"])
+    assert str(loaded)
+
+
+def test_a_run_of_every_released_format_opens():
+    run = ip.Run(SAVED / "v1_run")
+    assert [e.prediction for e in run] == run.inputs.prediction.tolist()
+    assert len(run.summary()) == 7

@@ -77,4 +77,4 @@ def completion(
     else:  # the outputs are the log-probabilities of anything else, or of the rival, and of the target
         classes = ("other", name) if output != "log-odds" and len(targets) < 2 else None
         readout = Readout("logits", output or "log-odds", 1, None, name, None, classes)
-    return word_game(reader, readout, own[0], imputer, seed)
+    return word_game(reader, readout, own, imputer, seed)

@@ -113,7 +113,14 @@ class TabularModel:
         probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)].copy()
         self.predictor = estimators.predictor(model, columns.decode(probed), output)
         self._score, self._target, self._imputer = score, target, imputer
-        self._samples = self.run(probed)
+        self._samples, again = self.run(probed), self.run(probed[::2].copy())
+        if (drift := np.abs(again - self._samples[::2]).max()) > 1e-4 * np.abs(self._samples).max() + 4 * (
+            rounding(model, again) or 0
+        ):
+            raise ValueError(
+                f"The model's outputs for the same rows differ by {drift:.2g} between calls, and that would show as "
+                "interactions. Fix its seed, and turn off dropout and batch statistics."
+            )
         self._has_leaves = use_leaves and not score and isinstance(self.sampler, Rows) and is_ensemble(model)
         self._output = "margin" if output is None and self.predictor.margin else output
         self._returns = "values" if score else returns or self.predictor.returns

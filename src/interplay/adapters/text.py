@@ -73,7 +73,7 @@ def text(
     reader.post, returns = score, "values" if score else returns
     samples = reader.ends(both=returns is None)  # a second sample helps where the kind of output has to be guessed
     reader.rounding = rounding(model, samples)
-    return word_game(reader, choose_readout(samples, target, output, returns, classes), samples[0], imputer, seed)
+    return word_game(reader, choose_readout(samples, target, output, returns, classes), samples, imputer, seed)
 
 
 def load(model: Any, tokenizer: Any) -> tuple[Any, Any]:

@@ -39,10 +39,14 @@ class Reader(ABC):
 
     def ends(self, both: bool) -> Floats:
         """The outputs for the text itself and, for `both`, with every player removed."""
-        return self.outputs(np.array([[True], [False]])[: 1 + both].repeat(len(self.spans), 1), None, ())
+        return self.outputs(_ends(1 + both, len(self.spans)), None, ())
 
 
-def word_game(reader: Reader, readout: Readout, own: Floats, imputer: Any, seed: int) -> "WordGame":
+def _ends(count: int, n: int) -> Masks:
+    return np.array([[True], [False]])[:count].repeat(n, 1)
+
+
+def word_game(reader: Reader, readout: Readout, ends: Floats, imputer: Any, seed: int) -> "WordGame":
     if imputer == "conditional":
         imputer = MaskedLanguageModel()
     elif hub.is_name(imputer):
@@ -55,7 +59,9 @@ def word_game(reader: Reader, readout: Readout, own: Floats, imputer: Any, seed:
     game = WordGame(
         reader, readout, source, source.representative(np.random.default_rng(checks.whole("seed", seed, 0)))
     )
-    game.own = own
+    game.own = ends[0]
+    if imputer is None:
+        game.remember(_ends(len(ends), len(game.players)), readout(ends))
     return game
 
 

@@ -46,6 +46,14 @@ def decode(content: bytes, source: object) -> Saved:
     )
 
 
+def save(result: Record, path: str | PathLike[str]) -> None:
+    if len(content := encode(result)) > MOST_BYTES:  # it would not open again
+        raise ValueError(
+            f"The result has {len(content):,} bytes, and the limit for a file is {MOST_BYTES:,}. Use export()."
+        )
+    write_atomically(path, content)
+
+
 def load(path: str | PathLike[str]) -> Saved:
     """Open a saved result. It needs no model."""
     if (size := Path(path).stat().st_size) > MOST_BYTES:

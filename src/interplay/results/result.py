@@ -31,9 +31,9 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write versioned JSON. The file is whole or as it was, whatever happens on the way."""
-        from interplay.results.files import encode, write_atomically
+        from interplay.results.files import save
 
-        write_atomically(path, encode(self))
+        save(self, path)
 
     def plot(self, kind: str | None = None, *, ax: Any = None, most: int | None = None) -> Any:
         """Draw on a Matplotlib `ax`, or on a new figure, and return it. `most` limits the terms or players shown."""
