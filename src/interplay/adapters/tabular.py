@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,23 +60,8 @@ def tabular(
     explain. `returns` and `classes` describe a function's outputs, and `names` an array's columns.
     A tree ensemble is scored exactly from its leaves, over the whole background, unless `use_leaves` is off.
     """
-    setup = TabularModel(
-        model,
-        row,
-        background,
-        target,
-        output,
-        groups,
-        imputer,
-        noise,
-        score,
-        returns,
-        classes,
-        names,
-        use_leaves,
-        seed,
-        batch_size,
-    )
+    options = {name: value for name, value in locals().items() if name not in ("model", "row", "background")}
+    setup = TabularModel(model, row, background, **options)
     if len(rows := setup.table.columns.rows) != 1:
         raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
     return setup.game(rows[0])
@@ -84,35 +70,28 @@ def tabular(
 class TabularModel:
     """All that the games of one model and background share."""
 
-    def __init__(
-        self,
-        model: Any,
-        rows: Any,
-        background: Any,
-        target: Any = None,
-        output: str | None = None,
-        groups: Mapping[Any, Any] | None = None,
-        imputer: Any = None,
-        noise: float | Noise = 0.05,
-        score: Callable[[Any], Any] | None = None,
-        returns: Returns | None = None,
-        classes: Sequence[Any] | None = None,
-        names: Sequence[str] | None = None,
-        use_leaves: bool = True,
-        seed: int = 0,
-        batch_size: int | None = None,
-    ) -> None:
+    def __init__(self, model: Any, rows: Any, background: Any, **options: Any) -> None:
+        """The options, and their defaults, are those of `tabular`."""
+        defaults = tabular.__kwdefaults__ or {}
+        for name in options:
+            checks.one_of("option", name, defaults)
+        given = SimpleNamespace(**defaults | options)
         self.model = model = estimators.unwrap(model)
         expected = estimators.feature_names(model, getattr(background, "columns", ()))
-        columns = Columns(background, rows, expected, names)
-        self.table, self.noise = Table(columns, groups), noise if isinstance(noise, Noise) else Noise(noise)
-        self.sampler = fit_imputer("marginal" if imputer is None else imputer, self.table)
-        self.seeds = self.sampler.representative(np.random.default_rng(checks.whole("seed", seed, 0)))
+        columns = Columns(background, rows, expected, given.names)
+        self.table, self.noise = (
+            Table(columns, given.groups),
+            given.noise if isinstance(given.noise, Noise) else Noise(given.noise),
+        )
+        self.sampler = fit_imputer("marginal" if given.imputer is None else given.imputer, self.table)
+        self.seeds = self.sampler.representative(np.random.default_rng(checks.whole("seed", given.seed, 0)))
         cached = 8192 if is_torch(model) else 32768  # a network's layers should stay in the processor's cache
-        self.batcher = Batcher(min(cached, _MOST_VALUES // len(columns.names)) if batch_size is None else batch_size)
+        self.batcher = Batcher(
+            min(cached, _MOST_VALUES // len(columns.names)) if given.batch_size is None else given.batch_size
+        )
         probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)].copy()
-        self.predictor = estimators.predictor(model, columns.decode(probed), output)
-        self._score, self._target, self._imputer = score, target, imputer
+        self.predictor = estimators.predictor(model, columns.decode(probed), given.output)
+        self._score, self._target, self._imputer = given.score, given.target, given.imputer
         self._samples, again = self.run(probed), self.run(probed[::2].copy())
         if (drift := np.abs(again - self._samples[::2]).max()) > 1e-4 * np.abs(self._samples).max() + 4 * (
             rounding(model, again) or 0
@@ -121,10 +100,12 @@ class TabularModel:
                 f"The model's outputs for the same rows differ by {drift:.2g} between calls, and that would show as "
                 "interactions. Fix its seed, and turn off dropout and batch statistics."
             )
-        self._has_leaves = use_leaves and not score and isinstance(self.sampler, Rows) and is_ensemble(model)
-        self._output = "margin" if output is None and self.predictor.margin else output
-        self._returns = "values" if score else returns or self.predictor.returns
-        self._classes = None if score else self.predictor.classes if classes is None else classes
+        self._has_leaves = (
+            given.use_leaves and not given.score and isinstance(self.sampler, Rows) and is_ensemble(model)
+        )
+        self._output = "margin" if given.output is None and self.predictor.margin else given.output
+        self._returns = "values" if given.score else given.returns or self.predictor.returns
+        self._classes = None if given.score else self.predictor.classes if given.classes is None else given.classes
 
     def outputs(self, rows: Floats) -> Floats:
         return pooled(self._outputs, rows, self.batcher.size)
