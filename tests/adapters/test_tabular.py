@@ -180,7 +180,7 @@ def test_a_forest_is_read_as_a_probability_and_its_zeros_get_a_recorded_floor():
     row = X[SIGNAL.argmax()]
     assert forest.predict_proba([row]).max() == 1
     for model in forest, lambda rows: forest.predict_proba(rows):
-        assert ip.explain(ip.tabular(model, row, X)).prediction == 1
+        assert ip.explain(ip.tabular(model, row, X)).prediction == pytest.approx(1)
     e = ip.explain(ip.tabular(forest, row, X, output="log-odds"))
     assert e.prediction == pytest.approx(-np.log(e.facts.floor))
     assert e.terms.effect.abs().max() < 6

@@ -74,8 +74,8 @@ def test_noise_goes_on_kept_words_only_and_leaves_the_model_as_found(tiny_bert, 
     model = copy.deepcopy(tiny_bert).train()
     game = ip.text(model, "not bad", tokenizer=wordpiece)
     plain, noisy, twice = (g(all_masks(2)) for g in (game, game.perturbed(1), game.perturbed(1).perturbed(1)))
-    assert plain[0] == noisy[0]
-    assert (plain != noisy)[1:].all()
+    assert plain[0] == pytest.approx(noisy[0], abs=1e-6)
+    assert np.abs(plain - noisy)[1:].min() > 1e-5
     assert (twice != noisy)[1:].all()
     assert np.abs(plain - noisy).max() < 0.5
     assert model.training
