@@ -36,8 +36,8 @@ class Lab:
             parse_float=lambda text: float(f"{float(text):.4g}"),
             parse_constant=lambda _: None,
         )
-        lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in rounded.items())
-        (self.out / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        lines = (f" {json.dumps(key, ensure_ascii=False)}: {json.dumps(value)}" for key, value in rounded.items())
+        (self.out / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
     def figure(self, name: str, rows: int, columns: int, draw: Callable[[np.ndarray], None]) -> None:
         from matplotlib.figure import Figure

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 import interplay as ip
 from experiments import cifar, sentences, tables
@@ -70,7 +71,12 @@ def measure(lab: Lab, column: str) -> dict:
 
 
 def _mean_by_order(frames) -> pd.DataFrame:
-    return pd.concat(frames).groupby("order").mean()
+    """An input without terms of some order has no variance or change there, and no similarity or consistency."""
+    frames = list(frames)
+    grouped = pd.concat(frames).groupby("order")
+    return grouped.mean().assign(
+        **{name: total / len(frames) for name, total in grouped.sum().filter(["variance", "mean_size"]).items()}
+    )
 
 
 def _by_order(measured: dict, method: str) -> pd.DataFrame:
@@ -84,18 +90,23 @@ def attacks(lab: Lab, column: str) -> dict:
             model, split = _perceptron(lab, column, training == "adversarial")
             attacked = tables.attack(PERCEPTRONS[column][0], model, split.test, split.test_labels)
             right[training] = [accuracy(model, rows, split.test_labels) for rows in (split.test, attacked)]
-        pairs = zip(_row_games(lab, column)[0], _row_games(lab, column, attacked=True)[0], strict=True)
-        changes = [
-            ip.compare(*ip.explain_jointly(pair, ip.OnManifold(), seed=seed)).by_order
-            for seed, pair in enumerate(pairs)
-        ]
+        pairs = list(zip(_row_games(lab, column)[0], _row_games(lab, column, attacked=True)[0], strict=True))
+        ways = {
+            "solved apart": lambda pair: [ip.explain(game, ip.OnManifold(), reruns=0) for game in pair],
+            "solved together": lambda pair: ip.explain_jointly(pair, ip.OnManifold()),
+            "Harsanyi": lambda pair: [ip.explain(game, ip.Harsanyi(), reruns=0) for game in pair],
+        }
+        changes = {
+            name: _mean_by_order(ip.compare(*way(pair)).by_order for pair in pairs).mean_size
+            for name, way in ways.items()
+        }
         robust = [
             ip.stability(game, ip.OnManifold(), seed=seed, reruns=0).joint.by_order
             for seed, game in enumerate(_row_games(lab, column, robust=True)[0])
         ]
         return {
             "accuracy": right,
-            "change": _mean_by_order(changes).mean_size,
+            "change": changes,
             "variance": _mean_by_order(robust).variance,
         }
 
@@ -117,7 +128,7 @@ def _one_picture(lab: Lab) -> dict:
 
 
 def _redundancy() -> dict:
-    """Figure 8. The splits are free and there is no noise term, as in the paper's Eq. 5."""
+    """Figure 8, without the noise term: with the paper's shared split, and with free splits as in its Eq. 5."""
 
     def product(x):
         return ip.Game(
@@ -126,13 +137,15 @@ def _redundancy() -> dict:
             lambda seed: product(x + np.random.default_rng(seed).normal(0, 0.05, 5)),
         )
 
-    results = {
-        rest: ip.explain(product(np.ones(5)), ip.OnManifold(rest=rest, tau=10, noise_tau=0), reruns=0)
+    methods = {
+        f"rest={rest}, {split} split": ip.OnManifold(rest=rest, tau=tau, noise_tau=0)
+        for split, tau in (("shared", 0.02), ("free", 10))
         for rest in (0, 0.5)
     }
+    terms = {name: ip.explain(product(np.ones(5)), method, reruns=0).terms for name, method in methods.items()}
     return {
-        f"rest={rest}": [terms.effect[terms.kind == "or"].abs().sum() for terms in (e.terms, *e.perturbed_terms)]
-        for rest, e in results.items()
+        name: {kind: found.effect[found.kind == kind].abs().tolist() for kind in ("and", "or")}
+        for name, found in terms.items()
     }
 
 
@@ -152,7 +165,7 @@ def run(lab: Lab) -> None:
     tracks = {name: measured["language model"]["inputs"][0][name]["joint"].rank_tracks for name in _LINES}
     numbers = {
         "theorem 1": _noise_variance(),
-        "figure 8, size of OR terms by table": redundancy,
+        "figure 8, sizes": redundancy,
         "figure 3, ranks": tracks,
     }
     numbers["figure 2, correlation"] = {name: np.corrcoef(pair)[0, 1] for name, pair in picture.items()}
@@ -170,7 +183,9 @@ def run(lab: Lab) -> None:
                 [(s > 0.05 * s.max(initial=0)).sum() for s in (one[name]["sizes"] for one in found["inputs"])]
             )
     for column, found in attacked.items():
-        numbers[f"{column}: adversarial change by order"] = found["change"].tolist()
+        numbers[f"{column}: adversarial change by order"] = {
+            name: change.tolist() for name, change in found["change"].items()
+        }
         numbers[f"{column}: variance by order after adversarial training"] = found["variance"].tolist()
     lab.write("on_manifold", numbers)
     _draw(lab, measured, attacked, picture, tracks, redundancy)
@@ -181,6 +196,7 @@ def _panels(lab: Lab, name: str, columns, draw, **labels) -> None:
         for ax, column in zip(axes.flat, columns, strict=True):
             draw(ax, column)
             ax.set(title=column, **labels)
+            ax.xaxis.set_major_locator(MaxNLocator(5, integer=labels["xlabel"] != "effect on the picture"))
         if axes.flat[0].get_legend_handles_labels()[0]:
             axes.flat[0].legend()
 
@@ -200,9 +216,17 @@ def _draw(lab: Lab, measured: dict, attacked: dict, picture: dict, tracks: dict,
         ax.semilogy(_by_order(measured[column], "OnManifold").variance, "s--", label="normal training")
         ax.semilogy(attacked[column]["variance"], "o-", label="adversarial training")
 
+    def changes(ax, column):
+        for (name, change), line in zip(attacked[column]["change"].items(), ("o-", "s--", "^:"), strict=True):
+            ax.semilogy(change, line, label=name)
+
+    def kinds(ax, name):
+        for (kind, sizes), line in zip(redundancy[name].items(), ("o-", "s--"), strict=True):
+            ax.plot(sizes, line, markersize=4, label=kind.upper())
+
     def sizes(ax, column):
         for name, line in _LINES.items():
-            ax.plot(
+            ax.semilogy(
                 -np.sort(-np.concatenate([one[name]["sizes"] for one in measured[column]["inputs"]])),
                 line[1:],
                 label=name,
@@ -230,24 +254,7 @@ def _draw(lab: Lab, measured: dict, attacked: dict, picture: dict, tracks: dict,
         _panels(
             lab, f"figure_{number}", COLUMNS, partial(by_order, figure), xlabel="order", ylabel=figure, ylim=(0, 1.05)
         )
-    _panels(
-        lab,
-        "figure_6",
-        attacked,
-        lambda ax, column: ax.plot(attacked[column]["change"], "o-"),
-        xlabel="order",
-        ylabel="adversarial change",
-    )
+    _panels(lab, "figure_6", attacked, changes, xlabel="order", ylabel="adversarial change")
     _panels(lab, "figure_7", attacked, variance, xlabel="order", ylabel="variance")
-    top = 1.1 * np.max(list(redundancy.values())) + 0.01
-    _panels(
-        lab,
-        "figure_8",
-        redundancy,
-        lambda ax, rest: ax.bar(range(4), redundancy[rest]),
-        xlabel="table",
-        ylabel="size of all OR terms",
-        ylim=(0, top),
-        xticks=range(4),
-    )
+    _panels(lab, "figure_8", redundancy, kinds, xlabel="rank", ylabel="size of effect", ylim=(-0.1, 3.2), xlim=(-1, 32))
     _panels(lab, "figure_9", COLUMNS, sizes, xlabel="rank over all inputs", ylabel="size of effect")

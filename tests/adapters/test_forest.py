@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import interplay as ip
+from interplay.adapters.forest import kernels
 from interplay.subsets import all_masks
 from tests.support import name_of
 
@@ -136,6 +137,13 @@ def test_pair_indices_from_the_leaves_equal_the_tables(index):
     )
     assert (direct.masks, tabled.masks) == (0, 32)
     np.testing.assert_allclose(*(e.terms.sort_values("indices").effect for e in (direct, tabled)), atol=1e-9)
+
+
+def test_many_rows_count_the_background_once(wide, monkeypatch):
+    counted, count = [], kernels.count
+    monkeypatch.setattr(kernels, "count", lambda *arguments: counted.append(count(*arguments)))
+    ip.explain_many(ip.tabular_many(wide[0], wide[1][:9], wide[1]), ip.Shapley())
+    assert len(counted) == 1
 
 
 def test_the_whole_background_is_used_unless_told_otherwise():

@@ -141,7 +141,8 @@ class TabularModel:
             return UnsuitedError(f"the trees could not be read ({type(error).__name__})")
 
     def run(self, rows: Floats) -> Floats:
-        return self.batcher.run(len(rows), lambda batch: self.outputs(rows[batch]))
+        """Never pooled: what is being set up for all rows must not be suspended, or each row would set it up."""
+        return self.batcher.run(len(rows), lambda batch: self._outputs(rows[batch]))
 
     def game(self, row: Floats) -> Game:
         own = self.outputs(row[None].copy())

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from interplay.fitting.pool import Pool, Term
+from interplay.fitting.pool import Term
+from interplay.fitting.sample_pool import SamplePool
 from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select
-from interplay.subsets import Floats, Masks, all_masks, codes_within, influences
+from interplay.fitting.table_pool import TablePool
+from interplay.subsets import Floats, Masks, codes_within, influences
 
 __all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table"]
 
@@ -16,7 +18,7 @@ def fit_table(table: Floats, terms: int | None, others: bool) -> Effects:
     """Effects that sum to v(N) − v(∅), fitted to all masks. A player without influence is in no term."""
     players = np.flatnonzero(influences(table))
     scores = table[codes_within(players)] - table[0]
-    found, _ = _fit(all_masks(len(players)), scores, scores[-1], terms, others, complete=True)
+    found, _ = _fit(None, scores, scores[-1], terms, others)
     return {Term(term.is_or, tuple(players[list(term.members)].tolist())): effect for term, effect in found.items()}
 
 
@@ -27,18 +29,16 @@ def fit_sample(
 
     Also the effects of as many terms as the masks support.
     """
-    return _fit(masks, scores - empty, full - empty, terms, others, complete=False)
+    return _fit(masks, scores - empty, full - empty, terms, others)
 
 
-def _fit(
-    masks: Masks, scores: Floats, total: float, terms: int | None, others: bool, complete: bool
-) -> tuple[Effects, Effects]:
+def _fit(masks: Masks | None, scores: Floats, total: float, terms: int | None, others: bool) -> tuple[Effects, Effects]:
     everything = np.append(scores, [0, total])
     if not (peak := np.abs(everything).max()):
         return {}, {}
     scale = float((everything / peak).std() * peak)
-    pool = Pool(masks, scores / scale, total / scale, complete)
-    fit, wide = select(pool, terms, others, pool.n if complete else COMMON_ORDER)
+    pool = TablePool(scores / scale) if masks is None else SamplePool(masks, scores / scale, total / scale)
+    fit, wide = select(pool, terms, others, pool.n if pool.complete else COMMON_ORDER)
     # One term of all players makes any fit add up, unseen by random masks. The only evidence accepted for a
     # term that rare is that the fit is all but exact with it.
     if pool.orders[fit.chosen].max() > COMMON_ORDER and pool.misfit(fit.chosen, fit.effects) > _RARE_TERM_MISFIT:

@@ -21,8 +21,8 @@ class Fit:
 def system(pool: Pool, chosen: Integers, ridge: Floats | float) -> Floats:
     """The normal equations' matrix, bordered by the sum constraint."""
     matrix = np.ones((len(chosen) + 1,) * 2)
-    matrix[:-1, :-1], matrix[-1, -1] = pool.gram[np.ix_(chosen, chosen)], 0
-    matrix[np.diag_indices(len(chosen))] += ridge + _TINY_RIDGE
+    matrix[:-1, :-1], matrix[-1, -1] = pool.gram.take(chosen, 0).take(chosen, 1), 0
+    matrix.ravel()[: -1 : len(matrix) + 1] += ridge + _TINY_RIDGE
     return matrix
 
 

@@ -45,7 +45,7 @@ def widen(pool: Pool, most: int, highest: int) -> Wide:
         gains = closing_in or lowest - error > max(0.002, 0.02 * error) or (error < lowest and len(fit.chosen) < 100)
         if error < lowest:
             best, lowest = fit, error
-        crowded = np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (1 + 2 * closing_in)
+        crowded = np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (3 if closing_in and not pool.complete else 1)
         stalls = 0 if gains or len(fit.chosen) <= 4 else stalls + 1
         if error < _EXACT or spent > 0.5 or crowded or stalls > (len(fit.chosen) < 300):
             break

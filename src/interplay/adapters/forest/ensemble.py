@@ -76,7 +76,8 @@ class Ensemble:
             rng.integers(len(self._rows), size=count),
         )
         masks[0] = True
-        real = self._setup.run(np.where(masks[:, self._owner], rows, self._rows[picks]))
+        run = self._setup.outputs if count == _CHECKED_EACH else self._setup.run
+        real = run(np.where(masks[:, self._owner], rows, self._rows[picks]))
         ours = self._predict(np.where(masks[:, self._feature_owner], features, self._features[picks])) + self._offset
         if real.shape != ours.shape or np.abs(real - ours).max() > 1e-5 * np.abs(real).max():
             raise UnsuitedError("the leaves do not add up to the model's outputs")
