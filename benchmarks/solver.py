@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import interplay as ip
-from benchmarks.measuring import Row, faster, peak_bytes, seconds
+from benchmarks.measuring import Row, faster, peak_bytes, seconds, share
+from interplay.analysis.stability import figures
 from interplay.solver import Problem, solve
 
 _STEPS = 20_000
@@ -55,3 +56,15 @@ def run(shared: Path):
         work = partial(solve, Problem(centred, 1, 0.1, bound, bound), gap, 500)
         work()
         yield Row(f"A solve's memory, {what}", f"{peak_bytes(work) / tables.nbytes:.0f}× its tables", "40× at most")
+
+    tables = np.load(shared / "games/perturbed/census_b.npy")
+    for method in ip.OnManifold(), ip.Sparsest():
+        found = ip.explain(ip.Game.from_table(tables[0], tables[1:]), ip.OnManifold())
+        own = seconds(partial(figures, found, found.perturbed))
+        whole = seconds(partial(ip.stability, ip.Game.from_table(tables[0], tables[1:]), method, reruns=0))
+        yield share(
+            f"Stability figures, against the solves of {type(method).__name__}, 12 players",
+            own,
+            whole - own,
+            "0.1 at most",
+        )

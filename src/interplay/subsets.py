@@ -28,12 +28,12 @@ def to_masks(codes: Integers, n: int) -> Masks:
 
 def to_keys(masks: Masks) -> np.ndarray:
     """A sortable value for each mask: its table index up to 63 players, and its packed bytes beyond."""
-    packed = np.packbits(masks, axis=1, bitorder="little")
-    if masks.shape[1] > 63:
-        return np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
-    octets = np.zeros((len(masks), 8), np.uint8)
-    octets[:, : packed.shape[1]] = packed
-    return octets.view("<i8")[:, 0]
+    count, n = masks.shape
+    bits = next((bits for bits in (8, 16, 32, 64) if n <= min(bits, 63)), -(-n // 8) * 8)
+    padded = np.zeros((count, bits), bool)
+    padded[:, :n] = masks
+    packed = np.packbits(padded.ravel(), bitorder="little")  # many times faster than along a short axis
+    return packed.view(f"V{bits // 8}") if n > 63 else packed.view(f"<u{bits // 8}").astype(np.int64)
 
 
 def all_masks(n: int) -> Masks:

@@ -41,7 +41,7 @@ def plan(game: Game, budget: int | None, runs: int, screened: int) -> Plan | Non
     n, affordable, budget = len(game.players), game.allowance / game.draws, budget and budget - screened
     if table_is_cheap(game, runs) if budget is None else n <= LARGEST_TABLE and runs << n <= budget:
         return None
-    most = min(MOST_FITTED, max(8192, 16 * n)) if budget is None else MOST_FITTED
+    most = min(MOST_FITTED, max(8192 if game.draws == 1 else 4096, 16 * n)) if budget is None else MOST_FITTED
     total = int(min(max(affordable, 256), 4 * MOST_FITTED)) if budget is None else budget
     held_out, near = int(np.clip(total // (8 if game.draws == 1 else 5), 16, 1024)), int(np.clip(total // 32, 8, 128))
     held_out, near = min(held_out, 2**n // 8), min(near, 2**n // 8)
