@@ -48,7 +48,7 @@ def run(shared: Path):
     pipeline = make_pipeline(encoder, HistGradientBoostingClassifier(random_state=0)).fit(rows, labels)
     yield _compare(
         "tabular, a pipeline on raw Adult",
-        pipeline.predict_proba,
+        lambda frame: pipeline.predict_proba(frame),  # as a function, so that it is not scored from its leaves
         lambda f: ip.tabular(f, rows.iloc[9], rows, imputer=ip.Marginal(500)),
     )
 

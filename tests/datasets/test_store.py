@@ -137,6 +137,18 @@ def test_a_failing_input_is_recorded_and_the_rest_go_on(tmp_path):
     assert "1 failed" in str(run)
 
 
+def test_inputs_that_failed_are_tried_again(tmp_path):
+    service = []
+
+    def model(texts):
+        return [len(text) * service[0] for text in texts]
+
+    with pytest.warns(UserWarning, match="2 of 2 inputs failed"):
+        ip.explain_many(ip.text_many(model, ["a b", "c"]), out=tmp_path)
+    service.append(1)
+    assert [e.prediction for e in ip.explain_many(ip.text_many(model, ["a b", "c"]), out=tmp_path)] == [3, 1]
+
+
 def test_summaries_by_hand(tmp_path):
     rows = pd.DataFrame([[1.0, 2, 3], [2, -2, 1], [3, 2, 0]], columns=["a", "<b>", "c"])
     run = ip.explain_many(

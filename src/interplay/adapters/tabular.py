@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 
 from interplay import checks
@@ -204,7 +205,7 @@ class TabularGame(DrawnGame):
         if differs is None or differs.all():
             return super()._evaluate(masks)
         keys = to_keys(masks)
-        found = [np.unique(keys & players, return_index=True, return_inverse=True)[1:] for players in to_keys(differs)]
+        found = [_distinct(keys & players) for players in to_keys(differs)]
         mask_of, sizes = np.concatenate([first for first, _ in found]), [len(first) for first, _ in found]
         scores = np.split(self._scores(masks, mask_of, np.repeat(np.arange(self.draws), sizes)), np.cumsum(sizes)[:-1])
         total = sum((part[places] for part, (_, places) in zip(scores, found, strict=True)), np.zeros(count))
@@ -221,3 +222,11 @@ class TabularGame(DrawnGame):
         fills = self.setup.sampler.fill(self.row, np.ones((self.draws, len(self.row)), bool), self.seeds)
         differs = (fills != self.row) & ~(np.isnan(fills) & np.isnan(self.row))
         return differs @ (self.setup.table.owner[:, None] == np.arange(len(self.players)))
+
+
+def _distinct(keys: Integers) -> tuple[Integers, Integers]:
+    """A place of each distinct key, and each key's number among them. Hashing is several times faster than sorting."""
+    numbers, distinct = pd.factorize(keys)
+    places = np.empty(len(distinct), np.int64)
+    places[numbers] = np.arange(len(keys))
+    return places, numbers

@@ -5,7 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.common import Masking, Request, WordImputer, as_target, quiet_loading, with_options
+from interplay.cli.models import quiet_loading
+from interplay.cli.options import Masking, WordImputer, as_target, with_options
+from interplay.cli.request import Request
 
 
 @with_options(Request)

@@ -3,7 +3,8 @@
 import sys
 
 import interplay as ip
-from interplay.cli.common import Request, with_options
+from interplay.cli.options import with_options
+from interplay.cli.request import Request
 
 
 @with_options(Request)

@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.common import Output, Request, Target, as_target, quiet_loading, with_options
+from interplay.cli.models import quiet_loading
+from interplay.cli.options import Output, Target, as_target, with_options
+from interplay.cli.request import Request
 
 
 @with_options(Request)

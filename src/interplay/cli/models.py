@@ -1,4 +1,4 @@
-"""Models from files."""
+"""Loading models."""
 
 import importlib
 import sys
@@ -35,3 +35,11 @@ def _from_file(path: Path) -> Any:
         case ".skops":  # refuses types that could run code
             return importlib.import_module("skops.io").load(path)
     return importlib.import_module("joblib").load(path)
+
+
+def quiet_loading(extra: str) -> None:
+    """Keep the bar for downloads, but not the one for reading weights that are already here."""
+    from interplay import checks
+
+    checks.extra("transformers", extra).utils.logging.disable_progress_bar()
+    checks.extra("huggingface_hub.utils", extra).enable_progress_bars()

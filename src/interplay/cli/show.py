@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 import interplay as ip
-from interplay.cli.common import Delivery, with_options
+from interplay.cli.delivery import Delivery
+from interplay.cli.options import with_options
 
 
 @with_options(Delivery)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.common import Batch, Encoding, Output, Target, as_target, with_options
+from interplay.cli.batch import Batch
+from interplay.cli.options import Encoding, Output, Target, as_target, with_options
 
 _MODEL = (
     "A joblib or skops file, XGBoost's .json or .ubj, LightGBM's .txt, or module:name. "

@@ -6,17 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.common import (
-    Batch,
-    Encoding,
-    Masking,
-    Output,
-    Target,
-    WordImputer,
-    as_target,
-    quiet_loading,
-    with_options,
-)
+from interplay.cli.batch import Batch
+from interplay.cli.models import quiet_loading
+from interplay.cli.options import Encoding, Masking, Output, Target, WordImputer, as_target, with_options
 
 
 @with_options(Batch)

@@ -126,13 +126,13 @@ def _digest(games: Games) -> str:
     return str(joblib.hash([joblib.hash(content(light)) for light in games.inputs]))
 
 
-def _probes(games: Games) -> list[float]:
+def _probes(games: Games) -> list[float | None]:
     """The first inputs' predictions and baselines."""
-    scores: list[float] = []
+    scores: list[float | None] = []
     for place in range(min(len(games), _PROBED)):
         try:
             game = games[place]
             scores += game(np.array([[True], [False]]).repeat(len(game.players), 1)).tolist()
         except Exception:  # it will be recorded in its turn
-            scores += [0.0, 0.0]
+            scores += [None, None]
     return scores

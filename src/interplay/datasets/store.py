@@ -121,10 +121,10 @@ class Store:
         return dict(found)
 
     @contextmanager
-    def claimed(self, identity: dict[str, Any], probes: list[float], **notes: Any) -> Iterator[None]:
+    def claimed(self, identity: dict[str, Any], probes: list[float | None], **notes: Any) -> Iterator[None]:
         """The sole right to write, in a folder that is new or was made for the same run.
 
-        `probes` are some scores. They stand for the model, and may differ by its rounding.
+        `probes` are some scores, or None where they failed. They stand for the model, and may differ by its rounding.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         if any(path.name != _LOCK and path.suffix != ".partial" for path in self.folder.iterdir()):
@@ -140,9 +140,10 @@ class Store:
                 described = {"format": "interplay run", "version": VERSION, **identity, "probes": probes, **notes}
                 write_atomically(self.folder / _DESCRIPTION, json.dumps(described, indent=1).encode())
             found = self.description()
-            same = len(probes) == len(found["probes"]) and np.allclose(
-                probes, found["probes"], 1e-4, 1e-5 * max(map(abs, probes), default=0)
+            both = np.array([pair for pair in zip(probes, found["probes"], strict=False) if None not in pair]).reshape(
+                -1, 2
             )
+            same = np.allclose(both[:, 0], both[:, 1], 1e-4, 1e-5 * np.abs(both).max(initial=0))
             if differing := [key for key, value in identity.items() if found.get(key) != value] + ["model"] * (
                 not same
             ):

@@ -32,13 +32,12 @@ def _by_order(pool: Pool, first: float, growth: float, highest: int) -> Floats:
 
 def widen(pool: Pool, most: int, highest: int) -> Wide:
     """Follow the lasso's path until generalised cross-validation stops gaining, or `most` interactions are in."""
-    everyone, fit, best, lowest, penalty = np.ones(pool.n, bool), None, None, np.inf, 0.1
-    stalls = 0
+    everyone, fit, best = np.ones(pool.n, bool), None, None
+    lowest, penalty, stalls = np.inf, 0.1, 0
+    growth, ridge = (1.0, 0.0) if pool.complete else (1.18, 0.2)  # a sample says less about high orders, and is noisy
     while penalty > 1e-8:
-        l1 = _by_order(pool, penalty, 1.0 if pool.complete else 1.18, highest)
-        fit = elastic_net(
-            pool, l1, np.nan_to_num(l1, posinf=0) * (0 if pool.complete else 0.2), everyone, fit, rounds=2
-        )
+        l1 = _by_order(pool, penalty, growth, highest)
+        fit = elastic_net(pool, l1, ridge * np.nan_to_num(l1, posinf=0), everyone, fit, rounds=2)
         spent = 0.0 if pool.complete else len(fit.chosen) / pool.size
         error = pool.misfit(fit.chosen, fit.effects) / max(1 - spent, 1e-3) ** 2
         closing_in = error < lowest / 2  # on an exact fit, which is worth more terms on the way
@@ -47,7 +46,7 @@ def widen(pool: Pool, most: int, highest: int) -> Wide:
             best, lowest = fit, error
         crowded = np.count_nonzero(pool.orders[fit.chosen] > 1) >= most * (3 if closing_in and not pool.complete else 1)
         stalls = 0 if gains or len(fit.chosen) <= 4 else stalls + 1
-        if error < _EXACT or spent > 0.5 or crowded or stalls > (len(fit.chosen) < 300):
+        if error < _EXACT or spent > 0.5 or crowded or stalls >= (2 if len(fit.chosen) < 300 else 1):
             break
         penalty *= 0.5 if len(fit.chosen) > 20 and error > 1e-3 else 0.3
     assert best is not None
@@ -90,17 +89,33 @@ def _spread_over_players(pool: Pool, fit: Fit, weights: Floats) -> Floats:
     return totals
 
 
+def _with_faint_singles(pool: Pool, wide: Wide) -> tuple[Fit, float]:
+    """Many single effects may each be too small for the lasso, yet stand out together. Then all are added, shrunk.
+
+    Also returns their variance, or 0.
+    """
+    chosen, effects = wide.fit.chosen, wide.fit.effects
+    missed = 4 * (pool.moments[: pool.n] - effects @ pool.gram[chosen, : pool.n])
+    faint = float(missed.var()) - 4 * wide.noise
+    if pool.complete or faint <= 4 * wide.noise * 2 * np.sqrt(2 / pool.n):
+        return wide.fit, 0.0
+    every = np.bincount(chosen, effects, len(pool.terms))
+    every[: pool.n] += (missed - missed.mean()) * faint / (faint + 4 * wide.noise)
+    return Fit(np.flatnonzero(every), every[every != 0]), faint
+
+
 def select(pool: Pool, terms: int | None, others: bool, highest: int) -> tuple[Fit, Fit]:
     """A fit of at most `terms` terms up to order `highest`, and the wide fit that it was chosen from.
 
     With `others`, further single players do not count as terms.
     """
     wide = widen(pool, MOST_TERMS if terms is None else min(4 * terms + 20, MOST_TERMS), highest)
+    widest, faint = _with_faint_singles(pool, wide)
     if terms is None:
         exact = pool.misfit(wide.fit.chosen, wide.fit.effects) < 1e-6  # then the lasso's last traces can go
         return _prune(
             pool, wide.fit.chosen, np.zeros(len(pool.terms)), MOST_TERMS, False, 0.0
-        ) if exact else wide.fit, wide.fit
+        ) if exact else widest, widest
     halving = 0.5 ** pool.orders[wide.fit.chosen]
     # A player whose influence does not stand out from the noise would be in a term only to make the terms add up.
     players = _spread_over_players(pool, wide.fit, wide.fit.effects**2 * halving / 2) >= 9 * wide.noise
@@ -108,19 +123,19 @@ def select(pool: Pool, terms: int | None, others: bool, highest: int) -> tuple[F
 
     def finish(chosen: Integers, ridge: Floats) -> Fit:
         if others:  # sampled single effects are shrunk by as much as noise could account for
-            ridge[: pool.n] += wide.noise / (alone**2 + 4 * wide.noise + _EXACT)
-            chosen = np.union1d(chosen, np.flatnonzero((alone != 0) | pool.complete))
+            ridge[: pool.n] += wide.noise / (alone**2 + 4 * wide.noise * (alone != 0) + faint + _EXACT)
+            chosen = np.union1d(chosen, np.flatnonzero((alone != 0) | pool.complete | (faint > 0)))
         return _prune(pool, chosen, ridge, terms, others, wide.noise)
 
     allowed = [i for i in wide.fit.chosen if pool.orders[i] == 1 or players[list(pool.terms[i].members)].all()]
     faithful = finish(np.array(allowed or [0]), np.zeros(len(pool.terms)))
     misfit = pool.misfit(faithful.chosen, faithful.effects)
     if misfit < 1e-4:
-        return faithful, wide.fit
+        return faithful, widest
     stable = finish(*_stable_terms(pool, terms, players, misfit, others))
     unshrunk = least_squares(pool, stable.chosen, 0.0)
     close = pool.misfit(stable.chosen, unshrunk.effects) <= min(6 * misfit, misfit + 0.15)
-    return stable if close else faithful, wide.fit
+    return stable if close else faithful, widest
 
 
 def _stable_terms(pool: Pool, terms: int, players: Masks, misfit: float, others: bool) -> tuple[Integers, Floats]:
