@@ -328,6 +328,13 @@ def test_a_module_that_ends_in_a_sigmoid_is_read_before_it():
     assert interaction_share(ip.explain(ip.tabular(model, X[0], pd.DataFrame(X)))) == 0
 
 
+def test_a_model_that_writes_to_its_input_changes_nothing():
+    rows = X.copy()
+    e = ip.explain(ip.tabular(lambda x: np.square(x, out=x).sum(1), rows[0], rows))
+    assert e == ip.explain(ip.tabular(lambda x: np.square(x).sum(1), X[0], X))
+    np.testing.assert_array_equal(rows, X)
+
+
 def test_batches_shrink_when_memory_runs_out():
     def small(rows):
         if len(rows) > 50:

@@ -80,23 +80,20 @@ class TabularModel:
         self.model = model = estimators.unwrap(model)
         expected = estimators.feature_names(model, getattr(background, "columns", ()))
         columns = Columns(background, rows, expected, given.names)
-        self.table, self.noise = (
-            Table(columns, given.groups),
-            given.noise if isinstance(given.noise, Noise) else Noise(given.noise),
-        )
+        self.table = Table(columns, given.groups)
+        self.noise = given.noise if isinstance(given.noise, Noise) else Noise(given.noise)
         self.sampler = fit_imputer("marginal" if given.imputer is None else given.imputer, self.table)
         self.seeds = self.sampler.representative(np.random.default_rng(checks.whole("seed", given.seed, 0)))
         cached = 8192 if is_torch(model) else 32768  # a network's layers should stay in the processor's cache
         self.batcher = Batcher(
             min(cached, _MOST_VALUES // len(columns.names)) if given.batch_size is None else given.batch_size
         )
-        probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)].copy()
-        self.predictor = estimators.predictor(model, columns.decode(probed), given.output)
+        probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)]
+        self.predictor = estimators.predictor(model, columns.decode(probed.copy()), given.output)
         self._score, self._target, self._imputer = given.score, given.target, given.imputer
-        self._samples, again = self.run(probed), self.run(probed[::2].copy())
-        if (drift := np.abs(again - self._samples[::2]).max()) > 1e-4 * np.abs(self._samples).max() + 4 * (
-            rounding(model, again) or 0
-        ):
+        self._samples, again = self.run(probed), self.run(probed[::2])
+        allowed = 1e-4 * np.abs(self._samples).max() + 4 * (rounding(model, again) or 0)
+        if (drift := np.abs(again - self._samples[::2]).max()) > allowed:
             raise ValueError(
                 f"The model's outputs for the same rows differ by {drift:.2g} between calls, and that would show as "
                 "interactions. Fix its seed, and turn off dropout and batch statistics."
@@ -143,7 +140,7 @@ class TabularModel:
 
     def run(self, rows: Floats) -> Floats:
         """Never pooled: what is being set up for all rows must not be suspended, or each row would set it up."""
-        return self.batcher.run(len(rows), lambda batch: self._outputs(rows[batch]))
+        return self.batcher.run(len(rows), lambda batch: self._outputs(rows[batch].copy()))  # a model may write to it
 
     def game(self, row: Floats) -> Game:
         own = self.outputs(row[None].copy())
