@@ -202,7 +202,7 @@ class TabularGame(DrawnGame):
         if differs is None or differs.all():
             return super()._evaluate(masks)
         keys = to_keys(masks)
-        found = [_distinct(keys & players) for players in to_keys(differs)]
+        found = [_distinct(keys & players, count == 1 << len(self.players)) for players in to_keys(differs)]
         mask_of, sizes = np.concatenate([first for first, _ in found]), [len(first) for first, _ in found]
         scores = np.split(self._scores(masks, mask_of, np.repeat(np.arange(self.draws), sizes)), np.cumsum(sizes)[:-1])
         total = sum((part[places] for part, (_, places) in zip(scores, found, strict=True)), np.zeros(count))
@@ -221,9 +221,14 @@ class TabularGame(DrawnGame):
         return differs @ (self.setup.table.owner[:, None] == np.arange(len(self.players)))
 
 
-def _distinct(keys: Integers) -> tuple[Integers, Integers]:
-    """A place of each distinct key, and each key's number among them. Hashing is several times faster than sorting."""
-    numbers, distinct = pd.factorize(keys)
+def _distinct(keys: Integers, whole_table: bool) -> tuple[Integers, Integers]:
+    """A place of each distinct key, and each key's number among them."""
+    if whole_table:  # which comes in order, so each key is also the place of a mask that has it
+        places = np.flatnonzero(keys == np.arange(len(keys)))
+        numbers = np.empty(len(keys), np.int64)
+        numbers[places] = np.arange(len(places))
+        return places, numbers[keys]
+    numbers, distinct = pd.factorize(keys)  # several times faster than sorting
     places = np.empty(len(distinct), np.int64)
     places[numbers] = np.arange(len(keys))
     return places, numbers
