@@ -41,7 +41,7 @@ def test_screening_counts_toward_the_budget_and_waits_for_a_refusal():
 @pytest.mark.parametrize("method", METHODS, ids=name_of)
 @pytest.mark.parametrize("columns", [5, 14])
 def test_an_estimate_bounds_what_is_spent(method, columns):
-    game = ip.tabular(lambda x: np.tanh(x.sum(1)), ROWS[0, :columns], ROWS[:, :columns], imputer=ip.Marginal(10))
+    game = ip.tabular(lambda x: np.tanh(x.sum(1)), ROWS[0, :columns], ROWS[:, :columns], imputer=ip.Marginal(30))
     focus = 7 if isinstance(method, ip.OnManifold) else None
     cost, e = ip.estimate(game, method, focus=focus), ip.explain(game, method, focus=focus)
     assert e.masks <= cost.masks <= 1.2 * e.masks
