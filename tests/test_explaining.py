@@ -34,7 +34,7 @@ def test_a_random_or_listed_focus_needs_no_screening():
 
 def test_screening_counts_toward_the_budget_and_waits_for_a_refusal():
     assert ip.explain(planted_game(TERMS, 40), ip.Concise(budget=520), focus=8).masks <= 520
-    with pytest.raises(ValueError, match="limit is 16"):
+    with pytest.raises(ValueError, match="limit is 14"):
         ip.explain(ip.Game(lambda masks: pytest.fail("scored"), 40), ip.OnManifold(), focus=30)
 
 

@@ -10,7 +10,7 @@ from interplay.methods.certified import Certified
 from interplay.methods.method import Ledger
 from interplay.subsets import Floats
 
-LIMIT = 16
+LIMIT = 14
 MOST_PERTURBATIONS = 63
 # A table has jumped when a score moves by this share of the input's range of scores, or by the smaller share and
 # several times as far as in the other tables. Ordinary noise on real models stayed under 0.5 and under 3.5 times.
