@@ -167,9 +167,7 @@ def test_the_whole_background_is_used_unless_told_otherwise():
 )
 def test_what_the_leaves_cannot_give_takes_the_ordinary_route_and_says_so(model, labels, options, reason):
     model.fit(X, labels)
-    e, plain = (
-        ip.explain(ip.tabular(model, X[0], X, use_leaves=use, **options)) for use in (True, False)
-    )
+    e, plain = (ip.explain(ip.tabular(model, X[0], X, use_leaves=use, **options)) for use in (True, False))
     assert reason in e.facts.route
     assert e.listed == plain.listed
 

@@ -7,7 +7,7 @@ from interplay.methods.certified import Certified
 from interplay.methods.method import Ledger
 from interplay.subsets import Floats
 
-LIMIT = 20
+LIMIT = 18
 
 
 @dataclass(frozen=True)

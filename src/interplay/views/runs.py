@@ -48,7 +48,8 @@ def to_html(run: Any, path: str | PathLike[str] | None) -> str:
         terms = ", ".join(
             f"{row.label(wording.names(result))} {wording.signed(row.effect, wording.scale(result))}" for row in shown
         )
-        return f"{wording.printable(' '.join(result.facts.texts)[:200] or result.facts.target or '')} {terms}"
+        subject = wording.printable(" ".join(result.facts.texts)[:200] or result.facts.target or "")
+        return f"{subject}: {terms}" if subject else terms
 
     top = run.summary().head(_MOST_SETS)
     inputs = [frame.head(_MOST_INPUTS) for frame in run.effects_of(list(top.players))]
