@@ -34,9 +34,9 @@ class Source(ABC):
         """Whether a game's draws are all that there are, so that drawing again changes nothing."""
         return not self.seeds(1, np.random.default_rng(0)).size
 
-    @abstractmethod
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
-        """Independent draws, one row each."""
+        """Independent draws, one row each. The rows are empty for a source that leaves nothing to chance."""
+        return np.zeros((count, 0))
 
     def representative(self, rng: np.random.Generator) -> Floats:
         """The `draws` seeds that define a game."""
@@ -53,9 +53,6 @@ class Constant(Source):
 
     def __init__(self, name: str) -> None:
         self.name = name
-
-    def seeds(self, count: int, rng: np.random.Generator) -> Floats:
-        return np.zeros((count, 0))
 
 
 @dataclass(frozen=True)
@@ -102,6 +99,7 @@ class DrawnGame(Game, ABC):
         size = min(max(_MOST_PAIRS // max(self.draws, len(players) // 8), 1), 16 * batcher.size)
         perturb = self._noisy if facts.noise else None
         super().__init__(self._evaluate, players, perturb, facts=facts, batch_size=size)  # type: ignore[arg-type]
+        self.allowance = max(2048, 16 * len(players)) * min(self.draws, 4)
 
     @abstractmethod
     def outputs(self, batch: Batch) -> Floats:

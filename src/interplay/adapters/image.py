@@ -107,7 +107,6 @@ class ImageGame(DrawnGame):
         self._scene, self._pixels, self._painter = scene, pixels, source
         players = [f"region {place}" for place in range(scene.labels.max() + 1)]
         super().__init__(players, facts, readout, source, seeds, scene.batcher)
-        self.allowance = max(2048, 16 * len(players)) * min(self.draws, 4)
 
     def _noisy(self, seed: int, redraw: bool = False) -> "ImageGame":
         rng = np.random.default_rng(seed)

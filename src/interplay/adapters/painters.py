@@ -21,9 +21,6 @@ class Painter(Source):
     def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
         self.pixels, self.labels = pixels, labels
 
-    def seeds(self, count: int, rng: np.random.Generator) -> Floats:
-        return np.zeros((count, 0))
-
     @abstractmethod
     def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
         """A picture for each row, or one for all. Only its hidden regions are read."""

@@ -80,7 +80,6 @@ class WordGame(DrawnGame):
         )
         players = words.spell(reader.texts, reader.spans)
         super().__init__(players, facts, readout, source, seeds, reader.batcher)
-        self.allowance = max(2048, 16 * len(players)) * min(self.draws, 4)
 
     def _noisy(self, seed: int, redraw: bool = False) -> "WordGame":
         seeds = self.source.representative(np.random.default_rng(seed)) if redraw else self.seeds
