@@ -104,6 +104,24 @@ def test_a_cache_never_answers_for_another_model_or_spoils_another_file(tmp_path
         assert (tmp_path / name).read_bytes() == before
 
 
+def test_a_cache_tells_apart_games_with_one_prediction(tmp_path):
+    def games():
+        for baseline in ROWS[1:4, :3]:
+            yield ip.tabular(lambda x: x.prod(1), ROWS[0, :3], ROWS[:, :3], imputer=ip.Baseline(baseline))
+            yield ip.Game(lambda masks, baseline=baseline: np.where(masks, ROWS[0, :3], baseline).prod(1), 3)
+            yield ip.image(
+                lambda x: x.mean((1, 2, 3)), np.eye(6), segments=(1, 3), imputer=[baseline * np.ones((6, 6, 3))]
+            )
+
+    for game in [*games(), *games()]:
+        assert ip.explain(game.cached(tmp_path / "c.db"), ip.Shapley()) == ip.explain(game, ip.Shapley())
+
+
+def test_stability_refuses_before_screening():
+    with pytest.raises(ValueError, match="limit is 14"):
+        ip.stability(ip.Game(lambda masks: pytest.fail("scored"), 40, lambda seed: None), ip.OnManifold(), focus=15)
+
+
 def test_threads_may_share_a_game():
     shared_game, methods = planted_game(TERMS, 40), METHODS * 2
     with ThreadPoolExecutor(4) as pool:

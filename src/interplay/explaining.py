@@ -54,13 +54,17 @@ def explain(
     """
     game, method = checked(game, method)
     ledger = Ledger(checks.whole("seed", seed, 0), checks.whole("reruns", reruns, 0) * game.can_perturb)
-    if screening_masks(game, focus, pick):
-        estimate(game, method, reruns=reruns, focus=focus, timed=False)  # what would be refused is refused first
-    game = in_focus(game, focus, pick, ledger)
+    game = _narrowed(game, method, focus, pick, ledger)
     result = method.run(game, ledger)
     if isinstance(result, Explanation):
         result = replace(result, churn=_churn(result, game, method, ledger))
     return signed(result, method, int(seed), ledger)
+
+
+def _narrowed(game: Game, method: Method[Any], focus: Focus, pick: str, ledger: Ledger) -> Game:
+    if screening_masks(game, focus, pick):  # what would be refused is refused before screening is paid for
+        estimate(game, method, reruns=ledger.reruns, focus=focus, timed=False)
+    return in_focus(game, focus, pick, ledger)
 
 
 def explain_jointly(
@@ -140,7 +144,7 @@ def stability(
     if not game.can_perturb or not isinstance(method, Concise | Harsanyi | Certified):
         raise ValueError("Stability takes an AND-OR method, and a game that can be perturbed.")
     ledger = Ledger(checks.whole("seed", seed, 0), checks.whole("reruns", reruns, 0) + _ALONE)
-    game = in_focus(game, focus, pick, ledger)
+    game = _narrowed(game, method, focus, pick, ledger)
     explanation, solved = method.run(game, ledger), dict[Game, Terms]()
     ledger.rerunning, together = True, isinstance(method, OnManifold)
     drawn = (ledger.fresh_seed(game) for _ in range(max(reruns, _ALONE * (not together))))
@@ -184,7 +188,7 @@ def estimate(
     masks, calls = method.cost(narrowed, int(runs), screened)
     masks, calls = masks + screened, int(calls) + screened * game.draws
     count, spent, seconds = 2, 0.0, None
-    while timed and (seconds is None or (spent < 0.2 and 2 * count <= masks / 100)):
+    while timed and (seconds is None or (spent < 0.2 and 4 * count / 3 <= masks / 100)):
         probe = ledger.rng.integers(2, size=(count, len(game.players)), dtype=np.bool_)
         start = time.perf_counter()
         rows = game.estimates(probe, game.draws, ledger.rng)[1]

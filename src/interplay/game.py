@@ -15,7 +15,7 @@ from interplay.facts import Facts
 from interplay.memory import Memory
 from interplay.progress import batches
 from interplay.shelf import Shelf
-from interplay.subsets import Floats, Integers, Masks, all_masks, as_masks, player_count, to_keys
+from interplay.subsets import Floats, Integers, Masks, all_masks, as_masks, end_masks, player_count, to_keys
 
 MOST_PLAYERS = 4096
 
@@ -92,13 +92,22 @@ class Game:
         """What tells this game's model and input from others with the same players and facts."""
         return f"{self([True] * len(self.players))[0]:.6g}"
 
+    def fingerprint(self) -> Floats:
+        """Numbers that tell it from a game of the same `identity`: one with another baseline, say."""
+        return self(self._telling_masks())
+
+    def _telling_masks(self) -> Masks:
+        n = len(self.players)
+        return np.vstack([end_masks(n), np.arange(n) % 2 == 0])
+
     def cached(self, path: "str | PathLike[str]", key: str | None = None) -> "Game":
         """This game with its scores kept in a file, so that a later, longer or interrupted run pays for none twice.
 
-        Games may share a file. They are told apart by their players, facts and prediction, which costs a bare
-        `Game` one mask; a `key` of your own takes the prediction's place.
+        Games may share a file. They are told apart by their players, their facts and three scores, which every run
+        pays for. A `key` of your own takes the place of the scores.
         """
-        return self.shelved(Shelf(path, (self.players, self.facts, self.identity() if key is None else key)))
+        shelf = Shelf(path, (self.players, self.facts, self.identity() if key is None else key))
+        return self.shelved(shelf.matching(self.fingerprint()) if key is None else shelf)
 
     def shelved(self, shelf: "Shelf | None") -> Any:
         if shelf is None:

@@ -49,6 +49,12 @@ class Shelf:
         shelf._name = _digest(self._name + msgspec.json.encode(names))
         return shelf
 
+    def matching(self, fingerprint: Floats) -> "Shelf":
+        """This part if it is new or has this fingerprint, to rounding; and else the next that is or has."""
+        held = self.fetch("fingerprint", np.zeros((1, 0), np.uint8), lambda _: fingerprint[None])[0]
+        same = held.shape == fingerprint.shape and np.allclose(held, fingerprint, 0, 1e-5 * np.abs(held).max())
+        return self if same else self.under("next").matching(fingerprint)
+
     def fetch(self, kind: str, described: np.ndarray, compute: Callable[[Integers], Floats]) -> Floats:
         """A row of numbers for each row of bytes that describes one. `compute` gets the places of those not on disk."""
         keys = [_digest(self._name + kind.encode() + row.tobytes()) for row in described]

@@ -40,6 +40,11 @@ def all_masks(n: int) -> Masks:
     return to_masks(np.arange(1 << n), n)
 
 
+def end_masks(n: int) -> Masks:
+    """The mask that keeps every player, and the one that keeps none."""
+    return np.array([[True], [False]]).repeat(n, 1)
+
+
 def orders(n: int) -> Integers:
     """The size of every subset."""
     return np.bitwise_count(np.arange(1 << n)).astype(np.int64)

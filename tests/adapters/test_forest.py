@@ -161,7 +161,7 @@ def test_the_whole_background_is_used_unless_told_otherwise():
         (xgboost.XGBRegressor(**SMALL, objective="count:poisson"), THREE, {"output": "prediction"}, "do not add up"),
         (make_pipeline(PCA(), tree.DecisionTreeRegressor(random_state=0)), SIGNAL, {}, "mixes players"),
         (xgboost.XGBRegressor(**SMALL, missing=0.0), SIGNAL, {}, "do not add up"),
-        (xgboost.XGBRegressor(booster="gblinear"), SIGNAL, {}, "could not be read"),
+        (xgboost.XGBRegressor(booster="gblinear"), SIGNAL, {}, "has no trees"),
     ],
     ids=range(5),
 )

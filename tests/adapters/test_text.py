@@ -120,7 +120,7 @@ def test_a_function_of_strings_works_without_noise():
     e = ip.explain(game)
     assert e.terms[["players", "kind"]].to_numpy().tolist() == [[("not", "bad"), "and"]]
     assert {"not at all", "bad at", ""} <= set(seen)
-    assert len(seen) == len(set(seen)) == e.masks
+    assert len(seen) - 2 == len(set(seen)) == e.masks  # the first two are repeated, to see that they repeat
     assert (e.churn, e.facts.masking) == (None, "deletion")
 
 

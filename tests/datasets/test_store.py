@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import dask
 import distributed
 import duckdb
 import matplotlib
@@ -67,6 +68,23 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_pat
         )
     assert marker.exists()
     assert list(run) == expected
+
+
+def test_a_chunk_that_kills_every_worker_is_recorded_and_the_rest_go_on(tmp_path):
+    def make(place):
+        return ip.Game(lambda masks: os._exit(1) if place == 4 else masks.sum(1), 2)
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        cluster.get_client() as client,
+        pytest.warns(UserWarning, match="ended every Dask worker"),
+    ):
+        run = ip.explain_many([make(place) for place in range(5)], ip.Shapley(), out=tmp_path, client=client)
+    assert 4 in run.errors
+    assert (len(run), run[0].prediction) == (5, 2)
 
 
 def test_a_killed_run_goes_on_where_it_stopped(tmp_path, expected):

@@ -1,8 +1,10 @@
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -90,3 +92,13 @@ def test_a_run_of_every_released_format_opens():
     run = ip.Run(SAVED / "v1_run")
     assert [e.prediction for e in run] == run.inputs.prediction.tolist()
     assert len(run.summary()) == 7
+
+
+def test_a_cache_of_every_released_format_answers(tmp_path):
+    path, rows, seen = shutil.copy(SAVED / "v1_cache.db", tmp_path), np.arange(12.0).reshape(4, 3), []
+    table = ip.tabular(lambda x: seen.append(x) or x.prod(1), rows[0], rows).cached(path)
+    seen.clear()
+    assert ip.explain(table, ip.Shapley()).totals.sum() == pytest.approx(-rows.prod(1).mean())
+    assert not seen
+    bare = ip.Game(lambda masks: pytest.fail("scored"), 3).cached(path, key="v1")
+    assert ip.explain(bare, ip.Shapley()).totals.tolist() == pytest.approx([1, 2, 4])

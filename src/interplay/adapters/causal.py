@@ -1,6 +1,5 @@
 """The probability that a causal language model gives to a continuation of masked prompts."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,7 +25,7 @@ class Causal(Embedded):
 
     def aim(self, targets: list[str], score: Callable[[Any], Any] | None, share_prefixes: bool) -> str:
         """Fix the continuations, and return their name."""
-        self.post, self._keeps = score, "logits_to_keep" in inspect.signature(self.network.model.forward).parameters
+        self.post, self._keeps = score, "logits_to_keep" in self.network.takes
         self._limit = self.network.longest(self.tokenizer)
         self._targets = [np.zeros(1, np.int64)] if score else [self._encode(t) for t in targets] or [self._next_word()]
         length = len(self.tokens.ids) + max(map(len, self._targets)) - 1

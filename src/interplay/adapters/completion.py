@@ -6,7 +6,7 @@ from typing import Any
 from interplay import checks
 from interplay.adapters import hub, words
 from interplay.adapters.readout import Readout
-from interplay.adapters.running import rounding
+from interplay.adapters.running import require_repeatable, rounding
 from interplay.adapters.wordgame import word_game
 from interplay.facts import Span
 from interplay.game import Game
@@ -69,6 +69,7 @@ def completion(
     )
     name = reader.aim(targets, score, share_prefixes)
     own = reader.ends(both=False)
+    require_repeatable(model, own, reader.ends(both=False))
     reader.rounding = rounding(model, own)
     if score is not None:
         readout = Readout("values", "prediction", 0, None, None, None)

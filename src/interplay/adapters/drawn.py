@@ -69,12 +69,7 @@ class Batch:
         layers = None if self.layers is None else self.layers[rows]
         return Batch(self.source, self.kept[rows], self.hidden[rows], [seeds[rows] for seeds in self.seeds], layers)
 
-    def drawn(
-        self,
-        draw: Callable[[Floats], Any],
-        spread: Callable[[Masks], Any] = lambda chosen: chosen,
-        where: Any = np.where,
-    ) -> Any:
+    def drawn(self, draw: Callable[[Floats], Any], spread: Callable[[Masks], Any], where: Any = np.where) -> Any:
         """The stand-ins that `draw` makes of seeds, each player's from its layer. `spread` lays a mask over them."""
         values = draw(self.seeds[0])
         for layer, seeds in enumerate(self.seeds[1:], 1):
@@ -105,8 +100,9 @@ class DrawnGame(Game, ABC):
     def outputs(self, batch: Batch) -> Floats:
         """What the model returns, one row each."""
 
+    @abstractmethod
     def other_outputs(self, inputs: Any) -> Floats:
-        raise ValueError("This game cannot run its model on other inputs. Pass temperature= instead.")
+        """What the model returns for inputs of the user's."""
 
     @abstractmethod
     def _noisy(self, seed: int, redraw: bool = False) -> Game:
@@ -137,6 +133,10 @@ class DrawnGame(Game, ABC):
 
     def identity(self) -> object:
         return [f"{output:.6g}" for output in self.own]
+
+    def fingerprint(self) -> Floats:
+        masks = self._telling_masks()[1:]
+        return np.append(self.own, self.outputs(Batch(self.source, masks, ~masks, [self.seeds[[0, -1]]])))
 
     def _scores(self, masks: Masks, mask_of: Integers, draw_of: Integers) -> Floats:
         """The score of one model row for each pair of a mask and a draw."""

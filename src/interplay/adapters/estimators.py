@@ -1,20 +1,26 @@
 """How to call each kind of model for tables so that its outputs are on the scale on which it adds up."""
 
 import copy
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from interplay.adapters.readout import Returns
+from interplay.adapters.readout import Returns, as_probabilities
 from interplay.adapters.running import as_outputs, evaluating, is_torch, placement
 
 _AVERAGING = ("Forest", "ExtraTree", "DecisionTree", "Bagging", "Neighbors", "Voting", "Dummy")
 _BINARY_OBJECTIVES = ("binary", "multi", "reg:logistic", "cross_entropy")
+_OWN_DECISIONS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "NearestCentroid")  # not the argmax
+_SEVERAL_OUTPUTS = "The model has several outputs. Pass a function that returns the probabilities of one."
 _LINKED_OBJECTIVES = ("poisson", "gamma", "tweedie", "survival")
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+# The objective, whether the outputs are independent of each other, and the calls for predictions and for margins.
+_Boosted = tuple[str, bool, Callable[..., Any], Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,9 @@ class Predictor:
     margin: bool = False  # the values come before a link function
     floor: float = 1.0
     prepare: Callable[[Any], Any] | None = None
+    decide: Callable[[Any], int] | None = (
+        None  # the place of a row's predicted class, if not that of the largest output
+    )
 
     def __call__(self, rows: Any) -> Any:
         return self.final(rows if self.prepare is None else self.prepare(rows))
@@ -99,7 +108,13 @@ def predictor(model: Any, sample: Any, output: str | None) -> Predictor:
         found = Predictor(final)
     else:
         raise TypeError(f"The model must be an estimator, a PyTorch module or a function, not {type(model).__name__}.")
-    return Predictor(found.final, found.returns, found.classes, found.margin, found.floor, prepare)
+    return replace(
+        found, prepare=prepare, decide=partial(_decision, model) if type(final).__name__ in _OWN_DECISIONS else None
+    )
+
+
+def _decision(model: Any, row: Any) -> int:
+    return list(model.classes_).index(model.predict(row)[0])
 
 
 def _ends_in_sigmoid(model: Any, last: Any) -> bool:
@@ -139,25 +154,38 @@ def _logarithm(predict: Callable[[Any], Any], rows: Any) -> Any:
 
 
 def _boosted(model: Any, output: str | None) -> Predictor:
-    if library(model) == "lightgbm":
-        booster = getattr(model, "booster_", model)
-        objective = str(booster.params.get("objective", ""))
-        plain, raw = model.predict, partial(model.predict, raw_score=True)
-    else:
-        import json
-
-        booster = model if _is_booster(model) else model.get_booster()
-        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-        plain = partial(_run_booster, model) if _is_booster(model) else model.predict
-        raw = partial(plain, output_margin=True)
+    objective, independent, plain, raw = (_lightgbm if library(model) == "lightgbm" else _xgboost)(model)
     classes = getattr(model, "classes_", None)
-    if objective in ("binary:hinge", "multiclassova"):
-        return Predictor(raw, "margins" if objective == "binary:hinge" else "labels", classes)
-    if classes is not None or objective.startswith(_BINARY_OBJECTIVES):
-        return Predictor(raw, "logits", classes)
+    classifies, hinge = classes is not None or objective.startswith(_BINARY_OBJECTIVES), objective == "binary:hinge"
+    if classifies and independent:  # XGBoost's `classes_` are then the values of one label
+        return Predictor(raw, "labels", classes if objective == "multiclassova" else None, margin=hinge)
+    if classifies:
+        return Predictor(raw, "margins" if hinge else "logits", classes)
     if output != "prediction" and any(name in objective for name in _LINKED_OBJECTIVES):
         return Predictor(raw, "values", margin=True)
     return Predictor(plain, "values")
+
+
+def _lightgbm(model: Any) -> _Boosted:
+    booster = getattr(model, "booster_", model)
+    described = booster.dump_model(num_iteration=1)  # unlike `params`, it has no aliases
+    objective, *settings = described.get("objective", "custom").split()
+    # A raw score comes before the `sigmoid` parameter, and before a random forest's averaging.
+    factor = float(dict(entry.partition(":")[::2] for entry in settings).get("sigmoid", 1))
+    if described["average_output"]:
+        factor /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    return objective, objective == "multiclassova", model.predict, partial(_raw_scores, model, factor)
+
+
+def _raw_scores(model: Any, factor: float, rows: Any) -> Any:
+    return factor * model.predict(rows, raw_score=True)
+
+
+def _xgboost(model: Any) -> _Boosted:
+    learner = json.loads((model if _is_booster(model) else model.get_booster()).save_config())["learner"]
+    plain = partial(_run_booster, model) if _is_booster(model) else model.predict
+    several = int(learner["learner_model_param"].get("num_target", 1)) > 1
+    return learner["objective"]["name"], several, plain, partial(plain, output_margin=True)
 
 
 def _run_booster(booster: Any, rows: Any, output_margin: bool = False) -> Any:
@@ -169,13 +197,14 @@ def _run_booster(booster: Any, rows: Any, output_margin: bool = False) -> Any:
 def _classifier(model: Any, sample: Any, output: str | None) -> Predictor:
     classes, name = getattr(model, "classes_", None), type(model).__name__
     if isinstance(classes, list) and classes and isinstance(classes[0], np.ndarray):
-        raise ValueError("The model has several outputs. Pass a function that returns the probabilities of one.")
+        raise ValueError(_SEVERAL_OUTPUTS)
     if classes is None and library(model) and hasattr(model, "decision_function"):  # an outlier detector
         return Predictor(model.decision_function, "values", margin=True)
+    # A classifier that may give a row several labels predicts a column for each.
+    labelled = library(model) is not None and hasattr(model, "predict") and np.shape(model.predict(sample))[1:] > (1,)
     if name == "MLPClassifier":  # it has no decision function, and its probabilities saturate
         linear = copy.copy(model)
         linear.out_activation_ = "identity"
-        labelled = model.out_activation_ == "logistic" and model.n_outputs_ > 1
         return Predictor(
             partial(_last_columns, linear.predict_proba, model.n_outputs_), "labels" if labelled else "logits", classes
         )
@@ -186,11 +215,15 @@ def _classifier(model: Any, sample: Any, output: str | None) -> Predictor:
             model = copy.copy(model)
             model.decision_function_shape = "ovr"
         if hasattr(model, "predict_proba") and _are_logits(
-            model.decision_function(sample), model.predict_proba(sample)
+            model.decision_function(sample), model.predict_proba(sample), labelled
         ):
-            return Predictor(model.decision_function, "logits", classes)
+            return Predictor(model.decision_function, "labels" if labelled else "logits", classes)
+        if labelled and output in (None, "margin"):
+            return Predictor(model.decision_function, "labels", classes, margin=True)
         if output in (None, "margin") or not hasattr(model, "predict_proba"):
             return Predictor(model.decision_function, "margins", classes)
+    if labelled:
+        raise ValueError(_SEVERAL_OUTPUTS)
     averages = any(word in kind.__name__ for word in _AVERAGING for kind in type(model).__mro__)
     floor = 0.5 / max(len(getattr(model, "estimators_", ())), 1)
     return Predictor(model.predict_proba, "votes" if averages else "probabilities", classes, floor=floor)
@@ -200,9 +233,7 @@ def _last_columns(predict: Callable[[Any], Any], count: int, rows: Any) -> Any:
     return predict(rows)[:, -count:]
 
 
-def _are_logits(margins: Any, probabilities: Any) -> bool:
-    from scipy.special import softmax
-
+def _are_logits(margins: Any, probabilities: Any, labelled: bool) -> bool:
     logits = as_outputs(margins, len(probabilities))
-    logits = np.hstack([0 * logits, logits]) if logits.shape[1] == 1 else logits
-    return logits.shape == probabilities.shape and np.allclose(softmax(logits, 1), probabilities, atol=1e-5)
+    implied = as_probabilities(logits, "labels" if labelled else "logits")
+    return implied.shape == probabilities.shape and np.allclose(implied, probabilities, atol=1e-5)

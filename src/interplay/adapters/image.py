@@ -12,7 +12,7 @@ from interplay.adapters import hub, pictures
 from interplay.adapters.drawn import Batch, DrawnGame
 from interplay.adapters.painters import Painter, painter
 from interplay.adapters.readout import Readout, Returns, choose_readout
-from interplay.adapters.running import Batcher, rounding
+from interplay.adapters.running import Batcher, require_repeatable, rounding
 from interplay.adapters.seeing import Viewer, viewer
 from interplay.facts import Facts
 from interplay.game import Game
@@ -66,7 +66,8 @@ def image(
         Batcher(size if batch_size is None else batch_size),
     )
     source = painter("mean" if imputer is None else imputer, pixels, labels, scene.prepare)
-    own = eye.outputs(eye.inputs(pixels[None].copy()))
+    own, again = (eye.outputs(eye.inputs(pixels[None].copy())) for _ in range(2))
+    require_repeatable(eye.model, own, again)
     facts = Facts(
         noise=f"{noise:g} of the pixels' spread" if scene.sigma else None,
         salience=0.05,

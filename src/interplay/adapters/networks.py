@@ -31,16 +31,14 @@ class Network:
             embedding = tables[0]
         self.embedding, self._inside = embedding, any(part is embedding for part in model.modules())
         self.device = placement(embedding)["device"]
-        self._takes = set(inspect.signature(model.forward).parameters) if self.is_transformer else set()
+        self.takes = set(inspect.signature(model.forward).parameters) if self.is_transformer else set()
 
     def longest(self, tokenizer: Any) -> float:
         """The most tokens that the model takes."""
         if not self.is_transformer:
             return math.inf
-        return min(
-            getattr(tokenizer, "model_max_length", math.inf),
-            getattr(self.model.config, "max_position_embeddings", None) or math.inf,
-        )
+        limits = getattr(tokenizer, "model_max_length", 0), getattr(self.model.config, "max_position_embeddings", 0)
+        return min((limit for limit in limits if limit and limit > 0), default=math.inf)  # XLNet's is −1
 
     def noise(self, sigma: float, moved: np.ndarray, seeds: tuple[int, ...]) -> Any:
         """A vector for each token, zero unless `moved`, and as many zero vectors for the tokens' stand-ins."""
@@ -82,7 +80,9 @@ class Network:
         with self.running(noise):
             if not self.is_transformer:
                 return self.model(tokens if self._inside else self.embedding(tokens))
-            options = {"attention_mask": torch.ones_like(tokens)}
-            if types is not None and "token_type_ids" in self._takes:
+            options: dict[str, Any] = {"attention_mask": torch.ones_like(tokens)}
+            if types is not None and "token_type_ids" in self.takes:
                 options["token_type_ids"] = self.tensor(types)
+            if "use_cache" in self.takes:  # a decoder would keep every layer's keys and values
+                options["use_cache"] = False
             return self.model(input_ids=tokens, **options)

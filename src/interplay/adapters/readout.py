@@ -51,7 +51,7 @@ class Readout:
     def __call__(self, outputs: Floats) -> Floats:
         outputs = _two_sided(outputs, self.returns)
         if self.scale == "probability":
-            outputs = self.probabilities(outputs)
+            outputs = as_probabilities(outputs, self.returns)
         elif self.returns in ("probabilities", "votes"):
             own = outputs[:, self.column]
             rest = np.delete(outputs, self.column, 1).sum(1) if self.rival is None else outputs[:, self.rival]
@@ -67,11 +67,12 @@ class Readout:
                 return outputs[:, self.column] - _log_sum_exp(np.delete(outputs, self.column, 1))
         return outputs[:, self.column] - (0 if self.rival is None else outputs[:, self.rival])
 
-    def probabilities(self, outputs: Floats) -> Floats:
-        outputs = _two_sided(outputs, self.returns)
-        if self.returns == "labels":
-            return np.exp(-np.logaddexp(0, -outputs))
-        return np.exp(outputs - _log_sum_exp(outputs)[:, None]) if self.returns == "logits" else outputs
+
+def as_probabilities(outputs: Floats, returns: Returns) -> Floats:
+    outputs = _two_sided(outputs, returns)
+    if returns == "labels":
+        return np.exp(-np.logaddexp(0, -outputs))
+    return np.exp(outputs - _log_sum_exp(outputs)[:, None]) if returns == "logits" else outputs
 
 
 def _log_sum_exp(logits: Floats) -> Floats:

@@ -56,6 +56,15 @@ def rounding(model: Any, outputs: Floats) -> float | None:
     return float(sys.modules["torch"].finfo(dtype).eps * max(np.abs(outputs).max(), 1))
 
 
+def require_repeatable(model: Any, first: Floats, again: Floats) -> None:
+    """`first` and `again` are the outputs of two calls on the same inputs."""
+    if (drift := np.abs(again - first).max()) > 1e-4 * np.abs(first).max() + 4 * (rounding(model, first) or 0):
+        raise ValueError(
+            f"The model's outputs for the same input differ by {drift:.2g} between calls, and that would show as "
+            "interactions. Fix its seed, and turn off dropout, sampling and batch statistics."
+        )
+
+
 def as_outputs(outputs: Any, rows: int) -> Floats:
     """What a model returned, as a finite matrix with one row for each input."""
     outputs = getattr(outputs, "logits", outputs)

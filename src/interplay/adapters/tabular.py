@@ -20,7 +20,7 @@ from interplay.adapters.imputers.marginal import Rows
 from interplay.adapters.noise import Noise
 from interplay.adapters.pooling import pooled
 from interplay.adapters.readout import Readout, Returns, choose_readout
-from interplay.adapters.running import Batcher, as_outputs, is_torch, rounding
+from interplay.adapters.running import Batcher, as_outputs, is_torch, require_repeatable, rounding
 from interplay.adapters.table import Table
 from interplay.drawing import Drawing
 from interplay.facts import Facts
@@ -91,13 +91,8 @@ class TabularModel:
         probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)]
         self.predictor = estimators.predictor(model, columns.decode(probed.copy()), given.output)
         self._score, self._target, self._imputer = given.score, given.target, given.imputer
-        self._samples, again = self.run(probed), self.run(probed[::2])
-        allowed = 1e-4 * np.abs(self._samples).max() + 4 * (rounding(model, again) or 0)
-        if (drift := np.abs(again - self._samples[::2]).max()) > allowed:
-            raise ValueError(
-                f"The model's outputs for the same rows differ by {drift:.2g} between calls, and that would show as "
-                "interactions. Fix its seed, and turn off dropout and batch statistics."
-            )
+        self.samples = self.run(probed)
+        require_repeatable(model, self.samples[::2], self.run(probed[::2]))
         self._has_leaves = (
             given.use_leaves and not given.score and isinstance(self.sampler, Rows) and is_ensemble(model)
         )
@@ -143,10 +138,14 @@ class TabularModel:
         return self.batcher.run(len(rows), lambda batch: self._outputs(rows[batch].copy()))  # a model may write to it
 
     def game(self, row: Floats) -> Game:
-        own = self.outputs(row[None].copy())
+        own, target = self.outputs(row[None].copy()), self._target
+        if target is None and self.predictor.decide and not self._score:
+            target = np.asarray(self._classes, object)[
+                self.predictor.decide(self.table.columns.decode(row[None].copy()))
+            ]
         readout = choose_readout(
-            np.vstack([own, self._samples]),
-            self._target,
+            np.vstack([own, self.samples]),
+            target,
             self._output,
             self._returns,
             self._classes,
@@ -175,6 +174,9 @@ class TabularGame(DrawnGame):
 
     def identity(self) -> object:
         return super().identity(), self.row.tolist(), self.setup.table.moments[0].tolist()
+
+    def fingerprint(self) -> Floats:
+        return np.append(super().fingerprint(), self.setup.samples)
 
     def conditional_source(self) -> Sampler:
         return self.setup.conditional

@@ -13,7 +13,7 @@ from interplay.adapters.language import Filler, MaskedLanguageModel
 from interplay.adapters.readout import Readout
 from interplay.adapters.running import Batcher
 from interplay.facts import Facts, Span
-from interplay.subsets import Floats, Masks
+from interplay.subsets import Floats, Masks, end_masks
 
 Replacements = Sequence[Sequence[str]]  # for each input, the word that stands in for each removed player
 
@@ -34,16 +34,13 @@ class Reader(ABC):
     def outputs(self, kept: Masks, replacements: Replacements | None, noises: tuple[int, ...]) -> Floats:
         """`noises` are seeds, each of which adds its noise to the embeddings."""
 
+    @abstractmethod
     def other_outputs(self, texts: Any) -> Floats:
-        raise ValueError("This game cannot run its model on other texts. Pass temperature= instead.")
+        """The outputs for texts of the user's."""
 
     def ends(self, both: bool) -> Floats:
         """The outputs for the text itself and, for `both`, with every player removed."""
-        return self.outputs(_ends(1 + both, len(self.spans)), None, ())
-
-
-def _ends(count: int, n: int) -> Masks:
-    return np.array([[True], [False]])[:count].repeat(n, 1)
+        return self.outputs(end_masks(len(self.spans))[: 1 + both], None, ())
 
 
 def word_game(reader: Reader, readout: Readout, ends: Floats, imputer: Any, seed: int) -> "WordGame":
@@ -61,7 +58,7 @@ def word_game(reader: Reader, readout: Readout, ends: Floats, imputer: Any, seed
     )
     game.own = ends[0]
     if imputer is None:
-        game.remember(_ends(len(ends), len(game.players)), readout(ends))
+        game.remember(end_masks(len(game.players))[: len(ends)], readout(ends))
     return game
 
 

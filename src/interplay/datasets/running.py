@@ -22,6 +22,7 @@ from interplay.explaining import Focus, checked_method, explain, plain_options
 from interplay.game import Game
 from interplay.methods.method import Method
 from interplay.progress import progress
+from interplay.subsets import end_masks
 
 _ROWS_A_CHUNK, _PROBED = 64, 3
 
@@ -61,10 +62,9 @@ def explain_many(
 
     def run(tasks: list[Any], keep: Callable[[int, Any], None]) -> None:
         local = partial(workers.on_this_machine, parallel=parallel and games.table is not None)
+        cluster = partial(workers.on_cluster, client=client, lost=None if out is None else _lost_chunk)
         with progress("Explaining") as update:
-            for done, outcome in enumerate(
-                local(work, tasks) if client is None else workers.on_cluster(work, tasks, client), 1
-            ):
+            for done, outcome in enumerate((local if client is None else cluster)(work, tasks), 1):
                 keep(*outcome)
                 update(done / len(tasks))
 
@@ -104,6 +104,11 @@ def _explain_chunk(
     return as_files(outcomes) if stores else outcomes
 
 
+def _lost_chunk(chunk: tuple[int, Any]) -> Any:
+    reason = "Its chunk ended every Dask worker that tried it, by a crash or for want of memory."
+    return as_files([(number, reason) for number, _ in enumerate(chunk[1], chunk[0])])
+
+
 def _plain(settings: dict[str, Any]) -> dict[str, str]:
     """Settings as text that is the same in every process. The batch size changes no result."""
     shown = {name: repr(value) for name, value in sorted(settings.items()) if name != "batch_size"}
@@ -132,7 +137,7 @@ def _probes(games: Games) -> list[float | None]:
     for place in range(min(len(games), _PROBED)):
         try:
             game = games[place]
-            scores += game(np.array([[True], [False]]).repeat(len(game.players), 1)).tolist()
+            scores += game(end_masks(len(game.players))).tolist()
         except Exception:  # it will be recorded in its turn
             scores += [None, None]
     return scores

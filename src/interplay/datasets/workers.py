@@ -1,5 +1,6 @@
 """Where chunks of inputs are explained: here, in processes on this machine, or on a Dask cluster."""
 
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -14,46 +15,50 @@ Work = Callable[[Any], Any]
 Task = tuple[int, Any]  # a chunk, and its inputs
 _WORTH_PROCESSES = 8.0  # seconds of work left
 _unpacked: dict[str, Work] = {}  # in a worker: the last job, so that its model is rebuilt once
+_unpacking = threading.Lock()
 
 
 def _unpack(token: str, packed: bytes | None) -> Work:
-    if token not in _unpacked:
-        work = cloudpickle.loads(packed)
-        _unpacked.clear()
-        _unpacked[token] = work
-    return _unpacked[token]
+    with _unpacking:  # a Dask worker may have several threads
+        if token not in _unpacked:
+            _unpacked.clear()
+            _unpacked[token] = cloudpickle.loads(packed)
+        return _unpacked[token]
 
 
-def _run(token: str, packed: bytes | None, task: Task) -> tuple[int, Any]:
-    return task[0], _unpack(token, packed)(task[1])
+def _run(token: str, packed: bytes | None, inputs: Any) -> Any:
+    return _unpack(token, packed)(inputs)
 
 
 def _windowed(
-    submit: Callable[[Task], Any], first_done: Callable[[set[Any]], Any], tasks: Iterator[Task], width: int
-) -> Iterator[tuple[int, Any]]:
-    """Only a few tasks are out at once, so memory does not grow with their number."""
-    pending = set(map(submit, islice(tasks, width)))
+    submit: Callable[[Any], Any], first_done: Callable[[set[Any]], Any], tasks: Iterator[Task], width: int
+) -> Iterator[tuple[Task, Any]]:
+    """Each task with its finished future. Only a few are out at once, so memory does not grow with their number."""
+    pending = {submit(task[1]): task for task in islice(tasks, width)}
     try:
         while pending:
-            done, pending = first_done(pending)
-            pending |= set(map(submit, islice(tasks, len(done))))
-            yield from (future.result() for future in done)
+            done = first_done(set(pending))[0]
+            pending |= {submit(task[1]): task for task in islice(tasks, len(done))}
+            yield from ((pending.pop(future), future) for future in done)
     finally:
         for future in pending:
             future.cancel()
 
 
-def on_cluster(work: Work, tasks: Sequence[Task], client: Any) -> Iterator[tuple[int, Any]]:
+def on_cluster(work: Work, tasks: Sequence[Task], client: Any, lost: Work | None) -> Iterator[tuple[int, Any]]:
+    """Dask moves a dead worker's tasks to another, and gives one up after a few deaths. `lost` then stands in."""
     import distributed
 
     # As a task's result, the job goes to each worker once, and outlives the loss of all of them.
     token, packed = uuid.uuid4().hex, client.submit(bytes, cloudpickle.dumps(work), pure=False)
-    return _windowed(
-        lambda task: client.submit(_run, token, packed, task, pure=False),
-        lambda pending: distributed.wait(pending, return_when="FIRST_COMPLETED"),
+    for (chunk, inputs), future in _windowed(
+        partial(client.submit, _run, token, packed, pure=False),
+        partial(distributed.wait, return_when="FIRST_COMPLETED"),
         iter(tasks),
         max(4 * sum(client.nthreads().values()), 16),
-    )
+    ):
+        killed = isinstance(future.exception(), distributed.KilledWorker)
+        yield chunk, lost(inputs) if lost and killed else future.result()
 
 
 def on_this_machine(work: Work, tasks: Sequence[Task], parallel: bool) -> Iterator[tuple[int, Any]]:
@@ -75,12 +80,9 @@ def on_this_machine(work: Work, tasks: Sequence[Task], parallel: bool) -> Iterat
                 cpu_count(), initializer=_unpack, initargs=("", packed), env=one_thread, timeout=10
             )
             try:
-                yield from _windowed(
-                    partial(pool.submit, _run, "", None),
-                    lambda pending: wait(pending, return_when=FIRST_COMPLETED),
-                    iter(tasks[done:]),
-                    2 * cpu_count(),
-                )
+                submit, first_done = partial(pool.submit, _run, "", None), partial(wait, return_when=FIRST_COMPLETED)
+                for task, future in _windowed(submit, first_done, iter(tasks[done:]), 2 * cpu_count()):
+                    yield task[0], future.result()
             finally:
                 pool.shutdown(kill_workers=True)
             return

@@ -13,6 +13,7 @@ from interplay.methods.fidelity import joint_of_terms, judged_on_table, r_square
 from interplay.methods.method import Ledger, Method
 from interplay.results.explanation import Explanation, Scored
 from interplay.results.terms import Effects, Terms
+from interplay.subsets import end_masks
 
 _WORTHWHILE_GAIN = 0.004  # of R², from doubling the masks
 
@@ -51,8 +52,8 @@ class Concise(Method[Explanation]):
 
     def _sample(self, game: Game, ledger: Ledger, plan: sampling.Plan) -> Explanation:
         n, noisy = len(game.players), plan.draws < game.draws
-        ends = np.array([[False] * n, [True] * n])
-        empty, full = ledger.score(game, ends)
+        ends = end_masks(n)
+        full, empty = ledger.score(game, ends)
         rngs = ledger.rng.spawn(4)  # one for each purpose, so that a larger budget goes on where a smaller one ended
         near = sampling.near_masks(n, plan.near, rngs[0])
         held_out = sampling.uniform_masks(n, plan.held_out, rngs[1], ends)

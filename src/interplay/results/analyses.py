@@ -67,13 +67,6 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True):
     baseline_change: float
     listed: Changes
 
-    def check(self) -> None:
-        super().check()
-        if not all(
-            members and 0 <= min(members) <= max(members) < len(self.players) for members in self.listed.indices
-        ):
-            raise ValueError("a term names no player, or one that does not exist")
-
     @property
     def change(self) -> float:
         return self.predictions[1] - self.predictions[0]

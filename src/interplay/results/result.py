@@ -4,6 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from interplay.facts import Facts
 from interplay.results.terms import Effects
@@ -23,6 +24,10 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag
         """Raise ValueError where the parts of a loaded record contradict each other."""
         if not self.players or len(self.facts.values) not in (0, len(self.players)):
             raise ValueError("its facts do not match its players")
+        for field in astuple(self):
+            for part in field if isinstance(field, tuple) else [field]:
+                if isinstance(part, Effects):
+                    part.check(len(self.players))
 
     def to_json(self) -> str:
         from interplay.results.files import encode
@@ -87,10 +92,6 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             raise ValueError("a player has no place in its texts")
         if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
             raise ValueError("a player lies outside its texts")
-        fields = [getattr(self, name) for name in self.__struct_fields__]
-        for effects in fields + [item for field in fields if isinstance(field, tuple) for item in field[:64]]:
-            if isinstance(effects, Effects) and not all(m and min(m) >= 0 and max(m) < n for m in effects.indices):
-                raise ValueError("a term names no player, or one that does not exist")
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """A report in one file, which makes no network request. It is returned and, given a path, written."""

@@ -30,6 +30,10 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
     def __len__(self) -> int:
         return len(self.indices)
 
+    def check(self, n: int) -> None:
+        if not self.orders.all() or not 0 <= self.members.min(initial=0) <= self.members.max(initial=0) < n:
+            raise ValueError("a term names no player, or one that does not exist")
+
     @classmethod
     def ranked(
         cls, indices: Sequence[Members], effects: Sequence[float] | Floats, **columns: Sequence[object] | Floats

@@ -70,6 +70,9 @@ class TreeGame(Game):
     def identity(self) -> object:
         return self._ordinary.identity()
 
+    def fingerprint(self) -> Floats:
+        return self._ordinary.fingerprint()
+
     def shelved(self, shelf: Any) -> Game:
         return TreeGame(self._ordinary.shelved(shelf))
 

@@ -56,6 +56,8 @@ def read(model: Any) -> tuple[Nodes, Floats, Callable[[Any], Floats]]:
         booster = final.get_booster() if hasattr(final, "get_booster") else final
         best = booster.attr("best_iteration")
         described = json.loads((booster if best is None else booster[: int(best) + 1]).save_raw("json"))
+        if described["learner"]["gradient_booster"]["name"] == "gblinear":
+            raise UnsuitedError("the model has no trees")
         # Treelite cannot read the lists of categories, so a frame's own are used. The checks tell if they differ.
         described["learner"]["gradient_booster"].get("model", {}).pop("cats", None)
         read_in = treelite.frontend.from_xgboost_json(json.dumps(described))
