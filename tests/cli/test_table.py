@@ -71,6 +71,7 @@ def test_parquet_and_excel(explain):
     ("content", "cause"),
     [
         (CLEAN + "about 30,700,Bern\n", "line 42: column 'floor area' holds numbers, but 'about 30'"),
+        (CLEAN + '\n30,700,"two\nlines"\n30,700\n', "line 45: it has 2 cells"),
         (CLEAN + "30,5,700,Bern\n", "line 42: it has 4 cells"),
         ("floor area;Rent;town\n" + "30;1,200;Bern\n" * 3, "line 2: '1,200'.*--decimal"),
         (CLEAN.replace("Rent", "Fee"), "no column 'Rent'"),
@@ -78,7 +79,7 @@ def test_parquet_and_excel(explain):
         ("floor area,Rent,town\n30,700,Bern\n", "no row 2"),
         ("", "needs a header"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_doubtful_files_name_the_cause(explain, content, cause):
     with pytest.raises(SystemExit, match=cause):

@@ -1,7 +1,7 @@
 """Rows of any column types as one float matrix, and back to what the model was given."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from interplay import checks
 from interplay.adapters.running import is_torch
 from interplay.subsets import Floats
 
-_EXACT_INTEGERS = 2**53
+_EXACT_INTEGERS, _STRIP = 2**53, 64
 
 
 def _is_polars(rows: Any) -> bool:
@@ -33,6 +33,18 @@ def _as_frame(rows: Any, what: str) -> pd.DataFrame:
     if array.ndim not in (1, 2):
         raise ValueError(f"The {what} must be a row or a table, but it has shape {array.shape}.")
     return pd.DataFrame(np.atleast_2d(array), dtype=object if array.dtype.kind in "OUS" else None)
+
+
+def _each(frame: pd.DataFrame) -> Iterator[pd.Series]:
+    return (column for _, column in frame.items())
+
+
+def transposed(rows: Any) -> Floats:
+    """A contiguous copy, made in strips that stay in the processor's cache: several times faster than at once."""
+    out = np.empty((len(rows[0]), len(rows)))
+    for start in range(0, len(rows), _STRIP):
+        out[:, start : start + _STRIP] = np.transpose(rows[start : start + _STRIP])
+    return out
 
 
 def name_key(name: object) -> str:
@@ -91,9 +103,9 @@ class Columns:
         self._schema = background.schema if _is_polars(background) else None
         own = self.aligned(rows, "row")
         self.dtypes, self.levels = list(frame.dtypes), list[Any]([None] * frame.shape[1])
-        coded = np.empty((len(own) + len(frame), frame.shape[1]))
-        for place in range(frame.shape[1]):
-            coded[:, place] = self._learn(place, own.iloc[:, place], frame.iloc[:, place])
+        coded = transposed(
+            [self._learn(place, *pair) for place, pair in enumerate(zip(_each(own), _each(frame), strict=True))]
+        )
         self.rows, self.background = coded[: len(own)], coded[len(own) :]
         self.numeric = np.array([levels is None for levels in self.levels])
 

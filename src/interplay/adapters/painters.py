@@ -32,8 +32,11 @@ class Painter(Source):
 class _Mean(Painter):
     name = "the picture's mean colour"
 
+    def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
+        self._colour = np.array([[[[pixels[..., channel].mean(dtype=float) for channel in range(3)]]]], np.float32)
+
     def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        return self.pixels.mean((0, 1), dtype=float).astype(np.float32)[None, None, None]
+        return self._colour
 
 
 class _Blur(Painter):

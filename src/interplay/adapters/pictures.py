@@ -1,4 +1,4 @@
-"""Pictures in any form as one: floats of shape (height, width, 3). And the regions that are their players."""
+"""Pictures in any form as one: an array of shape (height, width, 3). And the regions that are their players."""
 
 import io
 import os
@@ -24,18 +24,19 @@ def _check_size(height: int, width: int) -> None:
 
 
 def _decoded(picture: Any) -> np.ndarray:
-    from PIL import Image, ImageOps
+    from PIL import ExifTags, Image, ImageOps
 
     _check_size(picture.height, picture.width)
-    picture = ImageOps.exif_transpose(picture)
-    plain = picture.mode in ("I;16", "I;16B", "F")
+    if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # it would copy the picture for nothing
+        picture = ImageOps.exif_transpose(picture)
+    plain = picture.mode in ("I;16", "I;16B", "F") or (picture.mode == "RGB" and not picture.has_transparency_data)
     return np.asarray(
         picture if plain else Image.Image.convert(picture, "RGBA" if picture.has_transparency_data else "RGB")
     )
 
 
 def as_pixels(picture: Any) -> np.ndarray:
-    """Integers are scaled to 0 … 1, and floats kept. What is transparent becomes white."""
+    """Shape (height, width, 3): 8-bit colour as it is, which is a quarter of the size, and the rest `as_floats`."""
     from PIL import Image
 
     if isinstance(picture, str | os.PathLike):
@@ -62,13 +63,18 @@ def as_pixels(picture: Any) -> np.ndarray:
             f"A picture must be a file, a PIL image, or numbers with 1 to 4 channels, not shape {pixels.shape}."
         )
     _check_size(*pixels.shape[:2])
-    if not np.isfinite(pixels).all():
+    return pixels if pixels.dtype == np.uint8 and pixels.shape[-1] == 3 else as_floats(pixels)
+
+
+def as_floats(pixels: np.ndarray) -> np.ndarray:
+    """Integers are scaled to 0 … 1, and floats kept. What is transparent becomes white."""
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError("The picture holds NaN or infinite values.")
     sixteen, eight = (
         pixels.dtype.str[1:] == "u2",
         pixels.dtype.kind in "iu" or (pixels.min() >= 0 and pixels.max() > 16),
     )
-    pixels = pixels.astype(np.float32) / np.float32(65535 if sixteen else 255 if eight else 1)
+    pixels = np.divide(pixels, 65535 if sixteen else 255 if eight else 1, dtype=np.float32)
     if pixels.shape[-1] in (2, 4):
         pixels = pixels[..., :-1] * pixels[..., -1:] + (1 - pixels[..., -1:])
     return np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
@@ -104,6 +110,8 @@ def at_most(array: np.ndarray, side: int) -> np.ndarray:
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:
     """Pixels that were normalised are stretched back into view."""
+    if pixels.dtype == np.uint8:
+        return pixels
     low, high = min(pixels.min(), 0), max(pixels.max(), 1)
     return (255 * (pixels - low) / (high - low)).round().astype(np.uint8)
 

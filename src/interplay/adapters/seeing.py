@@ -18,8 +18,8 @@ class Viewer:
         self.model, self._score = model, score
 
     def view(self, pixels: np.ndarray) -> np.ndarray:
-        """The pixels at the size and crop that the model sees."""
-        return pixels
+        """The pixels at the size and crop that the model sees, as floats."""
+        return pictures.as_floats(pixels) if pixels.dtype == np.uint8 else pixels
 
     def view_labels(self, labels: Integers) -> Integers:
         return labels

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from interplay import checks
-from interplay.adapters.columns import Columns
+from interplay.adapters.columns import Columns, transposed
 from interplay.subsets import Floats, Integers, Masks
 
-_MOST_STUDIED = 20_000  # rows
+_MOST_STUDIED, _BLOCK = 20_000, 1024  # rows
 
 
 class Table:
@@ -45,21 +45,26 @@ class Table:
         """Other rows, under the same view of the columns."""
         table = copy.copy(self)
         table.background = table.sample = background
+        vars(table).pop("counts", None)
         return table
+
+    @cached_property
+    def counts(self) -> list[tuple[Floats, Integers]]:
+        """Each column's values in the sample, in order and without the missing ones, and how often each occurs."""
+        return [np.unique(column[~np.isnan(column)], return_counts=True) for column in transposed(self.sample)]
 
     @cached_property
     def point_masses(self) -> Floats:
         """For each column, padded with NaN, the values that a tenth of the rows have: facts, not measurements."""
         masses = np.full((10, len(self.owner)), np.nan)
-        for place, column in enumerate(self.sample.T):
-            values, counts = np.unique(column, return_counts=True)
-            common = values[counts >= max(len(column) / 10, 3)]
+        for place, (values, counts) in enumerate(self.counts):
+            common = values[counts >= max(len(self.sample) / 10, 3)]
             masses[: len(common), place] = common
         return masses
 
     @cached_property
     def distinct(self) -> list[Floats]:
-        return [np.unique(column[np.isfinite(column)]) for column in self.sample.T]
+        return [values[np.isfinite(values)] for values, _ in self.counts]
 
     @cached_property
     def whole(self) -> Masks:
@@ -80,8 +85,14 @@ class Table:
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of each column's finite values."""
-        finite = np.ma.masked_invalid(self.background)
-        return finite.mean(0).filled(np.nan), finite.std(0).filled(0)
+        finite, squares = np.isfinite(self.background), np.zeros(len(self.owner))
+        counts = finite.sum(0)
+        values = self.background if finite.all() else np.where(finite, self.background, 0)
+        means = np.divide(values.sum(0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
+        for start in range(0, len(values), _BLOCK):
+            gaps = (values[start : start + _BLOCK] - np.nan_to_num(means)) * finite[start : start + _BLOCK]
+            squares += np.einsum("ij,ij->j", gaps, gaps)
+        return means, np.sqrt(squares / np.maximum(counts, 1))
 
     def values(self, row: Floats) -> tuple[str, ...]:
         """Each player's value as text. A one-hot group shows the column that is on."""

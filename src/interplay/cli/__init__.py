@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,6 +21,9 @@ for command in (demo.demo, table.table, text.text, completion.completion, image.
 
 
 def main() -> None:
+    # Collecting garbage among the objects of large libraries, as they load and at exit, takes a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character must not lose the result
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import re
 import warnings
 from functools import partial
@@ -45,6 +46,8 @@ class Batch(Request):
     def explain_many(self, games: Any, first: int) -> None:
         from interplay import checks
 
+        gc.freeze()
+        gc.set_threshold(2000)  # many games leave garbage that is worth collecting
         with contextlib.ExitStack() as stack:
             client = None
             if self.workers or self.scheduler:

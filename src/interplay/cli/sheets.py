@@ -1,49 +1,61 @@
-"""Tables as people save them. A column's type is what all of its cells say, and doubt is an error."""
+"""The cells of tables as people save them."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from interplay.adapters.columns import match, name_key
+from interplay.cli.cells import Format
 
 _SEPARATORS = ",;\t|"
-_STUDIED_LINES = 200
-MISSING = frozenset(["", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "#na"])
-_GROUPING = "[ '’\u00a0\u202f{}]"
-
-
-@dataclass(frozen=True)
-class Format:
-    missing: tuple[str, ...] = ()
-    decimal: str | None = None
-    encoding: str = "utf-8-sig"
+_STUDIED_LINES, _STUDIED_BYTES = 200, 1 << 22
 
 
 def read_cells(path: Path, form: Format, expected: Sequence[str] = ()) -> pd.DataFrame:
     """The rows below the header, indexed by their line. Cells of a text file or a spreadsheet are still text."""
     if path.suffix.lower() in (".parquet", ".pq"):
-        return pd.read_parquet(path).reset_index(drop=True)
+        cells = pd.read_parquet(path).reset_index(drop=True)
+        cells.attrs["typed"] = True
+        return cells
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         cells = pd.read_excel(path, header=None, dtype=str, keep_default_na=False).fillna("")
         cells.index += 1
     else:
         cells = _delimited(path, form.encoding)
-    filled = cells.apply(lambda column: column.str.strip() != "")
-    cells, filled = (frame.loc[filled.any(axis=1), filled.any(axis=0)] for frame in (cells, filled))
+    cells = _without_rows(cells, _blank)
+    cells = cells.drop(
+        columns=[name for name, column in cells.items() if _blank(column[:9]).all() and _blank(column).all()]
+    )
     if len(cells) < 2:
         raise ValueError(f"{path} needs a header and at least one row.")
-    line = _header_line(cells.head(_STUDIED_LINES), filled.head(_STUDIED_LINES), expected)
+    line = _header_line(cells.head(_STUDIED_LINES), expected)
     names = [name.strip() or f"Unnamed: {place}" for place, name in cells.loc[line].items()]
-    body = cells.loc[line + 1 :].set_axis(names, axis=1)
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise ValueError(f"{path}, line {line}: the header has two columns named {repeated[0]!r}.")
-    return body[(body != cells.loc[line].to_numpy()).any(axis=1)]  # files that were joined repeat their header
+    header = cells.loc[line]  # files that were joined repeat it
+    return _without_rows(cells.loc[line + 1 :], lambda column: column == header[column.name]).set_axis(names, axis=1)
+
+
+def _blank(column: pd.Series) -> pd.Series:
+    return column.str.strip() == ""
+
+
+def _without_rows(cells: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
+    """Drop the rows in which every cell passes the test. A row is tested only until one fails."""
+    places = np.arange(len(cells))
+    for _, column in cells.items():
+        if not len(places := places[test(column.iloc[places]).to_numpy(bool)]):
+            return cells
+    return cells.drop(index=cells.index[places])
 
 
 def read_texts(path: Path, column: str | None, encoding: str) -> list[str]:
@@ -64,87 +76,50 @@ def _text(path: Path, encoding: str) -> str:
 
 
 def _delimited(path: Path, encoding: str) -> pd.DataFrame:
-    text = _text(path, encoding)
+    content, uneven = _text(path, encoding).encode(), dict[int, list[str]]()
+    start = content[:_STUDIED_BYTES].decode(errors="ignore")
 
     def usual_width(separator: str) -> tuple[int, int]:
-        lines = islice(csv.reader(io.StringIO(text), delimiter=separator), _STUDIED_LINES)
+        lines = islice(csv.reader(io.StringIO(start), delimiter=separator), _STUDIED_LINES)
         widths = Counter(len(cells) for cells in lines if len(cells) > 1)
         return max(((times, width) for width, times in widths.items()), default=(0, 1))
 
+    def set_aside(row: Any) -> str:
+        uneven[row.number] = next(csv.reader([row.text], delimiter=separator))
+        return "skip"
+
     try:
         separator = max(_SEPARATORS, key=usual_width)
-        reader = csv.reader(io.StringIO(text), delimiter=separator)
-        lines = {reader.line_num: cells for cells in reader if "".join(cells).strip()}  # noqa: B035
-    except csv.Error as error:
+        names = list(map(str, range(width := usual_width(separator)[1])))
+        cells = pyarrow.csv.read_csv(
+            pa.py_buffer(content + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_STUDIED_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        ).to_pandas()
+    except (csv.Error, pa.ArrowInvalid) as error:
         raise ValueError(f"{path} is not a table: {error}") from None
-    width = usual_width(separator)[1]
-    first = next((line for line, cells in lines.items() if len(cells) == width), 0)
-    for line, cells in lines.items():
-        if line > first and (len(cells) < width or "".join(cells[width:]).strip()):
-            raise ValueError(f"{path}, line {line}: it has {len(cells)} cells, and the other lines have {width}.")
-    cells = pd.DataFrame([(cells + [""] * width)[:width] for cells in lines.values()], index=list(lines), dtype=str)
+    cells.index = np.setdiff1d(np.arange(1, len(cells) + len(uneven) + 1), list(uneven))
+    first = min(_without_rows(cells[:_STUDIED_LINES], _blank).index, default=0)
+    if uneven:
+        evened = [(row + [""] * width)[:width] for row in uneven.values()]
+        cells = pd.concat([cells, pd.DataFrame(evened, list(uneven), names, str)]).sort_index()
+    if content.count(b"\n") >= len(cells):  # some cells hold line breaks
+        cells.index += cells.apply(lambda column: column.str.count("\n")).sum(axis=1).cumsum().shift(fill_value=0)
+    for number, row in uneven.items():
+        if number > first and "".join(row if len(row) < width else row[width:]).strip():
+            line = cells.index[number - 1]
+            raise ValueError(f"{path}, line {line}: it has {len(row)} cells, and the other lines have {width}.")
     cells.attrs["separator"] = separator
     return cells
 
 
-def _header_line(cells: pd.DataFrame, filled: pd.DataFrame, expected: Sequence[str]) -> int:
+def _header_line(cells: pd.DataFrame, expected: Sequence[str]) -> int:
     """The line with most of the expected names, or else the first that is about as full as the rows."""
-    wanted = {name_key(name) for name in expected}
-    hits = cells.apply(lambda line: len(wanted & set(map(name_key, line))), axis=1)
-    counts = filled.sum(axis=1)
-    return int(hits.idxmax() if hits.max() else (counts >= max(counts.median() - 1, min(2, counts.max()))).idxmax())
-
-
-def typed(cells: pd.DataFrame, path: Path, form: Format) -> pd.DataFrame:
-    """Columns of numbers and of truth values as such. The others stay text."""
-    if form.decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal must be . or , and not {form.decimal!r}.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return cells
-    stripped = cells.apply(lambda column: column.str.strip())
-    present = stripped.apply(lambda column: ~(column.str.lower().isin(MISSING) | column.isin(form.missing)))
-    values = {name: stripped[name][present[name]].str.replace("−", "-") for name in cells}
-    readable = {mark: {name: column.str.fullmatch(_number(mark)) for name, column in values.items()} for mark in ".,"}
-    # Columns that read under one decimal mark only settle it for the file.
-    shown = {
-        m for m, other in (".,", ",.") for name in cells if readable[m][name].all() and not readable[other][name].all()
-    }
-    doubtful = "[.,]" if shown or cells.attrs.get("separator") == ";" else ","
-    columns = {}
-    for name, column in values.items():
-        marks = [mark for mark in form.decimal or ".," if readable[mark][name].all()]
-        if len(marks) == 2 and len(shown) == 1:
-            marks = list(shown)
-        elif len(marks) == 2 and (marked := column.str.contains(doubtful)).any():
-            line = marked.idxmax()
-            raise ValueError(
-                f"{path}, line {line}: {column[line]!r} in {name!r} could be a fraction or thousands. Pass --decimal."
-            )
-        if marks:
-            plain = column.str.replace(_GROUPING.format("." if marks[0] == "," else ","), "", regex=True).str.replace(
-                ",", "."
-            )
-            whole = plain.str.fullmatch(r"[+-]?\d{1,18}").all()
-            columns[name] = plain.astype("int64" if whole else float).reindex(cells.index)
-        elif (lowered := column.str.lower()).isin(["true", "false"]).all():
-            columns[name] = (lowered == "true").reindex(cells.index)
-        else:
-            _refuse_stray_text(column, readable["."][name] | readable[","][name], path, name)
-            columns[name] = cells[name].where(present[name])
-    return pd.DataFrame(columns).reset_index(drop=True)
-
-
-def _number(mark: str) -> str:
-    grouped = r"[1-9]\d{0,2}(?:" + _GROUPING.format("." if mark == "," else ",") + r"\d{3})+"
-    return rf"[+-]?(?:(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?|[iI]nf)"
-
-
-def _refuse_stray_text(column: pd.Series, is_number: pd.Series, path: Path, name: str) -> None:
-    if is_number.all():
-        raise ValueError(f"{path}: column {name!r} mixes decimal points and decimal commas. Use one of them.")
-    strays = column[~is_number]
-    if is_number.mean() >= 0.8 or (is_number.any() and not strays.str.contains(r"\w").any()):
-        raise ValueError(
-            f"{path}, line {strays.index[0]}: column {name!r} holds numbers, but {strays.iloc[0]!r} is not one. "
-            f"Correct it, or pass --na if it means a missing value."
-        )
+    wanted, lines = {name_key(name) for name in expected}, cells.to_numpy().tolist()
+    hits = np.array([len(wanted.intersection(map(name_key, set(line)))) for line in lines])
+    counts = np.array([sum(bool(cell.strip()) for cell in line) for line in lines])
+    full = counts >= max(np.median(counts) - 1, min(2, counts.max()))
+    return int(cells.index[(hits if hits.any() else full).argmax()])

@@ -10,7 +10,8 @@ import pandas as pd
 from interplay import checks
 from interplay.adapters import estimators
 from interplay.adapters.columns import match, name_key
-from interplay.cli.sheets import MISSING, Format, read_cells, typed
+from interplay.cli.cells import MISSING, Format, typed
+from interplay.cli.sheets import read_cells
 
 
 def model_input(

@@ -39,8 +39,8 @@ def table(
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
+    from interplay.cli.cells import Format
     from interplay.cli.models import load_model
-    from interplay.cli.sheets import Format
     from interplay.cli.suiting import model_input
 
     loaded, form = load_model(model), Format(tuple(na or ()), decimal, encoding)

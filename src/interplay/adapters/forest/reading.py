@@ -133,7 +133,9 @@ def _numbers(
         entries, dense = rows.tocoo(), np.full(rows.shape, np.nan if gaps_are_missing else 0.0)
         dense[entries.row, entries.col] = entries.data
         rows = dense
-    elif isinstance(rows, pd.DataFrame):
+    elif isinstance(rows, pd.DataFrame) and not all(
+        isinstance(kind, np.dtype) and kind.kind != "O" for kind in rows.dtypes
+    ):
         known, columns = iter(categories or ()), []
         for _, column in rows.items():
             if isinstance(column.dtype, pd.CategoricalDtype):
@@ -142,4 +144,4 @@ def _numbers(
             else:
                 columns.append(column.to_numpy(float, na_value=np.nan))
         rows = np.stack(columns, 1)
-    return np.asarray(rows, np.float32 if single else float).astype(float)
+    return np.asarray(rows, np.float32 if single else float).astype(float, "C")

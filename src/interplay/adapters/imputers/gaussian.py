@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interplay.adapters.columns import transposed
 from interplay.adapters.imputers.sampler import BuiltIn, Sampler
 from interplay.adapters.running import runs
 from interplay.adapters.table import Table
@@ -91,17 +92,18 @@ class _Copula(_Normal):
     title = "a Gaussian copula"
 
     def __init__(self, table: Table, draws: int) -> None:
-        self._sorted = [np.sort(column[~np.isnan(column)]) for column in table.sample.T]
+        self._sorted = [values.repeat(counts) for values, counts in table.counts]
         super().__init__(table, draws)
 
     def _to_normal(self, rows: Floats) -> Floats:
         from scipy.special import ndtri
 
-        scores = np.empty(rows.shape)
-        for place, known in enumerate(self._sorted):
-            ranks = np.searchsorted(known, rows[..., place]) + np.searchsorted(known, rows[..., place], "right")
-            scores[..., place] = (ranks + 1) / (2 * len(known) + 2)
-        return np.where(np.isnan(rows), np.nan, ndtri(scores))
+        columns = transposed(np.atleast_2d(rows))
+        for column, known in zip(columns, self._sorted, strict=True):
+            values, places = np.unique(column, return_inverse=True) if len(column) > 1 else (column, 0)
+            ranks = known.searchsorted(values) + known.searchsorted(values, "right")
+            column[:] = ndtri((ranks + 1) / (2 * len(known) + 2))[places]
+        return np.where(np.isnan(rows), np.nan, columns.T.reshape(rows.shape))
 
     def _from_normal(self, scores: Floats, place: int) -> Floats:
         from scipy.special import ndtr

@@ -59,9 +59,8 @@ class Rows(Sampler):
     def _events(self) -> tuple[np.ndarray, Floats, Masks, Floats]:
         """Events that are not rare, "column = value" or "column ≤ quantile": their columns, values, kinds and rates."""
         events = []
-        for place, column in enumerate(self._table.sample.T):
-            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-            rates = counts / len(column)
+        for place, (values, counts) in enumerate(self._table.counts):
+            rates = counts / len(self._table.sample)
             if not (exact := bool(self._table.discrete[place])):
                 picks = np.unique(np.searchsorted(rates.cumsum(), _QUANTILES * rates.sum()))
                 values, rates = values[picks], rates.cumsum()[picks]

@@ -35,6 +35,7 @@ class _Nearest(Sampler):
         self._rows = table.shuffled(_MOST_VALUES // len(table.owner))
         self._k = min(k or max(int(len(self._rows) ** 0.5 / 2), 5), len(self._rows))
         self._numeric, self._spreads = table.columns.numeric, np.where(table.moments[1] > 0, table.moments[1], 1)
+        self._finite = np.isfinite(self._rows).all(0)
         self.draws, self.name = draws, f"the {self._k} nearest of {len(self._rows):,} background rows (conditional)"
 
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
@@ -42,8 +43,13 @@ class _Nearest(Sampler):
 
     def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
         # Another category, or a value against a missing one, is as far as two random numbers are on average.
-        gaps = np.where(self._numeric, ((self._rows - row) / self._spreads) ** 2, 2 * (self._rows != row))
-        gaps = np.where(np.isfinite(gaps), gaps, 2 * (np.isnan(self._rows) != np.isnan(row)))
+        gaps = self._rows - row
+        np.square(np.divide(gaps, self._spreads, out=gaps), out=gaps)
+        gaps[:, ~self._numeric] = 2 * (gaps[:, ~self._numeric] != 0)
+        odd = np.flatnonzero(~(self._finite & np.isfinite(row)))
+        gaps[:, odd] = np.where(
+            np.isfinite(gaps[:, odd]), gaps[:, odd], 2 * (np.isnan(self._rows[:, odd]) != np.isnan(row[odd]))
+        )
         out = np.empty(removed.shape)
         for rows, mask in runs(removed):
             distances = gaps @ ~mask
