@@ -30,7 +30,7 @@ from interplay.subsets import Floats, Integers, Masks, to_keys
 if TYPE_CHECKING:
     from interplay.adapters.forest.ensemble import Ensemble
 
-_PROBED_ROWS = 32
+_PROBED_ROWS, _DIRECT_BITS = 32, 16
 _MOST_VALUES = 1 << 22  # in a batch of model input
 
 
@@ -204,7 +204,7 @@ class TabularGame(DrawnGame):
         if differs is None or differs.all():
             return super()._evaluate(masks)
         keys = to_keys(masks)
-        found = [_distinct(keys & players, count == 1 << len(self.players)) for players in to_keys(differs)]
+        found = [_distinct(keys & players, len(self.players)) for players in to_keys(differs)]
         mask_of, sizes = np.concatenate([first for first, _ in found]), [len(first) for first, _ in found]
         scores = np.split(self._scores(masks, mask_of, np.repeat(np.arange(self.draws), sizes)), np.cumsum(sizes)[:-1])
         total = sum((part[places] for part, (_, places) in zip(scores, found, strict=True)), np.zeros(count))
@@ -223,14 +223,15 @@ class TabularGame(DrawnGame):
         return differs @ (self.setup.table.owner[:, None] == np.arange(len(self.players)))
 
 
-def _distinct(keys: Integers, whole_table: bool) -> tuple[Integers, Integers]:
+def _distinct(keys: Integers, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """A place of each distinct key, and each key's number among them."""
-    if whole_table:  # which comes in order, so each key is also the place of a mask that has it
-        places = np.flatnonzero(keys == np.arange(len(keys)))
-        numbers = np.empty(len(keys), np.int64)
-        numbers[places] = np.arange(len(places))
-        return places, numbers[keys]
-    numbers, distinct = pd.factorize(keys)  # several times faster than sorting
-    places = np.empty(len(distinct), np.int64)
-    places[numbers] = np.arange(len(keys))
-    return places, numbers
+    if bits > _DIRECT_BITS:
+        keys = pd.factorize(keys)[0]  # several times faster than sorting
+    slots, every = (
+        np.empty(1 << bits if bits <= _DIRECT_BITS else len(keys), np.int32),
+        np.arange(len(keys), dtype=np.int32),
+    )
+    slots[keys] = every
+    places = np.flatnonzero(slots[keys] == every)
+    slots[keys[places]] = every[: len(places)]
+    return places, slots[keys]

@@ -20,14 +20,16 @@ class Fit:
 
 def system(pool: Pool, chosen: Integers, ridge: Floats | float) -> Floats:
     """The normal equations' matrix, bordered by the sum constraint."""
-    matrix = np.ones((len(chosen) + 1,) * 2)
-    matrix[:-1, :-1], matrix[-1, -1] = pool.gram.take(chosen, 0).take(chosen, 1), 0
+    matrix = np.empty((len(chosen) + 1,) * 2)
+    matrix[:-1, :-1], matrix[-1], matrix[:, -1], matrix[-1, -1] = pool.gram[chosen].take(chosen, 1), 1, 1, 0
     matrix.ravel()[: -1 : len(matrix) + 1] += ridge + _TINY_RIDGE
     return matrix
 
 
 def least_squares(pool: Pool, chosen: Integers, ridge: Floats | float, shrink: Floats | float = 0.0) -> Fit:
-    solution = np.linalg.solve(system(pool, chosen, ridge), np.append(pool.moments[chosen] - shrink, pool.total))
+    solution = np.linalg.solve(
+        system(pool, chosen, ridge), np.concatenate([pool.moments[chosen] - shrink, [pool.total]])
+    )
     return Fit(chosen, solution[:-1], solution[-1])
 
 
@@ -57,8 +59,8 @@ def _active_set(pool: Pool, l1: Floats, l2: Floats, fit: Fit) -> Fit:
 
     def descend(fit: Fit, new: Integers, new_signs: Floats, careful: bool) -> Fit:
         """Solve with fixed signs, dropping the terms that cross zero: all at once, or carefully the first to."""
-        chosen, effects = np.append(fit.chosen, new), np.append(fit.effects, np.zeros(len(new)))
-        signs = np.append(np.where(fit.effects < 0, -1.0, 1.0), new_signs)
+        chosen, effects = np.concatenate([fit.chosen, new]), np.concatenate([fit.effects, np.zeros(len(new))])
+        signs = np.concatenate([np.copysign(1.0, fit.effects), new_signs])
         while True:
             target = least_squares(pool, chosen, l2[chosen], l1[chosen] * signs)
             crossed = target.effects * signs < 0

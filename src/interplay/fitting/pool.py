@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +49,8 @@ class Pool(ABC):
     def _add(self, new: list[Term]) -> None:
         old, count = len(self.terms), len(self.terms) + len(new)
         if count > len(self._gram):
-            self._gram = np.pad(self.gram, (0, count + 64))
+            held, self._gram = self.gram, np.empty((count + max(count // 2, 256),) * 2)
+            self._gram[:old, :old] = held
         products, moments = self._products(new)
         self._gram[old:count, :count], self._gram[:count, old:count] = products, products.T
         self.moments, self.orders = (
@@ -60,9 +60,10 @@ class Pool(ABC):
         self._known.update(new)
         self.terms += new
 
-    def misfit(self, chosen: Integers, effects: Floats) -> float:
-        """The mean squared residual."""
-        explained = effects @ (2 * self.moments[chosen] - (effects @ self.gram[chosen])[chosen])
+    def misfit(self, chosen: Integers, effects: Floats, implied: Floats | None = None) -> float:
+        """The mean squared residual. `implied` is the fit's mean product with each chosen term, where it is known."""
+        implied = (effects @ self.gram[chosen])[chosen] if implied is None else implied
+        explained = effects @ (2 * self.moments[chosen] - implied)
         return max(self._energy - float(explained), 0.0)
 
     def grow(self, chosen: Integers, effects: Floats, pull: float, limits: Floats, players: Masks, count: int) -> int:
@@ -70,9 +71,14 @@ class Pool(ABC):
 
         A term's slope is its mean product with the residual, less the `pull` of the sum constraint.
         """
-        found = dict.fromkeys(self._steepest(chosen, effects, pull, limits, players, count))
-        if new := list(islice((term for term in found if term not in self._known), count)):
-            self._add(new)
+        new: dict[Term, None] = {}
+        for term in self._steepest(chosen, effects, pull, limits, players, count):
+            if term not in self._known:
+                new[term] = None
+                if len(new) == count:
+                    break
+        if new:
+            self._add(list(new))
         return len(new)
 
 

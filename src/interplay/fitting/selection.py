@@ -55,30 +55,30 @@ def widen(pool: Pool, most: int, highest: int) -> Wide:
 
 def _prune(pool: Pool, chosen: Integers, ridge: Floats, terms: int, others: bool, noise: float) -> Fit:
     """Backward elimination, down to `terms` rows and then for as long as a term earns no place."""
-    inverse = np.linalg.inv(system(pool, chosen, ridge[chosen]))
-    while True:
-        effects = (inverse @ np.append(pool.moments[chosen], pool.total))[:-1]
-        if len(chosen) == 1:
+    left = np.ones(len(chosen), bool)
+    stale = True
+    while (count := np.count_nonzero(left)) > 1:
+        if stale or 2 * count < len(chosen):  # terms that are out stay in the arrays, with no effect, for a while
+            chosen, left = chosen[left], left[left]
+            inverse, gram = np.linalg.inv(system(pool, chosen, ridge[chosen])), pool.gram[chosen].take(chosen, 1)
+            moments, orders = np.append(pool.moments[chosen], pool.total), pool.orders[chosen]
+            # Chance lets the best of n^order terms explain about 2·order·log(n) times the noise.
+            chance, listed = noise * 2 * orders * np.log(2 * pool.n), (orders > 1) | (not others)
+        effects = (inverse[:-1] @ moments) * left
+        sizes, loss = np.abs(effects), effects**2 / np.maximum(inverse.diagonal()[:-1], 1e-300)
+        worth, peak = np.maximum(chance, 0.01 * pool.misfit(chosen, effects, effects @ gram)), sizes.max()
+        idle = left & (sizes < 1e-6 * peak) | listed & ((loss < worth + _EXACT) | (sizes < 0.002 * peak))
+        if (
+            not (idles := idle.any())
+            and np.count_nonzero(listed | (sizes > 1.5 * sizes[listed].min(initial=np.inf))) <= terms
+        ):
             break
-        sizes, joint = np.abs(effects), pool.orders[chosen] > 1
-        loss = effects**2 / np.maximum(inverse.diagonal()[:-1], 1e-300)
-        # Chance lets the best of n^order terms explain about 2·order·log(n) times the noise.
-        chance = noise * 2 * pool.orders[chosen] * np.log(2 * pool.n)
-        worth = np.maximum(chance, 0.01 * pool.misfit(chosen, effects))
-        listed = joint if others else np.ones(len(chosen), bool)
-        idle = (sizes < 1e-6 * sizes.max()) | listed & ((loss < worth + _EXACT) | (sizes < 0.002 * sizes.max()))
-        rows = np.count_nonzero(listed | (sizes > 1.5 * sizes[listed].min(initial=np.inf)))
-        if not idle.any() and rows <= terms:
-            break
-        weakest = int(np.where(idle if idle.any() else listed, loss, np.inf).argmin())
-        chosen, column = np.delete(chosen, weakest), np.delete(inverse[weakest], weakest)
-        if inverse[weakest, weakest] > 1e7:  # it depended on the rest, and an update would cancel to noise
-            inverse = np.linalg.inv(system(pool, chosen, ridge[chosen]))
-        else:
-            inverse = np.delete(np.delete(inverse, weakest, 0), weakest, 1) - np.outer(
-                column, column / inverse[weakest, weakest]
-            )
-    return least_squares(pool, chosen, ridge[chosen])
+        weakest = np.where(idle if idles else listed, loss, np.inf).argmin()
+        left[weakest] = listed[weakest] = False
+        # Of a term that depended on the rest, an update would cancel to noise.
+        if not (stale := inverse[weakest, weakest] > 1e7):
+            inverse -= inverse[weakest, :, None] * (inverse[weakest] / inverse[weakest, weakest])
+    return least_squares(pool, chosen[left], ridge[chosen[left]])
 
 
 def _spread_over_players(pool: Pool, fit: Fit, weights: Floats) -> Floats:
