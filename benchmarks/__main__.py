@@ -1,4 +1,4 @@
-"""Print the benchmarks as a Markdown table."""
+"""Print the benchmarks as Markdown tables."""
 
 import argparse
 import importlib
@@ -16,6 +16,8 @@ SUITES = [
     "forest",
     "datasets",
     "views",
+    "interfaces",
+    "limits",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -29,7 +31,8 @@ if unknown := set(options.suites) - set(SUITES):
 if not options.shared.is_dir():
     parser.error(f"{options.shared} is missing; docs/performance.md says what it holds")
 
-print("| What | Measured | Target |\n|---|---|---|")
-for suite in options.suites or SUITES:
-    for row in importlib.import_module(f"benchmarks.{suite}").run(options.shared):
+for suite in (importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES):
+    headings = getattr(suite, "HEADINGS", ("What", "Measured", "Target"))
+    print(f"\n| {' | '.join(headings)} |\n" + "|---" * len(headings) + "|")
+    for row in suite.run(options.shared):
         print("|", " | ".join(row), "|", flush=True)

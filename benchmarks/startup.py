@@ -23,16 +23,28 @@ def _python(*arguments: str, repeats: int = 5) -> float:
     return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeats)
 
 
+def _explaining(script: str, repeats: int) -> tuple[float, float]:
+    """The best seconds of the whole process, and of the script after the model is trained."""
+    timed, inside = f"{_MODEL}import time; start = time.perf_counter()\n{script}print(time.perf_counter() - start)", []
+    whole = seconds(
+        lambda: inside.append(subprocess.check_output([sys.executable, "-c", timed], stderr=subprocess.DEVNULL)),
+        repeats,
+    )
+    return whole, min(float(printed.split()[-1]) for printed in inside)
+
+
 def run(shared: Path):
     pandas = _python("-c", "import pandas")
     yield share("import interplay, against import pandas", _python("-c", "import interplay"), pandas, "1 at most")
     yield share("interplay --help, against import pandas", _python("-m", "interplay", "--help"), pandas, "1 at most")
 
-    # The first run of each compiles into an empty cache.
+    # The first run of ours compiles into an empty cache.
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache
-        first, later = (_python("-c", _MODEL + _OURS, repeats=repeats) for repeats in (1, 3))
-        peers, shapiq = _python("-c", _MODEL + _SHAP + _SHAPIQ, repeats=1), _python("-c", _MODEL + _SHAPIQ, repeats=3)
+        first, later = (_explaining(_OURS, repeats) for repeats in (1, 5))
+        peers, shapiq = _explaining(_SHAP + _SHAPIQ, 1), _explaining(_SHAPIQ, 5)
         del os.environ["NUMBA_CACHE_DIR"]
-    yield share("A first explanation with compilation, against shap and shapiq together", first, peers, "1 at most")
-    yield faster("A later one in a new process, against shapiq", later, shapiq, "2×")
+    for place, span in enumerate(("the whole process", "from the import to the result")):
+        what = f"A first explanation with compilation, against shap and shapiq together: {span}"
+        yield share(what, first[place], peers[place], "1 at most")
+        yield faster(f"A later one in a new process, against shapiq: {span}", later[place], shapiq[place], "2×")

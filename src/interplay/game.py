@@ -227,13 +227,17 @@ def _numbers(values: Any, name: str) -> Floats:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def check_player_count(count: int) -> None:
+    if count < 1:
+        raise ValueError("There are no players, and a game needs at least one.")
+    if count > MOST_PLAYERS:
+        raise ValueError(f"There are {count:,} players, and the limit is {MOST_PLAYERS:,}. Group them into fewer.")
+
+
 def _names(players: Any) -> tuple[str, ...]:
     if isinstance(players, str | bool) or not isinstance(players, Integral | Iterable):
         raise TypeError(f"players must be a list of names or a count, not {players!r}.")
     names = None if isinstance(players, Integral) else tuple(map(str, players))
     count = int(players) if isinstance(players, Integral) else len(names or ())
-    if count < 1:
-        raise ValueError("There are no players, and a game needs at least one.")
-    if count > MOST_PLAYERS:
-        raise ValueError(f"There are {count:,} players, and the limit is {MOST_PLAYERS:,}. Group them into fewer.")
+    check_player_count(count)
     return names or tuple(f"x{index}" for index in range(count))

@@ -97,7 +97,7 @@ def resized(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
     planes = [
         Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
-        for plane in array.astype(np.float32).transpose(2, 0, 1)
+        for plane in array.astype(np.float32, copy=False).transpose(2, 0, 1)
     ]
     return np.stack([np.asarray(plane) for plane in planes], -1)
 
@@ -121,21 +121,21 @@ def segment(pixels: np.ndarray, segments: Any) -> Integers:
     height, width = pixels.shape[:2]
     if isinstance(segments, Integral):
         slic = checks.extra("skimage.segmentation", "image").slic
-        count = checks.whole("segments", segments, 1, MOST_PLAYERS)
-        labels = resized(
-            slic(as_bytes(at_most(pixels, _SEGMENTED)), count, compactness=20, sigma=min(height, width, 200) / 200),
-            (height, width),
+        count, small = checks.whole("segments", segments, 1, MOST_PLAYERS), as_bytes(at_most(pixels, _SEGMENTED))
+        return resized(
+            _numbered(slic(small, count, compactness=20, sigma=min(height, width, 200) / 200)), (height, width)
         )
-    elif np.shape(segments) == (2,):
+    if np.shape(segments) == (2,):
         rows, columns = (
             checks.whole("A side of the grid", count, 1, most)
             for count, most in zip(segments, (height, width), strict=True)
         )
-        labels = (np.arange(height) * rows // height)[:, None] * columns + np.arange(width) * columns // width
-    else:
-        labels = np.asarray(segments)
-    values = np.unique(labels[labels >= 0])
-    return np.where(labels < 0, -1, np.searchsorted(values, labels))
+        return (np.arange(height) * rows // height)[:, None] * columns + np.arange(width) * columns // width
+    return _numbered(np.asarray(segments))
+
+
+def _numbered(labels: Integers) -> Integers:
+    return np.where(labels < 0, -1, np.searchsorted(np.unique(labels[labels >= 0]), labels))
 
 
 def check_labels(segments: Any, shape: tuple[int, ...]) -> np.ndarray | None:
@@ -150,11 +150,12 @@ def check_labels(segments: Any, shape: tuple[int, ...]) -> np.ndarray | None:
 
 def whereabouts(labels: Integers) -> tuple[str, ...]:
     """Where each region's centre lies."""
-    sizes = np.bincount(labels.ravel() + 1)[1:]
-    centres = [
-        np.bincount(labels.ravel() + 1, (axis.ravel() + 0.5) / length)[1:] / sizes
-        for axis, length in zip(np.indices(labels.shape), labels.shape, strict=True)
-    ]
+    (height, width), count = labels.shape, labels.max() + 2
+    sums, across = np.zeros((3, count)), (np.arange(width) + 0.5) / width
+    for row, line in enumerate(labels):
+        sizes = np.bincount(line + 1, minlength=count)
+        sums += sizes, sizes * (row + 0.5) / height, np.bincount(line + 1, across, count)
+    centres = sums[1:, 1:] / sums[0, 1:]
     return tuple(_PLACES[int(3 * row)][int(3 * column)] for row, column in zip(*centres, strict=True))
 
 

@@ -24,7 +24,7 @@ from interplay.adapters.running import Batcher, as_outputs, is_torch, require_re
 from interplay.adapters.table import Table
 from interplay.drawing import Drawing
 from interplay.facts import Facts
-from interplay.game import Game
+from interplay.game import Game, check_player_count
 from interplay.subsets import Floats, Integers, Masks, to_keys
 
 if TYPE_CHECKING:
@@ -81,6 +81,7 @@ class TabularModel:
         expected = estimators.feature_names(model, getattr(background, "columns", ()))
         columns = Columns(background, rows, expected, given.names)
         self.table = Table(columns, given.groups)
+        check_player_count(len(self.table.players))
         self.noise = given.noise if isinstance(given.noise, Noise) else Noise(given.noise)
         self.sampler = fit_imputer("marginal" if given.imputer is None else given.imputer, self.table)
         self.seeds = self.sampler.representative(np.random.default_rng(checks.whole("seed", given.seed, 0)))
@@ -196,7 +197,7 @@ class TabularGame(DrawnGame):
             return masks if len(owner) == masks.shape[1] else masks.take(owner, 1)
 
         fills = batch.drawn(partial(batch.source.fill, self.row, columns(batch.hidden)), columns)
-        return self.setup.outputs(np.where(columns(batch.kept), self.row, fills))
+        return self.setup.outputs(_where(columns(batch.kept), self.row, fills))
 
     def _evaluate(self, masks: Masks) -> tuple[Floats, Integers | int]:
         """Where a draw has the row's own value, keeping and removing make the same model row, which is scored once."""
@@ -221,6 +222,14 @@ class TabularGame(DrawnGame):
         fills = self.setup.sampler.fill(self.row, np.ones((self.draws, len(self.row)), bool), self.seeds)
         differs = (fills != self.row) & ~(np.isnan(fills) & np.isnan(self.row))
         return differs @ (self.setup.table.owner[:, None] == np.arange(len(self.players)))
+
+
+def _where(kept: Masks, row: Floats, fills: Floats) -> Floats:
+    """`np.where` on the numbers' bits. It has no branch to mispredict, so random masks take a third of the time."""
+    bits = fills.view(np.int64) ^ row.view(np.int64)
+    bits *= kept
+    bits ^= fills.view(np.int64)
+    return bits.view(np.float64)
 
 
 def _distinct(keys: Integers, bits: int) -> tuple[np.ndarray, np.ndarray]:

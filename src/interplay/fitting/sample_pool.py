@@ -7,7 +7,7 @@ import numpy as np
 from interplay.fitting.pool import Pool, Term, largest
 from interplay.subsets import Floats, Integers, Masks
 
-_MOST_PARENTS, _VALUES_A_BLOCK = 160, 1 << 19
+_MOST_PARENTS, _MOST_PAIRED, _VALUES_A_BLOCK = 160, 512, 1 << 19
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1).astype(np.float32)
 _Parent = tuple[bool, tuple[int, ...]]  # a `Term`, as a plain tuple that is quicker to make
 
@@ -18,7 +18,7 @@ class SamplePool(Pool):
     complete = False
 
     def __init__(self, masks: Masks, scores: Floats, total: float) -> None:
-        kept = np.packbits(masks.T, 1)
+        kept = np.packbits(masks, 0).T
         self._literals, self._on = np.stack([kept, ~kept]), np.zeros((0, 8 * kept.shape[1]), np.float32)
         self._scores = np.pad(scores, (0, -len(scores) % 8))
         super().__init__(masks.shape[1], scores, total)
@@ -57,7 +57,10 @@ class SamplePool(Pool):
 
     def _parents(self, ranked: Integers, players: Masks) -> list[_Parent]:
         """Sets that one more player turns into a neighbour of a chosen term: larger, or with a member swapped."""
-        sets = [(player,) for player in np.flatnonzero(players).tolist()]
+        # The pairs of many players are too many to search. Those of the players with most effect alone are not.
+        alone = np.abs(self.moments[: self.n] - self.scores.mean() * self.gram.diagonal()[: self.n]) * players
+        strongest = np.sort(np.argsort(-alone, kind="stable")[:_MOST_PAIRED])
+        sets = [(player,) for player in strongest[players[strongest]].tolist()]
         joint = [self.terms[index] for index in ranked[self.orders[ranked] > 1][:_MOST_PARENTS].tolist()]
         parents = [(kind, members) for members in sets + [term.members for term in joint] for kind in (False, True)]
         parents += [(is_or, m[:i] + m[i + 1 :]) for is_or, m in joint if len(m) > 2 for i in range(len(m))]

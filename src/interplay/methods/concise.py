@@ -69,11 +69,12 @@ class Concise(Method[Explanation]):
             else:
                 new_scores = ledger.score(game, new)
             scores = np.append(scores, new_scores)
-            before = -np.inf if last is None else r_squared(new_scores, last.predict(new), 0)
             fit, wide = fit_sample(masks[:count], scores, empty, full, self.terms, self.others)
-            last = self._explanation(game, fit, empty, full)
-            if r_squared(new_scores, last.predict(new), 0) - before < _WORTHWHILE_GAIN:
-                break
+            earlier, last = last, self._explanation(game, fit, empty, full)
+            if earlier is not None and count < plan.fitted:
+                before, after = (r_squared(new_scores, found.predict(new), 0) for found in (earlier, last))
+                if after - before < _WORTHWHILE_GAIN:
+                    break
         assert last is not None
         if ledger.rerunning:
             return last

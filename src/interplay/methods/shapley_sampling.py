@@ -6,6 +6,7 @@ the regression consistent and takes most of the interactions out of its noise. T
 functions sinh(Σ b_i·x_i·c_i) of x = ±1 around sampled centres c, with b large for the players that matter.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -16,7 +17,7 @@ import numpy as np
 from interplay.subsets import Floats, Masks, to_keys
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(6)
-_RIDGE, _EXACT = 1e-3, 1e6
+_RIDGE, _EXACT, _VALUES_A_BLOCK = 1e-3, 1e6, 1 << 23
 
 
 @dataclass(frozen=True)
@@ -70,27 +71,59 @@ def design(n: int, pairs: int, rng: np.random.Generator) -> Design:
 
 def estimate(design: Design, odd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The values, and their standard errors from leaving out one pair at a time."""
-    signs, weights, (count, n) = design.masks * 2.0 - 1, design.weights, design.masks.shape
+    weights, (count, n) = design.weights, design.masks.shape
     if not (scale := np.abs(odd).max()):
         return np.zeros(n), np.zeros(n)
-    odd = odd / scale
-    rough = np.abs(np.linalg.solve(signs.T @ (signs * weights[:, None]) + 1e-9 * np.eye(n), signs.T @ (weights * odd)))
-    reach = (rough + 0.03 * rough.max() + 1e-12) ** 1.5
-    reach *= 2 / reach.sum()
+    odd, roots, size = odd / scale, np.sqrt(weights), _VALUES_A_BLOCK // n
+
+    def blocks() -> Iterator[tuple[slice, Floats]]:
+        """Some masks at a time, as ±1."""
+        return ((rows := slice(start, start + size), design.masks[rows] * 2.0 - 1) for start in range(0, count, size))
+
     picks = np.append(0, 1 + rng.permutation(count - 1)[: min(max(80, count // 12), 512)])
-    centres, slopes = signs[picks], np.tanh(reach)
-    # Less its linear part, the kernel is the sum over odd T of Π tanh(b_i)·x_i·c_i, and χ_T gives 2/|T| to each member.
-    kernel = np.sinh((signs * reach) @ centres.T) / np.cosh(reach).prod() - (signs * slopes) @ centres.T
-    factors = 1 + _NODES[:, None, None] * (slopes * centres)
-    shares = slopes * centres * (np.tensordot(_NODE_WEIGHTS, factors.prod(2, keepdims=True) / factors, 1) - 2)
-    unit = max(kernel[0, 0], 1e-9)
-    shares += ((2 * kernel[0] - shares.sum(1)) / n)[:, None]  # the quadrature's error, so that the values add up
-    features, reading = np.hstack([signs, kernel / unit]), np.vstack([2 * np.eye(n), shares / unit])
-    normal = features.T @ (features * weights[:, None]) + 1e-7 * np.eye(n + len(picks))
-    normal[n:, n:] += _RIDGE * kernel[picks] / unit
-    pulls = np.linalg.solve(normal, features.T * weights)
-    coefficients = pulls @ odd
-    left_out = (odd - features @ coefficients) / np.maximum(1 - np.einsum("ij,ji->i", features, pulls), 1e-9)
-    variances = (reading.T @ pulls) ** 2 @ (left_out**2 * design.unseen)
-    values = coefficients @ reading
+    normal, moments = np.zeros((n + len(picks),) * 2), np.zeros(n + len(picks))
+    np.fill_diagonal(normal, 1e-7)
+    for rows, signs in blocks():
+        signs *= roots[rows, None]
+        normal[:n, :n] += signs.T @ signs
+        moments[:n] += (roots[rows] * odd[rows]) @ signs
+    kernel = _Kernel(design.masks[picks] * 2.0 - 1, np.abs(np.linalg.solve(normal[:n, :n], moments[:n])))
+    features = np.empty((count, len(picks)))
+    for rows, signs in blocks():
+        features[rows] = kernel(signs)
+        weighted = features[rows] * weights[rows, None]
+        normal[n:, :n] += weighted.T @ signs
+        normal[n:, n:] += weighted.T @ features[rows]
+        moments[n:] += odd[rows] @ weighted
+    normal[:n, n:] = normal[n:, :n].T
+    normal[n:, n:] += _RIDGE * features[picks]
+
+    solved = np.linalg.solve(normal, np.column_stack([moments, np.eye(len(normal))]))
+    coefficients, inverse, variances = solved[:, 0], solved[:, 1:], np.zeros(n)
+    for rows, signs in blocks():
+        both = np.hstack([signs, features[rows]])
+        pulls = both @ inverse.T  # how far a score moves the coefficients, for a weight of 1
+        leverage = weights[rows] * np.einsum("ij,ij->i", both, pulls)
+        left_out = weights[rows] * (odd[rows] - both @ coefficients) / np.maximum(1 - leverage, 1e-9)
+        variances += (left_out**2 * design.unseen[rows]) @ (2 * pulls[:, :n] + pulls[:, n:] @ kernel.values) ** 2
+    values = 2 * coefficients[:n] + coefficients[n:] @ kernel.values
     return scale * (values + (2 * odd[0] - values.sum()) / n), scale * np.sqrt(variances)
+
+
+class _Kernel:
+    """A feature for each centre, the full mask first, and their Shapley `values`. `rough` says which players matter."""
+
+    def __init__(self, centres: Floats, rough: Floats) -> None:
+        reach = (rough + 0.03 * rough.max() + 1e-12) ** 1.5
+        reach *= 2 / reach.sum()
+        # Less its linear part, it is the sum over odd T of Π tanh(b_i)·x_i·c_i, and χ_T gives 2/|T| to each member.
+        self._inner, self._linear, self._norm = reach * centres, np.tanh(reach) * centres, np.cosh(reach).prod()
+        self._unit = 1.0
+        full, factors = self(centres[:1])[0], 1 + _NODES[:, None, None] * self._linear
+        values = self._linear * (np.tensordot(_NODE_WEIGHTS, factors.prod(2, keepdims=True) / factors, 1) - 2)
+        values += ((2 * full - values.sum(1)) / len(reach))[:, None]  # the quadrature's error, so that they add up
+        self._unit = max(full[0], 1e-9)
+        self.values = values / self._unit
+
+    def __call__(self, signs: Floats) -> Floats:
+        return (np.sinh(signs @ self._inner.T) / self._norm - signs @ self._linear.T) / self._unit

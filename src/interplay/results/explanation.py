@@ -95,4 +95,4 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True):
     def predict(self, masks: ArrayLike) -> Floats:
         """The scores that the terms imply."""
         kept = as_masks(masks, len(self.players))
-        return self.baseline + self.listed.sums(kept) + kept[:, self.others.members] @ np.array(self.others.effects)
+        return self.baseline + self.listed.sums(kept) + np.einsum("mn,n->m", kept, self.others.singles(kept.shape[1]))

@@ -1,7 +1,7 @@
 """A list of effects on sets of players."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -31,7 +31,7 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
         return len(self.indices)
 
     def check(self, n: int) -> None:
-        if not self.orders.all() or not 0 <= self.members.min(initial=0) <= self.members.max(initial=0) < n:
+        if not all(self.indices) or not set(chain.from_iterable(self.indices)) <= set(range(n)):
             raise ValueError("a term names no player, or one that does not exist")
 
     @classmethod
@@ -103,7 +103,7 @@ class Terms(Effects, frozen=True, dict=True):
             codes = np.bincount(np.repeat(np.arange(len(self)), self.orders), 2.0**self.members).astype(np.int64)
             table = np.bincount(codes + (self.is_or << n), effects, 2 << n).reshape(2, -1)
             return (subset_sums(table[0]) + meeting_sums(table[1]))[to_keys(masks)]
-        kept, total = np.ascontiguousarray(masks.T), np.zeros(len(masks))
+        kept, total = {player: masks[:, player].copy() for player in set(self.members.tolist())}, np.zeros(len(masks))
         for members, is_or, effect in zip(self.indices, self.is_or, effects, strict=True):
-            total += effect * (kept[list(members)].any(0) if is_or else kept[list(members)].all(0))
+            total += effect * reduce(np.logical_or if is_or else np.logical_and, map(kept.__getitem__, members))
         return total
