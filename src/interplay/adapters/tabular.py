@@ -1,6 +1,8 @@
 """Games from a model and a row of a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -68,6 +70,18 @@ def tabular(
     return setup.game(rows[0])
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Loading Numba makes so many lasting objects that looking for garbage among them takes a fifth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class TabularModel:
     """All that the games of one model and background share."""
 
@@ -124,6 +138,7 @@ class TabularModel:
         return self.sampler if self._imputer is not None else fit_imputer("conditional", self.table)
 
     @cached_property
+    @_without_collecting()
     def ensemble(self) -> "Ensemble | UnsuitedError":
         from interplay.adapters.forest.ensemble import Ensemble  # Numba is slow to import
 

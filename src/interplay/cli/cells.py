@@ -1,10 +1,13 @@
 """Cells of text as values. A column's type is what all of its cells say, and doubt is an error."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 MISSING = frozenset(["", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "#na"])
 _GROUPING = "[ '’\u00a0\u202f{}]"
@@ -18,28 +21,40 @@ class Format:
 
 
 class _Column:
-    """Each distinct cell is studied once. `values` holds those that are not missing, by their code."""
+    """Each distinct cell is studied once. `values` are the distinct cells, stripped, and null where missing."""
 
     def __init__(self, cells: pd.Series, form: Format) -> None:
-        codes, distinct = cells.factorize()
-        self.cells, self._codes, stripped = cells, codes.astype("int32"), pd.Series(distinct).str.strip()
-        self.values = stripped[~(stripped.str.lower().isin(MISSING) | stripped.isin(form.missing))].str.replace(
-            "−", "-"
-        )
-        self.marks = [mark for mark in ".," if self.all_match(_number(mark))]  # the decimal marks that it reads under
+        coded = pa.chunked_array(pa.array(cells, pa.large_string())).combine_chunks().dictionary_encode()
+        stripped, self.cells, self._codes = pc.utf8_trim_whitespace(coded.dictionary), cells, coded.indices
+        missing = pc.or_(_among(pc.ascii_lower(stripped), MISSING), _among(stripped, form.missing))
+        self.values = pc.if_else(missing, None, pc.replace_substring(stripped, "−", "-"))
+        self.marks = [mark for mark in ".," if _all_match(self.values, _number(mark))]  # that it reads under
 
-    def all_match(self, pattern: str) -> bool:
-        return all(part.str.fullmatch(pattern).all() for part in (self.values[:64], self.values))
+    def spread(self, values: pa.Array) -> np.ndarray:
+        """One for each cell, from one for each distinct cell."""
+        return values.take(self._codes).to_numpy(zero_copy_only=False)
 
-    def spread(self, values: pd.Series) -> pd.Series:
-        """One for each cell, from one for each distinct value."""
-        return values.reindex(self._codes).set_axis(self.cells.index)
+    def cells_where(self, chosen: pa.Array) -> pd.Series:
+        return self.cells[self.spread(chosen.fill_null(False))]
 
-    def numbers(self, mark: str) -> pd.Series:
-        plain = self.values.str.replace(_GROUPING.format(_other(mark)) + r"|^\+", "", regex=True).str.replace(",", ".")
-        whole = not plain.str.contains(".", regex=False).any() and plain.str.fullmatch(r"-?\d{1,18}").all()
-        parsed = pa.array(plain, pa.large_string()).cast(pa.int64() if whole else pa.float64())
-        return self.spread(pd.Series(parsed.to_numpy(), plain.index))
+    def numbers(self, mark: str) -> np.ndarray:
+        plain = pc.replace_substring_regex(self.values, _GROUPING.format(_other(mark)) + r"|^\+", "")
+        plain = pc.replace_substring(plain, ",", ".")
+        return self.spread(plain.cast(pa.int64() if _all_match(plain, r"-?\d{1,18}") else pa.float64()))
+
+
+def _among(values: pa.Array, words: Iterable[str]) -> pa.Array:
+    return pc.is_in(values, pa.array(words, values.type))
+
+
+def _match(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(values, f"^(?:{pattern})$")
+
+
+def _all_match(values: pa.Array, pattern: str) -> bool:
+    """Most columns that fail do so at once."""
+    parts = [values[:1024], values[1024:]][: 1 + (len(values) > 1024)]
+    return all(pc.all(_match(part, pattern), min_count=0).as_py() for part in parts)
 
 
 def typed(cells: pd.DataFrame, path: Path, form: Format) -> pd.DataFrame:
@@ -57,20 +72,20 @@ def typed(cells: pd.DataFrame, path: Path, form: Format) -> pd.DataFrame:
         marks = [mark for mark in column.marks if form.decimal in (None, mark)]
         if len(marks) == 2 and len(shown) == 1:
             marks = list(shown)
-        elif len(marks) == 2 and (marked := column.values.str.contains(doubtful)).any():
-            doubts = column.spread(column.values[marked]).dropna()
+        elif len(marks) == 2 and len(doubts := column.cells_where(pc.match_substring_regex(column.values, doubtful))):
             raise ValueError(
                 f"{path}, line {doubts.index[0]}: {doubts.iloc[0]!r} in {name!r} could be a fraction or thousands. "
                 "Pass --decimal."
             )
         if marks:
             found[name] = column.numbers(marks[0])
-        elif (lowered := column.values.str.lower()).isin(["true", "false"]).all():
-            found[name] = column.spread(lowered == "true")
+        elif _all_match(lowered := pc.ascii_lower(column.values), "true|false"):
+            truths = column.spread(pc.equal(lowered, "true"))
+            found[name] = pd.Series(truths).where(pd.notna(truths), np.nan)
         else:
             _refuse_stray_text(column, path)
-            found[name] = column.cells.where(column.spread(column.values).notna())
-    return pd.DataFrame(found).reset_index(drop=True)
+            found[name] = column.cells.where(column.spread(column.values.is_valid())).reset_index(drop=True)
+    return pd.DataFrame(found, copy=False)
 
 
 def _other(mark: str) -> str:
@@ -83,13 +98,11 @@ def _number(mark: str) -> str:
 
 
 def _refuse_stray_text(column: _Column, path: Path) -> None:
-    name, is_number = column.cells.name, column.values.str.fullmatch(f"(?:{_number('.')}|{_number(',')})")
-    if is_number.all():
+    name, is_number = column.cells.name, _match(column.values, f"{_number('.')}|{_number(',')}")
+    numbers, strays = column.cells_where(is_number), column.cells_where(pc.invert(is_number))
+    if not len(strays):
         raise ValueError(f"{path}: column {name!r} mixes decimal points and decimal commas. Use one of them.")
-    if not is_number.any():
-        return
-    strays = column.spread(column.values[~is_number]).dropna()
-    if len(strays) <= 0.2 * column.spread(column.values).count() or not strays.str.contains(r"\w").any():
+    if len(numbers) >= 4 * len(strays) or (len(numbers) and not strays.str.contains(r"\w").any()):
         raise ValueError(
             f"{path}, line {strays.index[0]}: column {name!r} holds numbers, but {strays.iloc[0]!r} is not one. "
             f"Correct it, or pass --na if it means a missing value."

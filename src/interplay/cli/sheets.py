@@ -53,7 +53,8 @@ def _without_rows(cells: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -
     """Drop the rows in which every cell passes the test. A row is tested only until one fails."""
     places = np.arange(len(cells))
     for _, column in cells.items():
-        if not len(places := places[test(column.iloc[places]).to_numpy(bool)]):
+        left = column.iloc[places] if len(places) < len(cells) else column
+        if not len(places := places[test(left).to_numpy(bool)]):
             return cells
     return cells.drop(index=cells.index[places])
 
@@ -76,7 +77,7 @@ def _text(path: Path, encoding: str) -> str:
 
 
 def _delimited(path: Path, encoding: str) -> pd.DataFrame:
-    content, uneven = _text(path, encoding).encode(), dict[int, list[str]]()
+    content, uneven = (_text(path, encoding) or "\n").encode(), dict[int, list[str]]()
     start = content[:_STUDIED_BYTES].decode(errors="ignore")
 
     def usual_width(separator: str) -> tuple[int, int]:
@@ -92,7 +93,7 @@ def _delimited(path: Path, encoding: str) -> pd.DataFrame:
         separator = max(_SEPARATORS, key=usual_width)
         names = list(map(str, range(width := usual_width(separator)[1])))
         cells = pyarrow.csv.read_csv(
-            pa.py_buffer(content + b"\n"),
+            pa.py_buffer(content),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_STUDIED_BYTES),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
@@ -106,7 +107,7 @@ def _delimited(path: Path, encoding: str) -> pd.DataFrame:
     if uneven:
         evened = [(row + [""] * width)[:width] for row in uneven.values()]
         cells = pd.concat([cells, pd.DataFrame(evened, list(uneven), names, str)]).sort_index()
-    if content.count(b"\n") >= len(cells):  # some cells hold line breaks
+    if content.count(b"\n", 0, -1) >= len(cells):  # some cells hold line breaks
         cells.index += cells.apply(lambda column: column.str.count("\n")).sum(axis=1).cumsum().shift(fill_value=0)
     for number, row in uneven.items():
         if number > first and "".join(row if len(row) < width else row[width:]).strip():

@@ -40,7 +40,12 @@ def term_rows(explanation: Explanation, most: int) -> list[Row]:
     rows = [Row(*term) for term in islice(zip(terms.kinds, terms.indices, terms.effects, strict=True), most)]
     if len(terms) > most:
         rows.append(
-            Row("smaller", (), sum(terms.effects[most:]), title=wording.count(len(terms) - most, "smaller term"))
+            Row(
+                "smaller",
+                (),
+                sum(islice(terms.effects, most, None)),
+                title=wording.count(len(terms) - most, "smaller term"),
+            )
         )
     if len(others):
         title = wording.count(len(others), "other player")
