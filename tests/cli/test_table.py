@@ -9,11 +9,13 @@ import pytest
 import skops.io
 import xgboost
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import interplay as ip
+from tests.support import name_of
 
 rng = np.random.default_rng(0)
 ROWS = pd.DataFrame(
@@ -84,6 +86,26 @@ def test_parquet_and_excel(explain):
 def test_doubtful_files_name_the_cause(explain, content, cause):
     with pytest.raises(SystemExit, match=cause):
         explain(content)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgboost.XGBRegressor(n_estimators=5, enable_categorical=True),
+        lightgbm.LGBMRegressor(n_estimators=5, min_child_samples=2, min_data_per_group=2, verbose=-1),
+        HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=2),
+    ],
+    ids=name_of,
+)
+def test_a_boosted_models_categories_match_however_they_are_spelled(explain, model):
+    rows = ROWS.replace("Île", "Chur").assign(
+        floor=[7, 3, 5, 3] * 10, size=pd.Categorical(["S", "L"] * 20, ordered=True)
+    )
+    rows = rows.astype({"town": "category", "floor": "category"})
+    joblib.dump(model.fit(rows, PRICE + 9 * (rows.floor == 5)), "boosted.joblib")
+    found = explain(rows.to_csv(index=False).replace(",", ", ").replace("Bern", "BERN"), model="boosted.joblib")
+    expected = ip.explain(ip.tabular(model, rows.iloc[2], rows))
+    assert (found.prediction, found.baseline) == pytest.approx((expected.prediction, expected.baseline))
 
 
 def test_model_files_of_each_library(explain):
