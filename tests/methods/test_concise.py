@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import interplay as ip
 from benchmarks import quality
+from interplay.fitting import fit_sample
 from interplay.subsets import all_masks, to_keys
 from tests.support import (
     disjoint_terms,
@@ -129,3 +130,20 @@ def test_sampled_fidelity_is_close_to_the_true_one():
             e = ip.explain(ip.Game(lambda masks, table=table: table[to_keys(masks)], n), ip.Concise(budget=2048))
             errors.append(abs(e.fidelity - r_squared(table, e.predict(all_masks(n)))))
     assert np.median(errors) <= 0.05
+
+
+@pytest.mark.parametrize("n", [9, 30])
+def test_many_small_interactions_refine_a_fit_of_any_length(n):
+    rng = np.random.default_rng(0)
+    weights, masks = rng.normal(size=(n, 6)) * 3 / n**0.5, rng.random((2150, n)) < 0.5
+    scores, full = np.tanh(masks @ weights).sum(1), np.tanh(weights.sum(0)).sum()
+    lasso, refined = (fit_sample(masks[:150], scores[:150], 0, full, terms, True)[1] for terms in (1000, None))
+    misfits = [
+        np.std(
+            scores[150:]
+            - planted_scores({("or" if t.is_or else "and", t.members): e for t, e in fit.items()}, masks[150:])
+        )
+        for fit in (lasso, refined)
+    ]
+    assert misfits[1] < misfits[0]
+    assert sum(refined.values()) == pytest.approx(full)

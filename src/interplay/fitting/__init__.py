@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from interplay.fitting.pool import Term
+from interplay.fitting.pool import Effects, Term
+from interplay.fitting.refining import refined
 from interplay.fitting.sample_pool import SamplePool
 from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select
 from interplay.fitting.table_pool import TablePool
@@ -10,7 +11,6 @@ from interplay.subsets import Floats, Masks, codes_within, influences
 
 __all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table"]
 
-Effects = dict[Term, float]
 _RARE_TERM_MISFIT = 0.01
 
 
@@ -29,7 +29,8 @@ def fit_sample(
 
     Also the effects of as many terms as the masks support.
     """
-    return _fit(masks, scores - empty, full - empty, terms, others)
+    short, long = _fit(masks, scores - empty, full - empty, terms, others)
+    return (refined(masks, scores - empty, short),) * 2 if terms is None else (short, long)
 
 
 def _fit(masks: Masks | None, scores: Floats, total: float, terms: int | None, others: bool) -> tuple[Effects, Effects]:

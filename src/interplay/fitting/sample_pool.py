@@ -1,10 +1,10 @@
 """Candidates on sampled masks: the search goes from the chosen terms to their neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from interplay.fitting.pool import Pool, Term, largest
+from interplay.fitting.pool import Pool, Term, as_arrays, largest
 from interplay.subsets import Floats, Integers, Masks
 
 _MOST_PARENTS, _MOST_PAIRED, _VALUES_A_BLOCK = 160, 512, 1 << 19
@@ -36,7 +36,7 @@ class SamplePool(Pool):
         if count > len(self._on):
             held, self._on = self._on, np.empty((2 * count + 256, len(self._scores)), np.float32)
             self._on[:old] = held[:old]
-        switches = self._switches(*_as_arrays(new), self._on[old:count])
+        switches = self._switches(*as_arrays(new), self._on[old:count])
         counts = switches @ self._on[:count].T  # whole numbers, so exact in single precision
         return counts.astype(float) / self.size, np.einsum("tm,m->t", switches, self._scores) / self.size
 
@@ -47,7 +47,7 @@ class SamplePool(Pool):
         spread[chosen] = effects
         residual = ((self._scores - spread @ self._on[: len(spread)]) / self.size).astype(np.float32)
         parents = self._parents(chosen[np.argsort(-np.abs(effects))], players)
-        is_or, members = _as_arrays(parents)
+        is_or, members = as_arrays(parents)
         orders = np.array([len(parent[1]) for parent in parents], int)
         excess = np.abs(self._child_slopes(is_or, members, orders, residual) - pull) * players
         excess /= limits[np.minimum(orders + 1, self.n), None]
@@ -80,10 +80,3 @@ class SamplePool(Pool):
             both[start : start + block] = self._switches(is_or[rows], members[rows]) @ weighted.T
         both = both[own.cumsum() - 1]
         return np.where(is_or[:, None], both[:, -1:] + self._on[: self.n] @ residual - both[:, :-1], both[:, :-1])
-
-
-def _as_arrays(terms: Sequence[_Parent]) -> tuple[Masks, Integers]:
-    """The kinds, and a row of members for each term, filled up by repeating its first."""
-    width = max((len(members) for _, members in terms), default=1)
-    rows = [members + members[:1] * (width - len(members)) for _, members in terms]
-    return np.array([is_or for is_or, _ in terms], bool), np.array(rows, np.int64).reshape(-1, width)
