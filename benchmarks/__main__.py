@@ -1,8 +1,11 @@
 """Print the benchmarks as Markdown tables."""
 
 import argparse
+import compileall
 import importlib
 from pathlib import Path
+
+import interplay
 
 SUITES = [
     "solver",
@@ -31,6 +34,7 @@ if unknown := set(options.suites) - set(SUITES):
 if not options.shared.is_dir():
     parser.error(f"{options.shared} is missing; docs/performance.md says what it holds")
 
+compileall.compile_dir(Path(interplay.__file__).parent, quiet=1)  # as installing does
 for suite in (importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES):
     headings = getattr(suite, "HEADINGS", ("What", "Measured", "Target"))
     print(f"\n| {' | '.join(headings)} |\n" + "|---" * len(headings) + "|")

@@ -14,6 +14,7 @@ import numpy as np
 from interplay.subsets import Floats, Integers
 
 _APPLICATION, _VERSION = 0x49504C59, 1
+_KEYS_A_QUERY = 900
 
 
 def _digest(content: bytes) -> bytes:
@@ -57,14 +58,18 @@ class Shelf:
 
     def fetch(self, kind: str, described: np.ndarray, compute: Callable[[Integers], Floats]) -> Floats:
         """A row of numbers for each row of bytes that describes one. `compute` gets the places of those not on disk."""
-        keys = [_digest(self._name + kind.encode() + row.tobytes()) for row in described]
+        prefix = self._name + kind.encode()
+        keys, found = [_digest(prefix + row.tobytes()) for row in described], dict[bytes, bytes]()
         with self._open() as database:
-            found = [database.execute("SELECT value FROM outputs WHERE key = ?", [key]).fetchone() for key in keys]
-        if new := [place for place, value in enumerate(found) if value is None]:
-            for place, values in zip(new, compute(np.array(new)), strict=True):
-                found[place] = (np.asarray(values, "<f8").tobytes(),)
-            with self._open() as database:
-                database.executemany(
-                    "INSERT OR REPLACE INTO outputs VALUES (?, ?)", [(keys[p], *found[p]) for p in new]
+            for start in range(0, len(keys), _KEYS_A_QUERY):
+                part = keys[start : start + _KEYS_A_QUERY]
+                found.update(
+                    database.execute(f"SELECT * FROM outputs WHERE key IN ({','.join('?' * len(part))})", part)
                 )
-        return np.frombuffer(b"".join(value for (value,) in found), "<f8").reshape(len(keys), -1).copy()
+        if new := [place for place, key in enumerate(keys) if key not in found]:
+            values = np.asarray(compute(np.array(new)), "<f8")
+            entries = sorted((keys[place], row.tobytes()) for place, row in zip(new, values, strict=True))
+            with self._open() as database:
+                database.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?)", entries)
+            found.update(entries)
+        return np.frombuffer(b"".join(found[key] for key in keys), "<f8").reshape(len(keys), -1).copy()

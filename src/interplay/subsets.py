@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Masks = NDArray[np.bool_]
 Integers = NDArray[np.int64]
+Members = tuple[int, ...]  # the players of a set, in order
 Matrix2 = tuple[tuple[float, float], tuple[float, float]]
 
 _PLAYERS_A_PASS = 4

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,6 +111,17 @@ def test_scores_do_not_depend_on_the_batch(normal, imputer):
         for size in (130, 5000)
     ]
     np.testing.assert_allclose(games[0](all_masks(4)), games[1](all_masks(4)))
+
+
+@pytest.mark.parametrize("imputer", ["gaussian", "neighbours"])
+def test_memory_stays_bounded_on_many_rows_columns_and_draws(imputer):
+    rows = np.random.default_rng(0).normal(size=(20_000, 100))
+    game = ip.tabular(lambda x: x[:, 0], rows[0], rows, imputer=imputer)
+    tracemalloc.start()
+    calls = ip.explain(game, ip.PredDiff(draws=5000)).calls
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < calls * rows[0].nbytes / 2
 
 
 def test_a_users_imputer(normal):

@@ -1,7 +1,6 @@
 """How to call each kind of model for tables so that its outputs are on the scale on which it adds up."""
 
 import copy
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from interplay.adapters.boosters import booster_of, of_lightgbm, of_xgboost
 from interplay.adapters.readout import Returns, as_probabilities
 from interplay.adapters.running import as_outputs, evaluating, is_torch, placement
 
@@ -18,9 +18,6 @@ _OWN_DECISIONS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "Nea
 _SEVERAL_OUTPUTS = "The model has several outputs. Pass a function that returns the probabilities of one."
 _LINKED_OBJECTIVES = ("poisson", "gamma", "tweedie", "survival")
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-
-# The objective, whether the outputs are independent of each other, and the calls for predictions and for margins.
-_Boosted = tuple[str, bool, Callable[..., Any], Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -56,18 +53,16 @@ def library(model: Any) -> str | None:
 def feature_names(model: Any, present: Sequence[Any] = ()) -> list[str] | None:
     """The columns that the model was fitted on, where it knows them. `present` are those of the user's table."""
     if library(model) == "lightgbm":
-        names = getattr(model, "booster_", model).feature_name()
+        names = booster_of(model).feature_name()
         spelled = {str(name).replace(" ", "_"): name for name in present}  # as LightGBM keeps them
         return None if names[:1] == ["Column_0"] else [spelled.get(name, name) for name in names]
     names = getattr(
-        model, "feature_names" if library(model) == "xgboost" and _is_booster(model) else "feature_names_in_", None
+        model,
+        "feature_names" if library(model) == "xgboost" and booster_of(model) is model else "feature_names_in_",
+        None,
     )
     spelled = {str(name): name for name in present}
     return None if names is None or list(names)[:1] == ["Column_0"] else [spelled.get(name, name) for name in names]
-
-
-def _is_booster(model: Any) -> bool:
-    return type(model).__name__ == "Booster"
 
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
@@ -154,7 +149,7 @@ def _logarithm(predict: Callable[[Any], Any], rows: Any) -> Any:
 
 
 def _boosted(model: Any, output: str | None) -> Predictor:
-    objective, independent, plain, raw = (_lightgbm if library(model) == "lightgbm" else _xgboost)(model)
+    objective, independent, plain, raw = (of_lightgbm if library(model) == "lightgbm" else of_xgboost)(model)
     classes = getattr(model, "classes_", None)
     classifies, hinge = classes is not None or objective.startswith(_BINARY_OBJECTIVES), objective == "binary:hinge"
     if classifies and independent:  # XGBoost's `classes_` are then the values of one label
@@ -164,34 +159,6 @@ def _boosted(model: Any, output: str | None) -> Predictor:
     if output != "prediction" and any(name in objective for name in _LINKED_OBJECTIVES):
         return Predictor(raw, "values", margin=True)
     return Predictor(plain, "values")
-
-
-def _lightgbm(model: Any) -> _Boosted:
-    booster = getattr(model, "booster_", model)
-    described = booster.dump_model(num_iteration=1)  # unlike `params`, it has no aliases
-    objective, *settings = described.get("objective", "custom").split()
-    # A raw score comes before the `sigmoid` parameter, and before a random forest's averaging.
-    factor = float(dict(entry.partition(":")[::2] for entry in settings).get("sigmoid", 1))
-    if described["average_output"]:
-        factor /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
-    return objective, objective == "multiclassova", model.predict, partial(_raw_scores, model, factor)
-
-
-def _raw_scores(model: Any, factor: float, rows: Any) -> Any:
-    return factor * model.predict(rows, raw_score=True)
-
-
-def _xgboost(model: Any) -> _Boosted:
-    learner = json.loads((model if _is_booster(model) else model.get_booster()).save_config())["learner"]
-    plain = partial(_run_booster, model) if _is_booster(model) else model.predict
-    several = int(learner["learner_model_param"].get("num_target", 1)) > 1
-    return learner["objective"]["name"], several, plain, partial(plain, output_margin=True)
-
-
-def _run_booster(booster: Any, rows: Any, output_margin: bool = False) -> Any:
-    best = booster.attr("best_iteration")
-    trees = (0, 0 if best is None else int(best) + 1)
-    return booster.inplace_predict(rows, iteration_range=trees, predict_type="margin" if output_margin else "value")
 
 
 def _classifier(model: Any, sample: Any, output: str | None) -> Predictor:

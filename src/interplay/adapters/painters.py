@@ -59,7 +59,7 @@ class _Histogram(Painter):
         return rng.integers(self.labels.size, size=(count, self.labels.max() + 1)).astype(float)
 
     def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        return self.pixels.reshape(-1, 3)[seeds.astype(np.intp)][:, self.labels]
+        return self.pixels.reshape(-1, 3)[seeds.astype(np.intp)].take(self.labels, 1)
 
 
 class _Inpainting(Painter):

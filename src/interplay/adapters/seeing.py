@@ -34,7 +34,7 @@ class Viewer:
 
     def over_pixels(self, chosen: Masks, labels: Any, context: bool) -> Any:
         """A mask over players as one over model input. `labels` is placed."""
-        return np.pad(chosen, ((0, 0), (0, 1)), constant_values=context)[:, labels, None]
+        return np.pad(chosen, ((0, 0), (0, 1)), constant_values=context)[..., None].repeat(3, -1).take(labels, 1)
 
     def where(self, chosen: Any, first: Any, second: Any) -> Any:
         return np.where(chosen, first, second)

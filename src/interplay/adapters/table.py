@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -91,7 +90,8 @@ class Table:
         means = np.divide(values.sum(0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
         for start in range(0, len(values), _BLOCK):
             gaps = (values[start : start + _BLOCK] - np.nan_to_num(means)) * finite[start : start + _BLOCK]
-            squares += np.einsum("ij,ij->j", gaps, gaps)
+            np.square(gaps, out=gaps)[0] += squares
+            squares = gaps.sum(0)
         return means, np.sqrt(squares / np.maximum(counts, 1))
 
     def values(self, row: Floats) -> tuple[str, ...]:
@@ -130,14 +130,13 @@ def _group_of_columns(columns: Columns, groups: Mapping[Any, Any]) -> dict[int, 
 def related_columns(table: Table) -> list[list[str]]:
     """Pairs of players in which one column is a function of the other. They are better explained as one group."""
     rows = table.shuffled(5000)
-    codes = [np.unique(column, return_inverse=True)[1] for column in rows.T[:300]]
-    counts, found = [code.max() + 1 for code in codes], []
-    for a, b in combinations(range(len(codes)), 2):
-        if table.owner[a] == table.owner[b] or min(counts[a], counts[b]) < 2:
-            continue
-        if (finer := max(counts[a], counts[b])) <= len(rows) / 10:  # values repeat often enough to tell
-            related = len(np.unique(codes[a] * counts[b] + codes[b])) == finer
+    firsts, inverses = zip(*(np.unique(column, True, True)[1:] for column in rows.T[:300]), strict=True)
+    codes, counts, found = np.array(inverses, np.int16), np.array(list(map(len, firsts))), set()
+    for finer, (first, own) in enumerate(zip(firsts, codes, strict=True)):
+        if len(first) <= len(rows) / 10:  # values repeat often enough to tell
+            related = (codes.take(first[own], 1) == codes).all(1)
         else:  # then only a monotonic function shows
-            related = (codes[a] == codes[b]).all() or (codes[a] + codes[b] == finer - 1).all()
-        found += [[table.columns.names[a], table.columns.names[b]]] * bool(related)
-    return found
+            related = (codes == own).all(1) | (codes + own == len(first) - 1).all(1)
+        related &= (counts > 1) & (table.owner[: len(codes)] != table.owner[finer])
+        found |= {(min(finer, other), max(finer, other)) for other in np.flatnonzero(related).tolist()}
+    return [[table.columns.names[a], table.columns.names[b]] for a, b in sorted(found)]

@@ -89,11 +89,19 @@ def own_tokens(spans: list[Span], tokens: Sequence[Span | None]) -> tuple[list[S
 
 def rewrite(texts: Sequence[str], spans: Sequence[Span], replacements: Sequence[str | None]) -> tuple[str, ...]:
     """The texts with each span replaced, or kept for None. A deleted word takes one of its spaces along."""
-    out = list(texts)
+    ends, tails = list(map(len, texts)), [list[str]() for _ in texts]  # the pieces after each end, the last first
     for span, new in zip(reversed(spans), reversed(replacements), strict=True):
-        if new is not None:
-            before, after = out[span.text][: span.start], out[span.text][span.end :]
-            if not new:
-                before, after = (before, after[1:]) if after[:1] == " " else (before.removesuffix(" "), after)
-            out[span.text] = before + new + after
-    return tuple(out)
+        if new is None:
+            continue
+        text, tail = texts[span.text], tails[span.text]
+        if between := text[span.end : ends[span.text]]:
+            tail.append(between)
+        ends[span.text] = span.start
+        if new:
+            tail.append(new)
+        elif tail and tail[-1][0] == " ":
+            if rest := tail.pop()[1:]:
+                tail.append(rest)
+        elif text.endswith(" ", 0, span.start):
+            ends[span.text] -= 1
+    return tuple(text[:end] + "".join(reversed(tail)) for text, end, tail in zip(texts, ends, tails, strict=True))

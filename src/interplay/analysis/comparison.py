@@ -10,8 +10,8 @@ import numpy as np
 from interplay import checks
 from interplay.results.analyses import Changes, Comparison
 from interplay.results.explanation import Explanation
-from interplay.results.terms import Members, Terms
-from interplay.subsets import Floats, Integers
+from interplay.results.terms import Terms
+from interplay.subsets import Floats, Integers, Members
 
 
 def aligned(lists: Sequence[Terms]) -> tuple[list[tuple[str, Members]], Integers, Floats]:

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from interplay.results.explanation import Explanation
 from interplay.results.files import encode, write_atomically
-from interplay.results.terms import Members
+from interplay.subsets import Members
 
 VERSION = 1
 _DESCRIPTION, _LOCK = "run.json", ".lock"

@@ -3,13 +3,13 @@
 import numpy as np
 
 from interplay.fitting.pool import Effects, Term
-from interplay.fitting.refining import refined
+from interplay.fitting.refining import parities, refined
 from interplay.fitting.sample_pool import SamplePool
 from interplay.fitting.selection import COMMON_ORDER, MOST_TERMS, select
 from interplay.fitting.table_pool import TablePool
 from interplay.subsets import Floats, Masks, codes_within, influences
 
-__all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table"]
+__all__ = ["MOST_TERMS", "Term", "fit_sample", "fit_table", "parities"]
 
 _RARE_TERM_MISFIT = 0.01
 

@@ -12,13 +12,13 @@ from itertools import combinations
 import numpy as np
 
 from interplay.fitting.pool import Effects, Term, as_arrays
-from interplay.subsets import Floats, Masks
-
-Members = tuple[int, ...]
+from interplay.fitting.selection import COMMON_ORDER
+from interplay.subsets import Floats, Masks, Members
 
 _MOST_SETS, _MOST_GROWN, _BLOCK = 1000, 300, 4096
 _SHARES = (0.75, 0.75, 0.45, 0.3, 0.15)  # of the lasso's error: the summed prior variance of each order
 _NOISE, _OWN, _WORTHWHILE = 0.6, 0.5, 0.005
+_ANY_SIZE = range(1, COMMON_ORDER + 1)  # that a term of a sample's fit can have
 
 
 def refined(masks: Masks, scores: Floats, fit: Effects) -> Effects:
@@ -29,7 +29,7 @@ def refined(masks: Masks, scores: Floats, fit: Effects) -> Effects:
     error = float(np.mean(residual**2)) / max(1 - len(fit) / len(scores), 0.2) ** 2
     if error <= _WORTHWHILE * scores.var():
         return fit
-    known = _parities(fit)
+    known = parities(fit)
     priors = _priors(known, n, error)
     sets = sorted(priors, key=lambda members: (len(members) > 1, -priors[members]))[: n + _MOST_SETS]
     players, odd = as_arrays([Term(False, members) for members in sets])[1], np.array([len(s) % 2 == 1 for s in sets])
@@ -53,14 +53,15 @@ def refined(masks: Masks, scores: Floats, fit: Effects) -> Effects:
     return dict(found)
 
 
-def _subsets(members: Members) -> Iterator[Members]:
-    return (part for size in range(1, len(members) + 1) for part in combinations(members, size))
+def _subsets(members: Members, sizes: range = _ANY_SIZE) -> Iterator[Members]:
+    return (part for size in sizes for part in combinations(members, size))
 
 
-def _parities(fit: Effects) -> dict[Members, float]:
+def parities(fit: Effects, sizes: range = _ANY_SIZE) -> dict[Members, float]:
+    """The coefficients of the parities of these `sizes` in a fit."""
     found = defaultdict[Members, float](float)
     for (is_or, members), effect in fit.items():
-        for part in _subsets(members):
+        for part in _subsets(members, sizes):
             found[part] += effect / 2 ** len(members) * (-1) ** (is_or and len(part) % 2 == 0)
     return found
 

@@ -12,8 +12,7 @@ from interplay import checks
 from interplay.drawing import Drawing
 from interplay.methods.method import Ledger
 from interplay.progress import batches
-from interplay.results.terms import Members
-from interplay.subsets import Floats, Masks, all_masks, and_effects, or_effects
+from interplay.subsets import Floats, Masks, Members, all_masks, and_effects, or_effects
 
 _RESAMPLES, _MOST_WEIGHTS = 399, 1 << 21
 _MOST_VALUES = 1 << 19  # outputs, or resampled means, at once

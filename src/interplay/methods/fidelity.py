@@ -1,16 +1,24 @@
 """How closely terms follow the model, and what the scores show beyond the terms."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import chain, combinations
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from interplay.fitting import Term
+from interplay.fitting import Term, parities
 from interplay.results.explanation import Explanation, Scored
-from interplay.results.terms import Effects, Members
-from interplay.subsets import Floats, Integers, all_masks, orders, player_count, shapley_values, to_members, transform
+from interplay.results.terms import Effects
+from interplay.subsets import (
+    Floats,
+    Integers,
+    Members,
+    all_masks,
+    orders,
+    player_count,
+    shapley_values,
+    to_members,
+    transform,
+)
 
 NEAR = 3  # players removed, at most, in a mask near the input
 _LOW_FIDELITY, _MOST_JOINT = 0.7, 100
@@ -57,12 +65,9 @@ def _joint_of_table(table: Floats, sizes: Integers) -> Effects:
     return _strongest(to_members(codes, player_count(table)), effects * (np.abs(effects) > 1e-9 * np.ptp(table)))
 
 
-def joint_of_terms(terms: Mapping[Term, float]) -> Effects:
-    effects = defaultdict[Members, float](float)
-    for (is_or, members), effect in terms.items():
-        for subset in chain(combinations(members, 2), combinations(members, 3)):
-            effects[subset] += (-1) ** (is_or and len(subset) == 2) * effect / 2 ** (len(members) - len(subset))
-    return _strongest(list(effects), np.array(list(effects.values())))
+def joint_of_terms(terms: dict[Term, float]) -> Effects:
+    found = parities(terms, range(2, 4))
+    return _strongest(list(found), np.array([size * 2 ** len(members) for members, size in found.items()]))
 
 
 def with_fidelity_note(explanation: Explanation, advice: str) -> Explanation:

@@ -15,8 +15,7 @@ from interplay.methods.expectation import Expectation, fitted_temperature
 from interplay.methods.method import Ledger, Method
 from interplay.regrouping import grouped
 from interplay.results.estimates import Estimates, Parts, Relevance
-from interplay.results.terms import Members
-from interplay.subsets import Floats, to_members
+from interplay.subsets import Floats, Members, to_members
 
 HIGHEST_ORDER, MOST_SETS = 12, 200_000
 

@@ -10,8 +10,7 @@ from interplay.game import Game
 from interplay.methods import indices, sampling, shapley_sampling
 from interplay.methods.method import Ledger, Method
 from interplay.results.estimates import Attribution, Estimates
-from interplay.results.terms import Members
-from interplay.subsets import Floats, to_members
+from interplay.subsets import Floats, Members, to_members
 
 LIMIT = 20
 _MOST_MASKS, _Z = 1 << 17, 1.96

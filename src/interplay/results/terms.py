@@ -8,12 +8,20 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from msgspec import Struct
 
-from interplay.subsets import Floats, Integers, Masks, meeting_sums, player_count, subset_sums, to_keys, to_members
+from interplay.subsets import (
+    Floats,
+    Integers,
+    Masks,
+    Members,
+    meeting_sums,
+    player_count,
+    subset_sums,
+    to_keys,
+    to_members,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Members = tuple[int, ...]
 
 
 class Effects(Struct, frozen=True, dict=True, omit_defaults=True):

@@ -13,8 +13,7 @@ import numpy as np
 from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.files import write_atomically
-from interplay.results.terms import Members
-from interplay.subsets import all_masks, and_effects, to_members
+from interplay.subsets import Members, all_masks, and_effects, to_members
 from interplay.views import rows, wording
 
 _LARGEST_TABLE = 20

@@ -9,7 +9,7 @@ import numpy as np
 from interplay.results.analyses import Comparison
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.terms import Members
+from interplay.subsets import Members
 from interplay.views import wording
 
 _JOINERS = {"and": "AND", "or": "OR", "joint": "×"}

@@ -13,7 +13,7 @@ from interplay.subsets import Floats, Integers, Masks, to_keys
 
 if TYPE_CHECKING:
     from interplay.adapters.forest.ensemble import Ensemble
-    from interplay.adapters.tabular import TabularGame
+    from interplay.adapters.rowgame import RowGame
 
 _CHEAP_TABLE, _LARGEST_TABLE = 16, 20
 
@@ -21,7 +21,7 @@ _CHEAP_TABLE, _LARGEST_TABLE = 16, 20
 class TreeGame(Game):
     """The route is chosen at first use, since PredDiff draws from the model itself and needs no leaves."""
 
-    def __init__(self, ordinary: "TabularGame") -> None:
+    def __init__(self, ordinary: "RowGame") -> None:
         self._ordinary, self.players = ordinary, ordinary.players
 
     @cached_property
@@ -81,7 +81,7 @@ class TreeGame(Game):
 
 
 class _LeafGame(Game):
-    def __init__(self, ordinary: "TabularGame", ensemble: "Ensemble") -> None:
+    def __init__(self, ordinary: "RowGame", ensemble: "Ensemble") -> None:
         self._leaves, (self._values, self._constant) = ensemble.leaves, ensemble.scoring(ordinary.readout)
         self.features = ensemble.features(ordinary.row[None])[0]
         self._fails = self._leaves.fails(self.features)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from interplay.adapters import estimators
+from interplay.adapters.boosters import booster_of
 from interplay.subsets import Floats, Integers, Masks
 
 _SKLEARN = {
@@ -53,7 +54,7 @@ def read(model: Any) -> tuple[Nodes, Floats, Callable[[Any], Floats]]:
     steps, final = estimators.split_pipeline(model)
     library, categories, single = estimators.library(final), None, True
     if library == "xgboost":
-        booster = final.get_booster() if hasattr(final, "get_booster") else final
+        booster = booster_of(final)
         best = booster.attr("best_iteration")
         described = json.loads((booster if best is None else booster[: int(best) + 1]).save_raw("json"))
         if described["learner"]["gradient_booster"]["name"] == "gblinear":
@@ -62,7 +63,7 @@ def read(model: Any) -> tuple[Nodes, Floats, Callable[[Any], Floats]]:
         described["learner"]["gradient_booster"].get("model", {}).pop("cats", None)
         read_in = treelite.frontend.from_xgboost_json(json.dumps(described))
     elif library == "lightgbm":
-        booster = getattr(final, "booster_", final)
+        booster = booster_of(final)
         read_in, categories, single = treelite.frontend.from_lightgbm(booster), booster.pandas_categorical, False
     else:
         final, single = _as_ensemble(final), not type(final).__name__.startswith("Hist")

@@ -1,9 +1,11 @@
 """Conditional draws for mixed columns: a decision tree for each column, whose leaves hold background values."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from interplay.adapters.imputers.sampler import BuiltIn, Sampler
 from interplay.adapters.table import Table
@@ -108,12 +110,22 @@ class _Forest(Sampler):
             self._trees[key] = _Tree(self._rows, place, predictors, bool(self._discrete[place]))
         return self._trees[key]
 
+    def _grow(self, places: list[int]) -> None:
+        """On as many threads as the numerical libraries may use, which in a worker is one."""
+        if len(places) > 1:
+            self._tree(places[0])  # what the trees share is made once
+            threads = min((library["num_threads"] for library in threadpool_info()), default=1)
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(self._tree, places[1:]))
+
     def seeds(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.random((count, self._rows.shape[1]))
 
     def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
         out, unknown = np.tile(row, (len(removed), 1)), removed.copy()
-        for place in np.flatnonzero(removed.any(0)).tolist():
+        places = np.flatnonzero(removed.any(0)).tolist()
+        self._grow([place for place in places if (place,) not in self._trees])
+        for place in places:
             which, tree = np.flatnonzero(removed[:, place]), self._tree(place)
             # A tree that leans on one column knows nothing without it, so another is grown for that case.
             lost = unknown[which[:, None], tree.dominant].any(1)
