@@ -39,6 +39,8 @@ def table(
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
+    import pyarrow
+
     from interplay.cli.cells import Format
     from interplay.cli.models import load_model
     from interplay.cli.suiting import model_input
@@ -46,6 +48,7 @@ def table(
     loaded, form = load_model(model), Format(tuple(na or ()), decimal, encoding)
     rows, names = model_input(loaded, data, form, drop or [])
     others = rows if background is None else model_input(loaded, background, form, drop or [], like=names)[0]
+    pyarrow.default_memory_pool().release_unused()  # the files' text
     options: dict[str, Any] = {"target": as_target(target), "output": output, "imputer": imputer, "names": names}
     options |= {"groups": _groups(group or []), "seed": request.seed}
     if request.rows is not None:
