@@ -19,13 +19,14 @@ from benchmarks.adapters import adult
 from benchmarks.measuring import Row, faster, seconds
 
 _SCALING = """
-import resource, sys, tempfile, time, numpy as np, interplay as ip
+import sys, tempfile, time, numpy as np, interplay as ip
+from benchmarks.measuring import peak_resident_bytes
 rows = np.random.default_rng(0).normal(size=(10_000, 6))
 games = ip.tabular_many(lambda x: np.tanh(x.sum(1)), rows[: int(sys.argv[1])], rows, imputer=ip.Marginal(20))
 with tempfile.TemporaryDirectory() as folder:
     start = time.perf_counter()
     ip.explain_many(games, ip.Shapley("k-SII"), out=folder, parallel=False).summary()
-    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(time.perf_counter() - start, peak_resident_bytes())
 """
 
 
@@ -74,7 +75,7 @@ def run(shared: Path):
         ):
             games = ip.tabular_many(model, rows[:512], rows[:5000])
             ip.explain_many(ip.tabular_many(model, rows[:128], rows[:100]), ip.Shapley(), client=client)  # imports
-            times.append(seconds(partial(_stored, games, client=client, reruns=0), 1))
+            times.append(seconds(partial(_stored, games, client=client, reruns=0), 3))
     yield faster("Two Dask workers, against one", times[1], times[0], "1.7×")
 
     people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")

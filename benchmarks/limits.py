@@ -1,5 +1,6 @@
 """Input at each limit and just past it, in a process with a cap on memory and time. The models cost next to nothing."""
 
+import contextlib
 import resource
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import interplay as ip
+from benchmarks.measuring import peak_resident_bytes
 
 HEADINGS = "Input at the limit", "Takes", "Peak memory", "Just past it, refused in"
 _MOST_BYTES, _MOST_SECONDS = 4 << 30, 600
@@ -113,21 +115,20 @@ def _attempt(name: str, past: int) -> None:
         if not (refused := bool(past)):
             raise
     assert refused == bool(past)
-    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+    print(time.perf_counter() - start, peak_resident_bytes())
 
 
 def measure(name: str) -> tuple[str, ...]:
-    with tempfile.TemporaryDirectory() as folder:
-        (seconds, peak), (refusal, _) = (
-            map(
-                float,
-                subprocess.check_output(
-                    [sys.executable, __file__, name, past], cwd=folder, timeout=_MOST_SECONDS
-                ).split(),
-            )
-            for past in "01"
-        )
-    return name, f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s", f"{peak / 1e6:,.0f} MB", f"{refusal:.2f} s"
+    command = [sys.executable, "-m", "benchmarks.limits", name]
+    (seconds, peak), (refusal, _) = (
+        map(float, subprocess.check_output([*command, past], timeout=_MOST_SECONDS).split()) for past in "01"
+    )
+    return (
+        name,
+        f"{seconds:.{2 if seconds < 0.1 else 1 if seconds < 10 else 0}f} s",
+        f"{peak / 1e6:,.0f} MB",
+        f"{refusal:.2f} s",
+    )
 
 
 def run(shared: Path):
@@ -135,4 +136,5 @@ def run(shared: Path):
 
 
 if __name__ == "__main__":
-    _attempt(sys.argv[1], int(sys.argv[2]))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        _attempt(sys.argv[1], int(sys.argv[2]))

@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -28,6 +29,11 @@ def peak_bytes(work: Callable[[], object]) -> int:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def peak_resident_bytes() -> int:
+    """Of this process, on Linux. `getrusage` would report its parent's, if that is larger."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 def faster(what: str, ours: float, theirs: float, target: str) -> Row:
