@@ -1,3 +1,4 @@
+import json
 import unicodedata
 from pathlib import Path
 
@@ -101,11 +102,24 @@ def test_a_boosted_models_categories_match_however_they_are_spelled(explain, mod
     rows = ROWS.replace("Île", "Chur").assign(
         floor=[7, 3, 5, 3] * 10, size=pd.Categorical(["S", "L"] * 20, ordered=True)
     )
-    rows = rows.astype({"town": "category", "floor": "category"})
+    rows = rows.astype({"town": pd.CategoricalDtype(["Zug", "Chur", "Bern"]), "floor": "category"})
     joblib.dump(model.fit(rows, PRICE + 9 * (rows.floor == 5)), "boosted.joblib")
     found = explain(rows.to_csv(index=False).replace(",", ", ").replace("Bern", "BERN"), model="boosted.joblib")
     expected = ip.explain(ip.tabular(model, rows.iloc[2], rows))
     assert (found.prediction, found.baseline) == pytest.approx((expected.prediction, expected.baseline))
+    assert found.facts.route == expected.facts.route
+
+
+def test_an_xgboost_model_without_its_categories_needs_a_file_that_has_them(explain):
+    rows = ROWS.astype({"town": "category"})
+    model = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(rows, PRICE)
+    described = json.loads(model.get_booster().save_raw("json"))
+    described["learner"]["gradient_booster"]["model"].pop("cats", None)  # as before version 3.1
+    Path("old.json").write_text(json.dumps(described))
+    with pytest.raises(SystemExit, match="categories of 'town'"):
+        explain(CLEAN, model="old.json")
+    rows.to_parquet("rows.parquet")
+    assert explain(None, model="old.json", data="rows.parquet").prediction == pytest.approx(model.predict(rows)[2])
 
 
 def test_model_files_of_each_library(explain):

@@ -16,7 +16,7 @@ from interplay.cli.cells import MISSING, Format
 def known_categories(model: Any, cells: pd.DataFrame | None = None) -> Iterator[tuple[Any, list[Any]]]:
     """The categories that a model, or the encoders inside it, know by column. `cells` are its own input."""
     if estimators.library(model) == "xgboost" and cells is not None:
-        yield from _xgboost_categories(booster_of(model))
+        yield from _xgboost_categories(booster_of(model), cells)
     elif estimators.library(model) == "lightgbm" and cells is not None:
         yield from _lightgbm_categories(booster_of(model), cells)
     elif hasattr(model, "categories_") and hasattr(model, "feature_names_in_"):
@@ -27,12 +27,17 @@ def known_categories(model: Any, cells: pd.DataFrame | None = None) -> Iterator[
         yield from known_categories(part)
 
 
-def _xgboost_categories(booster: Any) -> Iterator[tuple[Any, list[Any]]]:
+def _xgboost_categories(booster: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[Any]]]:
     """It keeps them from version 3.1, and refuses others. What it keeps of text beyond ASCII is cut short."""
     if hasattr(booster, "get_categories") and not (found := booster.get_categories(export_to_arrow=True)).empty():
         for name, values in found.to_arrow():
             if values is not None and (values.type != "string" or values.buffers()[-1].to_pybytes().isascii()):
                 yield name, values.to_pylist()
+    elif booster.feature_names and "c" in (kinds := booster.feature_types or []) and not cells.attrs.get("typed"):
+        raise ValueError(
+            f"The model numbers the categories of {booster.feature_names[kinds.index('c')]!r}, and does not say "
+            "which is which. Save the frame that it was fitted on as Parquet, or fit it with XGBoost 3.1 or later."
+        )
 
 
 def _lightgbm_categories(booster: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[Any]]]:

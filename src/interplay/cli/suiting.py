@@ -41,6 +41,8 @@ def model_input(
     rows, names = rows[cells.columns], [str(name) for name in cells.columns]
     if estimators.library(model) in ("xgboost", "lightgbm"):  # these take categories only by their type
         rows = rows.astype({name: "category" for name in rows if name in known or rows[name].dtype.kind == "O"})
+        for name in words:  # in the model's own order, which its leaves go by
+            rows[name] = rows[name].cat.set_categories(list(dict.fromkeys([*known[name], *rows[name].cat.categories])))
     elif expected is None and estimators.library(model):
         rows = rows.to_numpy()
     return rows, names
