@@ -6,7 +6,6 @@ from typing import Any
 from interplay import checks
 from interplay.adapters import hub, words
 from interplay.adapters.readout import Readout
-from interplay.adapters.running import require_repeatable, rounding
 from interplay.adapters.wordgame import word_game
 from interplay.facts import Span
 from interplay.game import Game
@@ -68,9 +67,7 @@ def completion(
         Network(model), tokenizer, (before + content + after,), shifted, masking, noise, options, batch_size
     )
     name = reader.aim(targets, score, share_prefixes)
-    own = reader.ends(both=False)
-    require_repeatable(model, own, reader.ends(both=False))
-    reader.rounding = rounding(model, own)
+    own = reader.ends(model, both=False)
     if score is not None:
         readout = Readout("values", "prediction", 0, None, None, None)
     elif output == "log-probability":

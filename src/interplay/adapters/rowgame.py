@@ -98,13 +98,9 @@ def _where(kept: Masks, row: Floats, fills: Floats) -> Floats:
 
 def _distinct(keys: Integers, bits: int, first: bool) -> tuple[np.ndarray, np.ndarray]:
     """The `first` or last place of each distinct key, and each key's number among them. Caches hold those masks."""
-    if bits > _DIRECT_BITS:
-        keys = pd.factorize(keys)[0]  # several times faster than sorting
-    slots, every = (
-        np.empty(1 << bits if bits <= _DIRECT_BITS else len(keys), np.int32),
-        np.arange(len(keys), dtype=np.int32),
-    )
-    slots[keys[:: -1 if first else 1]] = every[:: -1 if first else 1]
+    keys, size = (keys, 1 << bits) if bits <= _DIRECT_BITS else (pd.factorize(keys)[0], len(keys))
+    slots, every, step = np.empty(size, np.int32), np.arange(len(keys), dtype=np.int32), -1 if first else 1
+    slots[keys[::step]] = every[::step]  # the last write to a slot stays
     places = np.flatnonzero(slots[keys] == every)
     slots[keys[places]] = every[: len(places)]
     return places, slots[keys]

@@ -90,7 +90,7 @@ class Table:
         means = np.divide(values.sum(0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
         for start in range(0, len(values), _BLOCK):
             gaps = (values[start : start + _BLOCK] - np.nan_to_num(means)) * finite[start : start + _BLOCK]
-            np.square(gaps, out=gaps)[0] += squares
+            np.square(gaps, out=gaps)[0] += squares  # row by row to the last bit, since cached draws depend on it
             squares = gaps.sum(0)
         return means, np.sqrt(squares / np.maximum(counts, 1))
 

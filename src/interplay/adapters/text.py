@@ -8,7 +8,7 @@ import numpy as np
 from interplay import checks
 from interplay.adapters import hub, words
 from interplay.adapters.readout import Returns, choose_readout
-from interplay.adapters.running import Batcher, as_outputs, is_torch, require_repeatable, rounding
+from interplay.adapters.running import Batcher, as_outputs, is_torch
 from interplay.adapters.tokens import MASKINGS
 from interplay.adapters.wordgame import Reader, Replacements, word_game
 from interplay.facts import Span
@@ -71,9 +71,7 @@ def text(
             f"The model must be a name, a pipeline, a PyTorch module or a function, not {type(model).__name__}."
         )
     reader.post, returns = score, "values" if score else returns
-    samples = reader.ends(both=returns is None)  # a second sample helps where the kind of output has to be guessed
-    require_repeatable(model, samples, reader.ends(both=returns is None))
-    reader.rounding = rounding(model, samples)
+    samples = reader.ends(model, both=returns is None)  # a second helps where the kind of output has to be guessed
     return word_game(reader, choose_readout(samples, target, output, returns, classes), samples, imputer, seed)
 
 

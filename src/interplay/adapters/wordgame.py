@@ -11,7 +11,7 @@ from interplay.adapters import hub, words
 from interplay.adapters.drawn import Batch, Constant, DrawnGame, Source
 from interplay.adapters.language import Filler, MaskedLanguageModel
 from interplay.adapters.readout import Readout
-from interplay.adapters.running import Batcher
+from interplay.adapters.running import Batcher, require_repeatable, rounding
 from interplay.facts import Facts, Span
 from interplay.subsets import Floats, Masks, end_masks
 
@@ -38,9 +38,12 @@ class Reader(ABC):
     def other_outputs(self, texts: Any) -> Floats:
         """The outputs for texts of the user's."""
 
-    def ends(self, both: bool) -> Floats:
-        """The outputs for the text itself and, for `both`, with every player removed."""
-        return self.outputs(end_masks(len(self.spans))[: 1 + both], None, ())
+    def ends(self, model: Any, both: bool) -> Floats:
+        """The outputs for the text itself and, for `both`, with every player removed. They also tell the `rounding`."""
+        first, again = (self.outputs(end_masks(len(self.spans))[: 1 + both], None, ()) for _ in range(2))
+        require_repeatable(model, first, again)
+        self.rounding = rounding(model, first)
+        return first
 
 
 def word_game(reader: Reader, readout: Readout, ends: Floats, imputer: Any, seed: int) -> "WordGame":

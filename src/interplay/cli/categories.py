@@ -42,8 +42,10 @@ def _xgboost_categories(booster: Any, cells: pd.DataFrame) -> Iterator[tuple[Any
 
 def _lightgbm_categories(booster: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[Any]]]:
     """It keeps a list for each column of categories, without names, and declares only the unordered ones."""
+    if not (lists := booster.pandas_categorical):
+        return
     declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
-    lists, start = booster.pandas_categorical or [], cells.head(1000).astype(str)
+    start = cells.head(1000).astype(str)
     words = {name_key(value) for values in lists for value in values if isinstance(value, str)} - MISSING
     names = [name for place, name in enumerate(start) if place in declared or words & set(map(name_key, start[name]))]
     if len(names) == len(lists):

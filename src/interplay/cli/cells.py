@@ -53,8 +53,7 @@ def _match(values: pa.Array, pattern: str) -> pa.Array:
 
 def _all_match(values: pa.Array, pattern: str) -> bool:
     """Most columns that fail do so at once."""
-    parts = [values[:1024], values[1024:]][: 1 + (len(values) > 1024)]
-    return all(pc.all(_match(part, pattern), min_count=0).as_py() for part in parts)
+    return all(pc.all(_match(part, pattern), min_count=0).as_py() for part in (values[:1024], values[1024:]))
 
 
 def typed(cells: pd.DataFrame, path: Path, form: Format) -> pd.DataFrame:

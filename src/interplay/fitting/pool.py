@@ -1,7 +1,7 @@
 """The candidate terms of a fit, with their inner products over the scored masks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -92,10 +92,3 @@ def largest(excess: Floats, count: int) -> Iterable[tuple[int, int]]:
     if len(above) > count:
         above = above[np.argpartition(-flat[above], count)[:count]]
     return [divmod(place, excess.shape[1]) for place in above[np.argsort(-flat[above])].tolist()]
-
-
-def as_arrays(terms: Sequence[tuple[bool, tuple[int, ...]]]) -> tuple[Masks, Integers]:
-    """The kinds, and a row of members for each term, filled up by repeating its first."""
-    width = max((len(members) for _, members in terms), default=1)
-    rows = [members + members[:1] * (width - len(members)) for _, members in terms]
-    return np.array([is_or for is_or, _ in terms], bool), np.array(rows, np.int64).reshape(-1, width)

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from interplay.fitting.pool import Effects, Term, as_arrays
+from interplay.fitting.pool import Effects, Term
 from interplay.fitting.selection import COMMON_ORDER
 from interplay.subsets import Floats, Masks, Members
 
@@ -32,8 +32,8 @@ def refined(masks: Masks, scores: Floats, fit: Effects) -> Effects:
     known = parities(fit)
     priors = _priors(known, n, error)
     sets = sorted(priors, key=lambda members: (len(members) > 1, -priors[members]))[: n + _MOST_SETS]
-    players, odd = as_arrays([Term(False, members) for members in sets])[1], np.array([len(s) % 2 == 1 for s in sets])
-    players[:, 1:][players[:, 1:] == players[:, :1]] = n  # one that is never kept
+    width, odd = max(map(len, sets)), np.array([len(s) % 2 == 1 for s in sets])
+    players = np.array([s + (n,) * (width - len(s)) for s in sets])  # filled up with one that is never kept
 
     # Less its value on the empty mask, a parity is 0 or ±2: it is on where an odd number of its players is kept.
     ridge = _NOISE * error / (4 * np.array([priors[s] for s in sets]))
@@ -74,17 +74,22 @@ def _priors(known: dict[Members, float], n: int, error: float) -> dict[Members, 
     weights = (influences + 0.1 * influences.mean() + 1e-9 * error) ** 0.7
     weights /= weights.sum()
     priors = defaultdict(float, {members: _OWN * size**2 for members, size in known.items() if size})
-    level = {(player,): weight for player, weight in enumerate(weights.tolist())}
-    for share in _SHARES[:n]:
+    level: dict[Members, float] = {(player,): weight for player, weight in enumerate(weights.tolist())}
+    for order, share in enumerate(_SHARES[:n], 1):
+        level = level if order == 1 else _grown(level, weights)
         total = sum(level.values())
         for members, weight in level.items():
             priors[members] += share * error * weight / total
-        parents = sorted(level, key=level.__getitem__, reverse=True)[:_MOST_GROWN]
-        grown = np.outer([level[members] for members in parents], weights)
-        np.put_along_axis(grown, np.array(parents), 0, 1)
-        best = np.argsort(-grown, None)[: min(np.count_nonzero(grown), 5 * _MOST_SETS)]
-        level = {
-            tuple(sorted((*parents[place // n], place % n))): weight
-            for place, weight in zip(best.tolist(), grown.flat[best].tolist(), strict=True)
-        }
     return priors
+
+
+def _grown(level: dict[Members, float], weights: Floats) -> dict[Members, float]:
+    """The heaviest sets of one more player. A set's weight is the product of its players'."""
+    parents, n = sorted(level, key=level.__getitem__, reverse=True)[:_MOST_GROWN], len(weights)
+    grown = np.outer([level[members] for members in parents], weights)
+    np.put_along_axis(grown, np.array(parents), 0, 1)
+    best = np.argsort(-grown, None)[: min(np.count_nonzero(grown), 5 * _MOST_SETS)]
+    return {
+        tuple(sorted((*parents[place // n], place % n))): weight
+        for place, weight in zip(best.tolist(), grown.flat[best].tolist(), strict=True)
+    }

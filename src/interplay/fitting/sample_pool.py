@@ -1,15 +1,15 @@
 """Candidates on sampled masks: the search goes from the chosen terms to their neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from interplay.fitting.pool import Pool, Term, as_arrays, largest
-from interplay.subsets import Floats, Integers, Masks
+from interplay.fitting.pool import Pool, Term, largest
+from interplay.subsets import Floats, Integers, Masks, Members
 
 _MOST_PARENTS, _MOST_PAIRED, _VALUES_A_BLOCK = 160, 512, 1 << 19
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1).astype(np.float32)
-_Parent = tuple[bool, tuple[int, ...]]  # a `Term`, as a plain tuple that is quicker to make
+_Parent = tuple[bool, Members]  # a `Term`, as a plain tuple that is quicker to make
 
 
 class SamplePool(Pool):
@@ -22,6 +22,8 @@ class SamplePool(Pool):
         self._literals, self._on = np.stack([kept, ~kept]), np.zeros((0, 8 * kept.shape[1]), np.float32)
         self._scores = np.pad(scores, (0, -len(scores) % 8))
         super().__init__(masks.shape[1], scores, total)
+        alone = np.abs(self.moments - scores.mean() * self.gram.diagonal())
+        self._by_strength = np.argsort(-alone, kind="stable")
 
     def _switches(self, is_or: Masks, members: Integers, out: np.ndarray | None = None) -> np.ndarray:
         """Where each term is on. An OR term is "not all removed"."""
@@ -36,7 +38,7 @@ class SamplePool(Pool):
         if count > len(self._on):
             held, self._on = self._on, np.empty((2 * count + 256, len(self._scores)), np.float32)
             self._on[:old] = held[:old]
-        switches = self._switches(*as_arrays(new), self._on[old:count])
+        switches = self._switches(*_as_arrays(new), self._on[old:count])
         counts = switches @ self._on[:count].T  # whole numbers, so exact in single precision
         return counts.astype(float) / self.size, np.einsum("tm,m->t", switches, self._scores) / self.size
 
@@ -47,7 +49,7 @@ class SamplePool(Pool):
         spread[chosen] = effects
         residual = ((self._scores - spread @ self._on[: len(spread)]) / self.size).astype(np.float32)
         parents = self._parents(chosen[np.argsort(-np.abs(effects))], players)
-        is_or, members = as_arrays(parents)
+        is_or, members = _as_arrays(parents)
         orders = np.array([len(parent[1]) for parent in parents], int)
         excess = np.abs(self._child_slopes(is_or, members, orders, residual) - pull) * players
         excess /= limits[np.minimum(orders + 1, self.n), None]
@@ -58,9 +60,8 @@ class SamplePool(Pool):
     def _parents(self, ranked: Integers, players: Masks) -> list[_Parent]:
         """Sets that one more player turns into a neighbour of a chosen term: larger, or with a member swapped."""
         # The pairs of many players are too many to search. Those of the players with most effect alone are not.
-        alone = np.abs(self.moments[: self.n] - self.scores.mean() * self.gram.diagonal()[: self.n]) * players
-        strongest = np.sort(np.argsort(-alone, kind="stable")[:_MOST_PAIRED])
-        sets = [(player,) for player in strongest[players[strongest]].tolist()]
+        strongest = self._by_strength[players[self._by_strength]][:_MOST_PAIRED]
+        sets = [(player,) for player in sorted(strongest.tolist())]
         joint = [self.terms[index] for index in ranked[self.orders[ranked] > 1][:_MOST_PARENTS].tolist()]
         parents = [(kind, members) for members in sets + [term.members for term in joint] for kind in (False, True)]
         parents += [(is_or, m[:i] + m[i + 1 :]) for is_or, m in joint if len(m) > 2 for i in range(len(m))]
@@ -80,3 +81,10 @@ class SamplePool(Pool):
             both[start : start + block] = self._switches(is_or[rows], members[rows]) @ weighted.T
         both = both[own.cumsum() - 1]
         return np.where(is_or[:, None], both[:, -1:] + self._on[: self.n] @ residual - both[:, :-1], both[:, :-1])
+
+
+def _as_arrays(terms: Sequence[_Parent]) -> tuple[Masks, Integers]:
+    """The kinds, and a row of members for each term, filled up by repeating its first."""
+    width = max((len(members) for _, members in terms), default=1)
+    rows = [members + members[:1] * (width - len(members)) for _, members in terms]
+    return np.array([is_or for is_or, _ in terms], bool), np.array(rows, np.int64).reshape(-1, width)

@@ -118,12 +118,14 @@ class _Kernel:
         reach *= 2 / reach.sum()
         # Less its linear part, it is the sum over odd T of Π tanh(b_i)·x_i·c_i, and χ_T gives 2/|T| to each member.
         self._inner, self._linear, self._norm = reach * centres, np.tanh(reach) * centres, np.cosh(reach).prod()
-        self._unit = 1.0
-        full, factors = self(centres[:1])[0], 1 + _NODES[:, None, None] * self._linear
+        full, factors = self._unscaled(centres[:1])[0], 1 + _NODES[:, None, None] * self._linear
         values = self._linear * (np.tensordot(_NODE_WEIGHTS, factors.prod(2, keepdims=True) / factors, 1) - 2)
         values += ((2 * full - values.sum(1)) / len(reach))[:, None]  # the quadrature's error, so that they add up
         self._unit = max(full[0], 1e-9)
         self.values = values / self._unit
 
+    def _unscaled(self, signs: Floats) -> Floats:
+        return np.sinh(signs @ self._inner.T) / self._norm - signs @ self._linear.T
+
     def __call__(self, signs: Floats) -> Floats:
-        return (np.sinh(signs @ self._inner.T) / self._norm - signs @ self._linear.T) / self._unit
+        return self._unscaled(signs) / self._unit

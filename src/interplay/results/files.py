@@ -38,7 +38,7 @@ def decode(content: bytes, source: object) -> Saved:
             result = msgspec.json.decode(header.result, type=Saved)
             result.check()
             return result
-    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise ValueError(f"{source} is not an interplay result, or is damaged: {error}") from None
     raise ValueError(
         f"{source} has format version {header.version}, which is newer than this interplay reads ({VERSION}). "

@@ -9,6 +9,7 @@ import numpy as np
 from interplay.results.analyses import Comparison
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
+from interplay.results.terms import Terms
 from interplay.subsets import Members
 from interplay.views import wording
 
@@ -34,19 +35,18 @@ class Row(NamedTuple):
         return self.title or f" {self.joiner} ".join(names[player] for player in self.members)
 
 
+def _first(terms: Terms, most: int, noun: str) -> tuple[list[Row], Row]:
+    """The largest terms, and one row for all after them."""
+    rows = [Row(*term) for term in islice(zip(terms.kinds, terms.indices, terms.effects, strict=True), most)]
+    title = wording.count(len(terms) - most, f"smaller {noun}")
+    return rows, Row("smaller", (), sum(islice(terms.effects, most, None)), title=title)
+
+
 def term_rows(explanation: Explanation, most: int) -> list[Row]:
     """Rows that add up from the baseline to the prediction."""
-    terms, others = explanation.listed, explanation.others
-    rows = [Row(*term) for term in islice(zip(terms.kinds, terms.indices, terms.effects, strict=True), most)]
-    if len(terms) > most:
-        rows.append(
-            Row(
-                "smaller",
-                (),
-                sum(islice(terms.effects, most, None)),
-                title=wording.count(len(terms) - most, "smaller term"),
-            )
-        )
+    (rows, smaller), others = _first(explanation.listed, most, "term"), explanation.others
+    if len(explanation.listed) > most:
+        rows.append(smaller)
     if len(others):
         title = wording.count(len(others), "other player")
         rows.append(Row("others", tuple(others.members.tolist()), math.fsum(others.effects), title=title))
@@ -76,10 +76,9 @@ def largest(result: Any, most: int) -> tuple[list[Row], int]:
 
 def change_rows(comparison: Comparison, most: int) -> list[Row]:
     """Rows that add up from one prediction to the other."""
-    listed = comparison.listed
-    rows = [Row(*term) for term in islice(zip(listed.kinds, listed.indices, listed.effects, strict=True), most)]
+    rows, smaller = _first(comparison.listed, most, "change")
     rest = [
-        Row("smaller", (), sum(listed.effects[most:]), title=wording.count(len(listed) - most, "smaller change")),
+        smaller,
         Row("residual", (), comparison.baseline_change, title="all masked"),
         Row("residual", (), comparison.residual_change, title="residual"),
     ]

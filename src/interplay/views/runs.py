@@ -1,5 +1,6 @@
 """A whole run as text, as plots and as a report."""
 
+from functools import cache
 from os import PathLike
 from typing import Any
 
@@ -42,6 +43,7 @@ def as_text(run: Any) -> str:
 def to_html(run: Any, path: str | PathLike[str] | None) -> str:
     from interplay.views.report import template
 
+    @cache  # an input may lead several sets, and each takes reading its chunk
     def described(number: int) -> str:
         result = run[number]
         shown = rows.largest(result, 3)[0]
