@@ -12,6 +12,7 @@ import interplay as ip
 from interplay.subsets import all_masks
 
 SHARED = Path(os.environ.get("INTERPLAY_SHARED", Path(__file__).parents[2] / "shared"))
+SAVED = Path(__file__).parent / "saved"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 AND_OR_METHODS = [ip.Concise(), ip.OnManifold(), ip.Sparsest(), ip.Harsanyi()]
 seeds = st.integers(0, 2**32 - 1)

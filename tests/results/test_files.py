@@ -2,7 +2,6 @@ import json
 import os
 import pickle
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import interplay as ip
-from tests.support import AND_OR_METHODS, name_of, network_tables, table_game
+from tests.support import AND_OR_METHODS, SAVED, name_of, network_tables, table_game
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +70,6 @@ def test_a_damaged_file_is_refused_or_still_a_usable_result(result, tmp_path, da
         assert len(loaded.predict([1] * len(loaded.players))) == 1
 
 
-SAVED = Path(__file__).parent / "saved"
-
-
 def holds(later, earlier):
     """Whether JSON has everything that an earlier version's had."""
     if isinstance(earlier, dict):
@@ -81,7 +77,7 @@ def holds(later, earlier):
     return later == earlier
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.json")), ids=lambda path: path.stem)
 def test_files_of_every_released_format_open_whole(path):
     loaded = ip.load(path)
     assert holds(json.loads(loaded.to_json())["result"], json.loads(path.read_bytes())["result"])
@@ -89,13 +85,13 @@ def test_files_of_every_released_format_open_whole(path):
 
 
 def test_a_run_of_every_released_format_opens():
-    run = ip.Run(SAVED / "v1_run")
+    run = ip.Run(SAVED / "format_1/run")
     assert [e.prediction for e in run] == run.inputs.prediction.tolist()
     assert len(run.summary()) == 7
 
 
 def test_a_cache_of_every_released_format_answers(tmp_path):
-    path, rows, seen = shutil.copy(SAVED / "v1_cache.db", tmp_path), np.arange(12.0).reshape(4, 3), []
+    path, rows, seen = shutil.copy(SAVED / "format_1/table_cache.db", tmp_path), np.arange(12.0).reshape(4, 3), []
     table = ip.tabular(lambda x: seen.append(x) or x.prod(1), rows[0], rows).cached(path)
     seen.clear()
     assert ip.explain(table, ip.Shapley()).totals.sum() == pytest.approx(-rows.prod(1).mean())
