@@ -14,7 +14,7 @@ from sklearn.preprocessing import OrdinalEncoder
 import interplay as ip
 from benchmarks.measuring import seconds, share
 from experiments import tables
-from interplay.subsets import all_masks
+from interplay.core.subsets import all_masks
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _TARGET = "1.15 at most"

@@ -10,7 +10,7 @@ import xgboost
 import interplay as ip
 from benchmarks.adapters import adult
 from benchmarks.measuring import Row, faster, seconds, share
-from interplay.subsets import all_masks
+from interplay.core.subsets import all_masks
 
 
 def run(shared: Path):

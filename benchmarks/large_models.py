@@ -9,7 +9,7 @@ from captum.attr import FeatureAblation, LLMAttribution, TextTokenInput
 
 import interplay as ip
 from benchmarks.measuring import faster, seconds, share
-from interplay.subsets import all_masks
+from interplay.core.subsets import all_masks
 
 _PROMPT = "She had lived abroad for many years. When the old woman saw the tower over the river she"
 

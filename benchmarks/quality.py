@@ -8,7 +8,7 @@ import numpy as np
 import interplay as ip
 from benchmarks.measuring import Row
 from experiments import tables
-from interplay.subsets import transform
+from interplay.core.subsets import transform
 
 
 class Figures(NamedTuple):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import PolynomialFeatures
 import interplay as ip
 from benchmarks.adapters import DISTILBERT
 from benchmarks.measuring import Row
-from interplay.subsets import player_count, to_keys
+from interplay.core.subsets import player_count, to_keys
 
 
 def _ours(score, n, budget):

@@ -10,7 +10,7 @@ import shapiq
 
 import interplay as ip
 from benchmarks.measuring import Row, faster, seconds
-from interplay.subsets import player_count, shapley_values, to_keys
+from interplay.core.subsets import player_count, shapley_values, to_keys
 
 
 def _ours(score, n, budget, seed):

@@ -10,7 +10,7 @@ import numpy as np
 import interplay as ip
 from benchmarks.measuring import Row, faster, peak_bytes, seconds, share
 from interplay.analysis.stability import figures
-from interplay.solver import Problem, solve
+from interplay.methods.certified.solver import Problem, solve
 
 _STEPS = 20_000
 

@@ -51,8 +51,8 @@ def _load(command: str, name: str) -> dict:
 def _charge_solver(method: str) -> None:
     if method in ("on-manifold", "sparsest"):
         with _charged("solver"):
-            import interplay.solver
-        _charge(interplay.solver, "solve", "solver")
+            import interplay.methods.certified.solver
+        _charge(interplay.methods.certified.solver, "solve", "solver")
 
 
 def _from_python(command: str, model: str, given: str, options: dict) -> None:
@@ -81,17 +81,18 @@ def _from_python(command: str, model: str, given: str, options: dict) -> None:
 
 def _from_command(command: str, model: str, given: str, options: dict) -> None:
     """The model is loaded as the command starts, and handed to it. The parent times the whole process."""
-    import interplay.cli.models
+    import interplay.cli.readers.models
 
     def app(real=interplay.cli.app):
         with _charged("model"):
             loaded = _load(command, model)
         if command == "table":
-            interplay.cli.models.load_model = lambda name: loaded["model"]
+            interplay.cli.readers.models.load_model = lambda name: loaded["model"]
         else:
-            from interplay.adapters import hub, seeing
+            from interplay.adapters.image import models
+            from interplay.backends import huggingface
 
-            hub.model_and_tokenizer = seeing.load = lambda *names: tuple(loaded.values())
+            huggingface.model_and_tokenizer = models.load = lambda *names: tuple(loaded.values())
         _charge_solver(options["method"])
         arguments = [command, model, given, *(f"--{name}={value}" for name, value in options.items())]
         with contextlib.redirect_stdout(io.StringIO()):

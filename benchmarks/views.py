@@ -8,7 +8,7 @@ from matplotlib import pyplot
 
 import interplay as ip
 from benchmarks.measuring import seconds, share
-from interplay.subsets import subset_sums
+from interplay.core.subsets import subset_sums
 
 
 def _result(terms: int):

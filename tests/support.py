@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 import interplay as ip
-from interplay.subsets import all_masks
+from interplay.core.subsets import all_masks
 
 SHARED = Path(os.environ.get("INTERPLAY_SHARED", Path(__file__).parents[2] / "shared"))
 SAVED = Path(__file__).parent / "saved"

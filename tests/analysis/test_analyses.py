@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 
 import interplay as ip
-from interplay.subsets import all_masks
+from interplay.core.subsets import all_masks
 from tests.support import AND_OR_METHODS, name_of, network_tables, planted_game, planted_scores, seeds, table_game
 
 

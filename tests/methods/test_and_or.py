@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import interplay as ip
-from interplay.subsets import all_masks, to_keys
+from interplay.core.subsets import all_masks, to_keys
 from tests.support import (
     AND_OR_METHODS,
     assert_same_effects,

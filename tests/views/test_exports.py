@@ -9,7 +9,7 @@ import shapiq
 from matplotlib import pyplot
 
 import interplay as ip
-from interplay.subsets import shapley_values
+from interplay.core.subsets import shapley_values
 from tests.support import network_tables
 
 

@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from interplay import checks
-from interplay.adapters.running import evaluating, is_torch, placement
+from interplay._utils.validation import (
+    check_float,
+    check_int,
+    import_extra,
+)
+from interplay.backends.torch import evaluating, is_torch, placement
 
 
 def pgd(
@@ -23,10 +27,10 @@ def pgd(
     The model returns logits, and labels are places among them. The result is a tensor for a tensor, and else an
     array. The model's mode and gradients are left as they were.
     """
-    torch = checks.extra("torch", "torch")
+    torch = import_extra("torch", "torch")
     if not is_torch(model):
         raise TypeError("pgd needs a PyTorch module, for its gradients. Any other adversarial input can go to compare.")
-    budget, step_size = checks.number("budget", budget, 0), checks.number("step_size", step_size, 0)
+    budget, step_size = check_float("budget", budget, 0), check_float("step_size", step_size, 0)
     clean = (inputs.detach() if is_torch(inputs, "Tensor") else torch.tensor(np.asarray(inputs))).to(**placement(model))
     labels = torch.as_tensor(labels if is_torch(labels, "Tensor") else np.array(labels), device=clean.device).long()
     if labels.shape != clean.shape[:1]:
@@ -35,7 +39,7 @@ def pgd(
         )
     attacked = clean.clone()
     with evaluating(model, gradients=True):
-        for _ in range(checks.whole("steps", steps, 1)):
+        for _ in range(check_int("steps", steps, 1)):
             outputs = model(attacked.requires_grad_())
             logits = getattr(outputs, "logits", outputs).reshape(len(clean), -1)
             logits = torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from interplay import checks
+from interplay._utils.validation import (
+    format_names,
+)
+from interplay.core.subsets import Floats, Integers, Members
 from interplay.results.analyses import Changes, Comparison
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
-from interplay.subsets import Floats, Integers, Members
 
 
 def aligned(lists: Sequence[Terms]) -> tuple[list[tuple[str, Members]], Integers, Floats]:
@@ -30,7 +32,7 @@ def require_alike(a: Any, b: Any) -> None:
     """Games or results can be set side by side only over the same players and the same score."""
     if (a.players, a.facts.places) != (b.players, b.facts.places):
         raise ValueError(
-            f"The players differ: {checks.listing(a.players)} against {checks.listing(b.players)}. Give both the same."
+            f"The players differ: {format_names(a.players)} against {format_names(b.players)}. Give both the same."
         )
     first, second = (
         f"{side.facts.score} of {side.facts.target}" if side.facts.target else side.facts.score for side in (a, b)

@@ -6,10 +6,10 @@ import numpy as np
 
 from interplay.analysis.comparison import aligned
 from interplay.analysis.salience import ood_ratio
+from interplay.core.subsets import Floats
 from interplay.results.analyses import ByOrder, Figures, possible_terms
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
-from interplay.subsets import Floats
 
 _FOLLOWED, _CONSISTENT = 400, 0.85
 

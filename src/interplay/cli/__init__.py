@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from interplay.cli import completion, demo, image, show, table, text
+from interplay.cli.commands import completion, demo, image, show, table, text
 
 app = typer.Typer(
     help="Say which parts of an input act together in a model's prediction.",
@@ -31,7 +31,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("INTERPLAY_DEBUG"):
             raise
-        from interplay.views.wording import printable
+        from interplay.views.formatting import printable
 
         named = "" if isinstance(error, ValueError | TypeError | OSError | ImportError) else f"{type(error).__name__}: "
         sys.exit("Error: " + named + "\n".join(map(printable, str(error).splitlines())))

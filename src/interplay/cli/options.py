@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from interplay.cli.delivery import Delivery
+from interplay.cli.output_options import OutputOptions
 
 Target = Annotated[
     list[str] | None, Option(help="The class to explain; give two to contrast them. Default: the predicted one.")
@@ -25,7 +25,7 @@ WordImputer = Annotated[
 ]
 
 
-def with_options(kind: type[Delivery]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_options(kind: type[OutputOptions]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the fields of `kind` as options. It gets them as one object, its first argument."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from interplay.fitting import Term, parities
-from interplay.results.explanation import Explanation, Scored
-from interplay.results.terms import Effects
-from interplay.subsets import (
+from interplay.core.subsets import (
     Floats,
     Integers,
     Members,
@@ -19,6 +16,9 @@ from interplay.subsets import (
     to_members,
     transform,
 )
+from interplay.methods.concise.fitting import Term, parities
+from interplay.results.explanation import Explanation, Scored
+from interplay.results.terms import Effects
 
 NEAR = 3  # players removed, at most, in a mask near the input
 _LOW_FIDELITY, _MOST_JOINT = 0.7, 100

@@ -5,12 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from interplay import checks
-from interplay.game import Game
-from interplay.methods.method import Ledger, Method
-from interplay.methods.tidying import explanation_of
+from interplay._utils.validation import (
+    check_choice,
+)
+from interplay.core.game import Game
+from interplay.core.subsets import and_effects, or_effects
+from interplay.methods.base import Method, cost_of_tables, require_table
+from interplay.methods.context import RunContext
+from interplay.methods.pruning import explanation_of
 from interplay.results.explanation import Explanation
-from interplay.subsets import and_effects, or_effects
 
 LIMIT = 20
 _ROUNDING = 1e-9
@@ -23,14 +26,14 @@ class Harsanyi(Method[Explanation]):
     kind: Literal["and", "or"] = "and"
 
     def __post_init__(self) -> None:
-        checks.one_of("kind", self.kind, ["and", "or"])
+        check_choice("kind", self.kind, ["and", "or"])
 
     def cost(self, game: Game, reruns: int, screened: int = 0) -> tuple[int, float]:
-        return self.tables_cost(game, LIMIT, 1 + reruns)
+        return cost_of_tables(self, game, LIMIT, 1 + reruns)
 
-    def run(self, game: Game, ledger: Ledger) -> Explanation:
-        self.require_table(game, LIMIT)
-        tables = ledger.table(game)[None]
+    def run(self, game: Game, context: RunContext) -> Explanation:
+        require_table(self, game, LIMIT)
+        tables = context.table(game)[None]
         effects = np.zeros((2, *tables.shape))
         if self.kind == "and":
             effects[0] = and_effects(tables - tables[0, 0])

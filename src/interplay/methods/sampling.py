@@ -6,9 +6,9 @@ from math import comb
 
 import numpy as np
 
-from interplay.game import Game
+from interplay.core.game import Game
+from interplay.core.subsets import Masks, to_keys, to_masks
 from interplay.methods.fidelity import NEAR
-from interplay.subsets import Masks, to_keys, to_masks
 
 LARGEST_TABLE = 16  # players
 MOST_FITTED = 1 << 15
@@ -25,30 +25,33 @@ class Plan:
 
     def cost(self, game: Game, runs: int) -> tuple[int, float]:
         checking = 2 * runs + self.held_out + self.near
-        control = runs * (self.draws < game.draws)
-        return runs * self.fitted + checking, runs * self.fitted * self.draws + (checking + control) * game.draws
+        control = runs * (self.draws < game.n_samples)
+        return runs * self.fitted + checking, runs * self.fitted * self.draws + (checking + control) * game.n_samples
 
 
 def table_is_cheap(game: Game, runs: int) -> bool:
     """Unasked, a small table is worth an allowance for each run. A larger one must fit well inside one, reruns too."""
     n = len(game.players)
-    small = 2 ** min(n, 64) <= max(1.05 * game.allowance / game.draws, 64)
-    return n <= LARGEST_TABLE and (small or 1.3 * runs * game.table_calls() <= game.allowance)
+    small = 2 ** min(n, 64) <= max(1.05 * game.default_budget / game.n_samples, 64)
+    return n <= LARGEST_TABLE and (small or 1.3 * runs * game.table_rows() <= game.default_budget)
 
 
 def plan(game: Game, budget: int | None, runs: int, screened: int) -> Plan | None:
     """How to spend the budget, or else the game's allowance. None says that a whole table is the better buy."""
-    n, affordable, budget = len(game.players), game.allowance / game.draws, budget and budget - screened
+    n, affordable, budget = len(game.players), game.default_budget / game.n_samples, budget and budget - screened
     if table_is_cheap(game, runs) if budget is None else n <= LARGEST_TABLE and runs << n <= budget:
         return None
-    most = min(MOST_FITTED, max(8192 if game.draws == 1 else 4096, 16 * n)) if budget is None else MOST_FITTED
+    most = min(MOST_FITTED, max(8192 if game.n_samples == 1 else 4096, 16 * n)) if budget is None else MOST_FITTED
     total = int(min(max(affordable, 256), 4 * MOST_FITTED)) if budget is None else budget
-    held_out, near = int(np.clip(total // (8 if game.draws == 1 else 5), 16, 1024)), int(np.clip(total // 32, 8, 128))
+    held_out, near = (
+        int(np.clip(total // (8 if game.n_samples == 1 else 5), 16, 1024)),
+        int(np.clip(total // 32, 8, 128)),
+    )
     held_out, near = min(held_out, 2**n // 8), min(near, 2**n // 8)
     share = (total - held_out - near) // runs - 2
     # A mask with a few draws is noisy, but the noise averages out in the fit, and more masks are seen.
-    spread = budget is None and game.draws > 1
-    fitted = min(share * game.draws if spread else share, most, 2**n - 2 * (held_out + near) - 2) // 2 * 2
+    spread = budget is None and game.n_samples > 1
+    fitted = min(share * game.n_samples if spread else share, most, 2**n - 2 * (held_out + near) - 2) // 2 * 2
     least = max(24, n // 2)
     if budget is None:
         fitted = max(fitted, least)
@@ -59,7 +62,7 @@ def plan(game: Game, budget: int | None, runs: int, screened: int) -> Plan | Non
             f"A budget of {total + screened:,} masks is too small for {n} players. "
             f"Allow at least {enough + screened:,}{fewer}."
         )
-    draws = min(max((share - 1) * game.draws // fitted, 1), game.draws) if spread else game.draws
+    draws = min(max((share - 1) * game.n_samples // fitted, 1), game.n_samples) if spread else game.n_samples
     return Plan(fitted, draws, held_out, near)
 
 

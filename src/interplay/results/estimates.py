@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from interplay.core.subsets import Floats
 from interplay.results.result import Result
 from interplay.results.terms import Effects
-from interplay.subsets import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
+from interplay.core.subsets import Floats, Masks, as_masks
 from interplay.results.result import Result
 from interplay.results.terms import Effects, Terms
-from interplay.subsets import Floats, Masks, as_masks
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,13 +1,11 @@
 """The result file: JSON with a format version. Reading one runs no code."""
 
-import os
-import secrets
-import shutil
 from os import PathLike
 from pathlib import Path
 
 import msgspec
 
+from interplay._utils.files import write_atomically
 from interplay.results.analyses import Comparison, Faithfulness, Stability
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
@@ -59,24 +57,3 @@ def load(path: str | PathLike[str]) -> Saved:
     if (size := Path(path).stat().st_size) > MOST_BYTES:
         raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MOST_BYTES:,}.")
     return decode(Path(path).read_bytes(), path)
-
-
-def write_atomically(path: str | PathLike[str], content: bytes, scratch: Path | None = None) -> None:
-    """`scratch` is a folder on the same disk for the unfinished file; by default, the file's own."""
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
-        Path(path).write_bytes(content)
-        return
-    target = Path(path).resolve()
-    partial = (scratch or target.parent) / f".{secrets.token_hex(8)}.partial"
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from interplay.facts import Facts
+from interplay.core.facts import Facts
+from interplay.core.subsets import Floats
 from interplay.results.terms import Effects
-from interplay.subsets import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

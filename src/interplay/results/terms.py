@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from msgspec import Struct
 
-from interplay.subsets import (
+from interplay.core.subsets import (
     Floats,
     Integers,
     Masks,

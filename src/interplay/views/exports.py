@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from interplay._utils.files import write_atomically
+from interplay.core.subsets import Members, all_masks, and_effects, to_members
 from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.files import write_atomically
-from interplay.subsets import Members, all_masks, and_effects, to_members
-from interplay.views import rows, wording
+from interplay.views import formatting, rows
 
 _LARGEST_TABLE = 20
 
 
 def export(result: Any, path: str | PathLike[str]) -> None:
-    frame, names, ending = result.terms, wording.names(result), Path(path).suffix.lower()
+    frame, names, ending = result.terms, formatting.names(result), Path(path).suffix.lower()
     kinds = frame.get("kind", ["joint"] * len(frame))
     labels = [
         "other players" if kind == "others" else rows.Row(kind, members, 0).label(names)
@@ -47,7 +47,7 @@ def to_shap(result: Any) -> Any:
         values,
         base_values=result.prediction - values.sum(),
         data=data if len(data) else None,
-        feature_names=wording.names(result),
+        feature_names=formatting.names(result),
     )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from interplay._utils.files import write_atomically
 from interplay.results.explanation import Explanation
-from interplay.results.files import write_atomically
-from interplay.views import rows, scenery, wording
+from interplay.views import formatting, layout, rows
 
 _MOST_LISTED, _MOST_COUNTED = 100, 8192  # terms shown, and terms behind the implied score
 
@@ -33,7 +33,7 @@ def _arithmetic(explanation: Explanation) -> Markup:
     data = {
         "baseline": explanation.baseline,
         "prediction": explanation.prediction,
-        "decimals": wording.decimals(wording.scale(explanation)),
+        "decimals": formatting.decimals(formatting.scale(explanation)),
         "terms": [column[:_MOST_COUNTED] for column in (terms.indices, terms.kinds, terms.effects)],
         "others": [others.indices, others.effects],
         "scored": explanation.scored,
@@ -42,12 +42,12 @@ def _arithmetic(explanation: Explanation) -> Markup:
 
 
 def _picture(result: Any) -> dict[str, Any]:
-    pixels, owners = scenery.picture(result)
+    pixels, owners = layout.picture(result)
 
     def path(player: int) -> str:
         return "".join(
             "M" + " ".join(f"{x + 0.5:g},{y + 0.5:g}" for x, y in line[:: 1 + (len(line) > 60)]) + "Z"
-            for line in scenery.outlines(owners == player)
+            for line in layout.outlines(owners == player)
         )
 
     source = base64.b64encode(result.facts.picture).decode()
@@ -60,21 +60,21 @@ def _picture(result: Any) -> dict[str, Any]:
 
 
 def to_html(result: Any, path: str | PathLike[str] | None) -> str:
-    scale, totals, switches = wording.scale(result), result.player_totals(), isinstance(result, Explanation)
+    scale, totals, switches = formatting.scale(result), result.player_totals(), isinstance(result, Explanation)
     listed, left_out = (rows.term_rows(result, _MOST_LISTED), 0) if switches else rows.largest(result, _MOST_LISTED)
     page = template("report.html").render(
         result=result,
-        wording=wording,
-        signed=lambda value: wording.signed(value, scale),
-        names=wording.names(result),
-        labels=wording.labels(result),
+        formatting=formatting,
+        signed=lambda value: formatting.signed(value, scale),
+        names=formatting.names(result),
+        labels=formatting.labels(result),
         totals=totals,
         strengths=np.abs(totals) / (np.abs(totals).max() or 1),
         rows=listed,
         longest=max((abs(row.effect) for row in listed), default=0) or 1,
         left_out=left_out,
         uncounted=max(len(result.listed) - _MOST_COUNTED, 0),
-        pieces=list(scenery.pieces(result)),
+        pieces=list(layout.pieces(result)),
         picture=_picture(result) if result.facts.picture else None,
         arithmetic=_arithmetic(result) if switches else None,
     )

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from interplay.core.subsets import Members
 from interplay.results.analyses import Comparison
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
-from interplay.subsets import Members
-from interplay.views import wording
+from interplay.views import formatting
 
 _JOINERS = {"and": "AND", "or": "OR", "joint": "×"}
 
@@ -38,7 +38,7 @@ class Row(NamedTuple):
 def _first(terms: Terms, most: int, noun: str) -> tuple[list[Row], Row]:
     """The largest terms, and one row for all after them."""
     rows = [Row(*term) for term in islice(zip(terms.kinds, terms.indices, terms.effects, strict=True), most)]
-    title = wording.count(len(terms) - most, f"smaller {noun}")
+    title = formatting.count(len(terms) - most, f"smaller {noun}")
     return rows, Row("smaller", (), sum(islice(terms.effects, most, None)), title=title)
 
 
@@ -48,12 +48,12 @@ def term_rows(explanation: Explanation, most: int) -> list[Row]:
     if len(explanation.listed) > most:
         rows.append(smaller)
     if len(others):
-        title = wording.count(len(others), "other player")
+        title = formatting.count(len(others), "other player")
         rows.append(Row("others", tuple(others.members.tolist()), math.fsum(others.effects), title=title))
     residual = explanation.prediction - explanation.baseline - math.fsum(row.effect for row in rows)
     return (
         [*rows, Row("residual", (), residual, title="residual")]
-        if abs(residual) > 5e-4 * wording.scale(explanation)
+        if abs(residual) > 5e-4 * formatting.scale(explanation)
         else rows
     )
 

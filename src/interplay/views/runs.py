@@ -8,28 +8,32 @@ import numpy as np
 from rich.console import Group
 from rich.text import Text
 
-from interplay import checks
-from interplay.results.files import write_atomically
-from interplay.views import rows, summaries, terminal, wording
+from interplay._utils.files import write_atomically
+from interplay._utils.validation import (
+    check_choice,
+)
+from interplay.views import formatting, rows, summaries, terminal
 
 _MOST_SETS, _MOST_INPUTS = 20, 8
 
 
 def _name(players: tuple[str, ...]) -> str:
-    return wording.printable(" × ".join(players))
+    return formatting.printable(" × ".join(players))
 
 
 def _facts(run: Any) -> list[str]:
     inputs, total = run.inputs, run.description["count"]
     failed = int(inputs.error.notna().sum())
-    parts = [f"{len(inputs) - failed:,} of {wording.count(total, 'input')} explained by {run.description['method'][0]}"]
+    parts = [
+        f"{len(inputs) - failed:,} of {formatting.count(total, 'input')} explained by {run.description['method'][0]}"
+    ]
     parts += [f"{failed:,} failed"] * bool(failed)
     if inputs.fidelity.notna().any():
-        parts.append(f"median fidelity {wording.percent(inputs.fidelity.median())}")
+        parts.append(f"median fidelity {formatting.percent(inputs.fidelity.median())}")
     if inputs.churn.notna().any():
         parts.append(f"mean churn {100 * inputs.churn.mean():.0f} %")
     groups = [f"Consider grouping {a} and {b}: one is a function of the other." for a, b in run.suggested_groups[:10]]
-    return [wording.printable(line) for line in (" · ".join(parts), *groups)]
+    return [formatting.printable(line) for line in (" · ".join(parts), *groups)]
 
 
 def as_text(run: Any) -> str:
@@ -48,9 +52,10 @@ def to_html(run: Any, path: str | PathLike[str] | None) -> str:
         result = run[number]
         shown = rows.largest(result, 3)[0]
         terms = ", ".join(
-            f"{row.label(wording.names(result))} {wording.signed(row.effect, wording.scale(result))}" for row in shown
+            f"{row.label(formatting.names(result))} {formatting.signed(row.effect, formatting.scale(result))}"
+            for row in shown
         )
-        subject = wording.printable(" ".join(result.facts.texts)[:200] or result.facts.target or "")
+        subject = formatting.printable(" ".join(result.facts.texts)[:200] or result.facts.target or "")
         return f"{subject}: {terms}" if subject else terms
 
     top = run.summary().head(_MOST_SETS)
@@ -62,7 +67,7 @@ def to_html(run: Any, path: str | PathLike[str] | None) -> str:
         errors=run.errors.head(_MOST_INPUTS),
         name=_name,
         described=described,
-        wording=wording,
+        formatting=formatting,
     )
     if path is not None:
         write_atomically(path, page.encode(errors="replace"))
@@ -72,7 +77,7 @@ def to_html(run: Any, path: str | PathLike[str] | None) -> str:
 def plot(run: Any, kind: str, of: Any, ax: Any, most: int) -> Any:
     from interplay.views.plots import canvas
 
-    checks.one_of("plot of a run called", kind, ["summary", "orders", "dependence", "versus"])
+    check_choice("plot of a run called", kind, ["summary", "orders", "dependence", "versus"])
     if kind in ("dependence", "versus") and of is None:
         raise ValueError(
             f"The {kind} plot needs a second argument: {'players' if kind == 'dependence' else 'a run or inputs'}."
@@ -87,7 +92,7 @@ def plot(run: Any, kind: str, of: Any, ax: Any, most: int) -> Any:
     top, sides = (run.summary(), [""]) if kind == "summary" else (run.versus(of), ["_a", "_b"])
     top = top.head(most)
     labels = [
-        canvas.label(rows.Row("joint", tuple(range(len(players))), 0), list(map(wording.printable, players)))
+        canvas.label(rows.Row("joint", tuple(range(len(players))), 0), list(map(formatting.printable, players)))
         for players in top.players
     ]
     ax, places = canvas.listing(ax, labels)
@@ -112,12 +117,12 @@ def _dependence(frame: Any, ax: Any, canvas: Any) -> Any:
         if column.dtype.kind in "if":
             return column, []
         codes, levels = column.factorize(sort=True)
-        return codes, [canvas.literal(canvas.wrapped(wording.printable(level), 30)) for level in levels[:30]]
+        return codes, [canvas.literal(canvas.wrapped(formatting.printable(level), 30)) for level in levels[:30]]
 
     frame = frame.iloc[::-1]  # the largest effects are drawn last
     (along, levels), names = (
         coded(frame.iloc[:, 1]),
-        [canvas.literal(canvas.wrapped(wording.printable(name), 45)) for name in frame.columns],
+        [canvas.literal(canvas.wrapped(formatting.printable(name), 45)) for name in frame.columns],
     )
     along = along + np.random.default_rng(0).uniform(-0.25, 0.25, len(frame)) * bool(levels)
     shades, shade_levels = coded(frame.iloc[:, 2]) if frame.shape[1] > 2 else (canvas.PLUS, [])

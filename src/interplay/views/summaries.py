@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from interplay.results.analyses import Comparison, Faithfulness, Stability
-from interplay.views import rows, wording
+from interplay.views import formatting, rows
 
 _MOST_ROWS = 12
 
@@ -37,7 +37,7 @@ def _(stability: Stability) -> RenderableType:
             [str(order), *("–" if value != value else f"{value:.3g}" for value in row)]
             for order, *row in figures.by_order.itertuples()
         ]
-        inputs = wording.count(figures.inputs, "perturbed input")
+        inputs = formatting.count(figures.inputs, "perturbed input")
         heading = f"\n{name.capitalize()} protocol, {inputs}: OOD ratio {100 * figures.ood_ratio:.0f} %"
         parts += [Text(heading, "bold"), table(["order", "similarity", "consistency", "variance"], cells)]
     return Group(*parts)
@@ -45,16 +45,16 @@ def _(stability: Stability) -> RenderableType:
 
 @render.register
 def _(comparison: Comparison) -> RenderableType:
-    listed, names = comparison.listed, wording.names(comparison)
+    listed, names = comparison.listed, formatting.names(comparison)
     scale = max(map(abs, (*listed.before, *listed.after, comparison.change)))
     cells = []
     for place, row in enumerate(rows.change_rows(comparison, _MOST_ROWS)):
-        sides = [wording.signed(side[place], scale) if row.is_term else "" for side in (listed.before, listed.after)]
-        cells.append([wording.signed(row.effect, scale), *sides, row.label(names)])
-    first, second, change = (wording.signed(value, scale) for value in (*comparison.predictions, comparison.change))
-    heading = wording.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
+        sides = [formatting.signed(side[place], scale) if row.is_term else "" for side in (listed.before, listed.after)]
+        cells.append([formatting.signed(row.effect, scale), *sides, row.label(names)])
+    first, second, change = (formatting.signed(value, scale) for value in (*comparison.predictions, comparison.change))
+    heading = formatting.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
     orders = " · ".join(
-        f"{order}: {wording.signed(value, scale)}" for order, value in comparison.by_order.change.items()
+        f"{order}: {formatting.signed(value, scale)}" for order, value in comparison.by_order.change.items()
     )
     return Group(
         Text(f"{heading} {first} → {second} ({change})\n"),
@@ -66,10 +66,10 @@ def _(comparison: Comparison) -> RenderableType:
 @render.register
 def _(curves: Faithfulness) -> RenderableType:
     areas = (
-        wording.signed(area, max(curves.deletion) - min(curves.deletion))
+        formatting.signed(area, max(curves.deletion) - min(curves.deletion))
         for area in (curves.deletion_area, curves.insertion_area)
     )
     text = "Mean {} over {}: {} under deletion (lower is better), {} under insertion (higher is better)"
     return Text(
-        text.format(wording.printable(curves.facts.score), wording.count(len(curves.counts) - 1, "step"), *areas)
+        text.format(formatting.printable(curves.facts.score), formatting.count(len(curves.counts) - 1, "step"), *areas)
     )

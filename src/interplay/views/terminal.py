@@ -12,7 +12,7 @@ from rich.text import Text
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Record, Result
-from interplay.views import wording
+from interplay.views import formatting
 from interplay.views.rows import estimate_rows, term_rows
 
 _MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
@@ -33,18 +33,20 @@ def render(result: Record) -> RenderableType:
         from interplay.views.summaries import render as render_analysis
 
         return render_analysis(result)
-    scale, header = wording.scale(result), Text()
+    scale, header = formatting.scale(result), Text()
     if result.facts.target is not None:
-        header.append(wording.printable(result.facts.target) + "   ", "bold")
-    header.append(wording.headline(result))
+        header.append(formatting.printable(result.facts.target) + "   ", "bold")
+    header.append(formatting.headline(result))
     body: RenderableType
     if isinstance(result, Explanation):
         body = Columns([_terms(result, scale), _totals(result, scale)], padding=(1, 5))
     else:
         assert isinstance(result, Attribution | Relevance)
         body = _estimates(result, scale)
-    footer = _lines(wording.reading(result), "") + _lines(wording.cost(result) + wording.settings(result), "dim")
-    footer += [Text(note, "yellow") for note in wording.notes(result)]
+    footer = _lines(formatting.reading(result), "") + _lines(
+        formatting.cost(result) + formatting.settings(result), "dim"
+    )
+    footer += [Text(note, "yellow") for note in formatting.notes(result)]
     return Group(header, Padding(Group(body, "", *footer), (1, 0, 0, 2), expand=False))
 
 
@@ -55,7 +57,7 @@ def _bar(effect: float, longest: float) -> Text:
 
 def _estimates(result: Attribution | Relevance, scale: float) -> Table:
     """Single players, and then sets."""
-    names, labels = wording.names(result), wording.labels(result)
+    names, labels = formatting.names(result), formatting.labels(result)
     grid, preddiff = _grid("right", "left", "left", "left"), isinstance(result, Relevance)
     for joint, title in enumerate(("relevance", "joint") if preddiff else ("value", "value")):
         rows, left_out = estimate_rows(result, _MOST_ROWS, bool(joint))
@@ -69,9 +71,9 @@ def _estimates(result: Attribution | Relevance, scale: float) -> Table:
                 )
             )
         for row in rows:
-            bounds = " … ".join(wording.signed(side, scale) for side in row.interval)
+            bounds = " … ".join(formatting.signed(side, scale) for side in row.interval)
             grid.add_row(
-                wording.signed(row.effect, scale),
+                formatting.signed(row.effect, scale),
                 _bar(row.effect, scale),
                 bounds,
                 Text(row.label(names if joint else labels)),
@@ -97,7 +99,7 @@ def _grid(*justifications: str) -> Table:
 
 
 def _terms(explanation: Explanation, scale: float) -> Table:
-    names, most = wording.names(explanation), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100))
+    names, most = formatting.names(explanation), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100))
     rows = [
         (row.effect, Text(row.label(names), "" if row.is_term else "italic")) for row in term_rows(explanation, most)
     ]
@@ -106,18 +108,20 @@ def _terms(explanation: Explanation, scale: float) -> Table:
         Text("effect", "dim"), "", Text("term" if rows else "none: the score does not depend on the players", "dim")
     )
     for effect, label in rows:
-        grid.add_row(wording.signed(effect, scale), _bar(effect, longest), label)
+        grid.add_row(formatting.signed(effect, scale), _bar(effect, longest), label)
     return grid
 
 
 def _totals(explanation: Explanation, scale: float) -> Table:
-    totals, labels = np.array(explanation.shapley), wording.labels(explanation)
+    totals, labels = np.array(explanation.shapley), formatting.labels(explanation)
     ranked = np.argsort(-np.abs(totals), kind="stable")
     grid = _grid("right", "left")
     grid.add_row(Text("total", "dim"), Text("player", "dim"))
     shown = len(ranked) if len(ranked) <= _MOST_TOTALS + 4 else _MOST_TOTALS
     for player in ranked[:shown]:
-        grid.add_row(wording.signed(totals[player], scale), Text(labels[player]))
+        grid.add_row(formatting.signed(totals[player], scale), Text(labels[player]))
     if len(rest := ranked[shown:]):
-        grid.add_row(wording.signed(totals[rest].sum(), scale), Text(wording.count(len(rest), "more player"), "italic"))
+        grid.add_row(
+            formatting.signed(totals[rest].sum(), scale), Text(formatting.count(len(rest), "more player"), "italic")
+        )
     return grid

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from interplay import checks
+from interplay._utils.validation import check_choice, check_int
 from interplay.results.explanation import Explanation
 from interplay.views.plots import analyses, bars, curves, regions, words
 
@@ -32,5 +32,5 @@ def kinds(result: Any) -> dict[str, Callable[..., Any]]:
 
 def plot(result: Any, kind: str | None, ax: Any, most: int | None) -> Any:
     offered = kinds(result)
-    checks.one_of("plot of this result called", kind := kind or next(iter(offered)), offered)
-    return offered[kind](result, ax, *([] if most is None else [checks.whole("most", most, 1)]))
+    check_choice("plot of this result called", kind := kind or next(iter(offered)), offered)
+    return offered[kind](result, ax, *([] if most is None else [check_int("most", most, 1)]))

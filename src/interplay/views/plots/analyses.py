@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from interplay.results.analyses import Comparison, Faithfulness, Stability
-from interplay.views import rows, wording
+from interplay.views import formatting, rows
 from interplay.views.plots import bars, canvas
 from interplay.views.plots.curves import plain_axes
 
@@ -41,7 +41,7 @@ def _ranks(stability: Stability, ax: Any, most: int = 0) -> Any:
 
 def _changes(comparison: Comparison, ax: Any, most: int = 12) -> Any:
     ends = dict(zip(("before", "after"), comparison.predictions, strict=True))
-    return bars.steps(comparison, ax, rows.change_rows(comparison, most), wording.names(comparison), ends)
+    return bars.steps(comparison, ax, rows.change_rows(comparison, most), formatting.names(comparison), ends)
 
 
 def _changes_by_order(comparison: Comparison, ax: Any, most: int = 0) -> Any:
@@ -53,7 +53,7 @@ def _changes_by_order(comparison: Comparison, ax: Any, most: int = 0) -> Any:
 
 def _curves(curves: Faithfulness, ax: Any, most: int = 0) -> Any:
     ax = plain_axes(
-        ax, curves, "players removed or added, best first", canvas.literal(wording.printable(curves.facts.score))
+        ax, curves, "players removed or added, best first", canvas.literal(formatting.printable(curves.facts.score))
     )
     for name, style in zip(("insertion", "deletion"), _STYLES, strict=True):
         ax.plot(

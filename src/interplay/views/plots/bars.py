@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.patches import Patch
 
 from interplay.results.explanation import Explanation
-from interplay.views import rows, wording
+from interplay.views import formatting, rows
 from interplay.views.plots import canvas
 
 _OR: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
@@ -14,24 +14,24 @@ _OR: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 
 def waterfall(result: Explanation, ax: Any, most: int = 12) -> Any:
     ends = {"all masked": result.baseline, "prediction": result.prediction}
-    return steps(result, ax, rows.term_rows(result, most), wording.labels(result), ends)
+    return steps(result, ax, rows.term_rows(result, most), formatting.labels(result), ends)
 
 
 def steps(result: Any, ax: Any, listed: list[rows.Row], names: list[str], ends: dict[str, float]) -> Any:
     """A bar for each row, from the first of the `ends` to the second."""
     (first, origin), (last, goal) = ends.items()
     ax, places = canvas.listing(ax, [first, *(canvas.label(row, names) for row in listed), last])
-    levels, scale = origin + np.cumsum([0, *(row.effect for row in listed)]), wording.scale(result)
+    levels, scale = origin + np.cumsum([0, *(row.effect for row in listed)]), formatting.scale(result)
     for row, start, place in zip(listed, levels, places[1:], strict=False):
         style = _OR if row.kind == "or" else {}
         ax.barh(place, row.effect, 1.1, start, color=canvas.colour(row.effect) if row.is_term else canvas.GREY, **style)
-        canvas.value_beside(ax, wording.signed(row.effect, scale), max(start, start + row.effect), place)
+        canvas.value_beside(ax, formatting.signed(row.effect, scale), max(start, start + row.effect), place)
     ax.vlines(levels, places[:-1], places[1:], color=canvas.GREY, linewidth=0.7, zorder=0)
     for value, place in (origin, places[0]), (goal, places[-1]):
         ax.plot(value, place, "D", color="black", markersize=4)
-        canvas.value_beside(ax, " " + wording.signed(value, scale), value, place)
+        canvas.value_beside(ax, " " + formatting.signed(value, scale), value, place)
     canvas.pad_right(ax, [*levels, goal])
-    ax.set_xlabel(canvas.literal(wording.printable(result.facts.score)))
+    ax.set_xlabel(canvas.literal(formatting.printable(result.facts.score)))
     keys = [Patch(facecolor="#444444", label="AND, or one player"), Patch(facecolor="#444444", label="OR", **_OR)]
     ax.legend(
         handles=keys,
@@ -54,12 +54,12 @@ def bars(result: Any, ax: Any, most: int = 15) -> Any:
         left_out = len(ranked) - len(listed)
     else:
         (listed, left_out), what = rows.largest(result, most), meaning(result)
-    ax, places = canvas.listing(ax, [canvas.label(row, wording.labels(result)) for row in listed])
+    ax, places = canvas.listing(ax, [canvas.label(row, formatting.labels(result)) for row in listed])
     ax.barh(places, [row.effect for row in listed], 1.1, color=[canvas.colour(row.effect) for row in listed])
     for row, place in zip(listed, places, strict=True):
         ax.plot(row.interval, [place] * len(row.interval), "|-", color="black", linewidth=1, markersize=5)
         canvas.value_beside(
-            ax, wording.signed(row.effect, wording.scale(result)), max(0, row.effect, *row.interval), place
+            ax, formatting.signed(row.effect, formatting.scale(result)), max(0, row.effect, *row.interval), place
         )
     ax.axvline(0, color="black", linewidth=0.7)
     canvas.pad_right(ax, [0, *(value for row in listed for value in (row.effect, *row.interval))])
@@ -71,7 +71,7 @@ def bars(result: Any, ax: Any, most: int = 15) -> Any:
 def meaning(result: Any) -> str:
     """What the numbers of a result without AND and OR are."""
     if hasattr(result, "index"):
-        return wording.printable(result.index) + " (a pair is positive for synergy)" * (
+        return formatting.printable(result.index) + " (a pair is positive for synergy)" * (
             result.options.get("order") != 1
         )
     return "relevance" + " or joint effect (negative for synergy)" * bool(len(result.sets))
@@ -79,7 +79,7 @@ def meaning(result: Any) -> str:
 
 def graph(result: Any, ax: Any, most: int = 10) -> Any:
     """Players on the left, and each term as a node that is linked to its players."""
-    (listed, left_out), labels, scale = rows.largest(result, most), wording.labels(result), wording.scale(result)
+    (listed, left_out), labels, scale = rows.largest(result, most), formatting.labels(result), formatting.scale(result)
     players = sorted({player for row in listed for player in row.members})
     padding = [""] * max(len(listed) - len(players), 0)
     ax, places = canvas.listing(ax, [canvas.wrapped(labels[player]) for player in players] + padding)
@@ -92,7 +92,7 @@ def graph(result: Any, ax: Any, most: int = 10) -> Any:
             curve = at[player] + (y - at[player]) * (1 - np.cos(np.pi * along)) / 2
             ax.plot(along, curve, "--" if row.kind == "or" else "-", color=colour, linewidth=0.6 + 3 * size, alpha=0.75)
         ax.plot(1, y, "o" if row.kind == "or" else "s", color=colour, markersize=4 + 7 * size)
-        canvas.value_beside(ax, f"  {wording.signed(row.effect, scale)} {row.joiner}", 1, y)
+        canvas.value_beside(ax, f"  {formatting.signed(row.effect, scale)} {row.joiner}", 1, y)
     ax.plot(np.zeros(len(at)), list(at.values()), "o", color="black", markersize=4)
     ax.set(xlim=(-0.03, 1.4), xticks=[])
     ax.spines["bottom"].set_visible(False)
@@ -119,10 +119,10 @@ def pairs(result: Any, ax: Any, most: int = 10) -> Any:
                 matrix[second, first] = listed.effects[index]
     np.fill_diagonal(matrix, totals[players])
     matrix[np.triu_indices(len(players), 1)] = np.nan
-    labels, scale = wording.labels(result), float(np.nanmax(np.abs(matrix))) or 1.0
+    labels, scale = formatting.labels(result), float(np.nanmax(np.abs(matrix))) or 1.0
     texts = [canvas.wrapped(f"{labels[player]}  [{at + 1}]", 70) for at, player in enumerate(players)]
     ax, places = canvas.listing(
-        ax, texts, width=max(1 + 0.085 * (len(wording.signed(scale, scale)) + 1) * len(players), 4.6)
+        ax, texts, width=max(1 + 0.085 * (len(formatting.signed(scale, scale)) + 1) * len(players), 4.6)
     )
     edges = [0.0]
     for centre in places:
@@ -141,7 +141,7 @@ def pairs(result: Any, ax: Any, most: int = 10) -> Any:
             ax.text(
                 column + 1,
                 places[row],
-                wording.signed(value, scale) if value else "·",
+                formatting.signed(value, scale) if value else "·",
                 ha="center",
                 va="center",
                 fontsize=canvas.SIZE - 1,

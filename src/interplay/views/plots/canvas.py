@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from rich.cells import cell_len
 
 from interplay.results.result import Result
-from interplay.views import wording
+from interplay.views import formatting
 from interplay.views.rows import Row
 
 # Okabe and Ito's blue and vermilion, which stay apart under every common colour blindness.
@@ -85,14 +85,14 @@ def listing(ax: Any, labels: list[str], width: float = 5.0) -> tuple[Any, np.nda
 
 
 def title(ax: Any, result: Any, detail: str = "") -> None:
-    headline = wording.headline(result).replace("    ", ", ") if isinstance(result, Result) else ""
-    lines = [wording.printable(result.facts.target or ""), headline]
+    headline = formatting.headline(result).replace("    ", ", ") if isinstance(result, Result) else ""
+    lines = [formatting.printable(result.facts.target or ""), headline]
     text = "\n".join(wrapped(line, 56) for line in (": ".join(filter(None, lines)), detail) if line)
     ax.set_title(literal(text), **font([text], size=SIZE + 1))
 
 
 def omitted(left_out: int, noun: str = "term") -> str:
-    return f"{wording.count(left_out, 'smaller ' + noun)} not shown" if left_out else ""
+    return f"{formatting.count(left_out, 'smaller ' + noun)} not shown" if left_out else ""
 
 
 def value_beside(ax: Any, text: str, x: float, y: float) -> None:

@@ -6,16 +6,16 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
+from interplay.core.subsets import Floats
 from interplay.results.estimates import Relevance
-from interplay.subsets import Floats
-from interplay.views import rows, scenery, wording
+from interplay.views import formatting, layout, rows
 from interplay.views.plots import canvas
 
 _HALO = [withStroke(linewidth=2, foreground="white")]
 
 
 def _outline(ax: Any, inside: np.ndarray, **style: Any) -> None:
-    ax.add_collection(LineCollection(scenery.outlines(inside), **style), autolim=False)
+    ax.add_collection(LineCollection(layout.outlines(inside), **style), autolim=False)
 
 
 def _write_in(ax: Any, inside: np.ndarray, text: str) -> None:
@@ -31,7 +31,7 @@ def _write_in(ax: Any, inside: np.ndarray, text: str) -> None:
 
 def image(result: Any, ax: Any, most: int = 8) -> Any:
     """A small copy of the picture for each term, with its regions outlined and the rest faded."""
-    (listed, left_out), (pixels, owners) = rows.largest(result, most), scenery.picture(result)
+    (listed, left_out), (pixels, owners) = rows.largest(result, most), layout.picture(result)
     across = min(max(len(listed), 1), 4)
     down, aspect = max(-(-len(listed) // across), 1), min(len(pixels) / pixels.shape[1], 2)
     ax = canvas.axes(ax, max(2.2 * across, 5), 0.8 + down * (2.1 * aspect + 0.4))
@@ -52,14 +52,16 @@ def image(result: Any, ax: Any, most: int = 8) -> Any:
             )
         which = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
         which = f"region {which}" if len(which) <= 14 else f"{row.joiner} of {len(row.members)} regions"
-        panel.set_title(f"{wording.signed(row.effect, wording.scale(result))}   {which}", fontsize=canvas.SIZE, pad=3)
+        panel.set_title(
+            f"{formatting.signed(row.effect, formatting.scale(result))}   {which}", fontsize=canvas.SIZE, pad=3
+        )
         panel.set_axis_off()
     canvas.title(ax, result, canvas.omitted(left_out))
     return ax
 
 
 def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[Any, np.ndarray]:
-    pixels, owners = scenery.picture(result)
+    pixels, owners = layout.picture(result)
     ax, scale = (
         canvas.axes(ax, 6.4, 1 + 5 * min(len(pixels) / pixels.shape[1], 1.5)),
         float(np.abs(values).max()) or 1.0,
@@ -76,7 +78,7 @@ def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[A
     areas = np.bincount(owners.ravel() + 1, minlength=len(values) + 1)[1:] / owners.size
     for player in np.argsort(-np.abs(values))[:most]:
         if abs(values[player]) > 0.05 * scale:  # a small region has room for the sign alone
-            text = wording.signed(values[player], scale)
+            text = formatting.signed(values[player], scale)
             _write_in(ax, owners == player, text if areas[player] > 0.012 else text[0])
     ax.figure.colorbar(heat, cax=ax.inset_axes([1.03, 0, 0.04, 1]), label=what)
     ax.set_axis_off()

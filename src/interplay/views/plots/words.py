@@ -8,7 +8,7 @@ import regex
 from matplotlib.patches import Rectangle
 from rich.cells import cell_len, chop_cells
 
-from interplay.views import rows, scenery, wording
+from interplay.views import formatting, layout, rows
 from interplay.views.plots import canvas
 
 _COLUMNS, _MARGIN, _MOST_LINES = 84, 16, 30
@@ -27,9 +27,9 @@ class _Word(NamedTuple):
 
 def _lines(result: Any) -> list[list[_Word]]:
     lines, column = [list[_Word]()], 0
-    for piece, player in scenery.pieces(result):
+    for piece, player in layout.pieces(result):
         for run in regex.findall(r"\n|[^\S\n]+|\S+", piece):
-            for text in [" "] if run.isspace() else chop_cells(wording.printable(run), _COLUMNS):
+            for text in [" "] if run.isspace() else chop_cells(formatting.printable(run), _COLUMNS):
                 if (
                     run == "\n"
                     or (column + cell_len(text) > _COLUMNS and text != " " and len(text) > 1)
@@ -44,7 +44,7 @@ def _lines(result: Any) -> list[list[_Word]]:
 
 def text(result: Any, ax: Any, most: int = 10) -> Any:
     """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
-    (listed, left_out), totals, scale = rows.largest(result, most), result.player_totals(), wording.scale(result)
+    (listed, left_out), totals, scale = rows.largest(result, most), result.player_totals(), formatting.scale(result)
     every, members = _lines(result), {player for row in listed for player in row.members}
     wanted = sorted(
         range(len(every)),
@@ -109,7 +109,7 @@ def text(result: Any, ax: Any, most: int = 10) -> Any:
             ax.text(
                 -1,
                 y,
-                f"{letter} {wording.signed(row.effect, scale)} {row.joiner:3}",
+                f"{letter} {formatting.signed(row.effect, scale)} {row.joiner:3}",
                 ha="right",
                 va="center",
                 in_layout=False,
@@ -120,7 +120,7 @@ def text(result: Any, ax: Any, most: int = 10) -> Any:
     ax.set_axis_off()
     notes = [
         canvas.omitted(left_out),
-        wording.count(len(every) - len(lines), "line") + " left out" if len(every) > len(lines) else "",
+        formatting.count(len(every) - len(lines), "line") + " left out" if len(every) > len(lines) else "",
     ]
     canvas.title(ax, result, "; ".join(filter(None, ["underlined by total: solid +, dotted −", *notes])))
     return ax

@@ -1,0 +1,1 @@
+"""Games over the columns of a table's row."""

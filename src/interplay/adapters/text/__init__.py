@@ -1,0 +1,1 @@
+"""Games over the words of a text."""

@@ -1,0 +1,1 @@
+"""How each library's models are called, and what their outputs are."""

@@ -1,0 +1,41 @@
+"""`interplay completion`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import interplay as ip
+from interplay.cli.method_options import Request
+from interplay.cli.options import Masking, WordImputer, as_target, with_options
+from interplay.cli.readers.models import quiet_loading
+
+
+@with_options(Request)
+def completion(
+    request: Request,
+    model: Annotated[str, Argument(help="A Hugging Face causal language model: its name or its folder.")],
+    prompt: Annotated[str, Argument(help="The prompt to explain.")],
+    target: Annotated[
+        list[str] | None, Option(help="The continuation; two are contrasted. Default: the next word.")
+    ] = None,
+    output: Annotated[str | None, Option(help="log-odds (the default), probability or log-probability.")] = None,
+    players: Annotated[str, Option(help="words or sentences.")] = "words",
+    chat: Annotated[bool, Option("--chat", help="Put the prompt in the model's chat template.")] = False,
+    masking: Masking = None,
+    imputer: WordImputer = None,
+) -> None:
+    """Explain how a language model continues a prompt, by the prompt's words."""
+    quiet_loading("text")
+    request.explain(
+        ip.completion(
+            model,
+            prompt,
+            target=as_target(target),
+            output=output,
+            players=players,
+            chat=chat,
+            masking=masking,
+            imputer=imputer,
+            seed=request.seed,
+        )
+    )

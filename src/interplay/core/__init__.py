@@ -1,0 +1,1 @@
+"""Games, and the evaluator through which they reach a model."""

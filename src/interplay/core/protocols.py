@@ -1,0 +1,90 @@
+"""What only some games can do. A method asks with `isinstance`, and otherwise scores masks like any other."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from interplay._utils.types import Label, ModelInput
+from interplay.core.facts import Facts
+from interplay.core.subsets import Floats, Integers, Masks
+
+
+class Evaluation(NamedTuple):
+    """The scores of some masks, and what they cost."""
+
+    scores: Floats
+    rows: Integers  # For each mask, the rows of model input that it needs, whether or not they were remembered.
+
+
+@runtime_checkable
+class SupportsShapley(Protocol):
+    """A game that may know its Shapley values without scoring masks, as a tree ensemble's does."""
+
+    def shapley_values(self) -> tuple[Floats, float] | None:
+        """The exact Shapley values and the score of the empty mask, or None if they take masks after all."""
+
+    def pair_interactions(self) -> Floats:
+        """The matrix of Shapley interaction indices. Only for a game that gave its `shapley_values`."""
+
+
+@runtime_checkable
+class SupportsSubsampling(Protocol):
+    """A game whose scores are means over samples, and that can estimate them from fewer. Any with `n_samples` > 1."""
+
+    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
+        """Unbiased estimates of the scores from `n_samples` samples each. Each mask is followed by its complement."""
+
+
+class SampleOutputs(ABC):
+    """A model's outputs for each sample of the masker, before any averaging. PredDiff works on these.
+
+    An output is a vector: the log-probabilities of a classifier's `classes`, or else the score alone.
+
+    Attributes:
+        facts: The game's, with the masking that these samples come from.
+        n_samples: The masker's usual number. 1 says that nothing is random.
+        classes: A classifier's labels, or None where an output is a score.
+        explained: The index in an output of the class explained, and of its rival in a contrast.
+        training_size: The rows that the model was presumably trained on, where the game knows them.
+    """
+
+    facts: Facts
+    n_samples: int = 1
+    classes: tuple[Label, ...] | None = None
+    explained: tuple[int, ...] = (0,)
+    training_size: int | None = None
+
+    @abstractmethod
+    def draw(self, n_samples: int, rng: np.random.Generator, n_layers: int) -> list[Floats]:
+        """Draw `n_layers` independent sets of `n_samples` samples, which all calls to `outputs` then share."""
+
+    @abstractmethod
+    def outputs(self, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
+        """The outputs with each non-empty subset of each set of u units replaced.
+
+        A set is drawn once, given the players outside it, and its subsets share that draw.
+
+        Args:
+            units: Shape (sets, u, players). A unit is the players that are replaced together.
+            samples: From `draw`.
+            factorise: Whether each unit of a set is drawn from a layer of its own, and so apart from the others.
+
+        Returns:
+            Shape (sets, 2**u − 1, samples, width), with the subsets in table order.
+        """
+
+    @abstractmethod
+    def original_output(self) -> Floats:
+        """The output for the input itself."""
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        """The outputs for other inputs of the user's, to calibrate on."""
+        raise ValueError("Only a classifier of rows, texts or images can be calibrated. Pass temperature= instead.")
+
+
+@runtime_checkable
+class SupportsSampleOutputs(Protocol):
+    """A game that can give the outputs behind its scores, sample by sample."""
+
+    def sample_outputs(self) -> SampleOutputs: ...

@@ -1,0 +1,1 @@
+"""Exact AND-OR decompositions, solved as a linear program with a certificate."""

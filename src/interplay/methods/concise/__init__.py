@@ -1,0 +1,1 @@
+"""The default method: a sparse fit of AND and OR terms."""

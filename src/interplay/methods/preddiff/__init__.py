@@ -1,0 +1,1 @@
+"""PredDiff's relevances and joint effects."""

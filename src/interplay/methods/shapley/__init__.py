@@ -1,0 +1,1 @@
+"""Shapley and Banzhaf values, and their interaction indices."""

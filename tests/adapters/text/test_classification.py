@@ -1,0 +1,174 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import interplay as ip
+from interplay.core.subsets import all_masks
+from tests.support import from_hub, shared
+
+VOCABULARY = {word: place for place, word in enumerate(["<pad>", "<unk>", "not", "bad", "at", "all", "!"])}
+
+
+def log_odds(model, tokenizer, *texts):
+    with torch.no_grad():
+        logits = model(**tokenizer(*texts, return_tensors="pt")).logits[0]
+    return float(logits[1] - logits[0])
+
+
+class Lstm(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.lstm, self.head = torch.nn.LSTM(8, 8, 2, batch_first=True, dropout=0.5), torch.nn.Linear(8, 2)
+
+    def forward(self, vectors):
+        return self.head(self.lstm(vectors)[0][:, -1])
+
+
+@pytest.mark.parametrize(
+    ("masking", "masked", "printed"),
+    [
+        (None, "the [MASK] [MASK] [MASK] film, [MASK] bad!", "[MASK]"),
+        ("padding", "the [PAD] [PAD] [PAD] film, [PAD] bad!", "[PAD]"),
+        ("unknown", "the [UNK] [UNK] [UNK] film, [UNK] bad!", "[UNK]"),
+        ("deletion", "the film, bad!", "deletion"),
+    ],
+)
+def test_whole_words_are_masked(tiny_bert, wordpiece, masking, masked, printed):
+    game = ip.text(tiny_bert, "the unbelievable film, not bad!", tokenizer=wordpiece, masking=masking, target="glad")
+    assert game(all_masks(5))[0b10101] == pytest.approx(log_odds(tiny_bert, wordpiece, masked), abs=1e-4)
+    assert f"with {printed}" in str(ip.explain(game))
+
+
+def test_players_are_words_with_offsets_into_the_original(tiny_bert, wordpiece):
+    text = "  The Cafe\u0301, the café 👩‍👩‍👧 isn't 3.5-star 好看!"
+    game = ip.text(tiny_bert, text, tokenizer=wordpiece)
+    assert game.players == ("The", "Cafe\u0301", "the", "café", "👩‍👩‍👧", "isn't", "3.5-star", "好", "看")
+    assert tuple(text[span.start : span.end] for span in game.facts.spans) == game.players
+
+
+def test_repeated_words_are_told_apart():
+    e = ip.explain(ip.text(lambda texts: [text.endswith("the") * 1.0 for text in texts], "the cat the", mask_token="_"))
+    assert e.terms.indices.tolist() == [(2,)]
+    assert "█  the#2" in str(e)
+
+
+def test_picked_words_leave_the_others_as_context(tiny_bert, wordpiece):
+    game = ip.text(tiny_bert, "the film is not bad", tokenizer=wordpiece, players=["bad", 1], target=1)
+    assert game.players == ("film", "bad")
+    assert game([0, 0]) == pytest.approx(log_odds(tiny_bert, wordpiece, "the [MASK] is not [MASK]"), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("masking", "masked"), [("mask", ("[MASK] film", "[MASK] bad")), ("deletion", ("film", "bad"))]
+)
+def test_sentence_pairs(tiny_bert, wordpiece, masking, masked):
+    game = ip.text(tiny_bert, ("good film", "not bad"), tokenizer=wordpiece, masking=masking, target=1)
+    assert game([0, 1, 0, 1]) == pytest.approx(log_odds(tiny_bert, wordpiece, *masked), abs=1e-4)
+
+
+def test_noise_goes_on_kept_words_only_and_leaves_the_model_as_found(tiny_bert, wordpiece):
+    model = copy.deepcopy(tiny_bert).train()
+    game = ip.text(model, "not bad", tokenizer=wordpiece)
+    plain, noisy, twice = (g(all_masks(2)) for g in (game, game.perturbed(1), game.perturbed(1).perturbed(1)))
+    assert plain[0] == pytest.approx(noisy[0], abs=1e-6)
+    assert np.abs(plain - noisy)[1:].min() > 1e-5
+    assert (twice != noisy)[1:].all()
+    assert np.abs(plain - noisy).max() < 0.5
+    assert model.training
+    assert not model.get_input_embeddings()._forward_hooks
+    np.testing.assert_array_equal(noisy, ip.text(tiny_bert, "not bad", tokenizer=wordpiece).perturbed(1)(all_masks(2)))
+
+
+def test_tokenizer_options_are_honoured_and_nothing_is_cut(tiny_bert, wordpiece):
+    left = copy.deepcopy(wordpiece)
+    left.padding_side = "left"
+    scores = [
+        ip.text(tiny_bert, "not bad film", tokenizer=t, masking="deletion")(all_masks(3)) for t in (left, wordpiece)
+    ]
+    np.testing.assert_array_equal(*scores)
+    bare = ip.text(tiny_bert, "not bad", tokenizer=wordpiece, target=1, tokenizer_options={"add_special_tokens": False})
+    assert bare([1, 1]) == pytest.approx(
+        log_odds(tiny_bert, lambda *t, **o: wordpiece(*t, add_special_tokens=False, **o), "not bad"), abs=1e-4
+    )
+    with pytest.raises(ValueError, match="42 tokens, and the model takes at most 32"):
+        ip.text(tiny_bert, "bad " * 40, tokenizer=wordpiece, tokenizer_options={"truncation": True})
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_plain_pytorch_models_over_embeddings(inside):
+    lstm = Lstm()
+    embedding = torch.nn.Embedding(len(VOCABULARY), 8)
+    model, options = (torch.nn.Sequential(embedding, lstm), {}) if inside else (lstm, {"embedding": embedding})
+    game = ip.text(model, "Not bad, truly!", tokenizer=VOCABULARY, target=1, **options)
+    e = ip.explain(game, ip.OnManifold())
+    logits = lstm.eval()(embedding(torch.tensor([[2, 0, 1, 6]])))[0].tolist()
+    assert game([1, 0, 1]) == pytest.approx(logits[1] - logits[0], abs=1e-6)
+    assert (e.facts.masking, e.certificate.converged) == ("<pad>", True)
+    assert e.churn is not None
+    assert np.isfinite(
+        ip.text(model, "not bad", tokenizer=VOCABULARY, masking="deletion", **options).perturbed(0)(all_masks(2))
+    ).all()
+
+
+def test_a_function_of_strings_works_without_noise():
+    seen = []
+    game = ip.text(lambda texts: seen.extend(texts) or [4.0 * ("not bad" in text) for text in texts], "not bad at all")
+    e = ip.explain(game)
+    assert e.terms[["players", "kind"]].to_numpy().tolist() == [[("not", "bad"), "and"]]
+    assert {"not at all", "bad at", ""} <= set(seen)
+    assert len(seen) - 2 == len(set(seen)) == e.masks  # the first two are repeated, to see that they repeat
+    assert (e.churn, e.facts.masking) == (None, "deletion")
+
+
+def test_a_25_word_sentence_takes_at_most_2048_masks(tiny_bert, wordpiece):
+    assert ip.explain(ip.text(tiny_bert, "the film is not bad " * 5, tokenizer=wordpiece)).masks <= 2048
+
+
+def test_a_folder_loads_and_an_untrained_head_is_refused(tiny_bert, wordpiece, tmp_path):
+    for name, model in ("trained", tiny_bert), ("headless", tiny_bert.bert):
+        model.save_pretrained(tmp_path / name)
+        wordpiece.save_pretrained(tmp_path / name)
+    state = torch.get_rng_state()
+    assert ip.text(tmp_path / "trained", "not bad", target=1)([1, 1]) == pytest.approx(
+        log_odds(tiny_bert, wordpiece, "not bad"), abs=1e-5
+    )
+    with pytest.raises(ValueError, match="not trained as a text classifier"):
+        ip.text(tmp_path / "headless", "not bad")
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_decoder_without_mask_or_padding_tokens_deletes():
+    tokenizer = from_hub(transformers.AutoTokenizer.from_pretrained, "distilbert/distilgpt2")
+    model = transformers.GPT2ForSequenceClassification(transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1)).eval()
+    game = ip.text(model, "an unbelievably dull film", tokenizer=tokenizer, target=1)
+    assert game(all_masks(4))[0b1001] == pytest.approx(log_odds(model, tokenizer, "an film"), abs=1e-5)
+    with pytest.raises(ValueError, match="no mask token"):
+        ip.text(model, "dull", tokenizer=tokenizer, masking="mask")
+
+
+def test_distilbert_scores_match_the_reference(distilbert):
+    game = ip.text(distilbert, "the plot is thin but the acting is not bad")
+    np.testing.assert_allclose(
+        game(all_masks(10)[::11]), np.load(shared("games/perturbed/sentence_a.npy"))[0, ::11], atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"text": " … "}, "no players"),
+        ({"players": ["god"]}, "no word 'god'"),
+        ({"players": [7]}, "from 0 to 1"),
+        ({"masking": "blank"}, "no masking 'blank'"),
+        ({"target": "angry"}, "no class 'angry'.*'sad', 'glad'"),
+        ({"tokenizer": None}, "needs tokenizer="),
+        ({"text": "a " * 200_000}, "limit is 200,000"),
+    ],
+)
+def test_bad_input_names_the_cause(tiny_bert, wordpiece, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        ip.text(**{"model": tiny_bert, "text": "not bad", "tokenizer": wordpiece} | options)

@@ -1,0 +1,28 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from interplay.core import subsets
+from tests.support import seeds
+
+
+@given(st.integers(1, 7), seeds)
+def test_transforms_follow_their_definitions(n, seed):
+    table, codes = np.random.default_rng(seed).normal(size=1 << n), np.arange(1 << n)
+    within = (codes[:, None] & codes) == codes
+    signs = within * (-1.0) ** (subsets.orders(n)[:, None] - subsets.orders(n))
+    np.testing.assert_allclose(subsets.subset_sums(table), within @ table, atol=1e-12)
+    np.testing.assert_allclose(subsets.superset_sums(table), within.T @ table, atol=1e-12)
+    np.testing.assert_allclose(subsets.meeting_sums(table), (codes[:, None] & codes > 0) @ table, atol=1e-12)
+    np.testing.assert_allclose(subsets.and_effects(table)[1:], (signs @ table)[1:], atol=1e-12)
+    np.testing.assert_allclose(subsets.or_effects(table)[1:], -(signs @ table[codes ^ codes[-1]])[1:], atol=1e-12)
+
+
+def test_player_i_is_bit_i():
+    assert subsets.to_masks(np.array([6]), 3).tolist() == [[False, True, True]]
+    assert subsets.to_keys(subsets.all_masks(10)).tolist() == list(range(1024))
+    assert subsets.to_members(np.array([6, 17]), 5) == ((1, 2), (0, 4))
+
+
+def test_keys_tell_wide_masks_apart():
+    assert len(np.unique(subsets.to_keys(np.eye(200, dtype=bool).repeat(2, 0)))) == 200
