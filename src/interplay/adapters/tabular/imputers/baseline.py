@@ -50,6 +50,9 @@ class _Toward(TableMasker):
         self.name, self._goal, self._whole = name, goal, table.whole
         self._reach = np.inf if by == np.inf else np.where(_coded(table), np.inf, by * table.moments[1])
 
+    def identity(self) -> object:
+        return ("toward", tuple(self._goal.tolist()), tuple(np.ravel(self._reach).tolist()))
+
     def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
         far = np.isfinite(row) & (np.abs(self._goal - row) > self._reach)
         moved = row + np.sign(self._goal - row) * np.where(far, self._reach, 0)

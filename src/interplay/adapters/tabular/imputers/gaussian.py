@@ -63,6 +63,9 @@ class _Normal(TableMasker):
             return values
         return values.round().clip(known[0], known[-1])
 
+    def identity(self) -> object:
+        return ("gaussian",)
+
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.standard_normal((count, len(self._root))) @ self._root
 
@@ -93,6 +96,9 @@ class _Copula(_Normal):
     def __init__(self, table: Background, draws: int) -> None:
         self._sorted = [values.repeat(counts) for values, counts in table.counts]
         super().__init__(table, draws)
+
+    def identity(self) -> object:
+        return ("copula",)
 
     def _to_normal(self, rows: Floats) -> Floats:
         from scipy.special import ndtri

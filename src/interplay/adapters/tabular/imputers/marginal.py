@@ -33,6 +33,9 @@ class Rows(TableMasker):
     def is_exhaustive(self) -> bool:
         return self.n_samples == len(self._table.background)
 
+    def identity(self) -> object:
+        return ("marginal",)
+
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return self._table.background[rng.integers(len(self._table.background), size=count)]
 

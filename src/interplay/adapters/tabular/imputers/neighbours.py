@@ -39,6 +39,9 @@ class _Nearest(TableMasker):
         self._finite = np.isfinite(self._rows).all(0)
         self.n_samples, self.name = draws, f"the {self._k} nearest of {len(self._rows):,} background rows (conditional)"
 
+    def identity(self) -> object:
+        return ("neighbours", int(self._k))
+
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.random((count, 1))
 

@@ -118,6 +118,9 @@ class _Forest(TableMasker):
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(self._tree, places[1:]))
 
+    def identity(self) -> object:
+        return ("trees",)
+
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.random((count, self._rows.shape[1]))
 
