@@ -1,148 +1,303 @@
-"""A tree ensemble as flat arrays, through Treelite, and the matrix of numbers that its splits test."""
+"""Reads a tree ensemble from XGBoost, LightGBM or scikit-learn into flat arrays, through Treelite.
+
+A tree's splits do not test the table's columns, but what the library makes of them: the output of a pipeline's
+steps, codes for categories, numbers in single precision. So `read` also returns the function that gives those features.
+"""
 
 import copy
 import json
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from interplay._utils.types import Model, ModelInput
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
 from interplay.core.subsets import Floats, Integers, Masks
 
-_SKLEARN = {
+if TYPE_CHECKING:
+    import treelite
+
+_SKLEARN_ENSEMBLES = {
     f"{kind}{task}"
     for kind in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting")
     for task in ("Classifier", "Regressor")
 }
-_MOST_NODES = 1 << 19
-_LESS, _AT_MOST, _CATEGORICAL = 2, 3, 2  # Treelite's codes
+# The tables built for the leaves of a larger ensemble would take too much memory.
+_MAX_NODES = 1 << 19
+
+# Treelite's codes for a split's comparison, and for a node's type.
+_LESS_THAN = 2
+_AT_MOST = 3
+_CATEGORICAL_NODE = 2
+
+# Gives one of Treelite's arrays for a tree, by its name.
+_FieldGetter: TypeAlias = Callable[[str], np.ndarray]
 
 
 class UnsuitedError(Exception):
-    """Why the leaves cannot give this game. It completes "… since"."""
+    """Why a game cannot be scored from the model's leaves. The message completes a sentence that ends in "since"."""
 
 
 class Nodes(NamedTuple):
-    """All trees, one after another. A value goes left if it is at most `cut`, or as its category's entry says."""
+    """The nodes of all trees, one tree after another. All fields but `roots` and `sides` have an entry for each node.
+
+    Attributes:
+        roots: Each tree's first node.
+        left: The left child, or −1 at a leaf.
+        right: The right child, or −1 at a leaf.
+        feature: The feature that the node tests.
+        cut: At a numerical split, a value goes left if it is at most this.
+        missing_left: Whether a missing value goes left.
+        sides_start: Where a categorical split's entries in `sides` start, or −1 at any other node.
+        sides_count: How many entries it has there.
+        sides: Whether a category goes left. Of a split's entries, entry c + 1 is for category c, and entry 0 is for
+            all categories that have none.
+    """
 
     roots: Integers
-    left: Integers  # −1 at a leaf
+    left: Integers
     right: Integers
     feature: Integers
     cut: Floats
     missing_left: Masks
-    sides_start: (
-        Integers  # −1 unless categorical: entry c + 1 of `sides` from here is category c, and entry 0 any other
-    )
+    sides_start: Integers
     sides_count: Integers
     sides: Masks
 
 
-def is_ensemble(model: Any) -> bool:
-    final = estimators.split_pipeline(model)[1]
-    return estimators.library(final) in ("xgboost", "lightgbm") or type(final).__name__ in _SKLEARN
+@dataclass(frozen=True)
+class _FeatureEncoder:
+    """Turns model input into the matrix of features that the splits test, as the model's library does.
+
+    Attributes:
+        steps: The transformers that come before the trees.
+        single_precision: Whether the library rounds features to float32.
+        categories: For each categorical column, the model's own list of categories. None uses the frame's lists.
+        sparse_fill: What an entry that a sparse matrix leaves out stands for.
+    """
+
+    steps: list[Model]
+    single_precision: bool
+    categories: list[list[object]] | None = None
+    sparse_fill: float = 0.0
+
+    def __call__(self, rows: ModelInput) -> Floats:
+        rows = estimators.through(self.steps, rows)
+        if hasattr(rows, "tocoo"):
+            rows = self._from_sparse(rows)
+        elif isinstance(rows, pd.DataFrame) and not _has_plain_dtypes(rows):
+            rows = self._from_frame(rows)
+        precision = np.float32 if self.single_precision else np.float64
+        return np.asarray(rows, precision).astype(float, order="C")
+
+    def _from_sparse(self, matrix: ModelInput) -> Floats:
+        entries = matrix.tocoo()
+        dense = np.full(matrix.shape, self.sparse_fill)
+        dense[entries.row, entries.col] = entries.data
+        return dense
+
+    def _from_frame(self, frame: pd.DataFrame) -> Floats:
+        """A category becomes its index in its column's list, or NaN if it is not in there."""
+        model_categories = iter(self.categories or ())
+        features = []
+        for _, values in frame.items():
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                categories = next(model_categories, values.cat.categories)
+                codes = pd.Index(categories).get_indexer(values)
+                features.append(np.where(codes < 0, np.nan, codes))
+            else:
+                features.append(values.to_numpy(float, na_value=np.nan))
+        return np.stack(features, axis=1)
 
 
-def read(model: Any) -> tuple[Nodes, Floats, Callable[[Any], Floats]]:
-    """The nodes, what each leaf adds to each output, and the function from model input to the tested numbers."""
+def is_ensemble(model: Model) -> bool:
+    """Whether the model, or the last step of its pipeline, is of a kind that `read` knows."""
+    _, estimator = estimators.split_pipeline(model)
+    return estimators.library(estimator) in ("xgboost", "lightgbm") or type(estimator).__name__ in _SKLEARN_ENSEMBLES
+
+
+def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
+    """Read a tree ensemble, or a pipeline that ends in one.
+
+    Returns:
+        The nodes; what each leaf adds to each output, with shape (nodes, outputs); and the function from model input
+        to the features that the splits test.
+
+    Raises:
+        UnsuitedError: If the model has no trees, or they are too large or of an unknown form.
+    """
+    steps, estimator = estimators.split_pipeline(model)
+    library = estimators.library(estimator)
+    if library == "xgboost":
+        imported, encoder = _import_xgboost(estimator, steps)
+    elif library == "lightgbm":
+        imported, encoder = _import_lightgbm(estimator, steps)
+    else:
+        imported, encoder = _import_sklearn(estimator, steps)
+    nodes, leaf_values = _flatten(imported)
+    return nodes, leaf_values, encoder
+
+
+def _import_xgboost(estimator: Model, steps: list[Model]) -> tuple["treelite.Model", _FeatureEncoder]:
     import treelite
 
-    steps, final = estimators.split_pipeline(model)
-    library, categories, single = estimators.library(final), None, True
-    if library == "xgboost":
-        booster = booster_of(final)
-        best = booster.attr("best_iteration")
-        described = json.loads((booster if best is None else booster[: int(best) + 1]).save_raw("json"))
-        if described["learner"]["gradient_booster"]["name"] == "gblinear":
-            raise UnsuitedError("the model has no trees")
-        # Treelite cannot read the lists of categories, so a frame's own are used. The checks tell if they differ.
-        described["learner"]["gradient_booster"].get("model", {}).pop("cats", None)
-        read_in = treelite.frontend.from_xgboost_json(json.dumps(described))
-    elif library == "lightgbm":
-        booster = booster_of(final)
-        read_in, categories, single = treelite.frontend.from_lightgbm(booster), booster.pandas_categorical, False
-    else:
-        final, single = _as_ensemble(final), not type(final).__name__.startswith("Hist")
-        if (coder := getattr(final, "_preprocessor", None)) is not None:  # Treelite cannot follow its string categories
-            steps, final._preprocessor = [*steps, coder], None
-        if (
-            sum(tree.tree_.node_count for tree in np.ravel(np.array(getattr(final, "estimators_", []), object)))
-            > _MOST_NODES
-        ):
-            raise UnsuitedError("the trees are too large")
-        read_in = treelite.sklearn.import_model(final)
-    return *_flattened(read_in), partial(_numbers, steps, categories, single, library == "xgboost")
+    booster = booster_of(estimator)
+    best_iteration = booster.attr("best_iteration")
+    if best_iteration is not None:
+        # After early stopping, predictions leave out the later trees.
+        booster = booster[: int(best_iteration) + 1]
+    description = json.loads(booster.save_raw("json"))
+    gradient_booster = description["learner"]["gradient_booster"]
+    if gradient_booster["name"] == "gblinear":
+        raise UnsuitedError("the model has no trees")
+    # Treelite cannot read the model's lists of categories, so the frame's are used. If they differ, the check of the
+    # leaves against the model fails.
+    gradient_booster.get("model", {}).pop("cats", None)
+    imported = treelite.frontend.from_xgboost_json(json.dumps(description))
+    return imported, _FeatureEncoder(steps, single_precision=True, sparse_fill=np.nan)
 
 
-def _as_ensemble(model: Any) -> Any:
-    if not hasattr(model, "tree_"):
-        return copy.copy(model)
+def _import_lightgbm(estimator: Model, steps: list[Model]) -> tuple["treelite.Model", _FeatureEncoder]:
+    import treelite
+
+    booster = booster_of(estimator)
+    imported = treelite.frontend.from_lightgbm(booster)
+    return imported, _FeatureEncoder(steps, single_precision=False, categories=booster.pandas_categorical)
+
+
+def _import_sklearn(estimator: Model, steps: list[Model]) -> tuple["treelite.Model", _FeatureEncoder]:
+    import treelite
+
+    single_precision = not type(estimator).__name__.startswith("HistGradientBoosting")
+    ensemble = _copy_as_ensemble(estimator)
+    # Histogram gradient boosting encodes categories itself. Treelite cannot follow that for strings, so the encoder
+    # becomes a step of the pipeline.
+    category_encoder = getattr(ensemble, "_preprocessor", None)
+    if category_encoder is not None:
+        steps = [*steps, category_encoder]
+        ensemble._preprocessor = None
+    # Importing a large forest is slow, so its size is checked first.
+    trees = np.array(getattr(ensemble, "estimators_", []), object).ravel()
+    if sum(tree.tree_.node_count for tree in trees) > _MAX_NODES:
+        raise UnsuitedError("the trees are too large")
+    return treelite.sklearn.import_model(ensemble), _FeatureEncoder(steps, single_precision)
+
+
+def _copy_as_ensemble(estimator: Model) -> Model:
+    """A shallow copy, which is safe to change. A single tree becomes a forest of one, which Treelite can read."""
+    if not hasattr(estimator, "tree_"):
+        return copy.copy(estimator)
+
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    forest = (RandomForestClassifier if hasattr(model, "classes_") else RandomForestRegressor)(n_estimators=1)
-    vars(forest).update({name: value for name, value in vars(model).items() if name.endswith("_")}, estimators_=[model])
+    forest_type = RandomForestClassifier if hasattr(estimator, "classes_") else RandomForestRegressor
+    forest = forest_type(n_estimators=1)
+    fitted_attributes = {name: value for name, value in vars(estimator).items() if name.endswith("_")}
+    vars(forest).update(fitted_attributes, estimators_=[estimator])
     return forest
 
 
-def _flattened(model: Any) -> tuple[Nodes, Floats]:
+def _flatten(model: "treelite.Model") -> tuple[Nodes, Floats]:
+    """All trees' nodes, and what each leaf adds to each output."""
     header = model.get_header_accessor()
-    classes, averaged = header.get_field("class_id"), header.get_field("average_tree_output")[0]
-    width, trees, values, sides = int(header.get_field("num_class")[0]), [], [], [np.zeros(0, bool)]
-    if len(header.get_field("num_class")) > 1 or not model.num_tree:
+    outputs_per_target = header.get_field("num_class")
+    if len(outputs_per_target) > 1 or not model.num_tree:
         raise UnsuitedError("the model has several targets, or no trees")
-    start = used = 0
-    for number in range(model.num_tree):
-        field = model.get_tree_accessor(number).get_field
-        left, right, cut, test = field("cleft"), field("cright"), field("threshold").astype(float), field("cmp")
-        categorical, places = field("node_type") == _CATEGORICAL, np.full((2, len(left)), -1)
-        if not np.isin(test[(left >= 0) & ~categorical], (_LESS, _AT_MOST)).all() or start + len(left) > _MOST_NODES:
-            raise UnsuitedError("the trees are too large, or split in another way")
-        if categorical.any():
-            listed, begin, end, goes_right = (
-                field(f"category_list{part}") for part in ("", "_begin", "_end", "_right_child")
-            )
-            for node in np.flatnonzero(categorical):
-                inside = np.bincount(listed[begin[node] : end[node]].astype(int) + 1, minlength=1) > 0
-                sides.append(inside != goes_right[node])
-                places[:, node], used = (used, len(inside)), used + len(inside)
-        cut = np.where(test == _LESS, np.nextafter(cut, -np.inf), cut)
-        children = (np.where(side < 0, -1, side + start) for side in (left, right))
-        trees.append(([start], *children, field("split_index"), cut, field("default_left") > 0, *places))
-        values.append(added := np.zeros((len(left), width)))
-        if classes[number] >= 0 and not len(field("leaf_vector")):
-            added[:, classes[number]] = field("leaf_value")
-        else:
-            added[left < 0] = field("leaf_vector")[
-                field("leaf_vector_begin")[left < 0, None].astype(int) + np.arange(width)
-            ]
-        start += len(left)
-    columns = [np.concatenate(column) for column in zip(*trees, strict=True)]
-    columns = [column.astype(np.int64) if column.dtype.kind in "iu" else column for column in columns]
-    count = np.count_nonzero(classes <= 0) if averaged else 1
-    return Nodes._make([*columns, np.concatenate(sides)]), np.concatenate(values) / count
+    n_outputs = int(outputs_per_target[0])
+    output_of_tree = header.get_field("class_id")  # −1 for a tree that adds to all outputs
+
+    trees = []
+    leaf_values = []
+    n_nodes = 0
+    n_sides = 0
+    for index in range(model.num_tree):
+        get_field = model.get_tree_accessor(index).get_field
+        tree = _read_nodes(get_field, first_node=n_nodes, first_side=n_sides)
+        trees.append(tree)
+        leaf_values.append(_read_leaf_values(get_field, tree.left < 0, output_of_tree[index], n_outputs))
+        n_nodes += len(tree.left)
+        n_sides += len(tree.sides)
+
+    fields = [np.concatenate(parts) for parts in zip(*trees, strict=True)]
+    # Treelite's integers are of several widths, and the compiled kernels take one.
+    nodes = Nodes._make(field.astype(np.int64) if field.dtype.kind in "iu" else field for field in fields)
+    values = np.concatenate(leaf_values)
+    if header.get_field("average_tree_output")[0]:
+        n_trees_per_output = np.count_nonzero(output_of_tree <= 0)
+        values /= n_trees_per_output
+    return nodes, values
 
 
-def _numbers(
-    steps: list[Any], categories: list[list[Any]] | None, single: bool, gaps_are_missing: bool, rows: Any
-) -> Floats:
-    rows = estimators.through(steps, rows)
-    if hasattr(rows, "tocoo"):
-        entries, dense = rows.tocoo(), np.full(rows.shape, np.nan if gaps_are_missing else 0.0)
-        dense[entries.row, entries.col] = entries.data
-        rows = dense
-    elif isinstance(rows, pd.DataFrame) and not all(
-        isinstance(kind, np.dtype) and kind.kind != "O" for kind in rows.dtypes
-    ):
-        known, columns = iter(categories or ()), []
-        for _, column in rows.items():
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                codes = pd.Index(next(known, column.cat.categories)).get_indexer(column)
-                columns.append(np.where(codes < 0, np.nan, codes))
-            else:
-                columns.append(column.to_numpy(float, na_value=np.nan))
-        rows = np.stack(columns, 1)
-    return np.asarray(rows, np.float32 if single else float).astype(float, "C")
+def _read_nodes(get_field: _FieldGetter, first_node: int, first_side: int) -> Nodes:
+    """One tree, numbered to follow the `first_node` nodes and `first_side` entries of `sides` that come before it."""
+    left = get_field("cleft")
+    right = get_field("cright")
+    comparison = get_field("cmp")
+    categorical = get_field("node_type") == _CATEGORICAL_NODE
+    numerical = (left >= 0) & ~categorical
+    has_known_splits = np.isin(comparison[numerical], (_LESS_THAN, _AT_MOST)).all()
+    if not has_known_splits or first_node + len(left) > _MAX_NODES:
+        raise UnsuitedError("the trees are too large, or split in another way")
+
+    # x < t is the same as x ≤ the float just below t.
+    threshold = get_field("threshold").astype(float)
+    cut = np.where(comparison == _LESS_THAN, np.nextafter(threshold, -np.inf), threshold)
+    sides_start, sides_count, sides = _read_categorical_splits(get_field, categorical, first_side)
+    return Nodes(
+        roots=np.array([first_node]),
+        left=np.where(left < 0, -1, left + first_node),
+        right=np.where(right < 0, -1, right + first_node),
+        feature=get_field("split_index"),
+        cut=cut,
+        missing_left=get_field("default_left") > 0,
+        sides_start=sides_start,
+        sides_count=sides_count,
+        sides=sides,
+    )
+
+
+def _read_categorical_splits(
+    get_field: _FieldGetter, categorical: Masks, first_side: int
+) -> tuple[Integers, Integers, Masks]:
+    """One tree's `sides_start`, `sides_count` and `sides`, as `Nodes` describes them."""
+    starts = np.full(len(categorical), -1)
+    counts = np.full(len(categorical), -1)
+    if not categorical.any():
+        return starts, counts, np.zeros(0, bool)
+
+    # Treelite lists some categories for each split, and says which way the listed ones go.
+    categories = get_field("category_list")
+    list_begin = get_field("category_list_begin")
+    list_end = get_field("category_list_end")
+    listed_go_right = get_field("category_list_right_child")
+    sides = []
+    next_side = first_side
+    for node in np.flatnonzero(categorical):
+        listed = categories[list_begin[node] : list_end[node]].astype(int)
+        is_listed = np.bincount(listed + 1, minlength=1) > 0
+        sides.append(~is_listed if listed_go_right[node] else is_listed)
+        starts[node] = next_side
+        counts[node] = len(is_listed)
+        next_side += len(is_listed)
+    return starts, counts, np.concatenate(sides)
+
+
+def _read_leaf_values(get_field: _FieldGetter, is_leaf: Masks, output: int, n_outputs: int) -> Floats:
+    """What each leaf of one tree adds: a number to the tree's one `output`, or a vector to all outputs."""
+    values = np.zeros((len(is_leaf), n_outputs))
+    vectors = get_field("leaf_vector")
+    if output >= 0 and not len(vectors):
+        values[:, output] = get_field("leaf_value")
+    else:
+        vector_starts = get_field("leaf_vector_begin")[is_leaf].astype(int)
+        values[is_leaf] = vectors[vector_starts[:, None] + np.arange(n_outputs)]
+    return values
+
+
+def _has_plain_dtypes(frame: pd.DataFrame) -> bool:
+    """Whether NumPy can convert the frame as it is, since it has no categories, nullable numbers or objects."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in frame.dtypes)
