@@ -1,144 +1,252 @@
-"""What the background says about each column, and which columns form a player."""
+"""The background of a table: its encoded rows, statistics of each column, and which columns form a player.
+
+Imputers and noise read what they need to know about the data from here, such as which columns are categories.
+Each statistic is computed on first use.
+"""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from interplay._utils.validation import (
-    unknown_name_error,
-)
+from interplay._utils.validation import check_groups, unknown_name_error
 from interplay.adapters.tabular.columns import Columns, transposed
 from interplay.core.subsets import Floats, Integers, Masks
 
-_MOST_STUDIED, _BLOCK = 20_000, 1024  # rows
+# Statistics other than the moments use at most this many rows, so that a huge background costs little more.
+_MAX_SAMPLE_ROWS = 20_000
+# How many rows' deviations from the mean are held at once.
+_VARIANCE_BLOCK_ROWS = 1024
+
+# A value is a point mass if one row in this many has it. So a column also has at most this many point masses.
+_POINT_MASS_ONE_IN = 10
+# A point mass must also occur this often, or every value of a tiny background would be one.
+_MIN_POINT_MASS_COUNT = 3
+
+# Fewer rows than this may hold only whole floats by accident.
+_MIN_ROWS_TO_INFER_INTEGERS = 10
+
+# A column of numbers has few values if it has at most `limit` distinct ones, with on average `rows_per_value` rows
+# for each. Either (limit, rows_per_value) will do: more values are believed to be categories on more evidence.
+_FEW_VALUES_RULES = ((12, 2), (64, 100))
+# Integers are ordinal codes if they start at 0 or 1 and end at most here.
+_MAX_ORDINAL_CODE = 64
+# Ordinal codes leave few gaps: the largest is at most this many times the number of distinct ones.
+_MAX_ORDINAL_SPAN = 1.5
+
+# A group's value shows this many of its columns.
+_MAX_SHOWN_COLUMNS = 3
+
+# The search for related columns is quadratic in the columns, so it reads only this many rows and columns.
+_MAX_RELATED_ROWS = 5000
+_MAX_RELATED_COLUMNS = 300
+# With fewer rows for each value, any column could seem to be a function of this one.
+_MIN_ROWS_PER_RELATED_VALUE = 10
 
 
 class Background:
-    """`owner[c]` is the player of column c. A column in no group is a player of its own."""
+    """The encoded background rows, what they say about each column, and the players.
 
-    def __init__(self, columns: Columns, groups: Mapping[Any, Any] | None) -> None:
-        self.columns, self.background = columns, columns.background
-        group_of = _group_of_columns(columns, groups or {})
-        keys = [(None, group_of[c]) if c in group_of else (c, name) for c, name in enumerate(columns.names)]
-        players = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        self.players = [str(name) for _, name in players]
-        self.owner: Integers = np.array([players[key] for key in keys])
-        self._places = [
-            part.tolist() for part in np.split(self.owner.argsort(kind="stable"), np.bincount(self.owner).cumsum()[:-1])
-        ]
+    Args:
+        columns: The encoded table.
+        groups: Each group's name and its columns, by name or by index. A group is one player, and so is each
+            column that is in no group.
+
+    Attributes:
+        rows: The encoded background rows.
+        players: The players' names, in the order of their first columns.
+        owner: For each column, the index of its player.
+    """
+
+    def __init__(self, columns: Columns, groups: Mapping[Hashable, object] | None) -> None:
+        self.columns = columns
+        self.rows = columns.background
+        self.players, self._player_columns = _find_players(columns, groups or {})
+        self.owner: Integers = np.empty(len(columns.names), np.int64)
+        for player, members in enumerate(self._player_columns):
+            self.owner[members] = player
+
+    @property
+    def background(self) -> Floats:
+        """The same as `rows`."""
+        return self.rows
 
     @cached_property
     def sample(self) -> Floats:
-        """The background, or as much of it as statistics need."""
-        if len(self.background) <= _MOST_STUDIED:
-            return self.background
-        return self.background[np.random.default_rng(0).choice(len(self.background), _MOST_STUDIED, replace=False)]
+        """The rows that statistics are computed from: all, or a fixed random subset of a large background."""
+        if len(self.rows) <= _MAX_SAMPLE_ROWS:
+            return self.rows
+        chosen = np.random.default_rng(0).choice(len(self.rows), _MAX_SAMPLE_ROWS, replace=False)
+        return self.rows[chosen]
 
-    def shuffled(self, most: int) -> Floats:
-        """Up to `most` background rows, in a fixed random order."""
-        return self.sample[np.random.default_rng(0).permutation(len(self.sample))[:most]]
+    def shuffled(self, max_rows: int) -> Floats:
+        """Up to `max_rows` rows of the sample, in a fixed random order."""
+        order = np.random.default_rng(0).permutation(len(self.sample))
+        return self.sample[order[:max_rows]]
 
-    def with_background(self, background: Floats) -> "Background":
-        """Other rows, under the same view of the columns."""
-        table = copy.copy(self)
-        table.background = table.sample = background
-        vars(table).pop("counts", None)
-        return table
+    def with_rows(self, rows: Floats) -> "Background":
+        """A copy that holds other rows. It counts their values anew, and keeps the other statistics computed so far."""
+        other = copy.copy(self)
+        other.rows = rows
+        other.sample = rows
+        vars(other).pop("value_counts", None)
+        return other
 
     @cached_property
-    def counts(self) -> list[tuple[Floats, Integers]]:
-        """Each column's values in the sample, in order and without the missing ones, and how often each occurs."""
-        return [np.unique(column[~np.isnan(column)], return_counts=True) for column in transposed(self.sample)]
+    def value_counts(self) -> list[tuple[Floats, Integers]]:
+        """For each column, its sorted distinct values in the sample, without NaN, and how often each occurs."""
+        return [np.unique(values[~np.isnan(values)], return_counts=True) for values in transposed(self.sample)]
+
+    @cached_property
+    def distinct_values(self) -> list[Floats]:
+        """For each column, its sorted distinct finite values in the sample."""
+        return [values[np.isfinite(values)] for values, _ in self.value_counts]
 
     @cached_property
     def point_masses(self) -> Floats:
-        """For each column, padded with NaN, the values that a tenth of the rows have: facts, not measurements."""
-        masses = np.full((10, len(self.owner)), np.nan)
-        for place, (values, counts) in enumerate(self.counts):
-            common = values[counts >= max(len(self.sample) / 10, 3)]
-            masses[: len(common), place] = common
+        """The values that many rows share exactly, such as a capital gain of 0. Each column is padded with NaN."""
+        masses = np.full((_POINT_MASS_ONE_IN, len(self.owner)), np.nan)
+        min_count = max(len(self.sample) / _POINT_MASS_ONE_IN, _MIN_POINT_MASS_COUNT)
+        for column, (values, counts) in enumerate(self.value_counts):
+            common = values[counts >= min_count]
+            masses[: len(common), column] = common
         return masses
 
     @cached_property
-    def distinct(self) -> list[Floats]:
-        return [values[np.isfinite(values)] for values, _ in self.counts]
-
-    @cached_property
-    def whole(self) -> Masks:
-        """Columns of integers, whatever their type. A few rows of floats that happen to be whole prove nothing."""
-        typed = np.array([dtype.kind != "f" for dtype in self.columns.dtypes])
-        return typed | np.array(
-            [(values == values.round()).all() and len(self.sample) >= 10 for values in self.distinct]
-        )
+    def integer_valued(self) -> Masks:
+        """Which columns hold only integers or codes, be it by their dtype or by their values."""
+        by_dtype = np.array([dtype.kind != "f" for dtype in self.columns.dtypes])
+        by_values = np.array([(values == values.round()).all() for values in self.distinct_values])
+        if len(self.sample) < _MIN_ROWS_TO_INFER_INTEGERS:
+            return by_dtype
+        return by_dtype | by_values
 
     @cached_property
     def discrete(self) -> Masks:
-        """Columns of categories: not numbers, or numbers that take few values or count up from 0 or 1."""
-        rows, counts = len(self.sample), np.array([len(values) for values in self.distinct])
-        few = counts <= max(min(12, rows // 2), min(64, rows // 100))
-        counted = [0 < len(v) < rows / 2 and v[0] in (0, 1) and v[-1] <= min(64, 1.5 * len(v)) for v in self.distinct]
-        return ~self.columns.numeric | few | (self.whole & np.array(counted))
+        """Which columns hold categories: anything but numbers, and numbers with few values or that are codes."""
+        n_rows = len(self.sample)
+        max_values = max(min(limit, n_rows // rows_per_value) for limit, rows_per_value in _FEW_VALUES_RULES)
+        has_few_values = np.array([len(values) <= max_values for values in self.distinct_values])
+        counts_up = np.array([_look_like_ordinal_codes(values, n_rows) for values in self.distinct_values])
+        return ~self.columns.numeric | has_few_values | (self.integer_valued & counts_up)
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of each column's finite values."""
-        finite, squares = np.isfinite(self.background), np.zeros(len(self.owner))
-        counts = finite.sum(0)
-        values = self.background if finite.all() else np.where(finite, self.background, 0)
-        means = np.divide(values.sum(0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
-        for start in range(0, len(values), _BLOCK):
-            gaps = (values[start : start + _BLOCK] - np.nan_to_num(means)) * finite[start : start + _BLOCK]
-            np.square(gaps, out=gaps)[0] += squares  # row by row to the last bit, since cached draws depend on it
-            squares = gaps.sum(0)
-        return means, np.sqrt(squares / np.maximum(counts, 1))
+        """The mean and the standard deviation of each column's finite values, over all rows."""
+        finite = np.isfinite(self.rows)
+        counts = finite.sum(axis=0)
+        values = self.rows if finite.all() else np.where(finite, self.rows, 0)
+        means = np.divide(values.sum(axis=0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
+
+        centres = np.nan_to_num(means)
+        sum_of_squares = np.zeros(len(self.owner))
+        for start in range(0, len(values), _VARIANCE_BLOCK_ROWS):
+            block = slice(start, start + _VARIANCE_BLOCK_ROWS)
+            squares = values[block] - centres
+            squares[~finite[block]] = 0
+            np.square(squares, out=squares)
+            # Carrying the total in the block's first row adds the rows strictly in order. So the block size does
+            # not change the last bit, on which the keys of cached scores depend.
+            squares[0] += sum_of_squares
+            sum_of_squares = squares.sum(axis=0)
+        return means, np.sqrt(sum_of_squares / np.maximum(counts, 1))
+
+    def distance_scales(self) -> Floats:
+        """What to divide each column's differences by: its standard deviation, or 1 if it is constant."""
+        _, stds = self.moments
+        return np.where(stds > 0, stds, 1)
 
     def values(self, row: Floats) -> tuple[str, ...]:
-        """Each player's value as text. A one-hot group shows the column that is on."""
-        spelled, values = [self.columns.spell(*entry) for entry in enumerate(row.tolist())], []
-        for places in self._places:
-            on = [place for place in places if spelled[place] not in ("0", "False")]
-            if len(places) > 1 and len(on) == 1 and spelled[on[0]] in ("1", "True"):
-                values.append(self.columns.names[on[0]])
-            else:
-                values.append(", ".join([spelled[place] for place in places[:3]] + ["…"] * (len(places) > 3)))
-        return tuple(values)
+        """Each player's value in an encoded row, as text. A one-hot group shows the name of the column that is on."""
+        texts = [self.columns.format_value(column, value) for column, value in enumerate(row.tolist())]
+        return tuple(self._format_player(members, texts) for members in self._player_columns)
+
+    def _format_player(self, members: list[int], texts: list[str]) -> str:
+        if len(members) == 1:
+            return texts[members[0]]
+        nonzero = [column for column in members if texts[column] not in ("0", "False")]
+        if len(nonzero) == 1 and texts[nonzero[0]] in ("1", "True"):
+            return self.columns.names[nonzero[0]]
+        shown = [texts[column] for column in members[:_MAX_SHOWN_COLUMNS]]
+        if len(members) > _MAX_SHOWN_COLUMNS:
+            shown.append("…")
+        return ", ".join(shown)
 
 
-def _group_of_columns(columns: Columns, groups: Mapping[Any, Any]) -> dict[int, Any]:
-    if not isinstance(groups, Mapping):
-        raise TypeError("groups must map each group's name to its columns, as in {'place': ['lat', 'lon']}.")
-    places = {name: place for names in (columns.names, columns.labels) for place, name in enumerate(names)}
-    group_of: dict[int, Any] = {}
-    for group, members in groups.items():
-        members = [members] if isinstance(members, str | Integral) else list(members)
-        if not members:
-            raise ValueError(f"Group {group!r} is empty.")
-        for member in members:
-            by_place = isinstance(member, Integral) and 0 <= int(member) < len(columns.names)
-            if member not in places and not by_place:
-                raise ValueError(f"Group {group!r}: {unknown_name_error('column', member, columns.names)}")
-            place = places.get(member, member)
-            if group_of.setdefault(place, group) != group:
-                raise ValueError(
-                    f"Groups {group_of[place]!r} and {group!r} overlap in column {columns.names[place]!r}."
-                )
-    return group_of
+def _find_players(columns: Columns, groups: Mapping[Hashable, object]) -> tuple[list[str], list[list[int]]]:
+    """The players' names, and each one's columns. A group takes the position of its first column."""
+    # A column may be given by the name that results show, or by its own label, which wins where they clash.
+    index_of_name: dict[object, int] = {name: index for index, name in enumerate(columns.names)}
+    index_of_name |= {label: index for index, label in enumerate(columns.labels)}
+
+    def column_index(member: object) -> int:
+        if member in index_of_name:
+            return index_of_name[member]
+        if isinstance(member, Integral) and 0 <= int(member) < len(columns.names):
+            return int(member)
+        raise unknown_name_error("column", member, columns.names)
+
+    checked = check_groups(groups, column_index, columns.names)
+    group_of = {column: group for group, members in checked.items() for column in members}
+    names = []
+    player_columns = []
+    for column, name in enumerate(columns.names):
+        if column not in group_of:
+            names.append(name)
+            player_columns.append([column])
+            continue
+        group = group_of[column]
+        if column == checked[group][0]:
+            names.append(str(group))
+            player_columns.append(checked[group])
+    return names, player_columns
 
 
-def related_columns(table: Background) -> list[list[str]]:
-    """Pairs of players in which one column is a function of the other. They are better explained as one group."""
-    rows = table.shuffled(5000)
-    firsts, inverses = zip(*(np.unique(column, True, True)[1:] for column in rows.T[:300]), strict=True)
-    codes, counts, found = np.array(inverses, np.int16), np.array(list(map(len, firsts))), set()
-    for finer, (first, own) in enumerate(zip(firsts, codes, strict=True)):
-        if len(first) <= len(rows) / 10:  # values repeat often enough to tell
-            related = (codes.take(first[own], 1) == codes).all(1)
-        else:  # then only a monotonic function shows
-            related = (codes == own).all(1) | (codes + own == len(first) - 1).all(1)
-        related &= (counts > 1) & (table.owner[: len(codes)] != table.owner[finer])
-        found |= {(min(finer, other), max(finer, other)) for other in np.flatnonzero(related).tolist()}
-    return [[table.columns.names[a], table.columns.names[b]] for a, b in sorted(found)]
+def _look_like_ordinal_codes(distinct_values: Floats, n_rows: int) -> bool:
+    """Whether a column's values repeat, and count up from 0 or 1 with few gaps."""
+    if not 0 < len(distinct_values) < n_rows / 2:
+        return False
+    largest_code = min(_MAX_ORDINAL_CODE, _MAX_ORDINAL_SPAN * len(distinct_values))
+    return bool(distinct_values[0] in (0, 1) and distinct_values[-1] <= largest_code)
+
+
+def related_columns(background: Background) -> list[list[str]]:
+    """Pairs of columns, of different players, of which one is a function of the other.
+
+    Such columns are better explained as one group.
+    """
+    rows = background.shuffled(_MAX_RELATED_ROWS)[:, :_MAX_RELATED_COLUMNS]
+    owner = background.owner[:_MAX_RELATED_COLUMNS]
+
+    # ranks[c, r] is the rank of row r's value among the distinct values of column c.
+    # first_rows[c][k] is the first row in which column c has its value of rank k.
+    ranks = np.empty(rows.T.shape, np.int16)
+    first_rows = []
+    for column, values in enumerate(rows.T):
+        _, first, ranks[column] = np.unique(values, return_index=True, return_inverse=True)
+        first_rows.append(first)
+    varies = np.array([len(first) > 1 for first in first_rows])
+
+    pairs = set()
+    for column, first in enumerate(first_rows):
+        related = _functions_of(column, ranks, first) & varies & (owner != owner[column])
+        for other in np.flatnonzero(related).tolist():
+            pairs.add((min(column, other), max(column, other)))
+    names = background.columns.names
+    return [[names[a], names[b]] for a, b in sorted(pairs)]
+
+
+def _functions_of(column: int, ranks: np.ndarray, first_rows: Integers) -> Masks:
+    """Which columns are a function of `column`, whose distinct values first occur in `first_rows`."""
+    n_values = len(first_rows)
+    n_rows = ranks.shape[1]
+    if n_values <= n_rows / _MIN_ROWS_PER_RELATED_VALUE:
+        # A function of the column has the same value in each row as in the first row that agrees on the column.
+        first_agreeing_rows = first_rows[ranks[column]]
+        return (ranks.take(first_agreeing_rows, axis=1) == ranks).all(axis=1)
+    # Where values hardly repeat, only a strictly monotonic function can be recognised.
+    increasing = (ranks == ranks[column]).all(axis=1)
+    decreasing = (ranks + ranks[column] == n_values - 1).all(axis=1)
+    return increasing | decreasing

@@ -1,32 +1,44 @@
-"""What the tabular game needs of an imputer."""
+"""The two halves of a table's imputer: the options that a user passes, and the masker that is fitted from them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from interplay._utils.validation import (
-    check_int,
-)
+from interplay._utils.validation import check_int
 from interplay.adapters.tabular.background import Background
 from interplay.core.masker import Masker
 from interplay.core.subsets import Floats, Masks
 
+# Each draw costs a row of model input for every mask, so more than this is surely a mistake.
+_MAX_DRAWS = 1 << 20
+
 
 class TableMasker(Masker):
-    """An imputer fitted to a background."""
+    """An imputer fitted to a background. It works on rows encoded as floats by `Columns`.
 
-    conditional = False  # whether values depend on which columns are kept
+    Attributes:
+        conditional: Whether the stand-ins depend on which columns are kept.
+    """
+
+    conditional = False
 
     @abstractmethod
-    def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
-        """One row for each row of `removed` and `seeds`. Only its removed columns are read."""
+    def fill(self, original: Floats, removed: Masks, samples: Floats) -> Floats:
+        """Make one encoded row for each row of `removed` and `samples`. Only its removed columns are read."""
 
 
 @dataclass(frozen=True)
 class BuiltIn(ABC):
-    draws: int = 100  # that a score averages
+    """The options of a built-in imputer that draws at random.
+
+    Args:
+        draws: How many draws a score averages.
+    """
+
+    draws: int = 100
 
     def __post_init__(self) -> None:
-        check_int("draws", self.draws, 1, 1 << 20)
+        check_int("draws", self.draws, minimum=1, maximum=_MAX_DRAWS)
 
     @abstractmethod
-    def fit(self, table: Background) -> TableMasker: ...
+    def fit(self, background: Background) -> TableMasker:
+        """Make the masker for this background."""

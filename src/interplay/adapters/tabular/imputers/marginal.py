@@ -1,76 +1,145 @@
-"""Masking by background rows, whatever the kept columns hold."""
+"""Marginal masking: removed columns take their values from background rows, whatever the kept columns hold.
+
+A game averages over a small subset of the background. It is chosen by herding: rows are added greedily, so that
+events such as "age ≤ its median" are about as frequent in the subset as in the whole background.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, final
 
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers, Masks
 
+# Herding matches the distribution of a continuous column at these quantiles.
 _QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])
-_MOST_VALUES = 1 << 22
+# Herding ignores events outside these frequencies, since a hundred rows could not match them.
+_MIN_FREQUENCY = 0.01
+_MAX_FREQUENCY = 0.99
+# Herding chooses among this many random rows, or fewer if candidates × events would pass the limit on memory.
+_N_CANDIDATES = 2048
+_MAX_INDICATORS = 1 << 22
+# Whatever those two say, there are this many candidates for each row to choose.
+_MIN_CANDIDATES_PER_SAMPLE = 4
+# More random rows than this follow the distribution closely enough without herding.
+_MAX_HERDED_SAMPLES = 1000
 
 
+@final
 @dataclass(frozen=True)
 class Marginal(BuiltIn):
-    """Removed columns take their values from each of up to `draws` background rows, whatever the kept ones hold."""
+    """Removed columns take their values from background rows, whatever the kept ones hold. Pass it as `imputer=`.
 
-    def fit(self, table: Background) -> TableMasker:
-        return Rows(table, min(self.draws, len(table.background)))
+    Args:
+        draws: How many background rows a score averages, if there are that many. They are chosen to follow each
+            column's distribution.
+
+    Example:
+        The two columns are equal. Yet the second, once removed, averages its background values and ignores the first.
+
+        >>> import interplay as ip
+        >>> import numpy as np
+        >>> rows = np.array([[0.0, 0.0], [1.0, 1.0], [5.0, 5.0]])
+        >>> game = ip.tabular(lambda x: x[:, 1], rows[2], rows, imputer=ip.Marginal())
+        >>> game([[True, True], [True, False]]).tolist()
+        [5.0, 2.0]
+    """
+
+    def fit(self, background: Background) -> TableMasker:
+        """Make the masker for this background."""
+        return Rows(background, min(self.draws, len(background.rows)))
+
+
+class _Events(NamedTuple):
+    """Events of the form "column = value" or "column ≤ value", with one entry for each in every field."""
+
+    columns: Integers
+    values: Floats
+    is_equality: Masks
+    frequencies: Floats  # in the background
+
+    def standardised_indicators(self, rows: Floats) -> np.ndarray:
+        """For each row and event, whether it happens, scaled to mean 0 and variance 1 over the background."""
+        happens = np.where(self.is_equality, rows[:, self.columns] == self.values, rows[:, self.columns] <= self.values)
+        stds = np.sqrt(self.frequencies * (1 - self.frequencies))
+        return ((happens - self.frequencies) / stds).astype(np.float32)
 
 
 class Rows(TableMasker):
-    def __init__(self, table: Background, draws: int) -> None:
-        self._table, self.n_samples, total = table, draws, len(table.background)
-        self.name = f"{draws:,} of {total:,} background rows (marginal)"
-        self.independent_name = (
-            f"draws from {total:,} background rows (marginal)" if total > 1 else "the one background row"
-        )
+    """The marginal masker. A sample is a background row, and is itself the stand-in under every mask."""
+
+    def __init__(self, background: Background, n_samples: int) -> None:
+        self._background = background
+        self.n_samples = n_samples
+        n_rows = len(background.rows)
+        self.name = f"{n_samples:,} of {n_rows:,} background rows (marginal)"
+        if n_rows > 1:
+            self.independent_name = f"draws from {n_rows:,} background rows (marginal)"
+        else:
+            self.independent_name = "the one background row"
 
     @property
     def is_exhaustive(self) -> bool:
-        return self.n_samples == len(self._table.background)
+        return self.n_samples == len(self._background.rows)
 
     def identity(self) -> object:
         return ("marginal",)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._table.background[rng.integers(len(self._table.background), size=count)]
+    def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
+        rows = self._background.rows
+        return rows[rng.integers(len(rows), size=n_samples)]
 
-    def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
-        return seeds
+    def fill(self, original: Floats, removed: Masks, samples: Floats) -> Floats:
+        return samples
 
     def draw_for_game(self, rng: np.random.Generator) -> Floats:
-        """Rows that together follow each column's distribution far more closely than random ones (herding)."""
-        background, (places, cuts, exact, rates) = self._table.background, self._events
-        if self.n_samples == len(background):
-            return background
-        count = min(len(background), max(4 * self.n_samples, min(2048, _MOST_VALUES // max(len(places), 1))))
-        candidates = background[rng.choice(len(background), count, replace=False)]
-        if self.n_samples > 1000:  # so many rows need no help
+        """Rows that together follow each column's distribution far more closely than random ones do."""
+        rows = self._background.rows
+        events = self._events
+        if self.is_exhaustive:
+            return rows
+
+        n_affordable = _MAX_INDICATORS // max(len(events.columns), 1)
+        n_candidates = min(_N_CANDIDATES, n_affordable)
+        n_candidates = max(n_candidates, _MIN_CANDIDATES_PER_SAMPLE * self.n_samples)
+        n_candidates = min(n_candidates, len(rows))
+        candidates = rows[rng.choice(len(rows), n_candidates, replace=False)]
+        if self.n_samples > _MAX_HERDED_SAMPLES:
             return candidates[: self.n_samples]
-        happens = np.where(exact, candidates[:, places] == cuts, candidates[:, places] <= cuts)
-        surprise = ((happens - rates) / np.sqrt(rates * (1 - rates))).astype(np.float32)
-        imbalance, chosen = np.zeros(count, np.float32), []
-        for _ in range(self.n_samples):
-            chosen.append(int(imbalance.argmin()))
-            imbalance += surprise @ surprise[chosen[-1]]
-            imbalance[chosen[-1]] = np.inf
-        return candidates[chosen]
+        return candidates[_herd(events.standardised_indicators(candidates), self.n_samples)]
 
     @cached_property
-    def _events(self) -> tuple[np.ndarray, Floats, Masks, Floats]:
-        """Events that are not rare, "column = value" or "column ≤ quantile": their columns, values, kinds and rates."""
+    def _events(self) -> _Events:
+        """The events that herding matches: each value of a discrete column, and the quantiles of any other."""
+        background = self._background
         events = []
-        for place, (values, counts) in enumerate(self._table.counts):
-            rates = counts / len(self._table.sample)
-            if not (exact := bool(self._table.discrete[place])):
-                picks = np.unique(np.searchsorted(rates.cumsum(), _QUANTILES * rates.sum()))
-                values, rates = values[picks], rates.cumsum()[picks]
-            events += [
-                (place, value, exact, rate) for value, rate in zip(values, rates, strict=True) if 0.01 < rate < 0.99
-            ]
-        places, cuts, kinds, rates = np.array(events).reshape(-1, 4).T
-        return places.astype(np.intp), cuts, kinds.astype(bool), rates
+        for column, (values, counts) in enumerate(background.value_counts):
+            frequencies = counts / len(background.sample)
+            is_equality = bool(background.discrete[column])
+            if not is_equality:
+                cumulative = frequencies.cumsum()
+                # The frequencies add up to less than 1 if values are missing.
+                at_quantiles = np.unique(np.searchsorted(cumulative, _QUANTILES * frequencies.sum()))
+                values = values[at_quantiles]
+                frequencies = cumulative[at_quantiles]
+            for value, frequency in zip(values, frequencies, strict=True):
+                if _MIN_FREQUENCY < frequency < _MAX_FREQUENCY:
+                    events.append((column, value, is_equality, frequency))
+        columns, values, equalities, frequencies = np.array(events).reshape(-1, 4).T
+        return _Events(columns.astype(np.intp), values, equalities.astype(bool), frequencies)
+
+
+def _herd(features: np.ndarray, n_chosen: int) -> list[int]:
+    """Choose rows of `features` one at a time, each the one that best cancels the sum of those before it."""
+    # Each row's inner product with the sum of the chosen rows.
+    alignment = np.zeros(len(features), np.float32)
+    chosen = []
+    for _ in range(n_chosen):
+        best = int(alignment.argmin())
+        chosen.append(best)
+        alignment += features @ features[best]
+        alignment[best] = np.inf  # so that no row is chosen twice
+    return chosen
