@@ -10,98 +10,140 @@ import json
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 
-_spent, _open = Counter(), []
+_AUTO_CLASSES = {
+    "text": "AutoModelForSequenceClassification",
+    "completion": "AutoModelForCausalLM",
+    "image": "AutoModelForImageClassification",
+}
+_METHODS_WITH_SOLVER = ("on-manifold", "sparsest")
+_METHOD_CLASSES = {
+    "concise": "Concise",
+    "on-manifold": "OnManifold",
+    "sparsest": "Sparsest",
+    "harsanyi": "Harsanyi",
+    "preddiff": "PredDiff",
+    "shapley": "Shapley",
+}
+
+_seconds: Counter[str] = Counter()  # For "model" and for "solver".
+_start_times: list[float] = []  # Of the timers that are running, outermost first.
 
 
 @contextlib.contextmanager
-def _charged(account: str):
-    """Of nested accounts, the outermost pays."""
-    _open.append(time.perf_counter())
+def _timer(category: str) -> Iterator[None]:
+    """Add a block's time to a category. Of nested timers, only the outermost counts."""
+    _start_times.append(time.perf_counter())
     try:
         yield
     finally:
-        started = _open.pop()
-        _spent[account] += 0 if _open else time.perf_counter() - started
+        started = _start_times.pop()
+        if not _start_times:
+            _seconds[category] += time.perf_counter() - started
 
 
-def _charge(owner, name: str, account: str) -> None:
+def _time_calls(owner: object, name: str, category: str) -> None:
+    """Replace a function of `owner` with one that is timed."""
     function = getattr(owner, name)
-    setattr(owner, name, functools.wraps(function)(_charged(account)(function)))
+    timed = _timer(category)(function)
+    setattr(owner, name, functools.wraps(function)(timed))
 
 
 def _load(command: str, name: str) -> dict:
-    """As a user would without us. Returns the adapter's arguments, with the model's calls charged to it."""
+    """Load a model as a user would without interplay, and time its calls. Returns the adapter's arguments."""
     if command == "table":
         import joblib
 
         model = joblib.load(name)
-        _charge(type(model), "predict" if hasattr(model, "get_booster") else "predict_proba", "model")
+        is_xgboost = hasattr(model, "get_booster")
+        _time_calls(type(model), "predict" if is_xgboost else "predict_proba", "model")
         return {"model": model}
     import transformers
 
-    kind = {"text": "SequenceClassification", "completion": "CausalLM", "image": "ImageClassification"}[command]
-    model = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(name)
-    _charge(model, "forward", "model")
+    model = getattr(transformers, _AUTO_CLASSES[command]).from_pretrained(name)
+    _time_calls(model, "forward", "model")
     if command == "image":
         return {"model": model, "processor": transformers.AutoImageProcessor.from_pretrained(name)}
     return {"model": model, "tokenizer": transformers.AutoTokenizer.from_pretrained(name)}
 
 
-def _charge_solver(method: str) -> None:
-    if method in ("on-manifold", "sparsest"):
-        with _charged("solver"):
-            import interplay.methods.certified.solver
-        _charge(interplay.methods.certified.solver, "solve", "solver")
+def _time_solver(method: str) -> None:
+    if method in _METHODS_WITH_SOLVER:
+        with _timer("solver"):
+            from interplay.methods.certified import solver
+        _time_calls(solver, "solve", "solver")
 
 
-def _from_python(command: str, model: str, given: str, options: dict) -> None:
-    """Twice: the first time includes importing interplay and compiling."""
-    loaded = _load(command, model)
+def _pick(options: dict, name: str) -> dict:
+    """That one option as a keyword argument, if it is set."""
+    return {name: options[name]} if name in options else {}
+
+
+def _from_python(command: str, model_name: str, model_input: str, options: dict) -> None:
+    """Explain twice, and print the times of each. The first includes importing interplay and compiling."""
+    adapter_arguments = _load(command, model_name)
+    model = adapter_arguments.pop("model")
     if command == "table":
         import pandas
 
-        rows = pandas.read_csv(given)
+        rows = pandas.read_csv(model_input)
     for _ in range(2):
-        _spent.clear()
-        start = time.perf_counter()
+        _seconds.clear()
+        started = time.perf_counter()
         import interplay as ip
 
-        _charge_solver(options["method"])
-        name = {"on-manifold": "OnManifold", "preddiff": "PredDiff"}.get(options["method"], options["method"].title())
-        method = getattr(ip, name)(**{key: options[key] for key in ["budget"] if key in options})
+        _time_solver(options["method"])
+        method_class = getattr(ip, _METHOD_CLASSES[options["method"]])
+        method = method_class(**_pick(options, "budget"))
         if command == "table":
-            game = ip.tabular(loaded["model"], rows[:1], rows)
+            game = ip.tabular(model, rows[:1], rows)
         else:
-            arguments = loaded | {key: options[key] for key in ["segments"] if key in options}
-            game = getattr(ip, command)(arguments.pop("model"), given, **arguments)
+            adapter = getattr(ip, command)
+            game = adapter(model, model_input, **adapter_arguments, **_pick(options, "segments"))
         str(ip.explain(game, method, focus=options.get("focus")))
-        print(json.dumps(_spent | Counter(total=time.perf_counter() - start)))
+        print(json.dumps(_seconds | Counter(total=time.perf_counter() - started)))
 
 
-def _from_command(command: str, model: str, given: str, options: dict) -> None:
-    """The model is loaded as the command starts, and handed to it. The parent times the whole process."""
-    import interplay.cli.readers.models
+def _replace_loaders(command: str, loaded: dict) -> None:
+    """Make the command take the model that is loaded already."""
+    if command == "table":
+        from interplay.cli.readers import models
 
-    def app(real=interplay.cli.app):
-        with _charged("model"):
-            loaded = _load(command, model)
-        if command == "table":
-            interplay.cli.readers.models.load_model = lambda name: loaded["model"]
-        else:
-            from interplay.adapters.image import models
-            from interplay.backends import huggingface
+        models.load_model = lambda source: loaded["model"]
+        return
+    from interplay.adapters.image import models
+    from interplay.backends import huggingface
 
-            huggingface.model_and_tokenizer = models.load = lambda *names: tuple(loaded.values())
-        _charge_solver(options["method"])
-        arguments = [command, model, given, *(f"--{name}={value}" for name, value in options.items())]
+    def load(*names: object) -> tuple:
+        return tuple(loaded.values())
+
+    huggingface.model_and_tokenizer = load
+    models.load = load
+
+
+def _from_command(command: str, model_name: str, model_input: str, options: dict) -> None:
+    """Run the command, and print the model's and the solver's times. The parent times the whole process."""
+    from interplay import cli
+
+    real_app = cli.app
+
+    # The model loads inside `main`, under the same settings of the garbage collector as in a real run.
+    def timed_app() -> None:
+        with _timer("model"):
+            loaded = _load(command, model_name)
+        _replace_loaders(command, loaded)
+        _time_solver(options["method"])
+        flags = [f"--{name}={value}" for name, value in options.items()]
         with contextlib.redirect_stdout(io.StringIO()):
-            real(arguments, standalone_mode=False)
+            real_app([command, model_name, model_input, *flags], standalone_mode=False)
 
-    interplay.cli.app = app
-    interplay.cli.main()
-    print(json.dumps(_spent))
+    cli.app = timed_app
+    cli.main()
+    print(json.dumps(_seconds))
 
 
 if __name__ == "__main__":
-    {"python": _from_python, "command": _from_command}[sys.argv[1]](*json.loads(sys.argv[2]))
+    interface, job = sys.argv[1:]
+    run = {"python": _from_python, "command": _from_command}[interface]
+    run(*json.loads(job))
