@@ -1,24 +1,36 @@
 """The options for many inputs."""
 
-import contextlib
 import dataclasses
 import gc
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import interplay as ip
-from interplay.cli.method_options import Request
+from interplay.cli import input_files
+from interplay.cli.explain_options import TargetOptions
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from interplay.batch.inputs import Games
+
+# Many games leave garbage that is worth collecting, so a run lowers the threshold that `main` has raised.
+_GC_THRESHOLD = 2000
 
 _option = partial(Option, rich_help_panel="Many inputs")
 
 
 @dataclasses.dataclass(frozen=True)
-class Batch(Request):
+class BatchOptions(TargetOptions):
+    """The options of the commands that can explain many rows of a file."""
+
     rows: Annotated[
         str | None,
         _option(help="Explain all rows, or a range such as 0:1000, into the folder --out."),
@@ -26,49 +38,73 @@ class Batch(Request):
     workers: Annotated[int | None, _option(help="Start a local Dask cluster of this many.", min=1)] = None
     scheduler: Annotated[str | None, _option(help="The address of a Dask scheduler to use.")] = None
 
-    def check(self, inputs: list[Path]) -> None:
-        super().check(inputs)
-        if self.rows is None and (self.workers or self.scheduler):
-            raise ValueError("--workers and --scheduler go with --rows.")
-        if self.rows is not None and (
-            self.out is None or self.stability or self.estimate or self.cache or self.export or self.json
-        ):
+    def run_folder(self) -> Path | None:
+        return None if self.rows is None else self.out
+
+    def check(self) -> None:
+        if folder := self.run_folder():
+            input_files.add_folder(folder)
+        super().check()
+        if self.rows is None:
+            if self.workers or self.scheduler:
+                raise ValueError("--workers and --scheduler go with --rows.")
+            return
+        if self.each_target:
+            raise ValueError("--each-target explains one input, so it does not go with --rows. Leave one out.")
+        if self.out is None or any([self.stability, self.estimate, self.cache, self.export, self.json]):
             raise ValueError(
                 "--rows needs --out FOLDER, and takes none of --stability, --estimate, --cache, --export and --json."
             )
 
-    def chosen_rows(self, count: int) -> slice:
-        found = re.fullmatch(r"all|(\d*):(\d*)", self.rows or "")
-        if found is None or not (start := int(found[1] or 0)) < (stop := int(found[2] or count)) <= count:
-            raise ValueError(f"--rows must be all, or START:STOP within 0:{count}, not {self.rows!r}.")
-        return slice(start, stop)
+    def row_range(self, n_rows: int) -> slice:
+        """The rows that --rows selects from a file of `n_rows`."""
+        match = re.fullmatch(r"all|(\d*):(\d*)", self.rows or "")
+        if match is not None:
+            start = int(match[1] or 0)
+            stop = int(match[2] or n_rows)
+            if start < stop <= n_rows:
+                return slice(start, stop)
+        raise ValueError(f"--rows must be all, or START:STOP within 0:{n_rows}, not {self.rows!r}.")
 
-    def explain_many(self, games: Any, first: int) -> None:
-        from interplay._utils.validation import (
-            import_extra,
-        )
-
+    def explain_many(self, games: "Games", first_row: int) -> None:
+        """Explain the games into the run folder and put out its summary. Any input that failed makes it an error."""
+        self.protect_inputs()
         gc.freeze()
-        gc.set_threshold(2000)  # many games leave garbage that is worth collecting
-        with contextlib.ExitStack() as stack:
-            client = None
-            if self.workers or self.scheduler:
-                dask = import_extra("distributed", "cluster")
-                local = {
-                    "n_workers": self.workers,
-                    "threads_per_worker": 1,
-                    "host": "127.0.0.1",
-                    "dashboard_address": None,
-                }
-                client = stack.enter_context(
-                    dask.Client(self.scheduler or stack.enter_context(dask.LocalCluster(**local)))
-                )
-            stack.enter_context(warnings.catch_warnings())
-            warnings.filterwarnings("ignore", r".* inputs failed")  # the error below says so
-            options: dict[str, Any] = {"seed": self.seed, "reruns": self.reruns, "focus": self.focus}
-            run = ip.explain_many(games, self.chosen_method(), out=self.out, client=client, first=first, **options)
-        dataclasses.replace(self, out=None).deliver(run)
-        if len(errors := run.errors):
+        gc.set_threshold(_GC_THRESHOLD)
+        with self._dask_client() as client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r".* inputs failed")  # The error below says so.
+            run = ip.explain_many(
+                games,
+                self.build_method(),
+                out=self.out,
+                client=client,
+                first=first_row,
+                seed=self.seed,
+                reruns=self.reruns,
+                focus=self.focus,
+            )
+        self.write_and_print_run(run)
+        errors = run.errors
+        if len(errors):
             raise ValueError(
                 f"{len(errors):,} of {len(games):,} inputs failed, first input {errors.index[0]}: {errors.iloc[0]}"
             )
+
+    @contextmanager
+    def _dask_client(self) -> "Iterator[Client | None]":
+        """A client of --scheduler, or of a new local cluster of --workers, or else None."""
+        from interplay._utils.validation import import_extra
+
+        if not self.workers and not self.scheduler:
+            yield None
+            return
+        distributed = import_extra("distributed", "cluster")
+        if self.scheduler:
+            with distributed.Client(self.scheduler) as client:
+                yield client
+            return
+        cluster = distributed.LocalCluster(
+            n_workers=self.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        with cluster, distributed.Client(cluster) as client:
+            yield client

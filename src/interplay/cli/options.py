@@ -2,14 +2,19 @@
 
 import functools
 import inspect
-import os.path
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Option
 
+from interplay.cli import input_files
 from interplay.cli.output_options import OutputOptions
+
+Command = Callable[..., None]
+
+# The parameters that take either a name or a folder. Any other text that matches a folder does so by chance.
+_NAME_OR_FOLDER = ("model", "imputer")
 
 Target = Annotated[
     list[str] | None, Option(help="The class to explain; give two to contrast them. Default: the predicted one.")
@@ -25,21 +30,24 @@ WordImputer = Annotated[
 ]
 
 
-def with_options(kind: type[OutputOptions]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the fields of `kind` as options. It gets them as one object, its first argument."""
+def with_options(options_class: type[OutputOptions]) -> Callable[[Command], Command]:
+    """Give a command the fields of a dataclass as options. It gets them, checked, as its first argument."""
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own = list(inspect.signature(command).parameters.values())[1:]
-        shared = inspect.signature(kind).parameters
+    def decorate(command: Command) -> Command:
+        own_parameters = list(inspect.signature(command).parameters.values())[1:]
+        shared_parameters = inspect.signature(options_class).parameters
 
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            options = kind(**{name: arguments.pop(name) for name in shared})
-            named = [value for value in arguments.values() if isinstance(value, Path | str)]
-            options.check([Path(value) for value in named if os.path.isfile(value)])  # noqa: PTH113  (takes long texts)
-            command(options, **arguments)
+            shared_arguments = {name: arguments.pop(name) for name in shared_parameters}
+            options = options_class(**shared_arguments)
+            with input_files.observing(options.output_paths()):
+                _add_named_inputs(arguments)
+                options.check()
+                command(options, **arguments)
 
-        parameters = [*own, *shared.values()]
+        # Typer reads a command's options from its signature.
+        parameters = [*own_parameters, *shared_parameters.values()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
@@ -47,5 +55,20 @@ def with_options(kind: type[OutputOptions]) -> Callable[[Callable[..., None]], C
     return decorate
 
 
-def as_target(names: list[str] | None) -> Any:
-    return None if not names else names[0] if len(names) == 1 else tuple(names)
+def _add_named_inputs(arguments: Mapping[str, object]) -> None:
+    """Count the files and folders that a command's own arguments name as read."""
+    for name, value in arguments.items():
+        if not isinstance(value, Path | str):
+            continue
+        input_files.add_file(value)
+        if isinstance(value, Path) or name in _NAME_OR_FOLDER:
+            input_files.add_folder(value)
+
+
+def parse_target(names: list[str] | None) -> str | tuple[str, str] | None:
+    """The values of --target as the library takes them: none, one class, or two to contrast."""
+    if not names:
+        return None
+    if len(names) == 1:
+        return names[0]
+    return cast(tuple[str, str], tuple(names))  # The library refuses more than two.

@@ -5,14 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.method_options import Request
-from interplay.cli.options import Masking, WordImputer, as_target, with_options
-from interplay.cli.readers.models import quiet_loading
+from interplay.cli.explain_options import ExplainOptions
+from interplay.cli.options import Masking, WordImputer, parse_target, with_options
+from interplay.cli.readers.models import prepare_huggingface
 
 
-@with_options(Request)
+@with_options(ExplainOptions)
 def completion(
-    request: Request,
+    options: ExplainOptions,
     model: Annotated[str, Argument(help="A Hugging Face causal language model: its name or its folder.")],
     prompt: Annotated[str, Argument(help="The prompt to explain.")],
     target: Annotated[
@@ -25,17 +25,16 @@ def completion(
     imputer: WordImputer = None,
 ) -> None:
     """Explain how a language model continues a prompt, by the prompt's words."""
-    quiet_loading("text")
-    request.explain(
-        ip.completion(
-            model,
-            prompt,
-            target=as_target(target),
-            output=output,
-            players=players,
-            chat=chat,
-            masking=masking,
-            imputer=imputer,
-            seed=request.seed,
-        )
+    prepare_huggingface("text")
+    game = ip.completion(
+        model,
+        prompt,
+        target=parse_target(target),
+        output=output,
+        players=players,
+        chat=chat,
+        masking=masking,
+        imputer=imputer,
+        seed=options.seed,
     )
+    options.explain(game)

@@ -3,12 +3,12 @@
 import sys
 
 import interplay as ip
-from interplay.cli.method_options import Request
+from interplay.cli.explain_options import TargetOptions
 from interplay.cli.options import with_options
 
 
-@with_options(Request)
-def demo(request: Request) -> None:
+@with_options(TargetOptions)
+def demo(options: TargetOptions) -> None:
     """Train a small model on data that scikit-learn ships, and explain one of its predictions."""
     from sklearn.datasets import load_breast_cancer
     from sklearn.ensemble import GradientBoostingClassifier
@@ -16,11 +16,13 @@ def demo(request: Request) -> None:
 
     tumours = load_breast_cancer(as_frame=True)
     rows = tumours.data.filter(regex="^mean ").rename(columns=lambda name: name.removeprefix("mean "))
-    train, test, labels, truth = train_test_split(rows, tumours.target_names[tumours.target], random_state=0)
-    model = GradientBoostingClassifier(random_state=0).fit(train, labels)
+    labels = tumours.target_names[tumours.target]
+    train_rows, test_rows, train_labels, test_labels = train_test_split(rows, labels, random_state=0)
+    model = GradientBoostingClassifier(random_state=0).fit(train_rows, train_labels)
+    accuracy = model.score(test_rows, test_labels)
     print(
-        f"Gradient boosting on ten measurements of breast tumours ({model.score(test, truth):.0%} right on test rows). "
+        f"Gradient boosting on ten measurements of breast tumours ({accuracy:.0%} right on test rows). "
         "Its first test row:\n",
         file=sys.stderr,
     )
-    request.explain(ip.tabular(model, test.iloc[0], train))
+    options.explain(ip.tabular(model, test_rows.iloc[0], train_rows))

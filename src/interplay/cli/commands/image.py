@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.method_options import Request
-from interplay.cli.options import Output, Target, as_target, with_options
-from interplay.cli.readers.models import quiet_loading
+from interplay.cli.explain_options import TargetOptions
+from interplay.cli.options import Output, Target, parse_target, with_options
+from interplay.cli.readers.models import prepare_huggingface
 
 
-@with_options(Request)
+@with_options(TargetOptions)
 def image(
-    request: Request,
+    options: TargetOptions,
     model: Annotated[str, Argument(help="A Hugging Face image classifier: its name or its folder.")],
     picture: Annotated[Path, Argument(help="The picture to explain.")],
     segments: Annotated[str, Option(help="About how many superpixels, or a grid such as 4x4.")] = "24",
@@ -22,19 +22,25 @@ def image(
     output: Output = None,
 ) -> None:
     """Explain an image classifier's prediction by regions of the picture."""
+    options.check_target(target)
+    count_or_grid = _parse_segments(segments)
+    prepare_huggingface("image")
+    game = ip.image(
+        model,
+        picture,
+        segments=count_or_grid,
+        imputer=imputer,
+        target=parse_target(target),
+        output=output,
+        seed=options.seed,
+    )
+    options.explain(game)
+
+
+def _parse_segments(segments: str) -> int | tuple[int, int]:
     sides = segments.lower().replace("×", "x").split("x")
     if len(sides) > 2 or not all(side.strip().isdecimal() for side in sides):
         raise ValueError(f"--segments must be a count or a grid such as 4x4, not {segments!r}.")
-    quiet_loading("image")
-    regions = tuple(map(int, sides)) if len(sides) > 1 else int(segments)
-    request.explain(
-        ip.image(
-            model,
-            picture,
-            segments=regions,
-            imputer=imputer,
-            target=as_target(target),
-            output=output,
-            seed=request.seed,
-        )
-    )
+    if len(sides) == 1:
+        return int(segments)
+    return int(sides[0]), int(sides[1])

@@ -1,25 +1,27 @@
 """`interplay table`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.batch_options import Batch
-from interplay.cli.options import Encoding, Output, Target, as_target, with_options
+from interplay.cli.batch_options import BatchOptions
+from interplay.cli.options import Encoding, Output, Target, parse_target, with_options
 
-_MODEL = (
+_MODEL_HELP = (
     "A joblib or skops file, XGBoost's .json or .ubj, LightGBM's .txt, or module:name. "
     "Loading a joblib file or a module runs its code: use only your own."
 )
-_FILE = "Reading files"
+
+_file_option = partial(Option, rich_help_panel="Reading files")
 
 
-@with_options(Batch)
+@with_options(BatchOptions)
 def table(
-    request: Batch,
-    model: Annotated[str, Argument(help=_MODEL)],
+    options: BatchOptions,
+    model: Annotated[str, Argument(help=_MODEL_HELP)],
     data: Annotated[Path, Argument(help="CSV, TSV, Parquet or Excel. Columns are matched to the model's by name.")],
     row: Annotated[int, Option(help="The row to explain, counted from 0 below the header.")] = 0,
     background: Annotated[Path | None, Option(help="Rows that stand in for removed columns. Default: DATA.")] = None,
@@ -29,40 +31,52 @@ def table(
         str | None, Option(help="marginal, mean, shift, conditional, gaussian, copula, trees or neighbours.")
     ] = None,
     group: Annotated[list[str] | None, Option(help="Columns that form one player, as NAME=COLUMN,COLUMN.")] = None,
-    drop: Annotated[
-        list[str] | None, Option(help="A column that the model does not take.", rich_help_panel=_FILE)
-    ] = None,
-    na: Annotated[
-        list[str] | None, Option(help="A further spelling of a missing value.", rich_help_panel=_FILE)
-    ] = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark, where it is unclear.", rich_help_panel=_FILE)] = None,
+    drop: Annotated[list[str] | None, _file_option(help="A column that the model does not take.")] = None,
+    na: Annotated[list[str] | None, _file_option(help="A further spelling of a missing value.")] = None,
+    decimal: Annotated[str | None, _file_option(help="The decimal mark, where it is unclear.")] = None,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
     import pyarrow
 
-    from interplay.cli.readers.cells import Format
+    from interplay.cli.readers.cells import CsvDialect
     from interplay.cli.readers.models import load_model
-    from interplay.cli.readers.schema import model_input
+    from interplay.cli.readers.schema import read_model_input
 
-    loaded, form = load_model(model), Format(tuple(na or ()), decimal, encoding)
-    rows, names = model_input(loaded, data, form, drop or [])
-    others = rows if background is None else model_input(loaded, background, form, drop or [], like=names)[0]
-    pyarrow.default_memory_pool().release_unused()  # the files' text
-    options: dict[str, Any] = {"target": as_target(target), "output": output, "imputer": imputer, "names": names}
-    options |= {"groups": _groups(group or []), "seed": request.seed}
-    if request.rows is not None:
-        chosen = request.chosen_rows(len(rows))
-        request.explain_many(ip.tabular_many(loaded, rows[chosen], others, **options), chosen.start)
+    options.check_target(target)
+    loaded_model = load_model(model)
+    options.protect_inputs()  # The model's files are known now, and reading a large table takes long.
+
+    dialect = CsvDialect(missing=tuple(na or ()), decimal=decimal, encoding=encoding)
+    rows, names = read_model_input(loaded_model, data, dialect, drop or [])
+    background_rows = rows
+    if background is not None:
+        background_rows, _ = read_model_input(loaded_model, background, dialect, drop or [], default_names=names)
+    pyarrow.default_memory_pool().release_unused()  # Arrow still holds the memory of the files' text.
+
+    game_options: dict[str, Any] = {
+        "target": parse_target(target),
+        "output": output,
+        "imputer": imputer,
+        "names": names,
+        "groups": _parse_groups(group or []),
+        "seed": options.seed,
+    }
+    if options.rows is not None:
+        selected = options.row_range(len(rows))
+        games = ip.tabular_many(loaded_model, rows[selected], background_rows, **game_options)
+        options.explain_many(games, first_row=selected.start)
     elif 0 <= row < len(rows):
-        request.explain(ip.tabular(loaded, rows[row : row + 1], others, **options))
+        options.explain(ip.tabular(loaded_model, rows[row : row + 1], background_rows, **game_options))
     else:
         raise ValueError(f"There is no row {row}: {data} has rows 0 to {len(rows) - 1}.")
 
 
-def _groups(options: list[str]) -> dict[str, list[str]]:
+def _parse_groups(definitions: list[str]) -> dict[str, list[str]]:
+    """Each group's columns, from values of --group. A name that repeats adds to its group."""
     groups: dict[str, list[str]] = {}
-    for option in options:
-        name, _, columns = option.partition("=")
-        groups.setdefault(name.strip(), []).extend(column.strip() for column in columns.split(",") if column.strip())
+    for definition in definitions:
+        name, _, listed = definition.partition("=")
+        columns = [column.strip() for column in listed.split(",") if column.strip()]
+        groups.setdefault(name.strip(), []).extend(columns)
     return groups

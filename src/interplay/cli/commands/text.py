@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.batch_options import Batch
-from interplay.cli.options import Encoding, Masking, Output, Target, WordImputer, as_target, with_options
-from interplay.cli.readers.models import quiet_loading
+from interplay.cli.batch_options import BatchOptions
+from interplay.cli.options import Encoding, Masking, Output, Target, WordImputer, parse_target, with_options
+from interplay.cli.readers.models import prepare_huggingface
 
 
-@with_options(Batch)
+@with_options(BatchOptions)
 def text(
-    request: Batch,
+    options: BatchOptions,
     model: Annotated[str, Argument(help="A Hugging Face classifier: its name or its folder.")],
     text: Annotated[str, Argument(help="The text to explain; with --rows, a file with one on each line.")],
     pair: Annotated[str | None, Argument(help="The second text of a sentence pair.")] = None,
@@ -28,14 +28,24 @@ def text(
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Explain a text classifier's prediction by its words."""
-    quiet_loading("text")
-    options: dict[str, Any] = {"target": as_target(target), "output": output, "masking": masking, "imputer": imputer}
-    options |= {"players": word or None, "seed": request.seed}
-    if request.rows is None:
-        request.explain(ip.text(model, text if pair is None else (text, pair), **options))
+    options.check_target(target)
+    prepare_huggingface("text")
+    game_options: dict[str, Any] = {
+        "target": parse_target(target),
+        "output": output,
+        "masking": masking,
+        "imputer": imputer,
+        "players": word or None,
+        "seed": options.seed,
+    }
+    if options.rows is None:
+        text_or_pair = text if pair is None else (text, pair)
+        options.explain(ip.text(model, text_or_pair, **game_options))
         return
+
     from interplay.cli.readers.tables import read_texts
 
     texts = read_texts(Path(text), column, encoding)
-    chosen = request.chosen_rows(len(texts))
-    request.explain_many(ip.text_many(model, texts[chosen], **options), chosen.start)
+    selected = options.row_range(len(texts))
+    games = ip.text_many(model, texts[selected], **game_options)
+    options.explain_many(games, first_row=selected.start)

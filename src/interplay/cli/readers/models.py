@@ -4,44 +4,56 @@ import importlib
 import sys
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+from interplay.cli import input_files
+
+if TYPE_CHECKING:
+    from interplay._utils.types import Model
 
 
-def load_model(source: str) -> Any:
+def load_model(source: str) -> "Model":
+    """Load a model from a file, or import the one that `module:name` names."""
     path = Path(source)
     if not path.is_file() and ":" not in source:
         raise ValueError(f"There is no model file {source}.")
-    if "" not in sys.path:  # where a model's own classes, and module:name, are most likely to be
+    if "" not in sys.path:
+        # The working folder is where the module, or a pickled model's own classes, most likely are.
         sys.path.append("")
     try:
-        return _from_file(path) if path.is_file() else _from_module(*source.rsplit(":", 1))
+        if path.is_file():
+            return _from_file(path)
+        module, _, name = source.rpartition(":")
+        return _from_module(module, name)
     except ModuleNotFoundError as error:
         raise ValueError(f"Loading {source} needs the module {error.name}, which is not installed.") from error
     except Exception as error:
-        reason = (str(error).splitlines() or [""])[0]
+        lines = str(error).splitlines()
+        reason = lines[0] if lines else ""
         raise ValueError(f"Could not load a model from {source} ({type(error).__name__}: {reason})") from error
 
 
-def _from_module(module: str, name: str) -> Any:
+def _from_module(module: str, name: str) -> "Model":
     return reduce(getattr, name.split("."), importlib.import_module(module))
 
 
-def _from_file(path: Path) -> Any:
+def _from_file(path: Path) -> "Model":
     match path.suffix.lower():
         case ".json" | ".ubj":
             return importlib.import_module("xgboost").Booster(model_file=path)
         case ".txt":
             return importlib.import_module("lightgbm").Booster(model_file=path)
-        case ".skops":  # refuses types that could run code
+        case ".skops":  # Its loader refuses types that could run code.
             return importlib.import_module("skops.io").load(path)
     return importlib.import_module("joblib").load(path)
 
 
-def quiet_loading(extra: str) -> None:
-    """Keep the bar for downloads, but not the one for reading weights that are already here."""
-    from interplay._utils.validation import (
-        import_extra,
-    )
+def prepare_huggingface(extra: str) -> None:
+    """Get ready to load Hugging Face models. `extra` is the package's extra to suggest if a library is missing."""
+    from interplay._utils.validation import import_extra
 
+    # Keep the bar for downloads, but not the one for reading weights that are already here.
     import_extra("transformers", extra).utils.logging.disable_progress_bar()
     import_extra("huggingface_hub.utils", extra).enable_progress_bars()
+    # A model that is given by its name is read from this folder.
+    input_files.add_folder(import_extra("huggingface_hub.constants", extra).HF_HUB_CACHE)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from interplay.adapters.tabular.columns import match, name_key
-from interplay.cli.readers.cells import Format
+from interplay.cli.readers.cells import CsvDialect
 
 _SEPARATORS = ",;\t|"
-_STUDIED_LINES, _STUDIED_BYTES = 200, 1 << 22
+# The separator and the header are found from this much of a file's start.
+_STUDIED_LINES = 200
+_STUDIED_BYTES = 1 << 22
 
 
-def read_cells(path: Path, form: Format, expected: Sequence[str] = ()) -> pd.DataFrame:
+def read_cells(path: Path, dialect: CsvDialect, expected: Sequence[str] = ()) -> pd.DataFrame:
     """The rows below the header, indexed by their line. Cells of a text file or a spreadsheet are still text."""
     if path.suffix.lower() in (".parquet", ".pq"):
         cells = pd.read_parquet(path).reset_index(drop=True)
@@ -30,7 +31,7 @@ def read_cells(path: Path, form: Format, expected: Sequence[str] = ()) -> pd.Dat
         cells = pd.read_excel(path, header=None, dtype=str, keep_default_na=False).fillna("")
         cells.index += 1
     else:
-        cells = _delimited(path, form.encoding)
+        cells = _delimited(path, dialect.encoding)
     cells = _without_rows(cells, _blank)
     cells = cells.drop(
         columns=[name for name, column in cells.items() if _blank(column[:9]).all() and _blank(column).all()]
@@ -41,7 +42,7 @@ def read_cells(path: Path, form: Format, expected: Sequence[str] = ()) -> pd.Dat
     names = [name.strip() or f"Unnamed: {place}" for place, name in cells.loc[line].items()]
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise ValueError(f"{path}, line {line}: the header has two columns named {repeated[0]!r}.")
-    header = cells.loc[line]  # files that were joined repeat it
+    header = cells.loc[line]  # Files that were joined repeat it.
     return _without_rows(cells.loc[line + 1 :], lambda column: column == header[column.name]).set_axis(names, axis=1)
 
 
@@ -54,7 +55,8 @@ def _without_rows(cells: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -
     places = np.arange(len(cells))
     for _, column in cells.items():
         left = column.iloc[places] if len(places) < len(cells) else column
-        if not len(places := places[test(left).to_numpy(bool)]):
+        places = places[test(left).to_numpy(bool)]
+        if not len(places):
             return cells
     return cells.drop(index=cells.index[places])
 
@@ -63,7 +65,7 @@ def read_texts(path: Path, column: str | None, encoding: str) -> list[str]:
     """The lines that are not empty, or a table's column."""
     if column is None:
         return [line.strip() for line in _text(path, encoding).split("\n") if line.strip()]
-    cells = read_cells(path, Format(encoding=encoding), [column])
+    cells = read_cells(path, CsvDialect(encoding=encoding), [column])
     return list(cells.iloc[:, match([column], list(cells.columns), f"file {path}")[0]].fillna("").astype(str))
 
 
@@ -77,7 +79,8 @@ def _text(path: Path, encoding: str) -> str:
 
 
 def _delimited(path: Path, encoding: str) -> pd.DataFrame:
-    content, uneven = (_text(path, encoding) or "\n").encode(), dict[int, list[str]]()
+    content = (_text(path, encoding) or "\n").encode()
+    uneven: dict[int, list[str]] = {}  # The rows with another number of cells than most, by their number.
     start = content[:_STUDIED_BYTES].decode(errors="ignore")
 
     def usual_width(separator: str) -> tuple[int, int]:
@@ -85,13 +88,14 @@ def _delimited(path: Path, encoding: str) -> pd.DataFrame:
         widths = Counter(len(cells) for cells in lines if len(cells) > 1)
         return max(((times, width) for width, times in widths.items()), default=(0, 1))
 
-    def set_aside(row: Any) -> str:
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven[row.number] = next(csv.reader([row.text], delimiter=separator))
         return "skip"
 
     try:
         separator = max(_SEPARATORS, key=usual_width)
-        names = list(map(str, range(width := usual_width(separator)[1])))
+        _, width = usual_width(separator)
+        names = [str(index) for index in range(width)]
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(content),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_STUDIED_BYTES),
@@ -107,7 +111,7 @@ def _delimited(path: Path, encoding: str) -> pd.DataFrame:
     if uneven:
         evened = [(row + [""] * width)[:width] for row in uneven.values()]
         cells = pd.concat([cells, pd.DataFrame(evened, list(uneven), names, str)]).sort_index()
-    if content.count(b"\n", 0, -1) >= len(cells):  # some cells hold line breaks
+    if content.count(b"\n", 0, -1) >= len(cells):  # Some cells hold line breaks.
         cells.index += cells.apply(lambda column: column.str.count("\n")).sum(axis=1).cumsum().shift(fill_value=0)
     for number, row in uneven.items():
         if number > first and "".join(row if len(row) < width else row[width:]).strip():
@@ -119,7 +123,8 @@ def _delimited(path: Path, encoding: str) -> pd.DataFrame:
 
 def _header_line(cells: pd.DataFrame, expected: Sequence[str]) -> int:
     """The line with most of the expected names, or else the first that is about as full as the rows."""
-    wanted, lines = {name_key(name) for name in expected}, cells.to_numpy().tolist()
+    wanted = {name_key(name) for name in expected}
+    lines = cells.to_numpy().tolist()
     hits = np.array([len(wanted.intersection(map(name_key, set(line)))) for line in lines])
     counts = np.array([sum(bool(cell.strip()) for cell in line) for line in lines])
     full = counts >= max(np.median(counts) - 1, min(2, counts.max()))
