@@ -1,7 +1,16 @@
-"""From whole tables of AND and OR effects to the terms that are reported."""
+"""Turn an exact decomposition into an explanation, without the terms that say nothing about the model.
+
+An exact method gives an AND effect and an OR effect for every set of players. Here they are an array of shape
+(2, 2**n), with the AND effects first. Four steps prune it:
+
+1. A dummy, which is a player that never changes the score, leaves all terms.
+2. What the AND and the OR of a pair have in common becomes single effects.
+3. Negligible effects are dropped.
+4. If the method allowed for noise, and fewer terms match the scores without any, those are reported instead.
+"""
 
 from itertools import combinations
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -9,26 +18,48 @@ from interplay.core.game import Game
 from interplay.core.subsets import Floats, halves, influences, meeting_sums, player_count, subset_sums
 from interplay.methods.concise.fitting import fit_table
 from interplay.methods.fidelity import judged_on_table
-from interplay.results.explanation import Explanation
+from interplay.results.explanation import Certificate, Explanation
 from interplay.results.terms import Terms
+
+# The threshold for a negligible effect starts at the tolerance. It shrinks by this factor, for up to this many tries.
+_THRESHOLD_STEP = 0.25
+_N_THRESHOLDS = 12
+# An effect over this many times the noise bound is too large to be an artefact of the noise term.
+_MAX_ARTEFACT_RATIO = 3
+# A fit without noise is sought with at most this many terms for each player.
+_NOISELESS_TERMS_PER_PLAYER = 2
+
+
+class _MethodFields(TypedDict, total=False):
+    """The fields of an `Explanation` that only the method can fill in."""
+
+    certificate: Certificate | None
+    notes: tuple[str, ...]
 
 
 def explanation_of(
-    game: Game, tables: Floats, effects: Floats, share: float, noise_bound: float = 0.0, **fields: Any
+    game: Game,
+    tables: Floats,
+    effects: Floats,
+    share: float,
+    noise_bound: float = 0.0,
+    **fields: Unpack[_MethodFields],
 ) -> Explanation:
-    """`effects` (AND and OR, tables, 2**n) decompose `tables`, the input's first, and are changed in place.
+    """Prune the decompositions of some tables, and judge the first.
 
-    Small effects are left out for as long as no implied score moves by more than `share` of the scores' range.
+    Args:
+        game: The game that is explained.
+        tables: Shape (tables, 2**n). The scores of the input, and then those of any perturbed inputs.
+        effects: Shape (2, tables, 2**n). Their AND and OR effects, which are changed in place.
+        share: How far dropping negligible effects may move an implied score, as a share of the scores' range.
+        noise_bound: How far the method's noise term let an implied score differ from the true one.
+        **fields: Passed on to the `Explanation`.
     """
     tolerance = share * float(np.ptp(tables[0]))
-    terms = []
-    for table, own in zip(tables, effects.swapaxes(0, 1), strict=True):
-        _drop_dummies(own, table)
-        _untie(own)
-        kept = _without_dust(own, tolerance)
-        terms.append(
-            Terms.from_tables(_without_artefacts(kept, table, noise_bound, tolerance) if noise_bound else kept)
-        )
+    terms = [
+        _pruned_terms(table_effects, table, tolerance, noise_bound)
+        for table, table_effects in zip(tables, effects.swapaxes(0, 1), strict=True)
+    ]
     explanation = Explanation(
         players=game.players,
         facts=game.facts,
@@ -43,47 +74,74 @@ def explanation_of(
     return judged_on_table(explanation, tables[0])
 
 
+def _pruned_terms(effects: Floats, table: Floats, tolerance: float, noise_bound: float) -> Terms:
+    _drop_dummies(effects, table)
+    _prefer_singles(effects)
+    effects = _without_negligible(effects, tolerance)
+    if noise_bound:
+        effects = _without_noise_artefacts(effects, table, noise_bound, tolerance)
+    return Terms.from_tables(effects)
+
+
 def _drop_dummies(effects: Floats, table: Floats) -> None:
-    """A shared split can bring in a player who matters in another table only. Read the terms with it removed."""
-    for player in np.flatnonzero(influences(table) == 0).tolist():
-        without, holding = halves(effects[1], player)
-        without += holding
-        holding[:] = halves(effects[0], player)[1][:] = effects[1, 0] = 0
+    """Rewrite the effects, in place, as if each dummy were always removed.
+
+    A split into AND and OR that several tables share can bring in a player who matters only in another table.
+    """
+    and_effects, or_effects = effects
+    for dummy in np.flatnonzero(influences(table) == 0).tolist():
+        # An AND term of a removed player is never on.
+        _, and_with_dummy = halves(and_effects, dummy)
+        and_with_dummy[:] = 0
+        # An OR term of a removed player is the OR of its other members, and is never on if it has none.
+        or_without_dummy, or_with_dummy = halves(or_effects, dummy)
+        or_without_dummy += or_with_dummy
+        or_with_dummy[:] = 0
+        or_effects[0] = 0
 
 
-def _untie(effects: Floats) -> None:
-    """c·(a AND b) + c·(a OR b) is c·a + c·b at the same cost, and a solver returns a blend. Prefer the latter."""
-    ands, ors = effects
+def _prefer_singles(effects: Floats) -> None:
+    """Rewrite c·(a AND b) + c·(a OR b), in place, as c·a + c·b.
+
+    The two have the same scores and the same total size, so a solver returns a blend of them.
+    """
+    and_effects, or_effects = effects
     singles = 1 << np.arange(player_count(effects))
-    ands[singles] += ors[singles]
-    ors[singles] = 0
-    for a, b in combinations(singles.tolist(), 2):
-        if np.sign(ands[a | b]) == np.sign(ors[a | b]):
-            common = min(ands[a | b], ors[a | b], key=abs)
-            effects[:, a | b] -= common
-            ands[[a, b]] += common
+    # A single player's AND and OR are the same term, which counts as AND.
+    and_effects[singles] += or_effects[singles]
+    or_effects[singles] = 0
+    for first, second in combinations(singles.tolist(), 2):
+        pair = first | second
+        if np.sign(and_effects[pair]) == np.sign(or_effects[pair]):
+            common = min(and_effects[pair], or_effects[pair], key=abs)
+            effects[:, pair] -= common
+            and_effects[[first, second]] += common
 
 
-def _without_dust(effects: Floats, tolerance: float) -> Floats:
+def _without_negligible(effects: Floats, tolerance: float) -> Floats:
+    """Drop the effects below the largest threshold at which no implied score moves by more than `tolerance`."""
     sizes = np.abs(effects)
-    for cut in tolerance * 0.25 ** np.arange(12):
-        dust = np.where(sizes <= cut, effects, 0)
-        if np.abs(subset_sums(dust[0]) + meeting_sums(dust[1])).max() <= tolerance:
-            return effects - dust
+    for threshold in tolerance * _THRESHOLD_STEP ** np.arange(_N_THRESHOLDS):
+        negligible = np.where(sizes <= threshold, effects, 0)
+        largest_change = np.abs(subset_sums(negligible[0]) + meeting_sums(negligible[1])).max()
+        if largest_change <= tolerance:
+            return effects - negligible
     return effects
 
 
-def _without_artefacts(effects: Floats, table: Floats, noise_bound: float, tolerance: float) -> Floats:
-    """The noise term can trade some of a true effect for false terms about as large as its bound.
+def _without_noise_artefacts(effects: Floats, table: Floats, noise_bound: float, tolerance: float) -> Floats:
+    """A sparser decomposition that matches the table with no noise, if one is found, and otherwise `effects`.
 
-    That shows when fewer terms match the table with no noise at all. They are reported instead.
+    The noise term can trade part of a true effect for false terms about as large as its bound.
     """
-    few = min(2 * player_count(table), len(table) // 2)
-    if np.count_nonzero(np.abs(effects) > 3 * noise_bound) > few:
+    max_terms = min(_NOISELESS_TERMS_PER_PLAYER * player_count(table), len(table) // 2)
+    if np.count_nonzero(np.abs(effects) > _MAX_ARTEFACT_RATIO * noise_bound) > max_terms:
         return effects
-    exact = np.zeros_like(effects)
-    for term, effect in fit_table(table, few, others=False).items():
-        exact[int(term.is_or), sum(1 << player for player in term.members)] = effect
-    _untie(exact)
-    matches = np.abs(table[0] + subset_sums(exact[0]) + meeting_sums(exact[1]) - table).max() <= tolerance
-    return exact if matches and np.count_nonzero(exact) < np.count_nonzero(effects) else effects
+    noiseless = np.zeros_like(effects)
+    for term, effect in fit_table(table, max_terms, others=False).items():
+        code = sum(1 << player for player in term.members)
+        noiseless[int(term.is_or), code] = effect
+    _prefer_singles(noiseless)
+    largest_error = np.abs(table[0] + subset_sums(noiseless[0]) + meeting_sums(noiseless[1]) - table).max()
+    is_sparser = np.count_nonzero(noiseless) < np.count_nonzero(effects)
+    return noiseless if largest_error <= tolerance and is_sparser else effects

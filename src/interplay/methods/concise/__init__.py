@@ -1,1 +1,1 @@
-"""The default method: a sparse fit of AND and OR terms."""
+"""The default method. `method` decides which masks to score, and `fitting` fits sparse AND and OR terms to them."""
