@@ -28,33 +28,34 @@ exact_methods = pytest.mark.parametrize("method", [*AND_OR_METHODS[1:], ip.Harsa
 @given(seeds, st.integers(1, 8))
 def test_terms_add_up_to_the_prediction(method, seed, n):
     tables = network_tables(seed, n)
-    e = ip.explain(table_game(tables), method)
-    assert (e.baseline, e.prediction) == (tables[0, 0], tables[0, -1])
-    assert e.baseline + e.terms.effect.sum() + e.residual == pytest.approx(e.prediction, abs=1e-12)
-    assert abs(e.residual) <= e.noise_bound + e.tolerance + 1e-9
-    assert e.totals.sum() == pytest.approx(e.prediction - e.baseline)
-    assert e.terms.effect.abs().is_monotonic_decreasing
-    assert (e.terms.kind[e.terms.order == 1] != "or").all()
+    result = ip.explain(table_game(tables), method)
+    assert (result.baseline, result.prediction) == (tables[0, 0], tables[0, -1])
+    assert result.baseline + result.terms.effect.sum() + result.residual == pytest.approx(result.prediction, abs=1e-12)
+    assert abs(result.residual) <= result.noise_bound + result.tolerance + 1e-9
+    assert result.totals.sum() == pytest.approx(result.prediction - result.baseline)
+    assert result.terms.effect.abs().is_monotonic_decreasing
+    assert (result.terms.kind[result.terms.order == 1] != "or").all()
 
 
 @exact_methods
 @given(seeds, st.integers(1, 8))
 def test_predict_matches_every_mask(method, seed, n):
     tables = network_tables(seed, n)
-    e = ip.explain(table_game(tables), method, reruns=0)
-    assert np.abs(e.predict(all_masks(n)) - tables[0]).max() <= e.noise_bound + e.tolerance + 1e-12
-    assert e.tolerance <= 1e-3 * np.ptp(tables[0])
-    assert e.predict(all_masks(n)[-1]) == pytest.approx(e.predict(all_masks(n))[-1])
+    result = ip.explain(table_game(tables), method, reruns=0)
+    assert np.abs(result.predict(all_masks(n)) - tables[0]).max() <= result.noise_bound + result.tolerance + 1e-12
+    assert result.tolerance <= 1e-3 * np.ptp(tables[0])
+    assert result.predict(all_masks(n)[-1]) == pytest.approx(result.predict(all_masks(n))[-1])
 
 
 @pytest.mark.parametrize("method", AND_OR_METHODS[:3], ids=name_of)
 @given(seeds, st.integers(2, 10), st.sampled_from([2, 3, 5]))
 def test_planted_terms_come_back(method, seed, n, highest):
     terms = disjoint_terms(np.random.default_rng(seed), n, highest)
-    e = ip.explain(planted_game(terms, n, offset=3), method, reruns=0)
-    found, largest = effects_of(e), max(map(abs, terms.values()))
+    result = ip.explain(planted_game(terms, n, offset=3), method, reruns=0)
+    found = effects_of(result)
+    largest = max(map(abs, terms.values()))
     assert all(abs(effect) <= 0.02 * largest for key, effect in found.items() if key not in terms)
-    assert_same_effects(found, terms, 0.02 + 4 * e.noise_bound / largest)
+    assert_same_effects(found, terms, 0.02 + 4 * result.noise_bound / largest)
     assert found.keys() >= terms.keys()
 
 
@@ -66,8 +67,8 @@ def test_harsanyi_is_exact_for_terms_of_its_kind(kind):
 
 @pytest.mark.parametrize("method", [ip.Concise(), ip.Sparsest(), ip.Harsanyi(), ip.OnManifold(tau=0)], ids=name_of)
 def test_a_tied_pair_is_rewritten_as_singles(method):
-    e = ip.explain(planted_game({("and", (0, 1)): 3, ("or", (0, 1)): 1}, 2, jitter=0), method)
-    assert_same_effects(effects_of(e), {("and", (0, 1)): 2, ("and", (0,)): 1, ("and", (1,)): 1}, 2e-3)
+    result = ip.explain(planted_game({("and", (0, 1)): 3, ("or", (0, 1)): 1}, 2, jitter=0), method)
+    assert_same_effects(effects_of(result), {("and", (0, 1)): 2, ("and", (0,)): 1, ("and", (1,)): 1}, 2e-3)
 
 
 @every_method
@@ -85,19 +86,24 @@ def test_a_dummy_is_in_no_term(method, dummy_in):
     tables = np.tile(network_tables(1, 6), 2)
     if dummy_in == "the input's table":
         tables[1:, 64:] *= 1.05
-    e = ip.explain(table_game(tables), method)
-    assert not any(6 in indices for indices in e.terms.indices)
-    assert e.totals.iloc[6] == pytest.approx(0, abs=1e-12)
+    result = ip.explain(table_game(tables), method)
+    assert not any(6 in indices for indices in result.terms.indices)
+    assert result.totals.iloc[6] == pytest.approx(0, abs=1e-12)
 
 
 @every_method
 @given(seeds, st.sampled_from([-1, 1e-9, -3.7, 1e12]), st.sampled_from([0, 100]))
 @settings(max_examples=8)
 def test_results_follow_scale_sign_shift_and_relabelling(method, seed, factor, shift):
-    tables, order = network_tables(seed, 7), np.random.default_rng(seed).permutation(7)
+    tables = network_tables(seed, 7)
+    order = np.random.default_rng(seed).permutation(7)
     moved = factor * (tables[:, to_keys(all_masks(7)[:, np.argsort(order)])] + shift)
-    expected, found = (effects_of(ip.explain(table_game(t), method, reruns=0)) for t in (tables, moved))
-    back = {(kind, tuple(sorted(order[list(players)].tolist()))): e / factor for (kind, players), e in found.items()}
+    expected = effects_of(ip.explain(table_game(tables), method, reruns=0))
+    found = effects_of(ip.explain(table_game(moved), method, reruns=0))
+    back = {
+        (kind, tuple(sorted(order[list(players)].tolist()))): effect / factor
+        for (kind, players), effect in found.items()
+    }
     assert_same_effects(back, expected, 1e-4)
 
 
@@ -109,10 +115,10 @@ def test_results_are_the_same_on_every_run(method):
 
 @every_method
 def test_a_constant_game_has_no_terms(method):
-    e = ip.explain(table_game(np.full((5, 16), 2.5)), method)
-    assert (len(e.terms), e.fidelity, e.residual, e.predict([1, 0, 0, 1])[0]) == (0, 1, 0, 2.5)
-    assert e.certificate is None or e.certificate.converged
-    assert "does not depend" in str(e)
+    result = ip.explain(table_game(np.full((5, 16), 2.5)), method)
+    assert (len(result.terms), result.fidelity, result.residual, result.predict([1, 0, 0, 1])[0]) == (0, 1, 0, 2.5)
+    assert result.certificate is None or result.certificate.converged
+    assert "does not depend" in str(result)
 
 
 @every_method

@@ -1,3 +1,5 @@
+"""What `Concise` promises beyond the other AND-OR methods: few terms, a kept budget, and an honest fidelity."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ import interplay as ip
 from benchmarks import quality
 from interplay.core.subsets import all_masks, to_keys
 from interplay.methods.concise.fitting import fit_sample
+from interplay.methods.context import RunContext
 from tests.support import (
     disjoint_terms,
     effects_of,
@@ -25,15 +28,16 @@ def r_squared(scores, implied):
 
 @given(seeds, st.integers(1, 12), st.booleans())
 def test_limits_on_terms_and_the_figures_reported(seed, terms, others):
-    table, masks = network_tables(seed, 9)[0], all_masks(9)
-    e = ip.explain(ip.Game.from_table(table), ip.Concise(terms, others))
-    assert (e.terms.kind != "others").sum() <= terms
-    assert (e.terms.kind == "others").sum() <= others
-    assert abs(e.residual) < 1e-9
+    table = network_tables(seed, 9)[0]
+    masks = all_masks(9)
+    result = ip.explain(ip.Game.from_table(table), ip.Concise(terms, others))
+    assert (result.terms.kind != "others").sum() <= terms
+    assert (result.terms.kind == "others").sum() <= others
+    assert abs(result.residual) < 1e-9
     near = (masks.sum(1) >= 6) & (masks.sum(1) < 9)
-    assert e.fidelity == pytest.approx(r_squared(table, e.predict(masks)))
-    assert e.near_fidelity == pytest.approx(r_squared(table[near], e.predict(masks[near])))
-    assert e.churn is None
+    assert result.fidelity == pytest.approx(r_squared(table, result.predict(masks)))
+    assert result.near_fidelity == pytest.approx(r_squared(table[near], result.predict(masks[near])))
+    assert result.churn is None
 
 
 @given(seeds, st.integers(1, 10), st.booleans())
@@ -44,9 +48,9 @@ def test_fewer_terms_when_fewer_do_the_job(seed, n, others):
 
 def test_many_small_players_share_one_row_and_are_not_imitated_by_pairs():
     terms = {("and", (i,)): 1 + i / 10 for i in range(14)} | {("or", (0, 1)): 4}
-    e = ip.explain(planted_game(terms, 14), ip.Concise(terms=4))
-    assert effects_of(e) == pytest.approx(terms)
-    assert e.terms.set_index("kind").indices["others"] == tuple(range(11))
+    result = ip.explain(planted_game(terms, 14), ip.Concise(terms=4))
+    assert effects_of(result) == pytest.approx(terms)
+    assert result.terms.set_index("kind").indices["others"] == tuple(range(11))
 
 
 def test_a_real_high_order_term_survives_noise():
@@ -69,9 +73,9 @@ def test_churn_counts_the_newly_salient_terms_of_a_rerun():
 
 
 def test_low_fidelity_is_said_with_what_to_try():
-    e = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1024)))
-    assert "Fidelity is low" in str(e)
-    assert "terms=None" in e.notes[0]
+    result = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1024)))
+    assert "Fidelity is low" in str(result)
+    assert "terms=None" in result.notes[0]
 
 
 def test_at_least_as_faithful_as_ten_fourier_terms():
@@ -90,60 +94,78 @@ def test_faithful_and_stable_on_a_real_network(name):
 @pytest.mark.parametrize("seed", range(3))
 def test_twenty_terms_among_200_players_come_back_from_8000_masks(method, seed):
     terms = dict(list(disjoint_terms(np.random.default_rng(seed), 200, highest=4).items())[:20])
-    e = ip.explain(planted_game(terms, 200), method)
-    assert e.masks <= 8000
-    assert effects_of(e) == pytest.approx(terms, abs=1e-3)
-    assert e.fidelity > 0.9999
+    result = ip.explain(planted_game(terms, 200), method)
+    assert result.masks <= 8000
+    assert effects_of(result) == pytest.approx(terms, abs=1e-3)
+    assert result.fidelity > 0.9999
 
 
 def test_a_thousand_players_stop_when_more_masks_do_not_help():
     terms = {("and", (3, 999)): 2, ("or", (10, 500, 700)): -3, ("and", (42,)): 1}
-    e = ip.explain(planted_game(terms, 1000), reruns=0)
-    assert effects_of(e) == pytest.approx(terms, abs=1e-3)
-    assert e.masks < 10_000
+    result = ip.explain(planted_game(terms, 1000), reruns=0)
+    assert effects_of(result) == pytest.approx(terms, abs=1e-3)
+    assert result.masks < 10_000
 
 
 @given(st.integers(1, 40), st.integers(1, 3000), st.integers(0, 2))
 def test_a_budget_is_kept_or_refused_with_one_that_works(n, budget, reruns):
-    seen = []
+    batch_sizes = []
 
     def make(seed):
-        return ip.Game(
-            lambda masks: seen.append(len(masks)) or np.tanh(masks @ np.cos(np.arange(n) + seed % 2 / 50)), n, make
-        )
+        weights = np.cos(np.arange(n) + seed % 2 / 50)
+
+        def score(masks):
+            batch_sizes.append(len(masks))
+            return np.tanh(masks @ weights)
+
+        return ip.Game(score, n, make)
 
     try:
-        e = ip.explain(make(0), ip.Concise(budget=budget), reruns=reruns)
+        result = ip.explain(make(0), ip.Concise(budget=budget), reruns=reruns)
     except ValueError as error:
-        assert not seen
+        assert not batch_sizes
         budget = int(str(error).split("at least ")[1].split()[0].strip(".,").replace(",", ""))
-        e = ip.explain(make(0), ip.Concise(budget=budget), reruns=reruns)
-    assert sum(seen) == e.masks <= budget
-    assert abs(e.residual) < 1e-8
+        result = ip.explain(make(0), ip.Concise(budget=budget), reruns=reruns)
+    assert sum(batch_sizes) == result.masks <= budget
+    assert abs(result.residual) < 1e-8
 
 
 def test_sampled_fidelity_is_close_to_the_true_one():
     errors = []
     for path in sorted(shared("games/plain").glob("*.npy")):
-        if len(table := np.load(path)) >= 4096:
+        table = np.load(path)
+        if len(table) >= 4096:
             n = len(table).bit_length() - 1
-            e = ip.explain(ip.Game(lambda masks, table=table: table[to_keys(masks)], n), ip.Concise(budget=2048))
-            errors.append(abs(e.fidelity - r_squared(table, e.predict(all_masks(n)))))
+            result = ip.explain(ip.Game(lambda masks, table=table: table[to_keys(masks)], n), ip.Concise(budget=2048))
+            errors.append(abs(result.fidelity - r_squared(table, result.predict(all_masks(n)))))
     assert np.median(errors) <= 0.05
 
 
 @pytest.mark.parametrize("n", [9, 30])
 def test_many_small_interactions_refine_a_fit_of_any_length(n):
     rng = np.random.default_rng(0)
-    weights, masks = rng.normal(size=(n, 6)) * 3 / n**0.5, rng.random((2150, n)) < 0.5
-    scores, full = np.tanh(masks @ weights).sum(1), np.tanh(weights.sum(0)).sum()
-    lasso, refined = (fit_sample(masks[:150], scores[:150], 0, full, terms, True)[1] for terms in (1000, None))
-    misfits = [
-        np.std(
-            scores[150:]
-            - planted_scores({("or" if t.is_or else "and", t.members): e for t, e in fit.items()}, masks[150:])
-        )
-        for fit in (lasso, refined)
-    ]
-    assert misfits[1] < misfits[0]
-    assert sum(refined.values()) == pytest.approx(full)
+    weights = rng.normal(size=(n, 6)) * 3 / n**0.5
+    masks = rng.random((2150, n)) < 0.5
+    scores = np.tanh(masks @ weights).sum(1)
+    prediction = np.tanh(weights.sum(0)).sum()
+
+    def held_out_error(fit):
+        terms = {("or" if term.is_or else "and", term.members): effect for term, effect in fit.items()}
+        return np.std(scores[150:] - planted_scores(terms, masks[150:]))
+
+    lasso = fit_sample(masks[:150], scores[:150], 0, prediction, max_terms=1000, others=True).long
+    refined = fit_sample(masks[:150], scores[:150], 0, prediction, max_terms=None, others=True).long
+    assert held_out_error(refined) < held_out_error(lasso)
+    assert sum(refined.values()) == pytest.approx(prediction)
+
+
+@pytest.mark.parametrize("n", [8, 30], ids=["table", "sample"])
+def test_a_rerun_finds_the_terms_of_a_run_and_scores_no_mask_to_judge_them(n):
+    weights = np.random.default_rng(0).normal(size=n)
+    game = ip.Game(lambda masks: np.tanh(masks @ weights), n)
+    method = ip.Concise(budget=600)
+    run_context = RunContext(seed=0)
+    rerun_context = RunContext(seed=0)
+    explanation = method.run(game, run_context)
+    assert method.rerun_terms(game, rerun_context) == explanation.listed
+    assert (rerun_context.n_masks < run_context.n_masks) == explanation.sampled
