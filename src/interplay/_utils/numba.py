@@ -1,25 +1,41 @@
-"""How Numba kernels are compiled, and the memory they work on."""
+"""How the library's Numba kernels are compiled, and the aligned memory that they work on."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 from numba import njit
+from numpy.typing import DTypeLike
 
-_CACHE_LINE = 64
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_CACHE_LINE_BYTES = 64
+
+# Numba does not document the last two options, which is one reason for its upper bound in pyproject.toml.
+_OPTIONS = {
+    "nogil": True,  # Other threads run while a kernel does.
+    "error_model": "numpy",  # Divisions do not check for zero.
+    "_nrt": False,  # Arrays have no reference counts, so a kernel cannot allocate one.
+    "no_cfunc_wrapper": True,  # No kernel is called from C, so that wrapper is not compiled.
+}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile without reference counts (kernels allocate nothing), cached on disk where a folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+def kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Compile a function that allocates nothing, and cache the machine code on disk if some folder is writable.
+
+    Numba renews a cached kernel only when its own file changes. After editing a kernel that is called from another
+    file, delete the `__pycache__` folder of the caller.
+    """
     try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # Numba's word for "nowhere to cache"
-        return njit(**options)(function)
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Numba found nowhere to cache.
+        return njit(**_OPTIONS)(function)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line, so that SIMD vectors read from them do not straddle lines needlessly."""
+    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    padded = np.zeros(n_bytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -padded.ctypes.data % _CACHE_LINE_BYTES
+    return padded[start : start + n_bytes].view(dtype).reshape(shape)

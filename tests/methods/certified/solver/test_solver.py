@@ -1,3 +1,5 @@
+"""The solver's certificates against independent optima, and its memory."""
+
 import json
 import tracemalloc
 
@@ -16,29 +18,41 @@ from tests.support import network_tables, seeds, shared, shared_module, table_ga
 
 def dense_optimum(problem):
     """The definition as a dense program. The sum of the r largest of x is the least r·t + Σ max(x − t, 0)."""
-    count, size = problem.tables.shape
-    sets, identity = size - 1, np.eye(size)[1:]
-    transforms = [effects(identity)[:, 1:].T for effects in (and_effects, or_effects)]
-    each, entries = np.eye(count), 2 * count * sets
-    # Variables: the shared split, own splits, noises, sizes, excesses over the levels, the levels.
-    free = np.vstack(
+    n_tables, n_subsets = problem.tables.shape
+    n_sets = n_subsets - 1
+    n_effects = 2 * n_tables * n_sets
+    unit_tables = np.eye(n_subsets)[1:]
+    transforms = [effects(unit_tables)[:, 1:].T for effects in (and_effects, or_effects)]
+
+    # The effects are free @ (the shared split, own splits, noises) + fixed.
+    free_rows = []
+    for sign, transform in zip((1, -1), transforms, strict=True):
+        shared_split = np.tile(transform, (n_tables, 1))
+        per_table = np.kron(np.eye(n_tables), transform)
+        free_rows.append([sign * shared_split, sign * per_table, -per_table / 2])
+    free = np.block(free_rows)
+    fixed = np.concatenate([(problem.tables[:, 1:] @ transform.T / 2).ravel() for transform in transforms])
+
+    # The other variables are the effects' magnitudes, their excesses over the levels t, and the levels.
+    identity = np.eye(n_effects)
+    levels = np.kron(np.eye(2), np.tile(np.eye(n_sets), (n_tables, 1)))
+    inequalities = np.block(
         [
-            np.hstack([sign * np.tile(t, (count, 1)), sign * np.kron(each, t), -np.kron(each, t) / 2])
-            for sign, t in zip((1, -1), transforms, strict=True)
+            [free, -identity, 0 * identity, 0 * levels],
+            [-free, -identity, 0 * identity, 0 * levels],
+            [0 * free, identity, -identity, -levels],
         ]
     )
-    fixed = np.concatenate([(problem.tables[:, 1:] @ t.T / 2).ravel() for t in transforms])
-    one, levels = np.eye(entries), np.kron(np.eye(2), np.tile(np.eye(sets), (count, 1)))
-    rows = np.block(
-        [[free, -one, 0 * one, 0 * levels], [-free, -one, 0 * one, 0 * levels], [0 * free, one, -one, -levels]]
+    limits = np.concatenate([-fixed, fixed, 0 * fixed])
+    extra_weight = 1 - problem.rest
+    cost = np.repeat(
+        [0, problem.rest, extra_weight, extra_weight * problem.top], [free.shape[1], n_effects, n_effects, 2 * n_sets]
     )
-    heavy = 1 - problem.rest
-    cost = np.repeat([0, problem.rest, heavy, heavy * problem.top], [free.shape[1], entries, entries, 2 * sets])
-    bounds = [(None, None)] * sets
+    bounds = [(None, None)] * n_sets
     for bound in problem.split_bound, problem.noise_bound:
-        bounds += [(-bound, bound)] * (count * sets)
-    bounds += [(0, None)] * (2 * entries + 2 * sets)
-    return linprog(cost, rows, np.concatenate([-fixed, fixed, 0 * fixed]), bounds=bounds).fun
+        bounds += [(-bound, bound)] * (n_tables * n_sets)
+    bounds += [(0, None)] * (2 * n_effects + 2 * n_sets)
+    return linprog(cost, inequalities, limits, bounds=bounds).fun
 
 
 @given(seeds, st.integers(1, 5), st.integers(1, 5), st.sampled_from([0, 0.1, 0.5, 1]), st.data())
@@ -47,7 +61,8 @@ def test_bounds_enclose_the_optimum_for_every_option(seed, n, count, rest, data)
     bounds = [data.draw(st.sampled_from([0, 0.01, 0.2])) for _ in range(2)]
     problem = Problem(tables - tables[:, :1], data.draw(st.integers(1, count)), rest, *bounds)
     gap = data.draw(st.sampled_from([1e-3, 1e-6]))
-    solution, optimum = solve(problem, gap, 200_000), dense_optimum(problem)
+    solution = solve(problem, gap, 200_000)
+    optimum = dense_optimum(problem)
     assert solution.converged
     assert solution.lower_bound - 1e-7 <= optimum <= solution.objective + 1e-7
     assert solution.objective - solution.lower_bound <= gap * solution.objective + 1e-9
@@ -57,7 +72,8 @@ def test_bounds_enclose_the_optimum_for_every_option(seed, n, count, rest, data)
 
 @pytest.mark.parametrize("n", [3, 4, 6, 7])
 def test_certificates_enclose_the_reference_oracle(n):
-    oracle, tables = shared_module("solver/oracle.py"), network_tables(n, n)
+    oracle = shared_module("solver/oracle.py")
+    tables = network_tables(n, n)
     for method, optimum in (
         (ip.OnManifold(), oracle.optimum(tables)),
         (ip.Sparsest(), oracle.optimum(tables[:1], tau=0)),
@@ -72,7 +88,8 @@ def test_certificates_agree_with_known_optima(name):
     optima = json.loads(shared("games/optima.json").read_text())[name]
     game = table_game(np.load(shared(f"games/perturbed/{name}.npy")))
     for key, method in ("on_manifold", ip.OnManifold()), ("sparsest", ip.Sparsest()):
-        certificate, (low, high) = ip.explain(game, method, reruns=0).certificate, optima[key]
+        certificate = ip.explain(game, method, reruns=0).certificate
+        low, high = optima[key]
         assert certificate.gap <= 1e-3
         assert certificate.lower_bound <= high
         assert low <= certificate.objective
@@ -80,25 +97,28 @@ def test_certificates_agree_with_known_optima(name):
 
 @pytest.mark.parametrize("n", [5, 6, 9])
 def test_the_schur_transform_is_orthogonal(n):
-    plan, tables = schur.plan(n), np.random.default_rng(n).normal(size=(3, 1 << n))
-    out, scratch, back = (
-        aligned_zeros((3, plan.room), float),
-        aligned_zeros((2, plan.room), float),
-        np.zeros_like(tables),
-    )
-    schur.transform(tables, out, scratch, plan[:3], (0,), False)
-    used = np.concatenate(
-        [start + m * stride + np.arange(count) for d, count, start, stride in plan.blocks for m in range(d)]
-    )
-    np.testing.assert_allclose(out[:, used] @ out[:, used].T, tables @ tables.T)
-    schur.transform(back, out, scratch, plan[:3], (0,), True)
-    np.testing.assert_allclose(back, tables, atol=1e-12)
+    plan = schur.make_plan(n)
+    tables = np.random.default_rng(n).normal(size=(3, 1 << n))
+    transformed = aligned_zeros((3, plan.padded_size), float)
+    scratch = aligned_zeros((2, plan.padded_size), float)
+
+    schur.transform(tables, transformed, scratch, plan, (0,), False)
+    runs = [
+        start + row * stride + np.arange(count) for size, count, start, stride in plan.blocks for row in range(size)
+    ]
+    coefficients = transformed[:, np.concatenate(runs)]
+    np.testing.assert_allclose(coefficients @ coefficients.T, tables @ tables.T)
+
+    restored = np.zeros_like(tables)
+    schur.transform(restored, transformed, scratch, plan, (0,), True)
+    np.testing.assert_allclose(restored, tables, atol=1e-12)
 
 
 @pytest.mark.parametrize("copies", [0, 3])
 def test_memory_stays_within_40_times_the_tables(copies):
     tables = network_tables(0, 12, copies)
-    problem = Problem(tables - tables[:, :1], 1, 0.1, 0.02 * bool(copies), 0.02 * bool(copies))
+    bound = 0.02 if copies else 0.0
+    problem = Problem(tables - tables[:, :1], top=1, rest=0.1, split_bound=bound, noise_bound=bound)
     solve(problem, 0.1, 30)
     tracemalloc.start()
     solve(problem, 1e-3, 200)

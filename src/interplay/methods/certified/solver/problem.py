@@ -1,4 +1,15 @@
-"""The linear program, and the bounds on its optimum that any approximate solution gives."""
+"""The linear program, and the bounds on its optimum that any approximate solution gives.
+
+Each table v is written as an AND part plus an OR part. With Z_and and Z_or the matrices that map effects to scores,
+
+    Z_and a = v/2 + γ + p        Z_or o = v/2 − γ + q
+
+where a and o are the table's AND and OR effects, and γ is a split that all tables share. The *slacks* p and q hold the
+table's own split γ_k and its noise ε, both of which are bounded: p = γ_k − ε/2 and q = −γ_k − ε/2.
+
+A *point* is an array of shape (parts, tables, 2**n), whose parts are a, o, p and q. A single table without noise needs
+no slacks, and has only the parts a and o.
+"""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -7,13 +18,16 @@ import numpy as np
 
 from interplay.core.subsets import Floats, and_effects, meeting_sums, or_effects, subset_sums, superset_sums, transform
 
+_INVERSE_SUPERSET_SUMS = ((1, -1), (0, 1))
+
 
 @dataclass(frozen=True)
 class Problem:
     """Split each table into AND and OR effects of least sorted-L1 norm.
 
-    For each set and kind, the `top` largest sizes across tables weigh 1 and the others `rest`. The tables share
-    one split, from which each may depart by `split_bound`, and each may leave out noise up to `noise_bound`.
+    For each set and kind, the `top` largest magnitudes across tables have weight 1 and the others weight `rest`. The
+    tables share one split, from which each may depart by `split_bound`, and each may leave out noise up to
+    `noise_bound`.
     """
 
     tables: Floats  # (tables, 2**n), each 0 on the empty set
@@ -23,55 +37,93 @@ class Problem:
     noise_bound: float = 0.0
 
     @property
-    def parts(self) -> int:
-        """AND and OR effects, and their two slacks unless a lone table has no use for them."""
-        return 4 if len(self.tables) > 1 or self.noise_bound else 2
+    def has_slacks(self) -> bool:
+        """Whether p and q are needed. A single table's own split can be part of the shared one."""
+        return len(self.tables) > 1 or self.noise_bound != 0
+
+    @property
+    def point_shape(self) -> tuple[int, int, int]:
+        """(parts, tables, 2**n)."""
+        n_parts = 4 if self.has_slacks else 2
+        n_tables, n_subsets = self.tables.shape
+        return n_parts, n_tables, n_subsets
 
     def objective(self, effects: np.ndarray) -> float:
-        sizes = np.abs(effects)
-        largest = sizes.max(1) if self.top == 1 else np.sort(sizes, 1)[:, -self.top :]
-        return float(self.rest * sizes.sum(dtype=float) + (1 - self.rest) * largest.sum(dtype=float))
+        """The sorted-L1 norm of `effects` (AND and OR, tables, 2**n), summed in double precision."""
+        magnitudes = np.abs(effects)
+        largest = magnitudes.max(axis=1) if self.top == 1 else np.sort(magnitudes, axis=1)[:, -self.top :]
+        return float(self.rest * magnitudes.sum(dtype=float) + (1 - self.rest) * largest.sum(dtype=float))
 
-    def repair(self, point: np.ndarray) -> Floats:
-        """A point near `point` (parts, tables, 2**n) that meets every constraint. Its objective is an upper bound."""
-        out = np.empty(point.shape)
-        out[:] = point
-        out[..., 0] = 0
-        if self.parts == 2:
-            out[1] = or_effects(self.tables - subset_sums(out[0]))
-            return out
-        shared = subset_sums(out[0].mean(0)) - (out[2] + self.tables / 2).mean(0)
-        noise = np.clip(out[2] + out[3], -self.noise_bound, self.noise_bound) / 2
-        split = np.clip((out[2] - out[3]) / 2, -self.split_bound, self.split_bound)
-        np.add(noise, split, out=out[2])
-        np.subtract(noise, split, out=out[3])
-        del noise, split
-        out[0] = and_effects(self.tables / 2 + shared + out[2])
-        out[1] = or_effects(self.tables / 2 - shared + out[3])
-        return out
+    def make_feasible(self, point: np.ndarray) -> Floats:
+        """A point near `point` that meets every constraint, so that its objective is an upper bound on the optimum."""
+        feasible = np.empty(point.shape)
+        feasible[:] = point
+        feasible[..., 0] = 0
+        if not self.has_slacks:
+            and_part, or_part = feasible
+            or_part[:] = or_effects(self.tables - subset_sums(and_part))
+            return feasible
 
-    def lower_bound(self, slopes: np.ndarray) -> float:
-        """The dual objective of the constraints' multipliers, scaled into the unit ball of the dual norm.
+        # Keep the shared split that the point implies, clip the slacks, and rebuild the effects from both.
+        and_part, or_part, p, q = feasible
+        shared_split = subset_sums(and_part.mean(axis=0)) - (p + self.tables / 2).mean(axis=0)
+        self._clip_slacks(p, q)
+        and_part[:] = and_effects(self.tables / 2 + shared_split + p)
+        or_part[:] = or_effects(self.tables / 2 - shared_split + q)
+        return feasible
 
-        `slopes` (parts, tables, 2**n) is a subgradient of the objective that is normal to the constraints.
+    def _clip_slacks(self, p: Floats, q: Floats) -> None:
+        """Bring the noise and each table's own split within their bounds, in place."""
+        half_noise = np.clip(p + q, -self.noise_bound, self.noise_bound) / 2
+        own_split = np.clip((p - q) / 2, -self.split_bound, self.split_bound)
+        np.add(half_noise, own_split, out=p)
+        np.subtract(half_noise, own_split, out=q)
+
+    def lower_bound(self, subgradient: np.ndarray) -> float:
+        """A lower bound on the optimum, by weak duality.
+
+        `subgradient` has the shape of a point and is normal to the constraints, so it determines their multipliers
+        y (AND) and w (OR). Once these are scaled into the unit ball of the dual norm, the bound is the dual objective
+
+            ⟨y + w, v⟩/2 − noise_bound·‖y + w‖₁/2 − split_bound·‖y − w‖₁
         """
-        if self.parts == 2:
-            y = w = transform(slopes[0], ((1, -1), (0, 1)))
-        else:
-            y, w = -slopes[2].astype(float), -slopes[3].astype(float)
-            w += (y - w).mean(0)  # the shared split is free, so this must be 0 exactly, not to rounding
-        y[:, 0] = w[:, 0] = 0
-        excess = max(self._dual_norm(superset_sums(y)), self._dual_norm(meeting_sums(w)))
-        both = y + w
-        value = np.vdot(both, self.tables) - self.noise_bound * np.abs(both).sum()
-        return float((value / 2 - self.split_bound * np.abs(y - w).sum()) / excess) if excess else 0.0
+        y, w = self._multipliers(subgradient)
+        dual_norm = max(self._dual_norm(superset_sums(y)), self._dual_norm(meeting_sums(w)))
+        if dual_norm == 0:
+            return 0.0
+        total = y + w
+        score_term = np.vdot(total, self.tables) - self.noise_bound * np.abs(total).sum()
+        split_term = self.split_bound * np.abs(y - w).sum()
+        return float((score_term / 2 - split_term) / dual_norm)
 
-    def _dual_norm(self, slopes: Floats) -> float:
-        """The most that any j largest slopes of one set exceed the j largest weights."""
-        sizes, ranked = np.abs(slopes[:, 1:]), list[Floats]()
-        for row in sizes:  # an insertion sort of whole rows; np.sort is slow on so short an axis
-            for place, held in enumerate(ranked):
-                ranked[place], row = np.maximum(held, row), np.minimum(held, row)
+    def _multipliers(self, subgradient: np.ndarray) -> tuple[Floats, Floats]:
+        """The multipliers y and w of the AND and the OR constraints, each of shape (tables, 2**n)."""
+        if self.has_slacks:
+            y = -subgradient[2].astype(float)
+            w = -subgradient[3].astype(float)
+            # The shared split is unbounded, so the bound holds only if y − w has mean 0 over the tables. Rounding in
+            # the iteration leaves it slightly off.
+            w += (y - w).mean(axis=0)
+        else:
+            # The subgradient of the AND effects is Z_andᵀ y, the superset sums of y.
+            y = transform(subgradient[0], _INVERSE_SUPERSET_SUMS)
+            w = y
+        y[:, 0] = 0
+        w[:, 0] = 0
+        return y, w
+
+    def _dual_norm(self, values: Floats) -> float:
+        """The dual of the sorted-L1 norm, for `values` of shape (tables, 2**n).
+
+        It is the largest ratio, over all sets and all j, of the j largest magnitudes' sum to the j largest weights'.
+        """
+        # Sort each column, largest first, by inserting whole rows. np.sort is slow on so short an axis.
+        ranked: list[Floats] = []
+        for row in np.abs(values[:, 1:]):
+            for rank, held in enumerate(ranked):
+                ranked[rank] = np.maximum(held, row)
+                row = np.minimum(held, row)
             ranked.append(row)
-        budgets = accumulate(1 if rank < self.top else self.rest for rank in range(len(sizes)))
-        return max(float(total.max()) / budget for total, budget in zip(accumulate(ranked), budgets, strict=True))
+        weights = [1 if rank < self.top else self.rest for rank in range(len(values))]
+        partial_sums = zip(accumulate(ranked), accumulate(weights), strict=True)
+        return max(float(magnitude_sum.max()) / weight_sum for magnitude_sum, weight_sum in partial_sums)

@@ -1,55 +1,81 @@
-"""The proximal step of the objective: a sorted-L1 norm across tables for each effect, and a box for the slacks."""
+"""The objective's half of an iteration: the reflection 2·prox(z) − z through its proximal operator.
+
+The objective is a sorted-L1 norm across tables for each effect, plus box constraints on the slacks. Both kernels take
+arrays of shape (parts × tables, 2**n), and handle WIDTH sets at a time without branching on their values.
+
+The sorted-L1 norm and its proximal operator are from Bogdan, van den Berg, Sabatti, Su and Candès (2015), "SLOPE –
+adaptive variable selection via convex optimization", Annals of Applied Statistics 9(3), 1103–1140.
+"""
 
 import numpy as np
 
 from interplay._utils.numba import kernel
-from interplay.methods.certified.solver.simd import WIDTH, larger, load, smaller, splat, store
+from interplay.methods.certified.solver.simd import WIDTH, broadcast, load, maximum, minimum, store
 
 
 @kernel
 def reflect_effects(
-    z: np.ndarray, out: np.ndarray, work: np.ndarray, tables: int, step: float, top: int, rest: float
+    z: np.ndarray, out: np.ndarray, scratch: np.ndarray, n_tables: int, step: float, top: int, rest: float
 ) -> None:
-    """out = 2·prox(z) − z for the AND and OR rows, where the `top` largest weigh 1 and the others `rest`.
+    """Set out = 2·prox(z) − z in the AND and OR rows, where the `top` largest have weight 1 and the others `rest`.
 
-    The prox takes rest·step from every size, and up to (1 − rest)·step more from what lies above a level. That
-    level is the decreasing isotonic fit to the sorted, shrunken sizes at rank `top`: a min-max of their means.
+    In general the prox sorts the magnitudes, subtracts step × weights, and fits a decreasing sequence to the result
+    (isotonic regression). With only two different weights, one fitted value determines the others: the *level* at rank
+    `top`. Each magnitude shrinks towards that level, by at least rest·step and at most step, and never past zero.
     """
-    size, zero = z.shape[1], splat(z, 0)
-    full, light, heavy = splat(z, step), splat(z, rest * step), splat(z, (1 - rest) * step)
-    for kind in range(2):
-        for first in range(kind * tables * size, (kind * tables + 1) * size, WIDTH):
-            for k in range(tables):  # insertion sort, largest first
-                value = load(z, first + k * size)
-                value = larger(value, zero - value)
-                for j in range(k):
-                    held = load(work, j * WIDTH)
-                    store(work, j * WIDTH, larger(held, value))
-                    value = smaller(held, value)
-                store(work, k * WIDTH, value)
-            level, head = load(work, 0), zero
-            for i in range(top - 1, -1, -1):
-                head += load(work, i * WIDTH) - heavy
-                total, highest = head, head * splat(z, 1 / (top - i))
-                for j in range(top, tables):
-                    total += load(work, j * WIDTH)
-                    highest = larger(highest, total * splat(z, 1 / (j - i + 1)))
-                level = smaller(level, highest)
-            level = larger(level - light, zero)
-            for k in range(tables):
-                value = load(z, first + k * size)
-                cut = smaller(larger(larger(value, zero - value) - level, light), full)
-                cut = larger(smaller(value, cut), zero - cut)
-                store(out, first + k * size, value - cut - cut)
+    n_subsets = z.shape[1]
+    zero = broadcast(z, 0)
+    max_shrink = broadcast(z, step)
+    min_shrink = broadcast(z, rest * step)
+    extra_shrink = broadcast(z, (1 - rest) * step)
+    for kind in range(2):  # AND, then OR
+        first_table = kind * n_tables * n_subsets
+        for start in range(first_table, first_table + n_subsets, WIDTH):
+            # 1. Sort the tables' magnitudes into `scratch`, largest first, by insertion.
+            for table in range(n_tables):
+                value = load(z, start + table * n_subsets)
+                magnitude = maximum(value, zero - value)
+                for rank in range(table):
+                    held = load(scratch, rank * WIDTH)
+                    store(scratch, rank * WIDTH, maximum(held, magnitude))
+                    magnitude = minimum(held, magnitude)
+                store(scratch, table * WIDTH, magnitude)
+
+            # 2. Find the level by the min-max formula of isotonic regression: the minimum over first < top of the
+            # maximum over last ≥ top − 1 of the mean of the shrunken magnitudes from rank first to rank last.
+            level = load(scratch, 0)
+            top_sum = zero
+            for first in range(top - 1, -1, -1):
+                top_sum += load(scratch, first * WIDTH) - extra_shrink
+                total = top_sum
+                max_mean = top_sum * broadcast(z, 1 / (top - first))
+                for last in range(top, n_tables):
+                    total += load(scratch, last * WIDTH)
+                    max_mean = maximum(max_mean, total * broadcast(z, 1 / (last - first + 1)))
+                level = minimum(level, max_mean)
+            level = maximum(level - min_shrink, zero)
+
+            # 3. The prox takes `shrink` off each value, so the reflection takes it off twice.
+            for table in range(n_tables):
+                value = load(z, start + table * n_subsets)
+                magnitude = maximum(value, zero - value)
+                threshold = minimum(maximum(magnitude - level, min_shrink), max_shrink)
+                shrink = maximum(minimum(value, threshold), zero - threshold)
+                store(out, start + table * n_subsets, value - shrink - shrink)
 
 
 @kernel
 def reflect_slacks(z: np.ndarray, out: np.ndarray, noise_bound: float, split_bound: float) -> None:
-    """out = 2·clip(z) − z for the p and q rows, where p + q is the noise and p − q twice the split."""
-    part, zero = z.size // 4, splat(z, 0)
-    noise, split = splat(z, noise_bound), splat(z, 2 * split_bound)
-    for at in range(2 * part, 3 * part, WIDTH):
-        p, q = load(z, at), load(z, at + part)
-        both, apart = larger(smaller(p + q, noise), zero - noise), larger(smaller(p - q, split), zero - split)
-        store(out, at, both + apart - p)
-        store(out, at + part, both - apart - q)
+    """Set out = 2·clip(z) − z in the p and q rows, for the box |p + q| ≤ noise_bound and |p − q| ≤ 2·split_bound."""
+    part_size = z.size // 4
+    zero = broadcast(z, 0)
+    max_sum = broadcast(z, noise_bound)
+    max_difference = broadcast(z, 2 * split_bound)
+    for i in range(2 * part_size, 3 * part_size, WIDTH):
+        p = load(z, i)
+        q = load(z, i + part_size)
+        clipped_sum = maximum(minimum(p + q, max_sum), zero - max_sum)
+        clipped_difference = maximum(minimum(p - q, max_difference), zero - max_difference)
+        # Twice the clipped p is sum + difference, and twice the clipped q is sum − difference.
+        store(out, i, clipped_sum + clipped_difference - p)
+        store(out, i + part_size, clipped_sum - clipped_difference - q)

@@ -1,100 +1,168 @@
-"""Vectors of WIDTH floats for Numba kernels. LLVM maps them to whatever registers the processor has.
+"""SIMD vectors of WIDTH floats for Numba kernels. LLVM maps them to whatever registers the processor has.
 
-The solver's loops are too short for automatic vectorisation to pay. Loads and stores check no bounds.
+The solver's loops are too short for automatic vectorisation to pay, so its kernels use vectors explicitly:
+
+    for i in range(0, x.size, WIDTH):  # x *= 2
+        store(x, i, load(x, i) * broadcast(x, 2))
+
+Vectors support `+`, `+=`, `-`, `*` and the functions defined here, and exist only inside kernels. Loads and stores
+check no bounds.
+
+Each function is a Numba *intrinsic*. It is called while compiling, with the types of its arguments, and returns its
+signature and a function that emits its LLVM instructions.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
+# Sixteen single-precision values fill one cache line.
 WIDTH = 16
-_FAST = ("contract",)
+# LLVM may fuse a multiplication and an addition into one instruction, but may not reorder operations.
+_FLOAT_FLAGS = ("contract",)
+# A vector may start at any element, so LLVM may assume only the alignment of a single-precision value, in bytes.
+_ALIGNMENT = 4
+
+_Values = Sequence[ir.Value]
+_Codegen = Callable[[BaseContext, ir.IRBuilder, Signature, _Values], ir.Value | None]
+_Definition = tuple[Signature, _Codegen]
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    """Numba's type for WIDTH values of `dtype`."""
+
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         super().__init__(name=f"Vector({dtype})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), WIDTH))
+    """Tells Numba to represent a `Vector` as an LLVM vector."""
+
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
+        element_type = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element_type, WIDTH))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = signature.args[0]
-    start = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-    return builder.bitcast(start, context.get_value_type(Vector(array.dtype)).as_pointer())
+def _vector_pointer(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values) -> ir.Value:
+    """A pointer to the vector that starts at the flat index `args[1]` of the array `args[0]`."""
+    array_type = signature.args[0]
+    array = context.make_array(array_type)(context, builder, args[0])
+    element_pointer = builder.gep(array.data, [args[1]])
+    vector_type = context.get_value_type(Vector(array_type.dtype))
+    return builder.bitcast(element_pointer, vector_type.as_pointer())
 
 
-def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), picks))
-
-
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The WIDTH values from a flat index of a contiguous array."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
-
-    return Vector(array.dtype)(array, types.intp), generate
-
-
-@intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
-
-    return types.void(array, types.intp, Vector(array.dtype)), generate
+def _shuffle(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, indices: list[int]) -> ir.Value:
+    """The entries at `indices` of `left` followed by `right`."""
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), indices)
+    return builder.shuffle_vector(left, right, mask)
 
 
 @intrinsic
-def splat(_: Any, like: Any, value: Any) -> Any:
+def load(_: TypingContext, array: types.Array, index: types.Integer) -> _Definition:
+    """The WIDTH values that start at a flat index of a contiguous array."""
+
+    def codegen(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values) -> ir.Value:
+        return builder.load(_vector_pointer(context, builder, signature, args), align=_ALIGNMENT)
+
+    return Vector(array.dtype)(array, types.intp), codegen
+
+
+@intrinsic
+def store(_: TypingContext, array: types.Array, index: types.Integer, vector: Vector) -> _Definition:
+    """Write a vector to the WIDTH values that start at a flat index of a contiguous array."""
+
+    def codegen(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values) -> None:
+        builder.store(args[2], _vector_pointer(context, builder, signature, args), align=_ALIGNMENT)
+
+    return types.void(array, types.intp, Vector(array.dtype)), codegen
+
+
+@intrinsic
+def broadcast(_: TypingContext, like: types.Array, value: types.Number) -> _Definition:
     """WIDTH copies of a number, in the precision of the array `like`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), None)
-        return _shuffle(builder, builder.insert_element(empty, args[1], ir.IntType(32)(0)), empty, [0] * WIDTH)
+    def codegen(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values) -> ir.Value:
+        zeros = ir.Constant(context.get_value_type(signature.return_type), None)
+        value_first = builder.insert_element(zeros, args[1], ir.IntType(32)(0))
+        return _shuffle(builder, value_first, zeros, [0] * WIDTH)
 
-    return Vector(like.dtype)(like, like.dtype), generate
+    return Vector(like.dtype)(like, like.dtype), codegen
 
 
-def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        return left(left, left), lambda context, builder, signature, args: build(builder, *args)
+def _binary_intrinsic(emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Callable[..., Vector]:
+    """An intrinsic from two vectors to one, whose instructions `emit` writes."""
+
+    def codegen(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values) -> ir.Value:
+        return emit(builder, args[0], args[1])
+
+    def operation(_: TypingContext, left: Vector, right: Vector) -> _Definition:
+        return left(left, left), codegen
 
     return intrinsic(operation)
 
 
-def _shuffler(picks: list[int]) -> Any:
-    return _binary(lambda builder, left, right: _shuffle(builder, left, right, picks))
+def _shuffle_intrinsic(indices: list[int]) -> Callable[..., Vector]:
+    return _binary_intrinsic(lambda builder, left, right: _shuffle(builder, left, right, indices))
 
 
-def _chooser(comparison: str) -> Any:
-    return _binary(
-        lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
-    )
+def _select_intrinsic(comparison: str) -> Callable[..., Vector]:
+    """An intrinsic that takes each entry from the left vector where the comparison holds, and else from the right."""
+
+    def emit(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+
+    return _binary_intrinsic(emit)
 
 
-def _define(symbol: Callable[..., Any], instruction: str) -> None:
-    operation = _binary(lambda builder, left, right: getattr(builder, instruction)(left, right, flags=_FAST))
+def _overload_operator(python_operator: Callable[..., object], instruction: str) -> None:
+    """Make an operator on two vectors of one precision compile to an LLVM instruction."""
 
-    @overload(symbol)
-    def _(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
-        return (lambda left, right: operation(left, right)) if isinstance(left, Vector) and left == right else None
+    def emit(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+        return getattr(builder, instruction)(left, right, flags=_FLOAT_FLAGS)
+
+    operation = _binary_intrinsic(emit)
+
+    # Numba requires the next two functions to have the same parameters, annotations included.
+    def implementation(left: types.Type, right: types.Type) -> Vector:
+        return operation(left, right)
+
+    @overload(python_operator)
+    def choose_implementation(left: types.Type, right: types.Type) -> Callable[..., Vector] | None:
+        if isinstance(left, Vector) and left == right:
+            return implementation
+        return None
 
 
-_define(operator.add, "fadd")
-_define(operator.iadd, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-smaller, larger = _chooser("<"), _chooser(">")
-evens, odds = (_shuffler(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
-zip_low, zip_high = (_shuffler([first + i // 2 + i % 2 * WIDTH for i in range(WIDTH)]) for first in (0, WIDTH // 2))
+def _interleaved(start: int) -> list[int]:
+    """The shuffle indices of left[start], right[start], left[start + 1], right[start + 1], and so on."""
+    indices = []
+    for i in range(start, start + WIDTH // 2):
+        indices += [i, WIDTH + i]
+    return indices
+
+
+_overload_operator(operator.add, "fadd")
+_overload_operator(operator.iadd, "fadd")
+_overload_operator(operator.sub, "fsub")
+_overload_operator(operator.mul, "fmul")
+
+minimum = _select_intrinsic("<")
+maximum = _select_intrinsic(">")
+
+# The entries at the even, or the odd, positions of two consecutive vectors.
+evens = _shuffle_intrinsic(list(range(0, 2 * WIDTH, 2)))
+odds = _shuffle_intrinsic(list(range(1, 2 * WIDTH, 2)))
+
+# The inverse: given the even and the odd entries, the first, or the second, of the two vectors.
+interleave_low = _shuffle_intrinsic(_interleaved(0))
+interleave_high = _shuffle_intrinsic(_interleaved(WIDTH // 2))
