@@ -1,142 +1,218 @@
-"""Loops over leaves.
+"""The compiled loops that give exact scores and Shapley values of a tree ensemble, leaf by leaf.
 
-The players that a leaf's path tests get slots 0, 1, … in order of appearance, and a *pattern* is a set of slots as
-bits. A row *fails* the slots in which it would leave the path. A leaf is reached under a mask exactly when the mask
-removes every slot that the row fails, and keeps every slot that the background row fails.
+A masked row takes its kept players from the explained row and its removed players from a background row. Whether it
+reaches a leaf depends only on the few players that the path to the leaf tests:
+
+- Those players get the *slots* 0, 1, … in order of appearance. A *pattern* is a set of slots, stored as bits.
+- A row *fails* a slot if its values for that player would make it leave the path.
+- Let F be the pattern that the explained row fails, and B the pattern that the background row fails. The masked row
+  reaches the leaf exactly when the mask keeps all of B and removes all of F.
+
+So the background matters only through how many of its rows fail each pattern at each leaf. The game is a weighted sum
+of the simple games "B kept and F removed", whose dividends and Shapley values have closed forms.
+
+Kernels cannot allocate, so their callers pass the outputs and the scratch arrays. Indices are cast to `np.uint64` in
+inner loops to spare Numba's check for negative ones.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interplay._utils.numba import kernel
-from interplay.core.subsets import Floats, Integers
+from interplay.adapters.tabular.trees.reading import Nodes
+from interplay.core.subsets import Floats, Integers, Masks
+
+Counts = NDArray[np.int32]  # numbers of background rows, for every pattern of every leaf; see `Paths.starts`
+Patterns = NDArray[np.uint16]
 
 
 class Paths(NamedTuple):
-    """The nodes in depth-first order."""
+    """The paths from the roots to the leaves."""
 
-    order: Integers
+    order: Integers  # all nodes, depth first and left first
+    # By node:
     depth: Integers
     slot: Integers  # of the player that an inner node tests
-    player: Integers
-    # By leaf, in the same order:
-    leaves: Integers
-    players: Integers  # (leaves, slots)
-    starts: Integers  # of its 2**slots entries in a table of patterns
+    player: Integers  # that an inner node tests
+    # By leaf, in depth-first order:
+    leaves: Integers  # its node
+    players: Integers  # (leaves, slots): the player in each slot, or −1
+    starts: Integers  # where its 2**slots entries start in `Counts`; a last entry marks the end
 
 
 @kernel
-def goes_left(nodes: Any, node: int, value: float) -> bool:
-    if value != value:
+def goes_left(nodes: Nodes, node: int, value: float) -> bool:
+    """Whether a feature value takes the left branch of an inner node."""
+    if value != value:  # NaN is a missing value.
         return bool(nodes.missing_left[node])
-    if nodes.sides_start[node] < 0:
+    if nodes.sides_start[node] < 0:  # The split is numerical.
         return bool(value <= nodes.cut[node])
+    # Entry 0 is for any category that the split does not list.
     entry = int(value) + 1 if 0 <= value < nodes.sides_count[node] - 1 else 0
     return bool(nodes.sides[nodes.sides_start[node] + entry])
 
 
 @kernel
-def walk(
-    nodes: Any, player: Integers, order: Integers, depth: Integers, slot: Integers, players: Integers, stack: Integers
+def trace_paths(
+    nodes: Nodes,
+    player: Integers,
+    order: Integers,
+    depth: Integers,
+    slot: Integers,
+    players_above: NDArray[np.int16],
+    stack: Integers,
 ) -> None:
-    """Fill in `Paths`. Each node's row of `players` lists those tested above it. A full row may lack some."""
-    done, width = 0, players.shape[1]
+    """Fill in `order`, `depth` and `slot` of `Paths`, which start as zeros.
+
+    `players_above` (nodes, slots) starts as −1, and gets the player in each slot of the path to each node. If a path
+    has more players than there are slots, the last slot is overwritten, so a full row may lack some.
+    """
+    n_slots = players_above.shape[1]
+    n_visited = 0
     for root in nodes.roots:
-        stack[0], waiting = root, 1
-        while waiting:
-            waiting -= 1
-            node = order[done] = stack[waiting]
-            done += 1
+        stack[0] = root
+        n_waiting = 1
+        while n_waiting:
+            n_waiting -= 1
+            node = stack[n_waiting]
+            order[n_visited] = node
+            n_visited += 1
             if nodes.left[node] < 0:
                 continue
-            while (
-                slot[node] < width - 1 and players[node, slot[node]] >= 0 and players[node, slot[node]] != player[node]
-            ):
+
+            # Use the slot that the node's player already has on this path, or else the first free one.
+            while slot[node] < n_slots - 1:
+                occupant = players_above[node, slot[node]]
+                if occupant < 0 or occupant == player[node]:
+                    break
                 slot[node] += 1
+
             for child in nodes.right[node], nodes.left[node]:
-                for place in range(width):
-                    players[child, place] = player[node] if place == slot[node] else players[node, place]
-                depth[child], stack[waiting] = depth[node] + 1, child
-                waiting += 1
+                for i in range(n_slots):
+                    players_above[child, i] = player[node] if i == slot[node] else players_above[node, i]
+                depth[child] = depth[node] + 1
+                stack[n_waiting] = child
+                n_waiting += 1
 
 
 @kernel
-def predict(nodes: Any, values: Floats, rows: Floats, out: Floats) -> None:
+def predict(nodes: Nodes, values: Floats, rows: Floats, out: Floats) -> None:
+    """Add to `out` (rows, outputs) the `values` (nodes, outputs) of the leaf that each row reaches in each tree."""
     for root in nodes.roots:
         for row in range(len(rows)):
             node = root
             while nodes.left[node] >= 0:
-                node = nodes.left[node] if goes_left(nodes, node, rows[row, nodes.feature[node]]) else nodes.right[node]
+                value = rows[row, nodes.feature[node]]
+                node = nodes.left[node] if goes_left(nodes, node, value) else nodes.right[node]
             for output in range(values.shape[1]):
                 out[row, output] += values[node, output]
 
 
 @kernel
-def count(nodes: Any, paths: Any, columns: Floats, counts: np.ndarray, stack: np.ndarray) -> None:
-    """Add each row of `columns` (features, rows) to the count of the pattern that it fails, at every leaf."""
-    leaf, waiting, size = 0, 0, columns.shape[1]
+def count(nodes: Nodes, paths: Paths, columns: Floats, counts: Counts, stack: Patterns) -> None:
+    """At every leaf, add each background row in `columns` (features, rows) to the count of the pattern that it fails.
+
+    `stack` has an entry for each node that waits to be visited: the pattern that every row fails on the way there.
+    """
+    n_rows = columns.shape[1]
+    leaf = 0
+    top = 0
     for node in paths.order:
         if paths.depth[node] == 0:
-            waiting = 0
-            for row in range(size):
+            top = 0
+            for row in range(n_rows):
                 stack[0, row] = 0
-        here = stack[waiting]
+        patterns = stack[top]
         if nodes.left[node] < 0:
             start = paths.starts[leaf]
-            for row in range(size):
-                counts[np.uint64(start + here[row])] += 1
-            leaf, waiting = leaf + 1, waiting - 1
+            for row in range(n_rows):
+                counts[np.uint64(start + patterns[row])] += 1
+            leaf += 1
+            top -= 1
             continue
-        waiting += 1  # the right child takes this node's place, below the left one
-        left, values, bit = stack[waiting], columns[nodes.feature[node]], np.uint16(1 << paths.slot[node])
+
+        # The right child takes over this node's entry, and the left child goes on top of it.
+        top += 1
+        left_patterns = stack[top]
+        values = columns[nodes.feature[node]]
+        bit = np.uint16(1 << paths.slot[node])
+        # A row that goes left fails this slot for the right child, and the other way round. Multiplying the bit by a
+        # boolean avoids a branch.
         if nodes.sides_start[node] < 0:
-            cut, missing_left = nodes.cut[node], nodes.missing_left[node]
-            for row in range(size):
-                fits = bit * ((values[row] <= cut) | (missing_left & (values[row] != values[row])))
-                left[row], here[row] = here[row] | (bit ^ fits), here[row] | fits
+            # This is `goes_left` for a numerical split, in a form that the compiler can vectorise.
+            cut = nodes.cut[node]
+            missing_left = nodes.missing_left[node]
+            for row in range(n_rows):
+                is_left = (values[row] <= cut) | (missing_left & (values[row] != values[row]))
+                fails_right = bit * is_left
+                pattern = patterns[row]
+                left_patterns[row] = pattern | (bit ^ fails_right)
+                patterns[row] = pattern | fails_right
         else:
-            for row in range(size):
-                fits = bit * goes_left(nodes, node, values[row])
-                left[row], here[row] = here[row] | (bit ^ fits), here[row] | fits
+            for row in range(n_rows):
+                fails_right = bit * goes_left(nodes, node, values[row])
+                pattern = patterns[row]
+                left_patterns[row] = pattern | (bit ^ fails_right)
+                patterns[row] = pattern | fails_right
 
 
 @kernel
-def failures(nodes: Any, paths: Any, row: Floats, fails: Integers) -> None:
-    """For each node, the pattern that `row` fails on the way to it."""
+def failed_patterns(nodes: Nodes, paths: Paths, row: Floats, out: Integers) -> None:
+    """Set `out`, which starts as zeros, to the pattern that `row` fails on the way to each node."""
     for node in paths.order:
         if nodes.left[node] >= 0:
             bit = 1 << paths.slot[node]
-            fits = bit * goes_left(nodes, node, row[nodes.feature[node]])
-            fails[nodes.left[node]], fails[nodes.right[node]] = fails[node] | (bit ^ fits), fails[node] | fits
+            # Multiplying by a boolean avoids a branch.
+            fails_right = bit * goes_left(nodes, node, row[nodes.feature[node]])
+            pattern = out[node]
+            out[nodes.left[node]] = pattern | (bit ^ fails_right)
+            out[nodes.right[node]] = pattern | fails_right
 
 
 @kernel
-def dividends(paths: Any, counts: np.ndarray, values: Floats, fails: Integers, out: Floats, codes: Integers) -> None:
-    """The Harsanyi dividends of all sets. "B kept and F removed" is the alternating sum of AND over B ∪ (R ⊆ F)."""
+def dividends(
+    paths: Paths, counts: Counts, values: Floats, fails: Integers, out: Floats, codes: Integers, signs: Integers
+) -> None:
+    """Add the Harsanyi dividends of all sets of players to the table `out`. `codes` and `signs` are scratch arrays.
+
+    The game "B kept and F removed" has the dividend (−1)^|R| on B ∪ R for each R ⊆ F, and no others.
+    """
     for leaf in range(len(values)):
-        start, failed, size, slot = paths.starts[leaf], fails[leaf], 1, 0
+        start = paths.starts[leaf]
+        failed = fails[leaf]
         if values[leaf] == 0:
             continue
-        codes[0, 0], codes[1, 0] = 0, 1
-        while size < paths.starts[leaf + 1] - start:
-            bit, sign = 1 << paths.players[leaf, slot], -1 if failed & size else 1
-            for pattern in range(size):
-                codes[0, size + pattern], codes[1, size + pattern] = codes[0, pattern] | bit, sign * codes[1, pattern]
-            size, slot = 2 * size, slot + 1
-        for pattern in range(size):
-            out[np.uint64(codes[0, pattern])] += values[leaf] * (
-                codes[1, pattern] * counts[np.uint64(start + (pattern & ~failed))]
-            )
+
+        # List each pattern's table index and sign. Every slot doubles the lists.
+        codes[0] = 0
+        signs[0] = 1
+        n_patterns = 1
+        slot = 0
+        while n_patterns < paths.starts[leaf + 1] - start:
+            player_bit = 1 << paths.players[leaf, slot]
+            sign = -1 if failed & n_patterns else 1  # n_patterns is 2**slot, the slot's bit.
+            for pattern in range(n_patterns):
+                codes[n_patterns + pattern] = codes[pattern] | player_bit
+                signs[n_patterns + pattern] = sign * signs[pattern]
+            n_patterns *= 2
+            slot += 1
+
+        for pattern in range(n_patterns):
+            n_rows = counts[np.uint64(start + (pattern & ~failed))]
+            out[np.uint64(codes[pattern])] += values[leaf] * (signs[pattern] * n_rows)
 
 
 @kernel
-def accumulate(paths: Any, counts: np.ndarray) -> None:
-    """Turn counts of patterns into counts of the rows whose pattern lies within each."""
+def sum_over_subsets(paths: Paths, counts: Counts) -> None:
+    """In place, turn the count of each pattern into the count of the rows whose pattern is a subset of it."""
     for leaf in range(len(paths.leaves)):
-        start, bit = paths.starts[leaf], 1
-        while bit < paths.starts[leaf + 1] - start:
-            for pattern in range(paths.starts[leaf + 1] - start):
+        start = paths.starts[leaf]
+        n_patterns = paths.starts[leaf + 1] - start
+        bit = 1
+        while bit < n_patterns:
+            for pattern in range(n_patterns):
                 if pattern & bit:
                     counts[start + pattern] += counts[start + pattern - bit]
             bit *= 2
@@ -144,78 +220,110 @@ def accumulate(paths: Any, counts: np.ndarray) -> None:
 
 @kernel
 def scores(
-    nodes: Any,
-    paths: Any,
-    within: np.ndarray,
+    nodes: Nodes,
+    paths: Paths,
+    subset_counts: Counts,
     values: Floats,
     fails: Integers,
-    kept: np.ndarray,
+    kept: Masks,
     out: Floats,
-    stack: np.ndarray,
+    stack: Patterns,
 ) -> None:
-    """The scores of the masks in `kept` (players, masks). Row d of `stack` holds the slots kept down to depth d."""
+    """Add to `out` the score of each mask in `kept` (players, masks), summed over the background.
+
+    Row d of `stack` holds, for every mask, the slots that it keeps on the current path down to depth d. Both inner
+    loops multiply by a boolean to avoid a branch.
+    """
     leaf = 0
     for node in paths.order:
-        here = stack[paths.depth[node]]
+        kept_slots = stack[paths.depth[node]]
         if nodes.left[node] >= 0:
-            below, keeps, bit = stack[paths.depth[node] + 1], kept[paths.player[node]], np.uint16(1 << paths.slot[node])
+            child_kept_slots = stack[paths.depth[node] + 1]
+            keeps_player = kept[paths.player[node]]
+            bit = np.uint16(1 << paths.slot[node])
             for mask in range(len(out)):
-                below[mask] = here[mask] | bit * keeps[mask]
+                child_kept_slots[mask] = kept_slots[mask] | bit * keeps_player[mask]
             continue
-        start, failed, value = paths.starts[leaf], fails[leaf], values[leaf]
-        for mask in range(len(out) if value else 0):
-            out[mask] += value * (within[np.uint64(start + here[mask])] * (here[mask] & failed == 0))
+
+        start = paths.starts[leaf]
+        failed = fails[leaf]
+        value = values[leaf]
+        if value != 0:
+            for mask in range(len(out)):
+                n_rows = subset_counts[np.uint64(start + kept_slots[mask])]
+                removes_failed = kept_slots[mask] & failed == 0
+                out[mask] += value * (n_rows * removes_failed)
         leaf += 1
+
+
+# The last two kernels use three bit tricks. `popcount[x]` is the number of slots in the pattern x.
+#   popcount[(x − 1) & ~x] is the lowest slot in x.
+#   x & (x − 1) is x without its lowest slot.
+#   (x − 1) & free is the next smaller subset of `free`, and (x − free) & free the next larger one.
 
 
 @kernel
 def shapley(
-    paths: Any, counts: np.ndarray, values: Floats, fails: Integers, sizes: Integers, shares: Floats, out: Floats
+    paths: Paths, counts: Counts, values: Floats, fails: Integers, popcount: Integers, weights: Floats, out: Floats
 ) -> None:
-    """Under "B kept and F removed", each player of B gains `shares[|B|, |F|]`, and those of F lose as much in all.
+    """Add each player's Shapley value to `out`, and the score of the empty mask to its last entry.
 
-    The last entry of `out` gets the score of the empty mask.
+    In the game "B kept and F removed", each player of B gains `weights[|B|, |F|]`. By efficiency, the players of F
+    share a loss of all those gains plus the score of the empty mask.
     """
     for leaf in range(len(values)):
-        start, failed, value = paths.starts[leaf], fails[leaf], values[leaf]
-        pattern = free = (paths.starts[leaf + 1] - start - 1) & ~failed
-        lost = alone = value * counts[start]
-        out[-1] += alone
+        start = paths.starts[leaf]
+        failed = fails[leaf]
+        value = values[leaf]
+        # A background row that fails a slot of F never reaches the leaf, so B is a subset of the other slots.
+        free = (paths.starts[leaf + 1] - start - 1) & ~failed
+        empty_score = value * counts[start]
+        out[-1] += empty_score
+
+        loss = empty_score
+        pattern = free
         while pattern and value:
-            gain = value * counts[start + pattern] * shares[sizes[pattern], sizes[failed]]
-            lost += gain * sizes[pattern]
-            rest = pattern if gain else 0
-            while rest:
-                out[paths.players[leaf, sizes[(rest - 1) & ~rest]]] += gain
-                rest &= rest - 1
+            gain = value * counts[start + pattern] * weights[popcount[pattern], popcount[failed]]
+            loss += gain * popcount[pattern]
+            remaining = pattern if gain else 0
+            while remaining:
+                slot = popcount[(remaining - 1) & ~remaining]
+                out[paths.players[leaf, slot]] += gain
+                remaining &= remaining - 1
             pattern = (pattern - 1) & free
-        rest = failed
-        while rest:
-            out[paths.players[leaf, sizes[(rest - 1) & ~rest]]] -= lost / sizes[failed]
-            rest &= rest - 1
+
+        remaining = failed
+        while remaining:
+            slot = popcount[(remaining - 1) & ~remaining]
+            out[paths.players[leaf, slot]] -= loss / popcount[failed]
+            remaining &= remaining - 1
 
 
 @kernel
 def pairs(
-    paths: Any, counts: np.ndarray, values: Floats, fails: Integers, sizes: Integers, shares: Floats, out: Floats
+    paths: Paths, counts: Counts, values: Floats, fails: Integers, popcount: Integers, weights: Floats, out: Floats
 ) -> None:
-    """The Shapley interaction index of each pair, in one or the other of its two entries of `out`.
+    """Add the Shapley interaction index of each pair (i, j) to `out`, divided between out[i, j] and out[j, i].
 
-    `shares[|B|, |F|, j]` is what "B kept and F removed" gives a pair with j of its players in F.
+    `weights[|B|, |F|, k]` is the index, in the game "B kept and F removed", of a pair with k of its players in F.
     """
     for leaf in range(len(values)):
-        start, failed = paths.starts[leaf], fails[leaf]
-        free, pattern = (paths.starts[leaf + 1] - start - 1) & ~failed, 0
-        for _ in range(1 << sizes[free] if values[leaf] else 0):
-            weight = values[leaf] * counts[start + pattern]
-            rest = pattern | failed if weight else 0
-            while rest:
-                first = sizes[(rest - 1) & ~rest]
-                rest &= rest - 1
-                others = rest
-                while others:
-                    second = sizes[(others - 1) & ~others]
-                    share = shares[sizes[pattern], sizes[failed], (failed >> first & 1) + (failed >> second & 1)]
-                    out[paths.players[leaf, first], paths.players[leaf, second]] += weight * share
-                    others &= others - 1
+        start = paths.starts[leaf]
+        failed = fails[leaf]
+        free = (paths.starts[leaf + 1] - start - 1) & ~failed
+        n_patterns = 1 << popcount[free] if values[leaf] else 0
+        pattern = 0
+        for _ in range(n_patterns):
+            total_value = values[leaf] * counts[start + pattern]
+            remaining = pattern | failed if total_value else 0
+            while remaining:
+                first = popcount[(remaining - 1) & ~remaining]
+                remaining &= remaining - 1
+                partners = remaining
+                while partners:
+                    second = popcount[(partners - 1) & ~partners]
+                    n_failed = (failed >> first & 1) + (failed >> second & 1)
+                    weight = weights[popcount[pattern], popcount[failed], n_failed]
+                    out[paths.players[leaf, first], paths.players[leaf, second]] += total_value * weight
+                    partners &= partners - 1
             pattern = (pattern - free) & free

@@ -1,4 +1,8 @@
-"""What a background comes to at every leaf. It is counted once, for all rows."""
+"""Exact scores and Shapley values of a tree ensemble, from counts of the background at each leaf.
+
+The background is counted once, and the counts serve every explained row. `kernels` explains the method, and the words
+*slot*, *pattern* and *fail*.
+"""
 
 from functools import cached_property
 from math import factorial
@@ -10,72 +14,120 @@ from interplay.adapters.tabular.trees import kernels
 from interplay.adapters.tabular.trees.reading import Nodes, UnsuitedError
 from interplay.core.subsets import Floats, Integers, Masks, orders, subset_sums
 
-_MOST_SLOTS, _MOST_PATTERNS, _BLOCK = 16, 1 << 24, 1024
-_SIZES = orders(_MOST_SLOTS)
-_SHARES = np.array(
-    [[b and factorial(b - 1) * factorial(f) / factorial(b + f) for f in range(17)] for b in range(17)], float
-)
+# The most players that one path may test, because the kernels hold a pattern in 16 bits.
+_MAX_SLOTS = 16
+# The most patterns over all leaves, which keeps their counts within 64 MiB.
+_MAX_PATTERNS = 1 << 24
+# How many background rows, or masks, go through the trees in one call of a kernel.
+_BATCH_SIZE = 1024
 
 
-def _pair_share(kept: int, removed: int, j: int) -> float:
-    rest = kept - (2 - j), removed - j
-    return (-1) ** j * factorial(rest[0]) * factorial(rest[1]) / factorial(sum(rest) + 1) if min(rest) >= 0 else 0
+def _shapley_weight(n_kept: int, n_removed: int) -> float:
+    """The Shapley value of a player of B in the game "B kept and F removed", from |B| and |F|."""
+    if n_kept == 0:
+        return 0.0
+    return factorial(n_kept - 1) * factorial(n_removed) / factorial(n_kept + n_removed)
 
 
-_PAIR_SHARES = np.array([[[_pair_share(b, f, j) for j in range(3)] for f in range(17)] for b in range(17)], float)
+def _pair_weight(n_kept: int, n_removed: int, n_pair_removed: int) -> float:
+    """The Shapley interaction index, in that game, of a pair in B ∪ F with `n_pair_removed` of its players in F."""
+    other_kept = n_kept - (2 - n_pair_removed)
+    other_removed = n_removed - n_pair_removed
+    if other_kept < 0 or other_removed < 0:
+        return 0.0
+    sign = (-1) ** n_pair_removed
+    return sign * factorial(other_kept) * factorial(other_removed) / factorial(other_kept + other_removed + 1)
+
+
+_POPCOUNT = orders(_MAX_SLOTS)
+_PATTERN_SIZES = range(_MAX_SLOTS + 1)
+_SHAPLEY_WEIGHTS = np.array([[_shapley_weight(b, f) for f in _PATTERN_SIZES] for b in _PATTERN_SIZES])
+_PAIR_WEIGHTS = np.array([[[_pair_weight(b, f, k) for k in range(3)] for f in _PATTERN_SIZES] for b in _PATTERN_SIZES])
+
+
+def _trace_paths(nodes: Nodes, owner: Integers) -> kernels.Paths:
+    """The paths to all leaves. Raises `UnsuitedError` if they have too many patterns to count."""
+    n_nodes = len(nodes.left)
+    is_inner = nodes.left >= 0
+    player = owner[np.where(is_inner, nodes.feature, 0)]
+    order, depth, slot, stack = np.zeros((4, n_nodes), np.int64)
+    # The spare slot shows when a path has too many players.
+    players_above = np.full((n_nodes, _MAX_SLOTS + 1), -1, np.int16)
+    kernels.trace_paths(nodes, player, order, depth, slot, players_above, stack)
+
+    leaves = order[~is_inner[order]]
+    n_slots = (players_above[leaves] >= 0).sum(axis=1)
+    if n_slots.max() > _MAX_SLOTS or (1 << n_slots).sum() > _MAX_PATTERNS:
+        raise UnsuitedError("the trees are too deep")
+    starts = np.append(0, (1 << n_slots).cumsum())
+    return kernels.Paths(order, depth, slot, player, leaves, players_above[leaves].astype(np.int64), starts)
 
 
 class Leaves:
-    """`owner` is the player of each feature. Methods take a value for each leaf, and the patterns that a row fails."""
+    """The leaves of an ensemble, with the background counted at each.
+
+    `owner` gives the player of each feature, `n` is the number of players, and `background` is (rows, features). The
+    methods take two arrays with an entry for each leaf: `values`, what it adds to the score, and `fails`, the result
+    of `fails` for the explained row. Their results are means over the background.
+
+    Attributes:
+        nodes: The node of each leaf.
+        rows: The number of background rows.
+    """
 
     def __init__(self, nodes: Nodes, owner: Integers, n: int, background: Floats) -> None:
-        total, inner = len(nodes.left), nodes.left >= 0
-        order, depth, slot, stack = np.zeros((4, total), np.int64)
-        player, players = owner[np.where(inner, nodes.feature, 0)], np.full((total, _MOST_SLOTS + 1), -1, np.int16)
-        kernels.walk(nodes, player, order, depth, slot, players, stack)
-        leaves = order[~inner[order]]
-        slots = (players[leaves] >= 0).sum(1)
-        if slots.max() > _MOST_SLOTS or (1 << slots).sum() > _MOST_PATTERNS:
-            raise UnsuitedError("the trees are too deep")
-        starts = np.append(0, (1 << slots).cumsum())
-        self._paths = kernels.Paths(order, depth, slot, player, leaves, players[leaves].astype(np.int64), starts)
-        self._nodes, self._n, self.rows, self.nodes = nodes, n, len(background), leaves
-        self._counts = np.zeros(starts[-1], np.int32)
-        for rows in batches(len(background), _BLOCK, "Counting the background"):
-            kernels.count(nodes, self._paths, np.ascontiguousarray(background[rows].T), self._counts, self._stack())
+        self._trees = nodes
+        self._n_players = n
+        self._paths = _trace_paths(nodes, owner)
+        self.nodes = self._paths.leaves
+        self.rows = len(background)
+        self._counts = np.zeros(self._paths.starts[-1], np.int32)
+        for batch in batches(len(background), _BATCH_SIZE, "Counting the background"):
+            kernels.count(nodes, self._paths, np.ascontiguousarray(background[batch].T), self._counts, self._stack())
 
-    def _stack(self) -> np.ndarray:
-        return np.zeros((self._paths.depth.max() + 1, _BLOCK), np.uint16)
-
-    def fails(self, row: Floats) -> Integers:
-        fails = np.zeros(len(self._nodes.left), np.int64)
-        kernels.failures(self._nodes, self._paths, row, fails)
-        return fails[self.nodes]
-
-    def table(self, values: Floats, fails: Integers) -> Floats:
-        found = np.zeros(1 << self._n)
-        kernels.dividends(self._paths, self._counts, values, fails, found, np.empty((2, 1 << _MOST_SLOTS), np.int64))
-        return subset_sums(found) / self.rows
+    def _stack(self) -> kernels.Patterns:
+        """Scratch space for a batch of patterns at each depth."""
+        return np.zeros((self._paths.depth.max() + 1, _BATCH_SIZE), np.uint16)
 
     @cached_property
-    def _within(self) -> np.ndarray:
-        kernels.accumulate(self._paths, within := self._counts.copy())
-        return within
+    def _subset_counts(self) -> kernels.Counts:
+        """For each pattern, the number of background rows that fail no slot outside it."""
+        counts = self._counts.copy()
+        kernels.sum_over_subsets(self._paths, counts)
+        return counts
+
+    def fails(self, row: Floats) -> Integers:
+        """The pattern that a row of features fails at each leaf."""
+        by_node = np.zeros(len(self._trees.left), np.int64)
+        kernels.failed_patterns(self._trees, self._paths, row, by_node)
+        return by_node[self.nodes]
+
+    def table(self, values: Floats, fails: Integers) -> Floats:
+        """The scores of all 2**n masks."""
+        dividends = np.zeros(1 << self._n_players)
+        codes, signs = np.empty((2, 1 << _MAX_SLOTS), np.int64)
+        kernels.dividends(self._paths, self._counts, values, fails, dividends, codes, signs)
+        del codes, signs  # Freeing the scratch arrays now lowers the peak memory.
+        return subset_sums(dividends) / self.rows
 
     def scores(self, values: Floats, fails: Integers, masks: Masks) -> Floats:
-        found = np.zeros(len(masks))
-        for rows in batches(len(masks), _BLOCK, "Scoring masks"):
-            kept = np.ascontiguousarray(masks[rows].T)
-            kernels.scores(self._nodes, self._paths, self._within, values, fails, kept, found[rows], self._stack())
-        return found / self.rows
+        """The score of each of the given masks."""
+        totals = np.zeros(len(masks))
+        for batch in batches(len(masks), _BATCH_SIZE, "Scoring masks"):
+            kept = np.ascontiguousarray(masks[batch].T)
+            kernels.scores(
+                self._trees, self._paths, self._subset_counts, values, fails, kept, totals[batch], self._stack()
+            )
+        return totals / self.rows
 
     def shapley(self, values: Floats, fails: Integers) -> tuple[Floats, float]:
         """The Shapley values, and the score of the empty mask."""
-        found = np.zeros(self._n + 1)
-        kernels.shapley(self._paths, self._counts, values, fails, _SIZES, _SHARES, found)
-        return found[:-1] / self.rows, float(found[-1] / self.rows)
+        totals = np.zeros(self._n_players + 1)
+        kernels.shapley(self._paths, self._counts, values, fails, _POPCOUNT, _SHAPLEY_WEIGHTS, totals)
+        return totals[:-1] / self.rows, float(totals[-1] / self.rows)
 
     def pairs(self, values: Floats, fails: Integers) -> Floats:
-        found = np.zeros((self._n, self._n))
-        kernels.pairs(self._paths, self._counts, values, fails, _SIZES, _PAIR_SHARES, found)
-        return (found + found.T) / self.rows
+        """The Shapley interaction index of every pair of players, as a symmetric matrix."""
+        totals = np.zeros((self._n_players, self._n_players))
+        kernels.pairs(self._paths, self._counts, values, fails, _POPCOUNT, _PAIR_WEIGHTS, totals)
+        return (totals + totals.T) / self.rows
