@@ -1,3 +1,7 @@
+"""Shapley: the axioms, agreement with shapiq, and the accuracy of sampled values."""
+
+from itertools import product
+
 import numpy as np
 import pytest
 import shapiq
@@ -8,43 +12,46 @@ import interplay as ip
 from interplay.core.subsets import all_masks, shapley_values, to_keys
 from tests.support import AND_OR_METHODS, name_of, network_tables, planted_game, seeds, shared, table_game
 
-games = given(seeds, st.integers(2, 8))
+for_random_games = given(seeds, st.integers(2, 8))
 
 
-def values(e):
-    return e.terms.sort_values("indices").effect.to_numpy()
+def effects_in_player_order(result):
+    return result.terms.sort_values("indices").effect.to_numpy()
 
 
 def shapley(table, **options):
-    return values(ip.explain(ip.Game.from_table(table), ip.Shapley(**options)))
+    return effects_in_player_order(ip.explain(ip.Game.from_table(table), ip.Shapley(**options)))
 
 
 def random_table(seed, n):
     return np.random.default_rng(seed).normal(size=1 << n)
 
 
-@games
+@for_random_games
 def test_efficiency(seed, n):
     table = random_table(seed, n)
     for index in "SV", "k-SII", "STII", "FSII":
         assert shapley(table, index=index).sum() == pytest.approx(table[-1] - table[0])
 
 
-@games
+@for_random_games
 def test_symmetry(seed, n):
     table = random_table(seed, n)
-    found = shapley(table + table[to_keys(all_masks(n)[:, [1, 0, *range(2, n)]])])
-    assert found[0] == pytest.approx(found[1])
+    first_two_swapped = table[to_keys(all_masks(n)[:, [1, 0, *range(2, n)]])]
+    values = shapley(table + first_two_swapped)
+    assert values[0] == pytest.approx(values[1])
 
 
-@games
+@for_random_games
 def test_dummy(seed, n):
-    assert shapley(np.tile(random_table(seed, n), 2))[-1] == pytest.approx(0, abs=1e-12)
+    ignoring_last_player = np.tile(random_table(seed, n), 2)
+    assert shapley(ignoring_last_player)[-1] == pytest.approx(0, abs=1e-12)
 
 
-@games
+@for_random_games
 def test_linearity(seed, n):
-    v, w = random_table(seed, n), random_table(seed + 1, n)
+    v = random_table(seed, n)
+    w = random_table(seed + 1, n)
     np.testing.assert_allclose(shapley(v - 3 * w), shapley(v) - 3 * shapley(w), atol=1e-10)
 
 
@@ -53,12 +60,12 @@ def test_every_index_agrees_with_shapiq(name):
     table = random_table(0, 6) if name == "random" else np.load(shared(f"games/plain/{name}.npy"))
     n = len(table).bit_length() - 1
     computer = shapiq.ExactComputer(n_players=n, game=lambda masks: table[to_keys(masks)] - table[0])
-    for index in "SV", "BV", "SII", "k-SII", "STII", "FSII", "FBII":
-        for order in (1,) if index.endswith("V") else (2, 3) if n < 12 else (2,):
-            e, expected = ip.explain(ip.Game.from_table(table), ip.Shapley(index, order)), computer(index, order)
-            np.testing.assert_allclose(
-                e.terms.effect, [expected[members] for members in e.terms.indices], atol=1e-8, rtol=0
-            )
+    interaction_orders = (2, 3) if n < 12 else (2,)
+    cases = [("SV", 1), ("BV", 1), *product(["SII", "k-SII", "STII", "FSII", "FBII"], interaction_orders)]
+    for index, order in cases:
+        terms = ip.explain(ip.Game.from_table(table), ip.Shapley(index, order)).terms
+        expected = computer(index, order)
+        np.testing.assert_allclose(terms.effect, [expected[members] for members in terms.indices], atol=1e-8, rtol=0)
 
 
 @pytest.mark.parametrize("method", AND_OR_METHODS, ids=name_of)
@@ -72,9 +79,10 @@ def test_sampled_values_add_up_and_their_intervals_mostly_hold(budget):
     covered = []
     for seed in range(20):
         table = network_tables(seed, 13)[0]
-        e = ip.explain(ip.Game.from_table(table), ip.Shapley(budget=budget), seed=seed)
-        terms, truth = e.terms.sort_values("indices"), shapley_values(table)
-        assert e.masks <= budget
+        result = ip.explain(ip.Game.from_table(table), ip.Shapley(budget=budget), seed=seed)
+        terms = result.terms.sort_values("indices")
+        truth = shapley_values(table)
+        assert result.masks <= budget
         assert terms.effect.sum() == pytest.approx(table[-1] - table[0])
         covered += list((terms.low <= truth) & (truth <= terms.high))
     assert np.mean(covered) >= 0.88
@@ -82,8 +90,9 @@ def test_sampled_values_add_up_and_their_intervals_mostly_hold(budget):
 
 @pytest.mark.parametrize("n", [25, 300])
 def test_any_number_of_players(n):
-    e = ip.explain(planted_game({("and", (0, 1)): 4, ("or", (2, 3, 4)): -3, ("and", (n - 1,)): 1}, n), ip.Shapley())
-    np.testing.assert_allclose(values(e), [2, 2, -1, -1, -1, *[0] * (n - 6), 1], atol=0.05)
+    game = planted_game({("and", (0, 1)): 4, ("or", (2, 3, 4)): -3, ("and", (n - 1,)): 1}, n)
+    expected = [2, 2, -1, -1, -1, *[0] * (n - 6), 1]
+    np.testing.assert_allclose(effects_in_player_order(ip.explain(game, ip.Shapley())), expected, atol=0.05)
 
 
 @pytest.mark.parametrize(

@@ -1,131 +1,192 @@
-"""Shapley values from sampled masks.
+"""Shapley values, with standard errors, from the scores of sampled masks.
 
-They depend only on the odd part of a game, (v(S) − v(N∖S))/2, so masks come with their complements. They are the
-slopes of a weighted linear regression of that part. Adding features whose own Shapley values are known leaves
-the regression consistent and takes most of the interactions out of its noise. The features here are kernel
-functions sinh(Σ b_i·x_i·c_i) of x = ±1 around sampled centres c, with b large for the players that matter.
+The values depend only on the odd part of a game, (v(S) − v(N∖S))/2, which is why masks come with their complements.
+With masks written as signs x = ±1, they are twice the slopes of KernelSHAP's weighted linear regression of that part
+(Lundberg and Lee 2017, "A Unified Approach to Interpreting Model Predictions").
+
+To that regression, interactions are noise. So it gets further features that absorb most of them. Their own Shapley
+values are known and are added to the slopes', which leaves the estimate consistent.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
-from math import comb
 
 import numpy as np
 
-from interplay.core.subsets import Floats, Masks, to_keys
+from interplay.core.subsets import Floats, Masks
+from interplay.methods.shapley.design import Design
 
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(6)
-_RIDGE, _EXACT, _VALUES_A_BLOCK = 1e-3, 1e6, 1 << 23
+# Masks become floats in blocks of this many entries, which bounds the memory that many players take.
+_ENTRIES_PER_BLOCK = 1 << 23
 
+# There is one kernel feature for every so many pairs, within these bounds. More absorb more, at a cubic cost.
+_PAIRS_PER_CENTRE = 12
+_MIN_CENTRES = 80
+_MAX_CENTRES = 512
+# The penalty of the kernel ridge regression. The slopes have none.
+_KERNEL_RIDGE = 1e-3
+# Added to the diagonal of the normal equations, so that they can be solved when features are collinear.
+_JITTER = 1e-7
 
-@dataclass(frozen=True)
-class Design:
-    masks: Masks  # one of each pair, the full mask first
-    weights: Floats
-    unseen: Floats  # the share of the masks of each one's size that were not sampled
+# A player's bandwidth grows as this power of its importance, so the features spend themselves on those that matter.
+_BANDWIDTH_EXPONENT = 1.5
+# This share of the largest importance is added to each, since a player with no slope may still interact.
+_IMPORTANCE_FLOOR = 0.03
+# The sum of the bandwidths. The larger it is, the more the features consist of high orders.
+_TOTAL_BANDWIDTH = 2
+# Gauss-Legendre quadrature on −1 … 1, for the features' Shapley values. Six nodes are exact up to 12 players.
+_QUADRATURE_NODES, _QUADRATURE_WEIGHTS = np.polynomial.legendre.leggauss(6)
 
-
-@lru_cache(maxsize=16)
-def _allocation(n: int, pairs: int) -> tuple[Floats, np.ndarray]:
-    """For each size up to n/2, how many pairs exist and how many to take: equally many, as far as they exist."""
-    sizes = np.arange(1, n // 2 + 1)
-    shares = np.where(2 * sizes == n, 0.5, 1)
-    exist = shares * [
-        float(comb(n, size)) if min(size, 20) * np.log2(n) < 60 or n < 200 else 1e18 for size in sizes.tolist()
-    ]
-    levels = (pairs - (exist.cumsum() - exist)) / shares[::-1].cumsum()[::-1]
-    wanted = np.minimum(exist, levels.max(initial=0) * shares)
-    return exist, np.diff(np.floor(wanted.cumsum() + 1e-6), prepend=0).astype(np.intp)
-
-
-@lru_cache(maxsize=64)
-def _all_of_size(n: int, size: int) -> Masks:
-    members = np.array([m for m in combinations(range(n), size) if 2 * size < n or m[0] == 0])
-    masks = np.zeros((len(members), n), bool)
-    np.put_along_axis(masks, members, True, 1)
-    return masks
+# These two only keep a divisor from being 0.
+_MIN_IMPORTANCE = 1e-12
+_MIN_DIVISOR = 1e-9
 
 
-def design(n: int, pairs: int, rng: np.random.Generator) -> Design:
-    exist, counts = _allocation(n, pairs - 1)
-    sizes, found = np.arange(1, n // 2 + 1), [np.ones((1, n), bool)]
-    for size, count, total in zip(sizes.tolist(), counts.tolist(), exist.tolist(), strict=True):
-        if total <= max(4 * count, 100_000 / n):
-            found.append(_all_of_size(n, size)[rng.choice(int(total), count, replace=False)])
-            continue
-        masks = np.zeros((0, n), bool)
-        while len(masks) < count:
-            drawn = rng.permuted(np.tile(np.arange(n) < size, (count - len(masks), 1)), axis=1)
-            masks = np.concatenate([masks, drawn ^ ~drawn[:, :1] if 2 * size == n else drawn])
-            masks = masks[np.unique(to_keys(masks), return_index=True)[1]]
-        found.append(masks)
-    weights = (np.where(2 * sizes == n, 0.5, 1) / (sizes * (n - sizes)) / np.maximum(counts, 1)).repeat(counts)
-    return Design(
-        np.concatenate(found),
-        np.append(_EXACT, weights / weights.mean()),
-        np.append(0, (1 - counts / exist).repeat(counts)),
-    )
-
-
-def estimate(design: Design, odd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The values, and their standard errors from leaving out one pair at a time."""
-    weights, (count, n) = design.weights, design.masks.shape
-    if not (scale := np.abs(odd).max()):
+def estimate_shapley_values(design: Design, odd_part: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The Shapley values and their standard errors, given the game's odd part on each of the design's masks."""
+    n_pairs, n = design.masks.shape
+    scale = np.abs(odd_part).max()
+    if scale == 0:
         return np.zeros(n), np.zeros(n)
-    odd, roots, size = odd / scale, np.sqrt(weights), _VALUES_A_BLOCK // n
-
-    def blocks() -> Iterator[tuple[slice, Floats]]:
-        """Some masks at a time, as ±1."""
-        return ((rows := slice(start, start + size), design.masks[rows] * 2.0 - 1) for start in range(0, count, size))
-
-    picks = np.append(0, 1 + rng.permutation(count - 1)[: min(max(80, count // 12), 512)])
-    normal, moments = np.zeros((n + len(picks),) * 2), np.zeros(n + len(picks))
-    np.fill_diagonal(normal, 1e-7)
-    for rows, signs in blocks():
-        signs *= roots[rows, None]
-        normal[:n, :n] += signs.T @ signs
-        moments[:n] += (roots[rows] * odd[rows]) @ signs
-    kernel = _Kernel(design.masks[picks] * 2.0 - 1, np.abs(np.linalg.solve(normal[:n, :n], moments[:n])))
-    features = np.empty((count, len(picks)))
-    for rows, signs in blocks():
-        features[rows] = kernel(signs)
-        weighted = features[rows] * weights[rows, None]
-        normal[n:, :n] += weighted.T @ signs
-        normal[n:, n:] += weighted.T @ features[rows]
-        moments[n:] += odd[rows] @ weighted
-    normal[:n, n:] = normal[n:, :n].T
-    normal[n:, n:] += _RIDGE * features[picks]
-
-    solved = np.linalg.solve(normal, np.column_stack([moments, np.eye(len(normal))]))
-    coefficients, inverse, variances = solved[:, 0], solved[:, 1:], np.zeros(n)
-    for rows, signs in blocks():
-        both = np.hstack([signs, features[rows]])
-        pulls = both @ inverse.T  # how far a score moves the coefficients, for a weight of 1
-        leverage = weights[rows] * np.einsum("ij,ij->i", both, pulls)
-        left_out = weights[rows] * (odd[rows] - both @ coefficients) / np.maximum(1 - leverage, 1e-9)
-        variances += (left_out**2 * design.unseen[rows]) @ (2 * pulls[:, :n] + pulls[:, n:] @ kernel.values) ** 2
-    values = 2 * coefficients[:n] + coefficients[n:] @ kernel.values
-    return scale * (values + (2 * odd[0] - values.sum()) / n), scale * np.sqrt(variances)
+    centres = _pick_centres(n_pairs, rng)
+    regression = _Regression(design, odd_part / scale, centres)
+    values, variances = regression.solve()
+    # What the fit misses of v(N) − v(∅) is shared equally, so that the values add up exactly.
+    missing = 2 * regression.targets[0] - values.sum()
+    return scale * (values + missing / n), scale * np.sqrt(variances)
 
 
-class _Kernel:
-    """A feature for each centre, the full mask first, and their Shapley `values`. `rough` says which players matter."""
+def _pick_centres(n_pairs: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows of the design that kernel features are centred on: the full mask, and then random ones."""
+    n_random = min(max(_MIN_CENTRES, n_pairs // _PAIRS_PER_CENTRE), _MAX_CENTRES)
+    return np.append(0, 1 + rng.permutation(n_pairs - 1)[:n_random])
 
-    def __init__(self, centres: Floats, rough: Floats) -> None:
-        reach = (rough + 0.03 * rough.max() + 1e-12) ** 1.5
-        reach *= 2 / reach.sum()
-        # Less its linear part, it is the sum over odd T of Π tanh(b_i)·x_i·c_i, and χ_T gives 2/|T| to each member.
-        self._inner, self._linear, self._norm = reach * centres, np.tanh(reach) * centres, np.cosh(reach).prod()
-        full, factors = self._unscaled(centres[:1])[0], 1 + _NODES[:, None, None] * self._linear
-        values = self._linear * (np.tensordot(_NODE_WEIGHTS, factors.prod(2, keepdims=True) / factors, 1) - 2)
-        values += ((2 * full - values.sum(1)) / len(reach))[:, None]  # the quadrature's error, so that they add up
-        self._unit = max(full[0], 1e-9)
-        self.values = values / self._unit
 
-    def _unscaled(self, signs: Floats) -> Floats:
-        return np.sinh(signs @ self._inner.T) / self._norm - signs @ self._linear.T
+def _as_signs(masks: Masks) -> Floats:
+    return masks * 2.0 - 1
+
+
+class _Regression:
+    """The weighted least-squares fit of `targets` by n slopes, followed by one kernel feature for each centre.
+
+    With the features X, weights W and targets y, its normal equations are `gram` = XᵀWX and `moments` = XᵀWy.
+    """
+
+    def __init__(self, design: Design, targets: Floats, centres: np.ndarray) -> None:
+        n_pairs, n = design.masks.shape
+        n_features = n + len(centres)
+        self.design = design
+        self.targets = targets
+        self.n_players = n
+        self.gram = np.zeros((n_features, n_features))
+        np.fill_diagonal(self.gram, _JITTER)
+        self.moments = np.zeros(n_features)
+
+        # The slopes alone are plain KernelSHAP, which is good enough to tell the kernel which players matter.
+        self._add_linear_features()
+        plain_slopes = np.linalg.solve(self.gram[:n, :n], self.moments[:n])
+        self.kernel = _KernelFeatures(_as_signs(design.masks[centres]), importances=np.abs(plain_slopes))
+        self.kernel_features = np.empty((n_pairs, len(centres)))
+        self._add_kernel_features()
+        # As in kernel ridge regression, the penalty is the kernel matrix of the centres.
+        self.gram[n:, n:] += _KERNEL_RIDGE * self.kernel_features[centres]
+
+    def solve(self) -> tuple[Floats, Floats]:
+        """The Shapley values of the fitted function, and their variances."""
+        solved = np.linalg.solve(self.gram, np.column_stack([self.moments, np.eye(len(self.gram))]))
+        coefficients = solved[:, 0]
+        inverse_gram = solved[:, 1:]
+        return self._shapley_values(coefficients), self._jackknife_variances(coefficients, inverse_gram)
+
+    def _shapley_values(self, coefficients: Floats) -> Floats:
+        """Those of the function with these coefficients, which lie along the last axis."""
+        slopes = coefficients[..., : self.n_players]
+        kernel_coefficients = coefficients[..., self.n_players :]
+        return 2 * slopes + kernel_coefficients @ self.kernel.shapley_values
+
+    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Some rows of the design at a time, and their masks as signs."""
+        block_size = _ENTRIES_PER_BLOCK // self.n_players
+        for start in range(0, len(self.design.masks), block_size):
+            rows = slice(start, start + block_size)
+            yield rows, _as_signs(self.design.masks[rows])
+
+    def _add_linear_features(self) -> None:
+        n = self.n_players
+        root_weights = np.sqrt(self.design.weights)
+        for rows, signs in self._blocks():
+            signs *= root_weights[rows, None]
+            self.gram[:n, :n] += signs.T @ signs
+            self.moments[:n] += (root_weights[rows] * self.targets[rows]) @ signs
+
+    def _add_kernel_features(self) -> None:
+        n = self.n_players
+        for rows, signs in self._blocks():
+            self.kernel_features[rows] = self.kernel(signs)
+            weighted = self.kernel_features[rows] * self.design.weights[rows, None]
+            self.gram[n:, :n] += weighted.T @ signs
+            self.gram[n:, n:] += weighted.T @ self.kernel_features[rows]
+            self.moments[n:] += self.targets[rows] @ weighted
+        self.gram[:n, n:] = self.gram[n:, :n].T
+
+    def _jackknife_variances(self, coefficients: Floats, inverse_gram: Floats) -> Floats:
+        """The sum over the pairs of the squared change in each Shapley value when that pair is left out.
+
+        Leaving out a row x with weight w and residual r changes the coefficients by gram⁻¹x · w·r / (1 − leverage).
+        """
+        variances = np.zeros(self.n_players)
+        for rows, signs in self._blocks():
+            weights = self.design.weights[rows]
+            features = np.hstack([signs, self.kernel_features[rows]])
+            directions = features @ inverse_gram.T
+            leverages = weights * np.einsum("ij,ij->i", features, directions)
+            residuals = self.targets[rows] - features @ coefficients
+            steps = weights * residuals / np.maximum(1 - leverages, _MIN_DIVISOR)
+            variances += (steps**2 * self.design.unsampled_share[rows]) @ self._shapley_values(directions) ** 2
+        return variances
+
+
+class _KernelFeatures:
+    """One feature for each centre c, made of interactions of odd order alone, and with known Shapley values.
+
+    With a bandwidth b_i for each player and a_i = tanh(b_i)·c_i, the feature of the signs x is proportional to
+
+        sinh(Σ b_i·c_i·x_i) / Π cosh(b_i) − Σ a_i·x_i  =  Σ over T of size 3, 5, … of Π over i in T of a_i·x_i.
+
+    Args:
+        centres: Masks as signs, the full mask first.
+        importances: A rough size of each player's effect.
+
+    Attributes:
+        shapley_values: Those of each feature, in shape (centres, players).
+    """
+
+    def __init__(self, centres: Floats, importances: Floats) -> None:
+        bandwidths = (importances + _IMPORTANCE_FLOOR * importances.max() + _MIN_IMPORTANCE) ** _BANDWIDTH_EXPONENT
+        bandwidths *= _TOTAL_BANDWIDTH / bandwidths.sum()
+        self._scaled_centres = bandwidths * centres
+        self._slopes = np.tanh(bandwidths) * centres
+        self._cosh_product = np.cosh(bandwidths).prod()
+        at_full_mask = self._unnormalised(centres[:1])[0]
+        self._at_own_centre = max(at_full_mask[0], _MIN_DIVISOR)  # It is the same for every feature.
+        self.shapley_values = self._unnormalised_shapley_values(at_full_mask) / self._at_own_centre
 
     def __call__(self, signs: Floats) -> Floats:
-        return self._unscaled(signs) / self._unit
+        """The features of some masks, in shape (masks, centres). Each is 1 at its own centre."""
+        return self._unnormalised(signs) / self._at_own_centre
+
+    def _unnormalised(self, signs: Floats) -> Floats:
+        return np.sinh(signs @ self._scaled_centres.T) / self._cosh_product - signs @ self._slopes.T
+
+    def _unnormalised_shapley_values(self, at_full_mask: Floats) -> Floats:
+        """Player i gets a_i · (∫ Π over j ≠ i of (1 + t·a_j) dt − 2), with t from −1 to 1.
+
+        That is because a product of the signs in T gives each member 2/|T| = ∫ t^(|T|−1) dt if |T| is odd.
+        """
+        n = self._slopes.shape[1]
+        factors = 1 + _QUADRATURE_NODES[:, None, None] * self._slopes  # (nodes, centres, players)
+        integrals = np.tensordot(_QUADRATURE_WEIGHTS, factors.prod(axis=2, keepdims=True) / factors, axes=1)
+        values = self._slopes * (integrals - 2)
+        # A feature is odd, so its values must add up to twice its value at the full mask.
+        quadrature_errors = 2 * at_full_mask - values.sum(axis=1)
+        values += (quadrature_errors / n)[:, None]
+        return values
