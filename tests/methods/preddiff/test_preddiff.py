@@ -1,3 +1,5 @@
+"""PredDiff: effects that can be checked by hand, its guarantees under every imputer, its intervals and its options."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,27 +14,28 @@ CORRELATED = rng.normal(size=(1000, 1)) + 0.5 * rng.normal(size=(1000, 4))
 IMPUTERS = ["marginal", "gaussian", "copula", "trees", "neighbours", "conditional"]
 
 
-def imputing_zero(function, row, sets):
+def explain_against_zeros(function, row, sets):
     return ip.explain(ip.tabular(function, row, np.zeros((1, len(row)))), ip.PredDiff(sets))
 
 
-def by_set(e):
-    return e.terms.set_index("indices")
+def terms_by_set(result):
+    return result.terms.set_index("indices")
 
 
 def test_a_product_of_two():
-    within = imputing_zero(lambda x: x.prod(1), [2.0, 3.0], "pairs").within
-    assert (within.effect.tolist(), within.shielded.tolist()) == ([6, 6, -6], [0, 0, 6])
+    within = explain_against_zeros(lambda x: x.prod(1), [2.0, 3.0], "pairs").within
+    assert within.effect.tolist() == [6, 6, -6]
+    assert within.shielded.tolist() == [0, 0, 6]
 
 
 def test_an_or_of_two():
-    assert imputing_zero(lambda x: x.max(1), [1.0, 1.0], "pairs").within.effect.tolist() == [0, 0, 1]
+    assert explain_against_zeros(lambda x: x.max(1), [1.0, 1.0], "pairs").within.effect.tolist() == [0, 0, 1]
 
 
 def test_a_product_of_three():
-    e = imputing_zero(lambda x: x.prod(1), [2.0, 3.0, 5.0], [(0, 1, 2)])
-    assert e.within.effect.tolist() == [30, 30, 30, -30, -30, -30, 30]
-    assert "low" not in e.terms
+    result = explain_against_zeros(lambda x: x.prod(1), [2.0, 3.0, 5.0], [(0, 1, 2)])
+    assert result.within.effect.tolist() == [30, 30, 30, -30, -30, -30, 30]
+    assert "low" not in result.terms
 
 
 def test_only_the_pair_that_interacts_has_a_joint_effect():
@@ -42,7 +45,7 @@ def test_only_the_pair_that_interacts_has_a_joint_effect():
 
     background = np.random.default_rng(1).normal(size=(200_000, 4))
     game = ip.tabular(function, [-0.7, 2.0, 0.3, 1.0], background, imputer="marginal")
-    joint = by_set(ip.explain(game, ip.PredDiff("pairs", draws=20_000))).query("order == 2").effect.to_dict()
+    joint = terms_by_set(ip.explain(game, ip.PredDiff("pairs", draws=20_000))).query("order == 2").effect.to_dict()
     assert joint.pop((0, 1)) == pytest.approx(2 * (2 - np.sqrt(2 / np.pi)), abs=0.06)
     assert np.abs(list(joint.values())).max() < 1e-10
 
@@ -51,10 +54,10 @@ def test_only_the_pair_that_interacts_has_a_joint_effect():
 def test_effects_within_a_set_sum_to_its_relevance(seed, order, classifies):
     weights = np.random.default_rng(seed).normal(size=(4, 3 if classifies else 1))
     game = ip.tabular(lambda x: 3 * np.tanh(x @ weights), CORRELATED[0], CORRELATED, imputer="gaussian")
-    e = ip.explain(game, ip.PredDiff([range(order)], draws=20), seed=seed)
-    assert len(e.within) == 2**order - 1
-    assert e.within.effect.sum() == pytest.approx(e.set_relevances.effect[0])
-    assert e.within.shielded.sum() == pytest.approx(e.set_relevances.effect[0])
+    result = ip.explain(game, ip.PredDiff([range(order)], draws=20), seed=seed)
+    assert len(result.within) == 2**order - 1
+    assert result.within.effect.sum() == pytest.approx(result.set_relevances.effect[0])
+    assert result.within.shielded.sum() == pytest.approx(result.set_relevances.effect[0])
 
 
 @pytest.mark.parametrize("factorise", [False, True])
@@ -63,9 +66,9 @@ def test_an_additive_regression_has_no_joint_effects(imputer, factorise):
     game = ip.tabular(
         lambda x: np.sin(x).sum(1) + x[:, 0] ** 2, CORRELATED[0], CORRELATED, imputer=imputer, batch_size=77
     )
-    e = ip.explain(game, ip.PredDiff([(0, 1), (1, 2, 3)], factorise=factorise))
-    assert e.terms.query("order > 1")[["effect", "low", "high"]].abs().max(axis=None) < 1e-12
-    assert e.terms.query("order == 1").effect.abs().max() > 0.01
+    result = ip.explain(game, ip.PredDiff([(0, 1), (1, 2, 3)], factorise=factorise))
+    assert result.terms.query("order > 1")[["effect", "low", "high"]].abs().max(axis=None) < 1e-12
+    assert result.terms.query("order == 1").effect.abs().max() > 0.01
 
 
 def test_four_product_classes_have_no_joint_effect_only_when_factorised():
@@ -75,13 +78,13 @@ def test_four_product_classes_have_no_joint_effect_only_when_factorised():
 
     game = ip.tabular(model, [1.0, 0.8], CORRELATED[:, :2], imputer="marginal")
 
-    def covered(factorise):
+    def share_covering_zero(factorise):
         method = ip.PredDiff("pairs", draws=400, laplace=False, factorise=factorise)
-        rows = [by_set(ip.explain(game, method, seed=seed)).query("order == 2") for seed in range(40)]
+        rows = [terms_by_set(ip.explain(game, method, seed=seed)).query("order == 2") for seed in range(40)]
         return np.mean([row.low.item() <= 0 <= row.high.item() for row in rows])
 
-    assert covered(None) >= 0.85
-    assert covered(False) == 0
+    assert share_covering_zero(None) >= 0.85
+    assert share_covering_zero(False) == 0
 
 
 @pytest.mark.parametrize("classifies", [False, True])
@@ -89,23 +92,28 @@ def test_intervals_cover_the_truth(classifies):
     def function(x):
         return expit(x[:, 0] * x[:, 1] + x[:, 0])
 
-    background, row = CORRELATED[:, :2], np.array([1.0, 0.5])
-    scale = np.log2 if classifies else lambda mean: mean
-    u = [scale(function(np.where(removed, background, row)).mean()) for removed in ([0, 0], [1, 0], [0, 1], [1, 1])]
-    truth = {(0,): u[0] - u[1], (0, 1): u[1] + u[2] - u[3] - u[0]}
+    background = CORRELATED[:, :2]
+    row = np.array([1.0, 0.5])
+
+    def u(*removed):
+        """The exact expected prediction with these columns replaced."""
+        mean = function(np.where(np.isin([0, 1], removed), background, row)).mean()
+        return np.log2(mean) if classifies else mean
+
+    truth = {(0,): u() - u(0), (0, 1): u(0) + u(1) - u(0, 1) - u()}
     game = ip.tabular(function, row, background, imputer="marginal", target=1 if classifies else None)
-    results = [
-        by_set(ip.explain(game, ip.PredDiff("pairs", laplace=False, factorise=False), seed=s)) for s in range(200)
-    ]
+    method = ip.PredDiff("pairs", laplace=False, factorise=False)
+    runs = [terms_by_set(ip.explain(game, method, seed=seed)) for seed in range(200)]
     for members, value in truth.items():
-        assert 0.9 <= np.mean([r.low.to_dict()[members] <= value <= r.high.to_dict()[members] for r in results]) <= 0.99
+        covered = [terms.low.to_dict()[members] <= value <= terms.high.to_dict()[members] for terms in runs]
+        assert 0.9 <= np.mean(covered) <= 0.99
 
 
 def test_the_laplace_correction():
     game = ip.tabular(lambda x: np.stack([1 - x[:, 0], x[:, 0], 0 * x[:, 0]], 1), [1.0], np.zeros((1, 1)))
-    assert ip.explain(game, ip.PredDiff(training_size=7)).terms.effect[0] == pytest.approx(
-        np.log2(8 / 10) - np.log2(1 / 10)
-    )
+    # With 7 training rows and 3 classes, a probability of 1 becomes 8/10, and one of 0 becomes 1/10.
+    result = ip.explain(game, ip.PredDiff(training_size=7))
+    assert result.terms.effect[0] == pytest.approx(np.log2(8 / 10) - np.log2(1 / 10))
     with pytest.raises(ValueError, match="laplace=True"):
         ip.explain(game, ip.PredDiff(laplace=False))
     assert ip.explain(ip.tabular(lambda x: x[:, :2], CORRELATED[0], CORRELATED), ip.PredDiff()).training_size == 1000
@@ -113,23 +121,31 @@ def test_the_laplace_correction():
 
 def test_calibration_finds_the_temperature_of_an_overconfident_model():
     rows = np.random.default_rng(0).normal(size=(5000, 3))
-    labels = np.array(["a", "b", "c"])[(rows + np.random.default_rng(1).gumbel(size=rows.shape)).argmax(1)]
+    # Adding Gumbel noise and taking the largest draws a label from softmax(rows). The model's logits are 4 times those.
+    noise = np.random.default_rng(1).gumbel(size=rows.shape)
+    labels = np.array(["a", "b", "c"])[(rows + noise).argmax(axis=1)]
     game = ip.tabular(lambda x: 4 * x, rows[0], rows, classes=["a", "b", "c"], imputer="marginal")
-    e = ip.explain(game, ip.PredDiff(calibration=(rows, labels), laplace=False))
-    assert e.temperature == pytest.approx(4, rel=0.06)
-    assert 2**e.prediction == pytest.approx(softmax(4 * rows[0] / e.temperature).max())
+    result = ip.explain(game, ip.PredDiff(calibration=(rows, labels), laplace=False))
+    assert result.temperature == pytest.approx(4, rel=0.06)
+    assert 2**result.prediction == pytest.approx(softmax(4 * rows[0] / result.temperature).max())
 
 
 def test_ways_to_choose_sets_and_their_cost():
-    seen = []
-    game = ip.tabular(
-        lambda x: seen.append(len(x)) or x @ [1, 0, 30, 20], np.full(4, 5.0), CORRELATED, imputer="marginal"
-    )
+    batch_sizes = []
+
+    def model(x):
+        batch_sizes.append(len(x))
+        return x @ [1, 0, 30, 20]
+
+    game = ip.tabular(model, np.full(4, 5.0), CORRELATED, imputer="marginal")
     for method, sets in (ip.PredDiff(top=2), {(2, 3)}), (ip.PredDiff(reference="x1"), {(0, 1), (1, 2), (1, 3)}):
-        seen.clear()
-        e = ip.explain(game, method)
-        assert set(e.set_relevances.indices) == sets
-        assert e.calls == sum(seen) + 1 == ip.estimate(game, method, timed=False).calls == 100 * (4 + 3 * len(sets)) + 1
+        batch_sizes.clear()
+        result = ip.explain(game, method)
+        assert set(result.set_relevances.indices) == sets
+        # There are 100 draws for each player and for the 3 subsets of each pair, and one call for the input itself.
+        assert result.calls == 100 * (4 + 3 * len(sets)) + 1
+        assert result.calls == sum(batch_sizes) + 1
+        assert result.calls == ip.estimate(game, method, timed=False).calls
     grouped = ip.explain(game, ip.PredDiff("pairs", groups={"both": ["x2", "x3"]}))
     assert grouped.players == ("x0", "x1", "both")
     assert grouped.terms.effect[0] == pytest.approx(250, rel=0.06)
@@ -137,17 +153,18 @@ def test_ways_to_choose_sets_and_their_cost():
 
 def test_a_bare_game_has_one_draw_and_scores_no_mask_twice():
     table = network_tables(0, 4)[0]
-    e = ip.explain(ip.Game.from_table(table), ip.PredDiff("pairs"))
-    assert by_set(e).effect.to_dict()[0, 1] == pytest.approx(table[0b1110] + table[0b1101] - table[0b1100] - table[15])
-    assert e.masks == 1 + 4 + 6
+    result = ip.explain(ip.Game.from_table(table), ip.PredDiff("pairs"))
+    joint_effect = terms_by_set(result).effect.to_dict()[0, 1]
+    assert joint_effect == pytest.approx(table[0b1110] + table[0b1101] - table[0b1100] - table[15])
+    assert result.masks == 1 + 4 + 6
 
 
 def test_the_default_is_conditional_and_says_so():
     game = ip.tabular(lambda x: x[:, 0], np.full(4, 2.0), CORRELATED)
-    e = ip.explain(game, ip.PredDiff())
-    assert "(conditional)" in str(e)
-    assert next(iter(e.facts.imputer_errors)) in ("gaussian", "copula")
-    assert e.terms.effect[0] < 0.4
+    result = ip.explain(game, ip.PredDiff())
+    assert "(conditional)" in str(result)
+    assert next(iter(result.facts.imputer_errors)) in ("gaussian", "copula")
+    assert result.terms.effect[0] < 0.4
     assert "(marginal)" in str(ip.explain(game))
 
 

@@ -1,1 +1,5 @@
-"""PredDiff's relevances and joint effects."""
+"""PredDiff's relevances and joint effects.
+
+`method` holds the public class and `expectation` computes its effects. `bootstrap` gives them intervals, and
+`calibration` scales a classifier's logits first.
+"""

@@ -1,154 +1,163 @@
-"""PredDiff's expectations over draws, their effects, and intervals from resampling the draws."""
+"""PredDiff's expected predictions, and the effects that are differences of them.
 
-import threading
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any
+u(T) is the mean prediction over samples, with the players T replaced. For a classifier it is the logarithm of the mean
+probability. The relevance of a set U is u(∅) − u(U). All subsets of U share its samples, and make a small game of their
+own, whose OR effects are the raw effects and whose AND effects are the shielded ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from interplay._utils.progress import batches
-from interplay._utils.validation import (
-    class_index,
-)
 from interplay.core.protocols import SampleOutputs
 from interplay.core.subsets import Floats, Masks, Members, all_masks, and_effects, or_effects
 from interplay.methods.context import RunContext
+from interplay.methods.preddiff.bootstrap import Bootstrap
+from interplay.methods.preddiff.calibration import apply_temperature
 
-_RESAMPLES, _MOST_WEIGHTS = 399, 1 << 21
-_MOST_VALUES = 1 << 19  # outputs, or resampled means, at once
-
-
-_limiting = threading.Lock()
-
-
-@cache
-def _blas() -> Any:
-    """After a product, BLAS threads keep spinning, and would take half the processor from the model's next call."""
-    return ThreadpoolController().select(user_api="blas")
+# Sets are handled in batches of about this many floats in the largest array, which bounds the memory.
+_MAX_FLOATS_PER_BATCH = 1 << 19
+_MASK_ENTRIES_PER_FLOAT = 8
 
 
-@lru_cache(maxsize=4)
-def _weights(draws: int) -> Floats:
-    """The plain mean in column 0, and a bootstrap resample's in each other. Many draws are resampled in blocks."""
-    count = min(draws, _MOST_WEIGHTS // _RESAMPLES)
-    resamples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES * (draws > 1))
-    return np.vstack([np.ones(count), resamples]).T.copy()
+class SetEffects(NamedTuple):
+    """The effects of some sets of one size.
+
+    The first axis of each array holds the estimates and then, unless nothing is random, their low and high bounds.
+    Subsets are the non-empty ones, in table order, so the last is the whole set.
+    """
+
+    relevances: Floats  # (estimate and bounds, sets, 1)
+    raw: Floats  # (estimate and bounds, sets, subsets)
+    shielded: Floats  # (estimate and bounds, sets, subsets)
 
 
 class Expectation:
+    """Computes u and its effects for one input, from one draw of samples.
+
+    Args:
+        source: The model's outputs for each sample.
+        context: Counts the model calls.
+        samples: From `source.draw`.
+        n_players: The players of the game.
+        n_samples: The samples behind each mean. 1 says that nothing is random.
+        factorise: Whether each member of a set is drawn apart from the others.
+        training_size: That of a classifier's Laplace correction, or None for no correction.
+        temperature: What a classifier's logits are divided by, if anything.
+        confidence: The level of the intervals.
+
+    Attributes:
+        prediction: u(∅), the prediction for the input itself.
+    """
+
     def __init__(
         self,
-        drawing: SampleOutputs,
+        source: SampleOutputs,
         context: RunContext,
-        chance: Any,
-        draws: int,
+        samples: list[Floats],
+        *,
+        n_players: int,
+        n_samples: int,
         factorise: bool,
         training_size: int | None,
         temperature: float | None,
         confidence: float,
     ) -> None:
-        self._drawing, self._context, self._chance, self._draws, self._factorise = (
-            drawing,
-            context,
-            chance,
-            draws,
-            factorise,
-        )
-        self._size, self._temperature, self._known = training_size, temperature, dict[bytes, Floats]()
-        tail = round((1 - confidence) / 2 * (_RESAMPLES + 1))
-        self._ranks = [tail - 1, _RESAMPLES - tail]
-        self.own = float(self._score(self._read(context.original_output(drawing))))
+        self._source = source
+        self._context = context
+        self._samples = samples
+        self._n_players = n_players
+        self._n_samples = n_samples
+        self._factorise = factorise
+        self._training_size = training_size
+        self._temperature = temperature
+        self._bootstrap = Bootstrap(n_samples, confidence)
+        self._values_by_removed: dict[bytes, Floats] = {}
+        original_values = self._values_to_average(context.original_output(source))
+        self.prediction = float(self._score(original_values))
 
-    def _read(self, outputs: Floats) -> Floats:
-        """What is averaged: the score, or the probabilities of the classes explained."""
-        if self._drawing.classes is None:
+    def player_relevances(self) -> Floats:
+        """The relevance of each player, in shape (estimate and bounds, players)."""
+        singles = [(player,) for player in range(self._n_players)]
+        by_batch = [self._relevances(scores) for scores in self._scores_in_batches(singles)]
+        return np.concatenate(by_batch, axis=1)[..., 0]
+
+    def set_effects(self, sets: Sequence[Members]) -> SetEffects:
+        """The effects of sets that all have the same size."""
+        relevances = []
+        raw = []
+        shielded = []
+        for scores in self._scores_in_batches(sets):
+            # The table of u(T) − u(∅) is indexed by the players replaced. Reversed, it is indexed by those kept.
+            changes = np.concatenate([np.zeros_like(scores[:, :1]), scores - self.prediction], axis=1)
+            tables = changes.swapaxes(1, 2)[..., ::-1]  # (sets, replicates, 2**size)
+            relevances.append(self._relevances(scores))
+            raw.append(self._bootstrap.intervals(or_effects(tables)[..., 1:]))
+            shielded.append(self._bootstrap.intervals(and_effects(tables)[..., 1:]))
+        return SetEffects(
+            relevances=np.concatenate(relevances, axis=1),
+            raw=np.concatenate(raw, axis=1),
+            shielded=np.concatenate(shielded, axis=1),
+        )
+
+    def _relevances(self, scores: Floats) -> Floats:
+        with_whole_set_replaced = scores[:, -1]
+        return self._bootstrap.intervals((self.prediction - with_whole_set_replaced)[..., None])
+
+    def _scores_in_batches(self, sets: Sequence[Members]) -> Iterator[Floats]:
+        """u of each non-empty subset, for some sets at a time. The shape is (sets, subsets, replicates)."""
+        for batch in batches(len(sets), self._batch_size(len(sets[0])), "Sampling"):
+            # Each member of a set is one unit, a mask of that player alone.
+            units = np.array(sets[batch])[..., None] == np.arange(self._n_players)
+            yield self._score(self._bootstrap.means(self._sample_values(units)))
+
+    def _batch_size(self, set_size: int) -> int:
+        output_width = len(self._source.classes) if self._source.classes else 1
+        floats_per_subset = max(
+            self._n_samples * output_width,
+            self._bootstrap.n_replicates,
+            self._n_players // _MASK_ENTRIES_PER_FLOAT,
+        )
+        return max(_MAX_FLOATS_PER_BATCH // (2**set_size * floats_per_subset), 1)
+
+    def _sample_values(self, units: Masks) -> Floats:
+        """The values to average, in shape (sets, subsets, samples, width), for units of shape (sets, size, players)."""
+        if self._n_samples == 1:
+            return self._deterministic_values(units)
+        outputs = self._context.sample_outputs(self._source, units, self._samples, self._factorise)
+        return self._values_to_average(outputs)
+
+    def _deterministic_values(self, units: Masks) -> Floats:
+        """Where nothing is random, a subset has the same value in every set that holds it, and is scored once."""
+        n_sets, set_size, n_players = units.shape
+        removed = (all_masks(set_size)[1:] @ units).reshape(-1, n_players)
+        keys = [row.tobytes() for row in np.packbits(removed, axis=1)]
+        new_rows = {key: row for row, key in enumerate(keys) if key not in self._values_by_removed}
+        if new_rows:
+            new_units = removed[list(new_rows.values()), None]  # Each subset is a set of a single unit.
+            outputs = self._context.sample_outputs(self._source, new_units, self._samples, factorise=False)
+            self._values_by_removed.update(zip(new_rows, self._values_to_average(outputs)[:, 0], strict=True))
+        values = np.array([self._values_by_removed[key] for key in keys])
+        return values.reshape(n_sets, 2**set_size - 1, 1, -1)
+
+    def _values_to_average(self, outputs: Floats) -> Floats:
+        """The score itself, or a classifier's probabilities of the class explained and of its rival, if it has one."""
+        if self._source.classes is None:
             return outputs
-        return np.exp(_tempered(outputs, self._temperature)[..., self._drawing.explained])
+        return np.exp(apply_temperature(outputs, self._temperature)[..., self._source.explained])
 
     def _score(self, means: Floats) -> Floats:
-        if (classes := self._drawing.classes) is None:
+        """u, from the means of `_values_to_average` along the last axis."""
+        classes = self._source.classes
+        if classes is None:
             return means[..., 0]
-        if self._size:
-            means = (means * self._size + 1) / (self._size + len(classes))
+        if self._training_size:
+            # The Laplace correction counts one more training row for each class, which keeps a probability above 0.
+            means = (means * self._training_size + 1) / (self._training_size + len(classes))
         elif not means.all():
             raise ValueError("A mean probability is 0, and has no logarithm. Use laplace=True with a training_size.")
         bits = np.log2(means)
-        return bits[..., 0] - bits[..., 1:].sum(-1)
-
-    def _outputs(self, units: Masks) -> Floats:
-        """(sets, subsets, draws, width). Where nothing is random, a subset that sets share is scored once."""
-        sets, size, n = units.shape
-        if self._draws > 1:
-            return self._read(self._context.sample_outputs(self._drawing, units, self._chance, self._factorise))
-        removed = (all_masks(size)[1:] @ units).reshape(-1, n)
-        keys = [row.tobytes() for row in np.packbits(removed, 1)]
-        if new := {key: place for place, key in enumerate(keys) if key not in self._known}:
-            outputs = self._read(
-                self._context.sample_outputs(self._drawing, removed[list(new.values()), None], self._chance, False)
-            )
-            self._known.update(zip(new, outputs[:, 0], strict=True))
-        return np.array([self._known[key] for key in keys]).reshape(sets, 2**size - 1, 1, -1)
-
-    def _means(self, outputs: Floats) -> Floats:
-        """(sets, subsets, the mean and its resamples, width)"""
-        weights = _weights(self._draws)
-        outputs, sizes = outputs.swapaxes(-1, -2), np.ones(len(weights))
-        if len(weights) < self._draws:
-            starts = np.arange(len(weights)) * self._draws // len(weights)
-            outputs, sizes = np.add.reduceat(outputs, starts, -1), np.diff(starts, append=self._draws)
-        with _limiting, _blas().limit(limits=1):
-            sums = (outputs.reshape(-1, len(weights)) @ weights).reshape(*outputs.shape[:-1], -1)
-        return (sums / (self._draws if len(weights) == self._draws else sizes @ weights)).swapaxes(-1, -2)
-
-    def effects(self, sets: Sequence[Members], n: int, parts: bool = True) -> list[Floats]:
-        """For sets of one size: their relevances and, with `parts`, the raw and the shielded effects of their subsets.
-
-        Each is (estimate [, low, high], sets, subsets in table order). They are the OR and the AND effects of the
-        game on the set alone.
-        """
-        size, found = len(sets[0]), []
-        values = 2**size * max(self._draws * len(self._drawing.classes or "1"), _weights(self._draws).shape[1], n // 8)
-        for batch in batches(len(sets), max(_MOST_VALUES // values, 1), "SampleOutputs"):
-            scores = self._score(self._means(self._outputs(np.array(sets[batch])[..., None] == np.arange(n))))
-            effects = [(self.own - scores[:, -1])[..., None]]
-            if parts:
-                removed = np.concatenate([np.zeros_like(scores[:, :1]), scores - self.own], 1).swapaxes(1, 2)
-                effects += [of(removed[..., ::-1])[..., 1:] for of in (or_effects, and_effects)]
-            found.append([self._interval(resampled) for resampled in effects])
-        return [np.concatenate(kind, 1) for kind in zip(*found, strict=True)]
-
-    def _interval(self, resampled: Floats) -> Floats:
-        if self._draws == 1:
-            return resampled.swapaxes(0, 1)
-        bounds = np.sort(resampled[:, 1:], 1)[:, self._ranks]
-        return np.concatenate([resampled[:, :1], bounds], 1).swapaxes(0, 1)
-
-
-def _tempered(log_probabilities: Floats, temperature: float | None) -> Floats:
-    if temperature is None:
-        return log_probabilities
-    from scipy.special import log_softmax
-
-    return log_softmax(log_probabilities / temperature, -1)
-
-
-def fitted_temperature(drawing: SampleOutputs, inputs: Any, labels: Any) -> float:
-    """The temperature under which held-out labels are most likely."""
-    from scipy.optimize import minimize_scalar
-
-    labels = np.asarray(labels).tolist()
-    places = {label: class_index(label, drawing.classes or ()) for label in set(labels)}
-    outputs = drawing.predict(inputs)
-    if len(outputs) != len(labels):
-        raise ValueError(f"The calibration data has {len(outputs):,} inputs but {len(labels):,} labels.")
-    truth = np.array([places[label] for label in labels])
-    possible = np.flatnonzero(np.isfinite(outputs[np.arange(len(truth)), truth]))  # no temperature moves a 0
-    if not len(possible):
-        raise ValueError("The model gives every calibration label a probability of 0.")
-
-    def surprise(logarithm: float) -> float:
-        return -float(_tempered(outputs, np.exp(logarithm))[possible, truth[possible]].mean())
-
-    return float(np.exp(minimize_scalar(surprise, bounds=(-4, 4), method="bounded").x))
+        rival_bits = bits[..., 1:].sum(axis=-1)  # It is 0 without a rival.
+        return bits[..., 0] - rival_bits
