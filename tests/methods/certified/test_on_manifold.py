@@ -1,3 +1,5 @@
+"""OnManifold: its noise term, its warnings, and perturbed inputs on which the model jumps."""
+
 import numpy as np
 import pytest
 
@@ -8,43 +10,44 @@ from tests.support import network_tables, shared, table_game
 
 def test_perturbed_effects_stay_on_the_result():
     tables = network_tables(0, 6)
-    e = ip.explain(table_game(tables), ip.OnManifold())
-    assert e.noise_bound == pytest.approx(0.02 * np.abs(tables[:, -1] - tables[:, 0]).mean())
-    assert [len(frame) for frame in e.perturbed_terms] == [len(terms) for terms in e.perturbed]
-    for table, terms in zip(tables[1:], e.perturbed, strict=True):
-        assert np.abs(table[0] + terms.sums(all_masks(6)) - table).max() <= e.noise_bound + e.tolerance + 1e-12
+    result = ip.explain(table_game(tables), ip.OnManifold())
+    assert result.noise_bound == pytest.approx(0.02 * np.abs(tables[:, -1] - tables[:, 0]).mean())
+    assert [len(frame) for frame in result.perturbed_terms] == [len(terms) for terms in result.perturbed]
+    for table, terms in zip(tables[1:], result.perturbed, strict=True):
+        implied_scores = table[0] + terms.sums(all_masks(6))
+        assert np.abs(implied_scores - table).max() <= result.noise_bound + result.tolerance + 1e-12
 
 
 def test_without_the_noise_term_the_terms_are_exact():
     tables = network_tables(0, 6)
-    e = ip.explain(table_game(tables), ip.OnManifold(noise_tau=0, rest=0, top=2))
-    assert np.abs(e.predict(all_masks(6)) - tables[0]).max() <= e.tolerance
+    result = ip.explain(table_game(tables), ip.OnManifold(noise_tau=0, rest=0, top=2))
+    assert np.abs(result.predict(all_masks(6)) - tables[0]).max() <= result.tolerance
 
 
-def test_not_converging_is_said():
+def test_not_converging_warns_and_is_noted_on_the_result():
     with pytest.warns(ip.ConvergenceWarning):
-        e = ip.explain(table_game(network_tables(0, 8)), ip.OnManifold(iterations=20))
-    assert not e.certificate.converged
-    assert e.certificate.iterations == 20
-    assert "did not converge" in str(e)
+        result = ip.explain(table_game(network_tables(0, 8)), ip.OnManifold(iterations=20))
+    assert not result.certificate.converged
+    assert result.certificate.iterations == 20
+    assert "did not converge" in str(result)
 
 
 def test_a_table_that_jumps_is_replaced_and_reported():
     tables = np.load(shared("games/perturbed/sentence_a.npy"))
-    calm = ip.explain(table_game(tables[[0, 1, 3, 4]]), ip.OnManifold())
-    tables[2, 700] = 36
-    e = ip.explain(table_game(tables), ip.OnManifold())
-    assert e.listed == calm.listed
-    assert "jumped on 1 of 4" in str(e)
+    without_jump = ip.explain(table_game(tables[[0, 1, 3, 4]]), ip.OnManifold())
+    tables[2, 700] = 36  # One score of one perturbed input jumps.
+    result = ip.explain(table_game(tables), ip.OnManifold())
+    assert result.listed == without_jump.listed
+    assert "jumped on 1 of 4" in str(result)
 
 
 def test_a_jump_is_left_out_even_with_no_table_to_replace_it():
     tables = network_tables(0, 6)
-    calm = ip.explain(table_game(tables[:3]), ip.OnManifold(perturbations=2))
-    tables[3, 21] += 0.5 * np.ptp(tables[0])
-    e = ip.explain(table_game(tables), ip.OnManifold())
-    assert e.listed == calm.listed
-    assert "2 were used" in e.notes[0]
+    without_jump = ip.explain(table_game(tables[:3]), ip.OnManifold(perturbations=2))
+    tables[3, 21] += 0.5 * np.ptp(tables[0])  # This is a jump only in comparison with the other tables.
+    result = ip.explain(table_game(tables), ip.OnManifold())
+    assert result.listed == without_jump.listed
+    assert "2 were used" in result.notes[0]
 
 
 def test_games_without_enough_perturbations_say_so():
