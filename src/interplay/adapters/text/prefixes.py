@@ -1,4 +1,9 @@
-"""Token sequences packed as a tree of their prefixes, so that a causal model computes each prefix once."""
+"""Token sequences packed as a tree of their prefixes (a trie), so that a causal model computes each prefix once.
+
+Masked copies of a prompt often start alike, and a causal model's state at a token depends only on those before it. So
+the nodes of the tree can go through the model as one sequence, if each attends only to its ancestors and has its depth
+as its position id.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,10 +15,19 @@ from interplay.core.subsets import Integers, Masks
 
 
 class Chunk(NamedTuple):
-    """One pass of the model: the nodes of a tree, in an order in which parents come first."""
+    """One pass of the model: the nodes of a tree, in an order in which parents come first.
 
-    rows: Integers  # the sequences that it holds
-    ends: Integers  # (sequences, last): the nodes of each one's last tokens
+    Attributes:
+        rows: The sequences that it holds, by their rows in the groups.
+        ends: The nodes of each sequence's last tokens, in shape (sequences, last).
+        ids: Each node's token id.
+        places: Each node's position in the original text, or −1 for a token that is not from it.
+        depths: Each node's position in its sequences.
+        parents: Each node's parent, or −1 for a root.
+    """
+
+    rows: Integers
+    ends: Integers
     ids: Integers
     places: Integers
     depths: Integers
@@ -21,34 +35,86 @@ class Chunk(NamedTuple):
 
     @property
     def sees(self) -> Masks:
-        """Each node attends to itself and to its ancestors."""
-        sees = np.eye(len(self.ids), dtype=bool)
+        """The attention mask, in shape (nodes, nodes). Each node attends to itself and to its ancestors."""
+        attends = np.eye(len(self.ids), dtype=bool)
         for node, parent in enumerate(self.parents.tolist()):
             if parent >= 0:
-                sees[node] |= sees[parent]
-        return sees
+                attends[node] |= attends[parent]
+        return attends
 
 
 def pack(groups: Sequence[Group], last: int, size: int, most_ends: int) -> list[Chunk]:
-    """Chunks of at most `size` nodes. Attention costs the square of that, which is why one tree is not enough."""
-    count, longest = sum(len(rows) for rows, _, _ in groups), max(ids.shape[1] for _, ids, _ in groups)
-    # Tokens are alike only if they get the same noise, so their place counts too.
-    tokens, lengths = np.full((count, longest, 2), -1), np.empty(count, np.intp)
-    for rows, ids, places in groups:
-        tokens[rows, : ids.shape[1]], lengths[rows] = np.stack([ids, np.maximum(places, -1)], -1), ids.shape[1]
-    order = np.lexsort(tokens.reshape(count, -1).T[::-1])
-    tokens, lengths = tokens[order], lengths[order]
-    common = np.append(0, np.minimum((tokens[1:] == tokens[:-1]).all(-1).cumprod(1).sum(1), lengths[1:]))
-    totals, chunks, start = (lengths - common).cumsum(), [], 0
-    while start < count:
-        stop = int(np.searchsorted(totals, totals[start] - lengths[start] + size, "right"))
-        part = slice(start, min(stop, start + max(most_ends // last, 1)))
-        shared, depth = np.append(0, common[part][1:]), np.arange(longest)
-        new = (depth >= shared[:, None]) & (depth < lengths[part, None])
-        nodes = np.maximum.accumulate(np.where(new, new.cumsum().reshape(new.shape) - 1, -1), 0)
-        sequence, depths = np.nonzero(new)
-        ends = np.take_along_axis(nodes, lengths[part, None] - last + np.arange(last), 1)
-        parents = np.where(depths > 0, nodes[sequence, depths - 1], -1)
-        chunks.append(Chunk(order[part], ends, tokens[part][new][:, 0], tokens[part][new][:, 1], depths, parents))
-        start = part.stop
+    """Pack sequences into trees. Attention costs the square of a tree's nodes, so one tree for all would not pay.
+
+    Args:
+        groups: The sequences.
+        last: How many tokens at the end of each sequence the caller needs logits for.
+        size: The most nodes in a chunk. It is at least the length of the longest sequence.
+        most_ends: The most such logits in a chunk, unless a single sequence needs more.
+    """
+    tokens, lengths = _pad(groups)
+    n_sequences = len(tokens)
+    # In lexicographic order, the longest prefix that a sequence shares with an earlier one is shared with the previous.
+    rows = np.lexsort(tokens.reshape(n_sequences, -1).T[::-1])
+    tokens = tokens[rows]
+    lengths = lengths[rows]
+    n_shared = _shared_prefix_lengths(tokens, lengths)
+    nodes_so_far = (lengths - n_shared).cumsum()
+    max_sequences = max(most_ends // last, 1)
+
+    chunks = []
+    start = 0
+    while start < n_sequences:
+        # A chunk's first sequence has none before it to share with, so it counts at its full length.
+        node_limit = nodes_so_far[start] - lengths[start] + size
+        stop = min(int(np.searchsorted(nodes_so_far, node_limit, side="right")), start + max_sequences)
+        part = slice(start, stop)
+        chunks.append(_build_tree(rows[part], tokens[part], lengths[part], n_shared[part], last))
+        start = stop
     return chunks
+
+
+def _pad(groups: Sequence[Group]) -> tuple[Integers, Integers]:
+    """All sequences in shape (sequences, longest, 2), padded with −1, and their lengths.
+
+    A token is its id and its position in the original. Noise goes by that position, so two tokens may share a node
+    only if both agree.
+    """
+    n_sequences = sum(len(rows) for rows, _, _ in groups)
+    longest = max(ids.shape[1] for _, ids, _ in groups)
+    tokens = np.full((n_sequences, longest, 2), -1)
+    lengths = np.empty(n_sequences, np.intp)
+    for rows, ids, positions in groups:
+        length = ids.shape[1]
+        tokens[rows, :length] = np.stack([ids, np.maximum(positions, -1)], axis=-1)
+        lengths[rows] = length
+    return tokens, lengths
+
+
+def _shared_prefix_lengths(tokens: Integers, lengths: Integers) -> Integers:
+    """How many tokens at the start of each sequence equal those of the previous one. Padding does not count."""
+    equal = (tokens[1:] == tokens[:-1]).all(axis=-1)
+    n_equal_from_start = equal.cumprod(axis=1).sum(axis=1)
+    return np.append(0, np.minimum(n_equal_from_start, lengths[1:]))
+
+
+def _build_tree(rows: Integers, tokens: Integers, lengths: Integers, n_shared: Integers, last: int) -> Chunk:
+    """The tree of some sorted sequences. Each token after a sequence's shared prefix is a new node."""
+    n_shared = np.append(0, n_shared[1:])  # The first one's predecessor is in another chunk.
+    all_depths = np.arange(tokens.shape[1])
+    is_new = (all_depths >= n_shared[:, None]) & (all_depths < lengths[:, None])
+    # New nodes are numbered in reading order. A shared token takes the latest node above it at the same depth.
+    new_nodes = np.where(is_new, is_new.cumsum().reshape(is_new.shape) - 1, -1)
+    nodes = np.maximum.accumulate(new_nodes, axis=0)
+
+    sequences, depths = np.nonzero(is_new)
+    last_depths = lengths[:, None] - last + np.arange(last)
+    ids, places = tokens[is_new].T
+    return Chunk(
+        rows=rows,
+        ends=np.take_along_axis(nodes, last_depths, axis=1),
+        ids=ids,
+        places=places,
+        depths=depths,
+        parents=np.where(depths > 0, nodes[sequences, depths - 1], -1),
+    )
