@@ -1,207 +1,285 @@
-"""How to call each kind of model for tables so that its outputs are on the scale on which it adds up."""
+"""How to call a model for tables: a scikit-learn estimator or pipeline, a booster, a PyTorch module or a function.
+
+A link function, such as the sigmoid, would make an additive model look full of interactions. So `predictor` picks the
+call that gives a model's outputs on the scale on which it adds up: margins or logits where it has them, and
+probabilities where it averages them, as a forest does. Models are recognised by their attributes and class names, so
+no library is imported to look at one.
+"""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypeAlias, cast
 
 import numpy as np
 
-from interplay.backends.boosters import booster_of, of_lightgbm, of_xgboost
+from interplay._utils.types import Label, Model, ModelInput, ModelOutput
+from interplay.backends.boosters import booster_of, lightgbm_calls, xgboost_calls
 from interplay.backends.torch import evaluating, is_torch, placement
 from interplay.core.outputs import as_outputs
 from interplay.core.readout import Returns, as_probabilities
 
-_AVERAGING = ("Forest", "ExtraTree", "DecisionTree", "Bagging", "Neighbors", "Voting", "Dummy")
-_BINARY_OBJECTIVES = ("binary", "multi", "reg:logistic", "cross_entropy")
-_OWN_DECISIONS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "NearestCentroid")  # not the argmax
-_SEVERAL_OUTPUTS = "The model has several outputs. Pass a function that returns the probabilities of one."
-_LINKED_OBJECTIVES = ("poisson", "gamma", "tweedie", "survival")
-_PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+_Predict: TypeAlias = Callable[[ModelInput], ModelOutput]
+
+# The methods that a user may pass in place of their estimator.
+_PREDICTION_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+# A classifier with one of these in the name of its class, or of a base class, gives probabilities that are averages.
+_AVERAGING_NAMES = ("Forest", "ExtraTree", "DecisionTree", "Bagging", "Neighbors", "Voting", "Dummy")
+# The class that these predict need not be the one with the largest output.
+_NON_ARGMAX_CLASSIFIERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "NearestCentroid")
+# A booster whose objective starts with one of these is a classifier.
+_CLASSIFICATION_OBJECTIVES = ("binary", "multi", "reg:logistic", "cross_entropy")
+# A booster whose objective contains one of these predicts the exponential of its margin.
+_LOG_LINK_OBJECTIVES = ("poisson", "gamma", "tweedie", "survival")
+
+# A decision function gives logits if the probabilities that they imply are this close to the model's.
+_PROBABILITY_TOLERANCE = 1e-5
+# On a logarithmic scale, a class for which no member of an ensemble votes counts as having this many votes.
+_PSEUDO_VOTES = 0.5
+
+_SEVERAL_OUTPUTS_MESSAGE = "The model has several outputs. Pass a function that returns the probabilities of one."
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """`final` is called on what `prepare` makes of the rows."""
+    """A model as a function from rows to outputs, and what is known of those outputs.
 
-    final: Callable[[Any], Any]
-    returns: Returns | None = None  # None leaves it to be seen from the outputs
-    classes: Sequence[Any] | None = None
-    margin: bool = False  # the values come before a link function
+    Its functions are bound methods and partials, never closures, so that it can be pickled.
+
+    Attributes:
+        final: The call to the final estimator.
+        returns: The kind of outputs, or None where that has to be guessed from their values.
+        classes: A classifier's labels.
+        margin: Whether the outputs are explained as a margin by default, as are values before a link function.
+        floor: An upper limit on what stands in for a probability of 0 before a logarithm is taken.
+        prepare: A pipeline's steps before the final estimator.
+        decide: The index of a row's predicted class, where that need not be the one with the largest output.
+    """
+
+    final: _Predict
+    returns: Returns | None = None
+    classes: Sequence[Label] | None = None
+    margin: bool = False
     floor: float = 1.0
-    prepare: Callable[[Any], Any] | None = None
-    decide: Callable[[Any], int] | None = (
-        None  # the place of a row's predicted class, if not that of the largest output
-    )
+    prepare: Callable[[ModelInput], ModelInput] | None = None
+    decide: Callable[[ModelInput], int] | None = None
 
-    def __call__(self, rows: Any) -> Any:
-        return self.final(rows if self.prepare is None else self.prepare(rows))
+    def __call__(self, rows: ModelInput) -> ModelOutput:
+        if self.prepare is not None:
+            rows = self.prepare(rows)
+        return self.final(rows)
 
 
-def unwrap(model: Any) -> Any:
+def library(model: Model) -> str | None:
+    """Which of "xgboost", "lightgbm" and "sklearn" the model's class derives from. A booster's wrapper counts as it."""
+    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
+    return next((name for name in ("xgboost", "lightgbm", "sklearn") if name in packages), None)
+
+
+def unwrap(model: Model) -> Model:
     """The estimator behind `model.predict_proba` and the like, or behind a parameter search."""
-    if getattr(model, "__name__", None) in _PREDICTING and library(getattr(model, "__self__", None)):
+    if getattr(model, "__name__", None) in _PREDICTION_METHODS and library(getattr(model, "__self__", None)):
         model = model.__self__
     return getattr(model, "best_estimator_", model)
 
 
-def library(model: Any) -> str | None:
-    modules = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    return next((name for name in ("xgboost", "lightgbm", "sklearn") if name in modules), None)
+def feature_names(model: Model, present: Iterable[Label] = ()) -> list[str] | None:
+    """The columns that the model was fitted on, or None if it does not know them.
 
-
-def feature_names(model: Any, present: Sequence[Any] = ()) -> list[str] | None:
-    """The columns that the model was fitted on, where it knows them. `present` are those of the user's table."""
+    A model keeps its names as text. Any that matches a column `present` in the user's table is returned as that one.
+    """
     if library(model) == "lightgbm":
         names = booster_of(model).feature_name()
-        spelled = {str(name).replace(" ", "_"): name for name in present}  # as LightGBM keeps them
-        return None if names[:1] == ["Column_0"] else [spelled.get(name, name) for name in names]
-    names = getattr(
-        model,
-        "feature_names" if library(model) == "xgboost" and booster_of(model) is model else "feature_names_in_",
-        None,
-    )
-    spelled = {str(name): name for name in present}
-    return None if names is None or list(names)[:1] == ["Column_0"] else [spelled.get(name, name) for name in names]
+        columns = {str(column).replace(" ", "_"): column for column in present}  # LightGBM allows no spaces.
+    else:
+        is_xgboost_booster = library(model) == "xgboost" and booster_of(model) is model
+        names = getattr(model, "feature_names" if is_xgboost_booster else "feature_names_in_", None)
+        columns = {str(column): column for column in present}
+    # LightGBM makes up the names Column_0, Column_1 and so on for an array.
+    if names is None or list(names)[:1] == ["Column_0"]:
+        return None
+    return cast(list[str], [columns.get(name, name) for name in names])
 
 
-def split_pipeline(model: Any) -> tuple[list[Any], Any]:
-    """The fitted steps before the final estimator, and that estimator."""
+def split_pipeline(model: Model) -> tuple[list[Model], Model]:
+    """The fitted steps before the final estimator, and that estimator. A model that is no pipeline has no steps."""
     steps = []
     while library(model) == "sklearn" and hasattr(model, "steps"):
         # Resamplers, as in imbalanced-learn's pipelines, act only during fitting.
         steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-        model = unwrap(model.steps[-1][1])
+        _, last_step = model.steps[-1]
+        model = unwrap(last_step)
     return steps, model
 
 
-def through(steps: list[Any], rows: Any) -> Any:
+def through(steps: list[Model], rows: ModelInput) -> ModelInput:
+    """Transform rows by each of a pipeline's steps in turn."""
     for step in steps:
         rows = step.transform(rows)
     return rows
 
 
-def predictor(model: Any, sample: Any, output: str | None) -> Predictor:
-    """`sample` is some rows of model input, on which outputs that go by the same name are told apart."""
+def predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
+    """Choose how to call a model.
+
+    Args:
+        model: Any model for tables.
+        sample: Some rows of its input. A classifier is tried on them to see what its methods return.
+        output: The scale that the user asked for, if any.
+    """
     if is_torch(model):
-        last = list(model.modules())[-1]
-        return Predictor(partial(_run_module, model), "probabilities" if _ends_in_sigmoid(model, last) else None)
+        return Predictor(partial(_run_module, model), "probabilities" if _ends_in_sigmoid(model) else None)
+
     steps, final = split_pipeline(model)
-    prepare = partial(through, steps) if steps else None
     if library(final) in ("xgboost", "lightgbm"):
-        found = _boosted(final, output)
+        chosen = _booster_predictor(final, output)
     elif hasattr(final, "predict_proba") or hasattr(final, "decision_function"):
-        found = _classifier(final, through(steps, sample), output)
-    elif hasattr(final, "predict_log_partial_hazard"):
-        found = Predictor(final.predict_log_partial_hazard, "values", margin=True)
+        chosen = _classifier_predictor(final, through(steps, sample), output)
+    elif hasattr(final, "predict_log_partial_hazard"):  # A Cox model adds up in the logarithm of its hazard.
+        chosen = Predictor(final.predict_log_partial_hazard, "values", margin=True)
     elif hasattr(final, "predict"):
-        linked = output != "prediction" and _has_log_link(final)
-        found = Predictor(
-            partial(_logarithm, final.predict) if linked else final.predict, _regresses(final), margin=linked
-        )
+        chosen = _regressor_predictor(final, output)
     elif callable(final):
-        found = Predictor(final)
+        chosen = Predictor(final)
     else:
         raise TypeError(f"The model must be an estimator, a PyTorch module or a function, not {type(model).__name__}.")
-    return replace(
-        found, prepare=prepare, decide=partial(_decision, model) if type(final).__name__ in _OWN_DECISIONS else None
-    )
+
+    if steps:
+        chosen = replace(chosen, prepare=partial(through, steps))
+    if type(final).__name__ in _NON_ARGMAX_CLASSIFIERS:
+        chosen = replace(chosen, decide=partial(_predicted_class_index, model))
+    return chosen
 
 
-def _decision(model: Any, row: Any) -> int:
+def _predicted_class_index(model: Model, row: ModelInput) -> int:
     return list(model.classes_).index(model.predict(row)[0])
 
 
-def _ends_in_sigmoid(model: Any, last: Any) -> bool:
-    # Only a Sequential runs its parts in the order in which it lists them.
-    return type(model).__name__ == "Sequential" and type(last).__name__ == "Sigmoid"
+def _ends_in_sigmoid(module: Model) -> bool:
+    # Only a Sequential runs its layers in the order in which it lists them.
+    last_layer = list(module.modules())[-1]
+    return type(module).__name__ == "Sequential" and type(last_layer).__name__ == "Sigmoid"
 
 
-def _run_module(module: Any, rows: Any) -> Any:
+def _run_module(module: Model, rows: ModelInput) -> ModelOutput:
     import torch
 
-    try:
-        numbers = rows if is_torch(rows, "Tensor") else torch.from_numpy(np.require(rows, None, ["C", "W"]))
-    except TypeError:
-        raise ValueError(
-            "A PyTorch module takes only numbers. Pass a function that encodes the other columns."
-        ) from None
+    if not is_torch(rows, "Tensor"):
+        try:
+            rows = torch.from_numpy(np.require(rows, requirements=["C_CONTIGUOUS", "WRITEABLE"]))
+        except TypeError:
+            raise ValueError(
+                "A PyTorch module takes only numbers. Pass a function that encodes the other columns."
+            ) from None
     with evaluating(module):
-        return module(numbers.to(**placement(module)))
+        return module(rows.to(**placement(module)))
 
 
-def _regresses(model: Any) -> Returns | None:
+def _regressor_predictor(model: Model, output: str | None) -> Predictor:
+    """For a model that has `predict` alone."""
     if hasattr(model, "classes_"):
         raise ValueError(f"{type(model).__name__} gives only labels. It needs predict_proba or decision_function.")
-    return "values" if library(model) else None
+    # The `predict` of another library's model, such as Keras's, may well return probabilities.
+    returns: Returns | None = "values" if library(model) else None
+    if output != "prediction" and _has_log_link(model):
+        return Predictor(partial(_log_predictions, model.predict), returns, margin=True)
+    return Predictor(model.predict, returns)
 
 
-def _has_log_link(model: Any) -> bool:
+def _has_log_link(model: Model) -> bool:
     name = type(model).__name__
     if name == "TweedieRegressor":
         return bool(model.link == "log" or (model.link == "auto" and model.power > 0))
-    linked_loss = getattr(model, "loss", None) in ("poisson", "gamma")
-    return name in ("PoissonRegressor", "GammaRegressor") or (linked_loss and library(model) == "sklearn")
+    if name in ("PoissonRegressor", "GammaRegressor"):
+        return True
+    return library(model) == "sklearn" and getattr(model, "loss", None) in ("poisson", "gamma")
 
 
-def _logarithm(predict: Callable[[Any], Any], rows: Any) -> Any:
+def _log_predictions(predict: _Predict, rows: ModelInput) -> ModelOutput:
     return np.log(predict(rows))
 
 
-def _boosted(model: Any, output: str | None) -> Predictor:
-    objective, independent, plain, raw = (of_lightgbm if library(model) == "lightgbm" else of_xgboost)(model)
+def _booster_predictor(model: Model, output: str | None) -> Predictor:
+    calls = lightgbm_calls(model) if library(model) == "lightgbm" else xgboost_calls(model)
     classes = getattr(model, "classes_", None)
-    classifies, hinge = classes is not None or objective.startswith(_BINARY_OBJECTIVES), objective == "binary:hinge"
-    if classifies and independent:  # XGBoost's `classes_` are then the values of one label
-        return Predictor(raw, "labels", classes if objective == "multiclassova" else None, margin=hinge)
-    if classifies:
-        return Predictor(raw, "margins" if hinge else "logits", classes)
-    if output != "prediction" and any(name in objective for name in _LINKED_OBJECTIVES):
-        return Predictor(raw, "values", margin=True)
-    return Predictor(plain, "values")
+    if classes is not None or calls.objective.startswith(_CLASSIFICATION_OBJECTIVES):
+        is_hinge = calls.objective == "binary:hinge"  # Its margins are not logits.
+        if not calls.independent_outputs:
+            return Predictor(calls.predict_margins, "margins" if is_hinge else "logits", classes)
+        # With several labels, XGBoost's `classes_` are the values of one label, and do not name the outputs.
+        output_names = classes if calls.objective == "multiclassova" else None
+        return Predictor(calls.predict_margins, "labels", output_names, margin=is_hinge)
+    if output != "prediction" and any(name in calls.objective for name in _LOG_LINK_OBJECTIVES):
+        return Predictor(calls.predict_margins, "values", margin=True)
+    return Predictor(calls.predict, "values")
 
 
-def _classifier(model: Any, sample: Any, output: str | None) -> Predictor:
-    classes, name = getattr(model, "classes_", None), type(model).__name__
+def _classifier_predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
+    """For a model that has `predict_proba` or `decision_function`. Logits come first, and probabilities last."""
+    classes = getattr(model, "classes_", None)
     if isinstance(classes, list) and classes and isinstance(classes[0], np.ndarray):
-        raise ValueError(_SEVERAL_OUTPUTS)
-    if classes is None and library(model) and hasattr(model, "decision_function"):  # an outlier detector
+        raise ValueError(_SEVERAL_OUTPUTS_MESSAGE)
+    is_outlier_detector = classes is None and library(model) is not None and hasattr(model, "decision_function")
+    if is_outlier_detector:
         return Predictor(model.decision_function, "values", margin=True)
-    # A classifier that may give a row several labels predicts a column for each.
-    labelled = library(model) is not None and hasattr(model, "predict") and np.shape(model.predict(sample))[1:] > (1,)
-    if name == "MLPClassifier":  # it has no decision function, and its probabilities saturate
-        linear = copy.copy(model)
-        linear.out_activation_ = "identity"
-        return Predictor(
-            partial(_last_columns, linear.predict_proba, model.n_outputs_), "labels" if labelled else "logits", classes
-        )
-    if hasattr(model, "predict_joint_log_proba"):  # naive Bayes adds up here
+
+    is_multilabel = _is_multilabel(model, sample)
+    kind_of_logits: Returns = "labels" if is_multilabel else "logits"
+    if type(model).__name__ == "MLPClassifier":
+        return Predictor(_mlp_logits(model), kind_of_logits, classes)
+    if hasattr(model, "predict_joint_log_proba"):  # Naive Bayes adds up in the joint log-probability.
         return Predictor(model.predict_joint_log_proba, "logits", classes)
     if hasattr(model, "decision_function"):
-        if getattr(model, "decision_function_shape", None) == "ovo" and len(model.classes_) > 2:
-            model = copy.copy(model)
-            model.decision_function_shape = "ovr"
-        if hasattr(model, "predict_proba") and _are_logits(
-            model.decision_function(sample), model.predict_proba(sample), labelled
-        ):
-            return Predictor(model.decision_function, "labels" if labelled else "logits", classes)
-        if labelled and output in (None, "margin"):
+        model = _with_one_column_per_class(model)
+        wants_margins = output in (None, "margin")
+        if _decision_function_gives_logits(model, sample, kind_of_logits):
+            return Predictor(model.decision_function, kind_of_logits, classes)
+        if is_multilabel and wants_margins:
             return Predictor(model.decision_function, "labels", classes, margin=True)
-        if output in (None, "margin") or not hasattr(model, "predict_proba"):
+        if wants_margins or not hasattr(model, "predict_proba"):
             return Predictor(model.decision_function, "margins", classes)
-    if labelled:
-        raise ValueError(_SEVERAL_OUTPUTS)
-    averages = any(word in kind.__name__ for word in _AVERAGING for kind in type(model).__mro__)
-    floor = 0.5 / max(len(getattr(model, "estimators_", ())), 1)
-    return Predictor(model.predict_proba, "votes" if averages else "probabilities", classes, floor=floor)
+    if is_multilabel:
+        raise ValueError(_SEVERAL_OUTPUTS_MESSAGE)
+
+    averages = any(name in base.__name__ for name in _AVERAGING_NAMES for base in type(model).__mro__)
+    n_voters = max(len(getattr(model, "estimators_", ())), 1)
+    returns: Returns = "votes" if averages else "probabilities"
+    return Predictor(model.predict_proba, returns, classes, floor=_PSEUDO_VOTES / n_voters)
 
 
-def _last_columns(predict: Callable[[Any], Any], count: int, rows: Any) -> Any:
+def _is_multilabel(model: Model, sample: ModelInput) -> bool:
+    """Whether the classifier may give a row several labels. It then predicts a column for each."""
+    if library(model) is None or not hasattr(model, "predict"):
+        return False
+    shape = np.shape(model.predict(sample))
+    return len(shape) > 1 and shape[1] > 1
+
+
+def _mlp_logits(model: Model) -> _Predict:
+    """An MLP has no decision function, and its probabilities saturate. A copy with no last activation gives logits."""
+    without_activation = copy.copy(model)
+    without_activation.out_activation_ = "identity"
+    # For two classes, `predict_proba` puts 1 − z before the one logit z.
+    return partial(_last_columns, without_activation.predict_proba, model.n_outputs_)
+
+
+def _last_columns(predict: _Predict, count: int, rows: ModelInput) -> ModelOutput:
     return predict(rows)[:, -count:]
 
 
-def _are_logits(margins: Any, probabilities: Any, labelled: bool) -> bool:
-    logits = as_outputs(margins, len(probabilities))
-    implied = as_probabilities(logits, "labels" if labelled else "logits")
-    return implied.shape == probabilities.shape and np.allclose(implied, probabilities, atol=1e-5)
+def _with_one_column_per_class(model: Model) -> Model:
+    """The model, or a copy of an SVM whose decision function has a column for each pair of classes."""
+    if getattr(model, "decision_function_shape", None) == "ovo" and len(model.classes_) > 2:
+        model = copy.copy(model)
+        model.decision_function_shape = "ovr"
+    return model
+
+
+def _decision_function_gives_logits(model: Model, sample: ModelInput, kind_of_logits: Returns) -> bool:
+    if not hasattr(model, "predict_proba"):
+        return False
+    decisions = model.decision_function(sample)
+    probabilities = model.predict_proba(sample)
+    implied = as_probabilities(as_outputs(decisions, len(probabilities)), kind_of_logits)
+    return implied.shape == probabilities.shape and np.allclose(implied, probabilities, atol=_PROBABILITY_TOLERANCE)
