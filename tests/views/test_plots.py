@@ -4,8 +4,6 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
 
-from interplay.views.plots import kinds
-
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # where a script's font is not installed
 
 
@@ -26,7 +24,7 @@ def drawn_texts(figure, monkeypatch):
 
 
 def test_no_text_overlaps_another_or_is_cut_off(record, monkeypatch):
-    for kind in kinds(record):
+    for kind in record.plot_kinds:
         figure = record.plot(kind).figure
         boxes = {text: text.get_window_extent().padded(-2) for text in drawn_texts(figure, monkeypatch)}
         for text, box in boxes.items():
@@ -36,7 +34,7 @@ def test_no_text_overlaps_another_or_is_cut_off(record, monkeypatch):
 
 
 def test_plots_draw_on_the_axes_given(record):
-    for kind in kinds(record):
+    for kind in record.plot_kinds:
         ax = pyplot.subplots()[1]
         assert record.plot(kind, ax=ax, most=3) is ax
         assert pyplot.get_fignums() == [ax.figure.number]

@@ -1,49 +1,200 @@
 """Results that put one number on each set of players: Shapley indices and PredDiff effects."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from interplay.core.subsets import Floats
-from interplay.results.result import Result
+import numpy as np
+
+from interplay.core.game import Game
+from interplay.core.subsets import Floats, Members
+from interplay.results.formatting import count, printable
+from interplay.results.result import InteractionValues, Result
+from interplay.results.rows import AxisLabels, Row
 from interplay.results.terms import Effects
+from interplay.results.validation import Values, check_number, check_values
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import RenderableType
+
+    from interplay.results.result import Plots
+
+_FULL_NAMES = {"SV": "Shapley values", "BV": "Banzhaf values"}
+_INTERACTION_INDICES = ("SII", "k-SII", "STII", "FSII", "FBII")  # A pair's value is positive for synergy.
+_EFFICIENT_INDICES = ("k-SII", "STII", "FSII")  # Even shares of their values add up to the Shapley values.
 
 
 class Estimates(Effects, frozen=True, dict=True, omit_defaults=True):
-    """Effects with the bounds of their intervals, unless they are exact."""
+    """Effects with the bounds of their intervals and their standard errors, where those are known."""
 
     low: tuple[float, ...] | None = None
     high: tuple[float, ...] | None = None
-    errors: tuple[float, ...] | None = None  # standard errors
+    errors: tuple[float, ...] | None = None
+
+    def check(self, n_players: int) -> None:
+        super().check(n_players)
+        if (self.low is None) != (self.high is None):
+            raise ValueError("its intervals have one bound only")
 
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
-        columns = {"low": self.low, "high": self.high, "error": self.errors}
-        return super().frame(players).assign(**{name: values for name, values in columns.items() if values is not None})
+        return _with_columns(super().frame(players), low=self.low, high=self.high, error=self.errors)
+
+    def row(self, position: int) -> Row:
+        interval = tuple(bounds[position] for bounds in (self.low, self.high) if bounds is not None)
+        return Row("joint", self.indices[position], self.effects[position], interval)
 
 
-class Attribution(Result, frozen=True, kw_only=True, dict=True):
-    """The values of a Shapley or Banzhaf `index`. A pair's is positive for synergy."""
+def _with_columns(frame: "pd.DataFrame", **columns: tuple[float, ...] | None) -> "pd.DataFrame":
+    """The frame with those of the columns that are not None."""
+    return frame.assign(**{name: values for name, values in columns.items() if values is not None})
+
+
+class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution"):
+    """One value for each player or set of players: a Shapley or Banzhaf index, or the numbers of your own method.
+
+    Attributes:
+        terms: A frame with one row a set, largest first: players, indices, order, effect and, if the values are
+            sampled, low, high and error.
+        totals: Each player's value. For "k-SII", "STII" and "FSII" it is the Shapley value that they share out.
+        index: What the values are, such as "SV" or "k-SII". A pair's Shapley or Banzhaf index is positive for synergy.
+        prediction: The score with every player present.
+        baseline: The score with every player removed.
+
+    Example:
+        >>> import interplay as ip
+        >>> game = ip.Game.from_table([0, 1, 2, 7], players=["a", "b"])
+        >>> ip.explain(game, ip.Shapley()).totals.round(2).to_dict()
+        {'a': 3.0, 'b': 4.0}
+    """
 
     baseline: float
     index: str
     listed: Estimates
 
+    @classmethod
+    def from_values(
+        cls,
+        game: Game,
+        values: Values,
+        *,
+        prediction: float,
+        baseline: float,
+        index: str,
+        low: Values | None = None,
+        high: Values | None = None,
+    ) -> "Attribution":
+        """Build the result of your own `Method`.
+
+        Args:
+            game: The game that was explained.
+            values: One number for each player, or a mapping from tuples of players' indices or names to numbers.
+            prediction: The score with every player present.
+            baseline: The score with every player removed.
+            index: Any name for what the numbers are.
+            low: The low bounds of the values' intervals, given as `values` is.
+            high: The high bounds.
+
+        Returns:
+            A result that prints, plots, saves and exports, and that does not claim to be exact.
+
+        Example:
+            >>> import interplay as ip
+            >>> game = ip.Game.from_table([0, 1, 2, 7], players=["a", "b"])
+            >>> values = {("a",): 1, ("b",): 2, ("a", "b"): 4}
+            >>> result = ip.Attribution.from_values(game, values, prediction=7, baseline=0, index="dividend")
+            >>> result.terms.players.tolist()
+            [('a', 'b'), ('b',), ('a',)]
+        """
+        if not isinstance(index, str) or not index.strip():
+            raise ValueError(f"index must be a name for what the values are, such as 'gain', not {index!r}.")
+        effects = check_values("values", values, game.players)
+        bounds = _check_bounds(low, high, list(effects), game.players)
+        return cls(
+            players=game.players,
+            facts=game.facts,
+            prediction=check_number("prediction", prediction),
+            baseline=check_number("baseline", baseline),
+            index=str(index),
+            listed=Estimates.ranked(list(effects), list(effects.values()), **bounds),
+        )
+
     def player_totals(self) -> Floats:
-        """Shapley or Banzhaf values. Three of the indices share the Shapley values out, and are added up again."""
-        n = len(self.players)
-        return self.listed.shares(n) if self.index in ("k-SII", "STII", "FSII") else self.listed.singles(n)
+        if self.index in _EFFICIENT_INDICES:
+            return self.listed.shares(len(self.players))
+        return self.listed.singles(len(self.players))
 
     @property
-    def terms(self) -> "pd.DataFrame":
-        """One row a set, largest first: players, indices, order, effect and, if sampled, low, high and error."""
-        return self.listed.frame(self.players)
+    def masked_score(self) -> float:
+        return self.baseline
+
+    @property
+    def is_exact(self) -> bool:
+        return self._is_from_shapley and self.listed.low is None
+
+    @property
+    def _is_from_shapley(self) -> bool:
+        """Only of the built-in method is it known that values are exact, or else have 95 % intervals."""
+        return self.method == "Shapley" and self.options.get("index") == self.index
+
+    @property
+    def axis_labels(self) -> AxisLabels:
+        label = printable(self.index)
+        if self.index in _INTERACTION_INDICES and self.options.get("order") != 1:
+            label += " (a pair is positive for synergy)"
+        return AxisLabels(bars=label, bar_noun="effect", totals="total", pairs=label)
+
+    def caption(self) -> list[str]:
+        name = _FULL_NAMES.get(self.index, printable(self.index))
+        if self.is_exact:
+            parts = [f"exact {name}"]
+        elif self._is_from_shapley:
+            parts = [f"sampled {name}, with 95 % intervals"]
+        elif self.listed.low is not None:
+            parts = [f"{name}, with the method's own intervals"]
+        else:
+            parts = [name, "error not measured"]
+        if self.index in _INTERACTION_INDICES and self.listed.orders.max(initial=0) > 1:
+            parts.append("a pair's value is positive for synergy")
+        return parts
+
+    def interaction_values(self) -> InteractionValues:
+        values = dict(zip(self.listed.indices, self.listed.effects, strict=True))
+        return InteractionValues(self.index, self.baseline, values)
+
+    def _plots(self) -> "Plots":
+        from interplay.views.plots import attribution_plots
+
+        return attribution_plots(self)
+
+    def __rich__(self) -> "RenderableType":
+        from interplay.views.terminal import render_estimates
+
+        return render_estimates(self, single_heading="value", set_heading="value")
+
+
+def _check_bounds(
+    low: Values | None, high: Values | None, sets: list[Members], players: Sequence[str]
+) -> dict[str, list[float]]:
+    """The columns "low" and "high" in the order of `sets`, or no columns."""
+    if low is None and high is None:
+        return {}
+    if low is None or high is None:
+        raise ValueError("An interval has two bounds. Give both low= and high=, or neither.")
+    lows = check_values("low", low, players)
+    highs = check_values("high", high, players)
+    if not lows.keys() == highs.keys() == set(sets):
+        raise ValueError("low and high must have a number for exactly the players or sets that values has.")
+    for members in sets:
+        if lows[members] > highs[members]:
+            names = tuple(players[player] for player in members)
+            raise ValueError(f"low is above high for {names}: {lows[members]:g} against {highs[members]:g}.")
+    return {"low": [lows[members] for members in sets], "high": [highs[members] for members in sets]}
 
 
 class Parts(Effects, frozen=True, dict=True):
     """The effects within the sets that were drawn together. Those of one set sum to its relevance."""
 
-    within: tuple[int, ...]  # a place in `Relevance.sets`
+    within: tuple[int, ...]  # The position of each effect's set in `Relevance.sets`.
     shielded: tuple[float, ...]
     low: tuple[float, ...] | None = None
     high: tuple[float, ...] | None = None
@@ -51,36 +202,53 @@ class Parts(Effects, frozen=True, dict=True):
     shielded_high: tuple[float, ...] | None = None
 
 
-class Relevance(Result, frozen=True, kw_only=True, dict=True):
-    """PredDiff's relevances and joint effects. A pair's joint effect is negative for synergy."""
+class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
+    """PredDiff's relevances and joint effects. A pair's joint effect is negative for synergy.
+
+    Attributes:
+        terms: A frame with the relevance of each player and the joint effect of each set, largest first, with the
+            bounds low and high if they are sampled.
+        totals: Each player's relevance: what the score loses when it is replaced.
+        set_relevances: A frame with the relevance of each set as a whole.
+        within: A frame with the raw and the shielded effects within each set.
+        prediction: The score with every player present.
+        reference: The index of the player that every other was paired with, if any.
+        draws: The number of imputations that each effect averages.
+        confidence: The level of the intervals.
+        factorised: Whether the players of a set were imputed independently.
+        training_size: The number of rows in the Laplace correction, if there is one.
+        temperature: The temperature that the probabilities were calibrated with, if any.
+
+    Example:
+        >>> import interplay as ip
+        >>> game = ip.Game.from_table([0, 1, 2, 7], players=["a", "b"])
+        >>> ip.explain(game, ip.PredDiff()).totals.round(2).to_dict()
+        {'a': 5.0, 'b': 6.0}
+    """
 
     listed: Estimates
-    sets: Estimates = Estimates((), ())  # the relevance of each set as a whole
+    sets: Estimates = Estimates((), ())
     parts: Parts = Parts((), (), (), ())
     reference: int | None = None
     draws: int = 1
     confidence: float = 0.95
     factorised: bool = False
-    training_size: int | None = None  # of the Laplace correction
+    training_size: int | None = None
     temperature: float | None = None
+
+    def check(self) -> None:
+        super().check()
+        sets_exist = all(0 <= position < len(self.sets) for position in self.parts.within)
+        reference_exists = self.reference is None or 0 <= self.reference < len(self.players)
+        if not sets_exist or not reference_exists:
+            raise ValueError("it refers to a set or a player that does not exist")
 
     def player_totals(self) -> Floats:
         return self.listed.singles(len(self.players))
 
-    def check(self) -> None:
-        super().check()
-        if not all(0 <= place < len(self.sets) for place in self.parts.within) or not 0 <= (self.reference or 0) < len(
-            self.players
-        ):
-            raise ValueError("it refers to a set or a player that does not exist")
-
-    @property
-    def terms(self) -> "pd.DataFrame":
-        """The relevance of each player and the joint effect of each set, largest first, with low and high."""
-        return self.listed.frame(self.players)
-
     @property
     def set_relevances(self) -> "pd.DataFrame":
+        """What the score loses when all players of a set are replaced."""
         return self.sets.frame(self.players)
 
     @property
@@ -91,8 +259,55 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True):
         """
         import pandas as pd
 
-        names = ["low", "high", "shielded", "shielded_low", "shielded_high"]
-        columns = {name: values for name in names if (values := getattr(self.parts, name)) is not None}
-        frame = self.parts.frame(self.players).assign(**columns)
-        frame.insert(0, "set", pd.Series([self.sets.indices[place] for place in self.parts.within], dtype=object))
+        parts = self.parts
+        frame = _with_columns(
+            parts.frame(self.players),
+            low=parts.low,
+            high=parts.high,
+            shielded=parts.shielded,
+            shielded_low=parts.shielded_low,
+            shielded_high=parts.shielded_high,
+        )
+        sets = [self.sets.indices[position] for position in parts.within]
+        frame.insert(0, "set", pd.Series(sets, dtype=object))
         return frame.sort_values(["set", "order", "indices"], ignore_index=True)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.method == "PredDiff" and self.listed.low is None
+
+    @property
+    def axis_labels(self) -> AxisLabels:
+        label = "relevance or joint effect (negative for synergy)" if len(self.sets) else "relevance"
+        return AxisLabels(bars=label, bar_noun="effect", totals="relevance", pairs=label)
+
+    def caption(self) -> list[str]:
+        parts = ["a relevance is what the score loses when the player is replaced"]
+        if len(self.sets):
+            parts.append("a pair's joint effect is negative for synergy")
+            parts.append("its shielded effect, like Shapley's, is positive")
+        if self.draws > 1:
+            draws = "factorised draws" if self.factorised else "draws"
+            parts.append(f"{100 * self.confidence:g} % intervals from {self.draws:,} {draws}")
+        if self.training_size:
+            parts.append(f"Laplace correction for {count(self.training_size, 'row')}")
+        if self.temperature:
+            parts.append(f"temperature {self.temperature:.3g}")
+        return parts
+
+    def interaction_values(self) -> InteractionValues:
+        # Flipping the sets of even size makes pairs positive for synergy.
+        effects = np.array(self.listed.effects)
+        flipped = np.where(self.listed.orders % 2 == 0, -effects, effects)
+        values = dict(zip(self.listed.indices, flipped.tolist(), strict=True))
+        return InteractionValues("Co-Moebius", self.prediction, values)
+
+    def _plots(self) -> "Plots":
+        from interplay.views.plots import relevance_plots
+
+        return relevance_plots(self)
+
+    def __rich__(self) -> "RenderableType":
+        from interplay.views.terminal import render_estimates
+
+        return render_estimates(self, single_heading="relevance", set_heading="joint")

@@ -1,59 +1,66 @@
-"""The result file: JSON with a format version. Reading one runs no code."""
+"""Reading a result file. It runs no code."""
 
-from os import PathLike
 from pathlib import Path
 
 import msgspec
 
-from interplay._utils.files import write_atomically
+from interplay._utils.types import FilePath
 from interplay.results.analyses import Comparison, Faithfulness, Stability
+from interplay.results.by_target import Explanations, SavedExplanations
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Record
+from interplay.results.file_format import FORMAT, MAX_BYTES, VERSION, Envelope, encode
 
-Saved = Explanation | Attribution | Relevance | Stability | Comparison | Faithfulness
-VERSION = 1
-MOST_BYTES = 1 << 29
-_FORMAT = "interplay"
+__all__ = ["Saved", "decode", "encode", "load"]
 
-
-class _Header(msgspec.Struct):
-    format: str
-    version: int
-    result: msgspec.Raw
+_Records = Explanation | Attribution | Relevance | Stability | Comparison | Faithfulness
+Saved = _Records | Explanations
 
 
-def encode(result: Record) -> bytes:
-    return msgspec.json.encode({"format": _FORMAT, "version": VERSION, "result": result}) + b"\n"
+def load(path: FilePath) -> Saved:
+    """Open a saved result. It needs no model, and runs no code.
+
+    Args:
+        path: A file written by a result's `save`, or by `--out`.
+
+    Returns:
+        A result equal to the one that was saved.
+
+    Raises:
+        ValueError: If the file is not a result, is damaged, or has a newer format.
+
+    Example:
+        >>> import interplay as ip
+        >>> explanation = ip.explain(ip.Game.from_table([0, 1, 2, 7]))
+        >>> explanation.save("result.json")
+        >>> ip.load("result.json") == explanation
+        True
+    """
+    size = Path(path).stat().st_size
+    if size > MAX_BYTES:
+        raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MAX_BYTES:,}.")
+    return decode(Path(path).read_bytes(), path)
 
 
 def decode(content: bytes, source: object) -> Saved:
+    """The result in a file's content. `source` names the file in error messages."""
     try:
-        header = msgspec.json.decode(content, type=_Header)
-        if header.format != _FORMAT or header.version < 1:
-            raise ValueError(f"its format is {header.format!r}, version {header.version}")
-        if header.version <= VERSION:
-            result = msgspec.json.decode(header.result, type=Saved)
-            result.check()
-            return result
+        envelope = msgspec.json.decode(content, type=Envelope)
+        if envelope.format != FORMAT or envelope.version < 1:
+            raise ValueError(f"its format is {envelope.format!r}, version {envelope.version}")
+        if envelope.version <= VERSION:
+            return _decode_result(envelope.result)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise ValueError(f"{source} is not an interplay result, or is damaged: {error}") from None
     raise ValueError(
-        f"{source} has format version {header.version}, which is newer than this interplay reads ({VERSION}). "
+        f"{source} has format version {envelope.version}, which is newer than this interplay reads ({VERSION}). "
         "Upgrade interplay to open it."
     )
 
 
-def save(result: Record, path: str | PathLike[str]) -> None:
-    if len(content := encode(result)) > MOST_BYTES:  # it would not open again
-        raise ValueError(
-            f"The result has {len(content):,} bytes, and the limit for a file is {MOST_BYTES:,}. Use export()."
-        )
-    write_atomically(path, content)
-
-
-def load(path: str | PathLike[str]) -> Saved:
-    """Open a saved result. It needs no model."""
-    if (size := Path(path).stat().st_size) > MOST_BYTES:
-        raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MOST_BYTES:,}.")
-    return decode(Path(path).read_bytes(), path)
+def _decode_result(content: msgspec.Raw) -> Saved:
+    result = msgspec.json.decode(content, type=_Records | SavedExplanations)
+    if isinstance(result, SavedExplanations):
+        return result.restore()
+    result.check()
+    return result

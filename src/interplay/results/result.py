@@ -1,79 +1,159 @@
-"""What every result has: who played, how it was made, what it cost, and the ways to show and keep it."""
+"""What every result has: its players, how it was made, what it cost, and the ways to show and keep it.
 
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+The views are imported only when one is asked for, so that explaining loads no plotting library.
+"""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from interplay._utils.types import FilePath
 from interplay.core.facts import Facts
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Members
+from interplay.results import file_format
+from interplay.results.rows import AxisLabels, Listing
 from interplay.results.terms import Effects
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import pandas as pd
+    import shap
+    import shapiq
+    from matplotlib.axes import Axes
+    from rich.console import RenderableType
+
+    # Functions by the kind of plot. Each takes a record, the axes or None, and optionally `most`.
+    Plots = dict[str, Callable[..., Axes]]
 
 
-class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind", tag=str.lower):
-    """Anything that can be printed, plotted and saved."""
+class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
+    """Anything that can be printed, plotted and saved.
+
+    The `tag` of a subclass, and the names and order of its fields, are part of the file format.
+
+    Attributes:
+        players: The players' names.
+        facts: What the game said about itself: its target, scale, masking and input.
+    """
 
     players: tuple[str, ...]
     facts: Facts
 
     def check(self) -> None:
         """Raise ValueError where the parts of a loaded record contradict each other."""
-        if not self.players or len(self.facts.values) not in (0, len(self.players)):
+        n_players = len(self.players)
+        if n_players == 0 or len(self.facts.values) not in (0, n_players):
             raise ValueError("its facts do not match its players")
         for field in astuple(self):
-            for part in field if isinstance(field, tuple) else [field]:
+            parts = field if isinstance(field, tuple) else [field]
+            for part in parts:
                 if isinstance(part, Effects):
-                    part.check(len(self.players))
+                    part.check(n_players)
 
     def to_json(self) -> str:
-        from interplay.results.files import encode
+        """Encode the record.
 
-        return encode(self).decode()
+        Returns:
+            The text that `save` writes.
+        """
+        return file_format.encode(self).decode()
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write versioned JSON. The file is whole or as it was, whatever happens on the way."""
-        from interplay.results.files import save
+    def save(self, path: FilePath) -> None:
+        """Write versioned JSON that `load` opens. The file is whole or as it was, whatever happens on the way.
 
-        save(self, path)
+        Args:
+            path: The file to write.
+        """
+        file_format.save(self, path)
 
-    def plot(self, kind: str | None = None, *, ax: Any = None, most: int | None = None) -> Any:
-        """Draw on a Matplotlib `ax`, or on a new figure, and return it. `most` limits the terms or players shown."""
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        """The kinds of plot that suit this record, the default first."""
+        return tuple(self._plots())
+
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, most: int | None = None) -> "Axes":
+        """Draw a plot, without showing it.
+
+        Args:
+            kind: One of `plot_kinds`; by default the first.
+            ax: The Matplotlib axes to draw on; by default those of a new figure.
+            most: A limit on the terms or players shown.
+
+        Returns:
+            The axes.
+        """
         from interplay.views.plots import plot
 
-        return plot(self, kind, ax, most)
+        return plot(self, self._plots(), kind, ax, most)
 
-    def __rich__(self) -> Any:
-        from interplay.views.terminal import render
+    def _plots(self) -> "Plots":
+        raise NotImplementedError
 
-        return render(self)
+    def __rich__(self) -> "RenderableType":
+        raise NotImplementedError
 
     def __repr__(self) -> str:
-        from interplay.views.terminal import as_text
+        from interplay.views.terminal import plain
 
-        return as_text(self)
+        return plain(self.__rich__())
+
+
+class InteractionValues(NamedTuple):
+    """A result in shapiq's conventions: the name of an index, the empty set's value, and the other sets' values."""
+
+    index_name: str
+    baseline: float
+    values: dict[Members, float]
 
 
 class Result(Record, frozen=True, kw_only=True, dict=True):
-    """What a method makes of a game."""
+    """What a method makes of a game.
+
+    Attributes:
+        prediction: The score with every player present.
+        method: The name of the method.
+        options: The method's options, as JSON values.
+        seed: The seed that it ran with.
+        masks: The masks scored, the checks included.
+        calls: The rows of model input that they took.
+        notes: What a reader must know to trust the result.
+    """
 
     prediction: float
     method: str = ""
     options: dict[str, Any] = {}
     seed: int = 0
-    masks: int = 0  # scored, the checks included
-    calls: int = 0  # rows of model input
-    notes: tuple[str, ...] = ()  # what a reader must know to trust the result
+    masks: int = 0
+    calls: int = 0
+    notes: tuple[str, ...] = ()
 
-    def player_totals(self) -> Floats:
-        raise NotImplementedError
+    if TYPE_CHECKING:
+        # Each subclass declares this field itself, because the order of the fields is part of the file format.
+        @property
+        def listed(self) -> Effects: ...
+
+    def check(self) -> None:
+        super().check()
+        facts = self.facts
+        if len(facts.places) not in (0, len(self.players)):
+            raise ValueError("its facts do not match its players")
+        if facts.spans and not all(0 <= place < len(facts.spans) for group in self.places for place in group):
+            raise ValueError("a player has no place in its texts")
+        if not all(0 <= span.text < len(facts.texts) for span in facts.spans):
+            raise ValueError("a player lies outside its texts")
+
+    @property
+    def terms(self) -> "pd.DataFrame":
+        """One row a set of players, largest first: players, indices, order, effect and any bounds."""
+        return self.listed.frame(self.players)
 
     @property
     def totals(self) -> "pd.Series":
-        """One number for each player: its Shapley value, or else its Banzhaf value or its relevance."""
+        """One number for each player: its Shapley value, or else its own value or its relevance."""
         import pandas as pd
 
         return pd.Series(self.player_totals(), index=list(self.players), name="total")
@@ -83,41 +163,157 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         """Each player's places among the input's own players. They differ after a focus or a grouping."""
         return self.facts.places or tuple((place,) for place in range(len(self.players)))
 
-    def check(self) -> None:
-        super().check()
-        n = len(self.players)
-        if len(self.facts.places) not in (0, n):
-            raise ValueError("its facts do not match its players")
-        if self.facts.spans and not all(0 <= place < len(self.facts.spans) for group in self.places for place in group):
-            raise ValueError("a player has no place in its texts")
-        if any(not 0 <= span.text < len(self.facts.texts) for span in self.facts.spans):
-            raise ValueError("a player lies outside its texts")
+    def player_totals(self) -> Floats:
+        """Compute `totals` without pandas.
 
-    def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """A report in one file, which makes no network request. It is returned and, given a path, written."""
-        from interplay.views.report import to_html
+        Returns:
+            One number for each player.
+        """
+        raise NotImplementedError
 
-        return to_html(self, path)
+    def to_html(self, path: FilePath | None = None) -> str:
+        """Make a report in one file, which makes no network request.
 
-    def export(self, path: str | PathLike[str]) -> None:
-        """Write the terms as a .csv or a .parquet file."""
+        Args:
+            path: Where to write it, if anywhere.
+
+        Returns:
+            The page.
+        """
+        from interplay.views.pages.rendering import write_page
+
+        return write_page(self._page(), path)
+
+    def export(self, path: FilePath) -> None:
+        """Write `terms` as a table.
+
+        Args:
+            path: A file that ends in .csv or .parquet.
+        """
         from interplay.views.exports import export
 
         export(self, path)
 
-    def to_shap(self) -> Any:
-        """Each player's total as a `shap.Explanation`."""
+    def to_shap(self) -> "shap.Explanation":
+        """Convert the result for shap's plots.
+
+        Returns:
+            The totals, with the base value that makes them add up to the prediction.
+        """
         from interplay.views.exports import to_shap
 
         return to_shap(self)
 
-    def to_shapiq(self) -> Any:
-        """The terms as `shapiq.InteractionValues`."""
+    def to_shapiq(self) -> "shapiq.InteractionValues":
+        """Convert the result for shapiq's plots.
+
+        Returns:
+            The terms, with pairs positive for synergy, and OR terms rewritten as AND terms.
+        """
         from interplay.views.exports import to_shapiq
 
         return to_shapiq(self)
 
-    def _repr_html_(self) -> str:
-        from interplay.views.report import framed
+    # The members below are what the views ask of a result.
 
-        return framed(self)
+    @property
+    def masked_score(self) -> float | None:
+        """The score with every player removed, if the method scored it."""
+        return None
+
+    @property
+    def effect_scale(self) -> float:
+        """The size of the largest effect, which sets the digits shown."""
+        return self.listed.largest_size
+
+    @property
+    def salience_threshold(self) -> float | None:
+        """The size from which an effect is salient, if the method tells salient effects from others."""
+        return None
+
+    @property
+    def noise_used(self) -> str | None:
+        """How the input is perturbed, if the result can depend on that."""
+        return None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the effects are known to be computed exactly, not sampled or fitted."""
+        return False
+
+    @property
+    def axis_labels(self) -> AxisLabels:
+        raise NotImplementedError
+
+    def caption(self) -> list[str]:
+        """Say what the numbers are, and how far they can be trusted.
+
+        Returns:
+            Short phrases, for a view to join.
+        """
+        raise NotImplementedError
+
+    def quality_figures(self) -> dict[str, str]:
+        """Format the fidelity and the churn, for results that have them.
+
+        Returns:
+            Each figure as text, by its name.
+        """
+        return {}
+
+    def summary_rows(self, limit: int) -> Listing:
+        """List the result as a report does.
+
+        Args:
+            limit: The most terms to list.
+
+        Returns:
+            The largest terms, any remainders, and the count of terms that no row stands for.
+        """
+        return self.listed.largest(limit)
+
+    def bar_rows(self, limit: int) -> Listing:
+        """List the result as a bar plot does.
+
+        Args:
+            limit: The most bars.
+
+        Returns:
+            The largest bars, and the count of the rest.
+        """
+        return self.listed.largest(limit)
+
+    def pair_matrix(self, players: Sequence[int]) -> Floats:
+        """Collect the effects of pairs.
+
+        Args:
+            players: Indices of players, in rising order.
+
+        Returns:
+            A square matrix with each pair's effect below the diagonal, or NaN if the pair has none.
+        """
+        position_of = {player: position for position, player in enumerate(players)}
+        matrix = np.full((len(players), len(players)), np.nan)
+        for pair in np.flatnonzero(self.listed.orders == 2):
+            first, second = self.listed.indices[pair]
+            if first in position_of and second in position_of:
+                matrix[position_of[second], position_of[first]] = self.listed.effects[pair]
+        return matrix
+
+    def interaction_values(self) -> InteractionValues:
+        """Restate the terms in shapiq's conventions.
+
+        Returns:
+            What `to_shapiq` is built from.
+        """
+        raise NotImplementedError
+
+    def _page(self) -> str:
+        from interplay.views.pages.report import report_page
+
+        return report_page(self)
+
+    def _repr_html_(self) -> str:
+        from interplay.views.pages.report import notebook_frame
+
+        return notebook_frame(self)

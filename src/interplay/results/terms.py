@@ -1,12 +1,13 @@
-"""A list of effects on sets of players."""
+"""Lists of effects on sets of players."""
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from interplay.core.subsets import (
     Floats,
@@ -19,64 +20,113 @@ from interplay.core.subsets import (
     to_keys,
     to_members,
 )
+from interplay.results.formatting import count
+from interplay.results.rows import Listing, Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_MAX_TABLE_PLAYERS = 24  # Beyond this, a table of all subsets takes too much memory.
+
 
 class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
-    """Effects in order of size, largest first."""
+    """Effects in order of size, largest first. Every field is a column with one entry for each effect.
+
+    Attributes:
+        indices: The players of each effect.
+        effects: Their values.
+    """
 
     indices: tuple[Members, ...]
     effects: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        columns = (getattr(self, field) for field in self.__struct_fields__)
-        if any(column is not None and len(column) != len(self.indices) for column in columns):
-            raise ValueError("the columns of a list of effects differ in length")
+        for column in astuple(self):
+            if column is not None and len(column) != len(self.indices):
+                raise ValueError("the columns of a list of effects differ in length")
 
     def __len__(self) -> int:
         return len(self.indices)
 
-    def check(self, n: int) -> None:
-        if not all(self.indices) or not set(chain.from_iterable(self.indices)) <= set(range(n)):
+    def check(self, n_players: int) -> None:
+        """Raise ValueError unless every effect belongs to players who exist."""
+        named = set(chain.from_iterable(self.indices))
+        if not all(self.indices) or not named <= set(range(n_players)):
             raise ValueError("a term names no player, or one that does not exist")
 
     @classmethod
     def ranked(
         cls, indices: Sequence[Members], effects: Sequence[float] | Floats, **columns: Sequence[object] | Floats
     ) -> Self:
-        order = np.argsort(-np.abs(effects), kind="stable")
-        sorted_columns = {
-            name: tuple(np.asarray(column)[order].tolist()) for name, column in {"effects": effects, **columns}.items()
-        }
-        return cls(tuple(indices[place] for place in order.tolist()), **sorted_columns)
+        """Build the list from columns in any order."""
+        ranking = np.argsort(-np.abs(effects), kind="stable")
+        unsorted = {"effects": effects, **columns}
+        sorted_columns = {name: tuple(np.asarray(column)[ranking].tolist()) for name, column in unsorted.items()}
+        sorted_indices = tuple(indices[position] for position in ranking.tolist())
+        return cls(sorted_indices, **sorted_columns)
 
     @cached_property
     def orders(self) -> Integers:
+        """The number of players in each effect."""
         return np.fromiter(map(len, self.indices), np.int64, len(self))
 
     @cached_property
     def members(self) -> Integers:
-        """The players of all terms, one term after another."""
+        """The players of all effects, one effect after another."""
         return np.fromiter(chain.from_iterable(self.indices), np.int64, self.orders.sum())
 
-    def singles(self, n: int) -> Floats:
-        single = self.orders == 1
-        return np.bincount(self.members[(self.orders.cumsum() - 1)[single]], np.array(self.effects)[single], n).astype(
-            float
-        )
+    @cached_property
+    def is_or(self) -> Masks:
+        """Which effects are OR terms."""
+        return np.zeros(len(self), bool)
 
-    def shares(self, n: int) -> Floats:
+    @property
+    def largest_size(self) -> float:
+        return abs(self.effects[0]) if self.effects else 0.0
+
+    def singles(self, n_players: int) -> Floats:
+        """Each player's effect alone, or 0 if it has none."""
+        is_single = self.orders == 1
+        last_members = self.members[self.orders.cumsum() - 1]
+        return np.bincount(last_members[is_single], np.array(self.effects)[is_single], n_players).astype(float)
+
+    def shares(self, n_players: int) -> Floats:
         """Each player's total when every effect is split evenly among its players."""
-        return np.bincount(self.members, np.repeat(self.effects / self.orders, self.orders), n).astype(float)
+        shares = np.repeat(self.effects / self.orders, self.orders)
+        return np.bincount(self.members, shares, n_players).astype(float)
 
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
+        """One row an effect, with the names of its `players`."""
         import pandas as pd
 
         names = [tuple([players[index] for index in members]) for members in self.indices]
-        sets = {"players": pd.Series(names, dtype=object), "indices": pd.Series(self.indices, dtype=object)}
-        return pd.DataFrame({**sets, "order": self.orders, "effect": np.array(self.effects, float)})
+        return pd.DataFrame(
+            {
+                "players": pd.Series(names, dtype=object),
+                "indices": pd.Series(self.indices, dtype=object),
+                "order": self.orders,
+                "effect": np.array(self.effects, float),
+            }
+        )
+
+    def row(self, position: int) -> Row:
+        return Row("joint", self.indices[position], self.effects[position])
+
+    def largest(self, limit: int, where: Masks | None = None) -> Listing:
+        """The largest effects, of all or of those `where` a mask is true."""
+        positions = range(len(self)) if where is None else np.flatnonzero(where)
+        rows = [self.row(position) for position in positions[:limit]]
+        return Listing(rows, len(positions) - len(rows))
+
+    def largest_interactions(self, limit: int) -> list[Row]:
+        """The largest effects of two or more players. It reads no further than it must."""
+        positions = (position for position, members in enumerate(self.indices) if len(members) > 1)
+        return [self.row(position) for position in islice(positions, limit)]
+
+    def remainder(self, n_listed: int, noun: str) -> Row:
+        """One row for all effects after the first `n_listed`."""
+        total = sum(islice(self.effects, n_listed, None))
+        return Row("smaller", (), total, title=count(len(self) - n_listed, f"smaller {noun}"))
 
 
 class Terms(Effects, frozen=True, dict=True):
@@ -88,30 +138,49 @@ class Terms(Effects, frozen=True, dict=True):
     def from_tables(cls, effects: Floats) -> "Terms":
         """The non-zero entries of a table of AND effects stacked on one of OR effects."""
         flat = effects.ravel()
-        places = np.flatnonzero(flat)
-        places = places[np.argsort(-np.abs(flat[places]), kind="stable")]
-        is_or, codes = np.divmod(places, effects.shape[1])
+        positions = np.flatnonzero(flat)
+        positions = positions[np.argsort(-np.abs(flat[positions]), kind="stable")]
+        is_or, codes = np.divmod(positions, effects.shape[1])
         kinds = np.array(["and", "or"], object)[is_or]
-        return cls(to_members(codes, player_count(effects)), tuple(flat[places].tolist()), tuple(kinds))
+        return cls(to_members(codes, player_count(effects)), tuple(flat[positions].tolist()), tuple(kinds))
 
     @cached_property
     def is_or(self) -> Masks:
         return np.array(self.kinds, object) == "or"
 
     def as_dict(self) -> dict[tuple[str, Members], float]:
-        return dict(zip(zip(self.kinds, self.indices, strict=True), self.effects, strict=True))
+        """Each effect under its kind and its players."""
+        keys = zip(self.kinds, self.indices, strict=True)
+        return dict(zip(keys, self.effects, strict=True))
 
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
         return super().frame(players).assign(kind=list(self.kinds))
 
+    def row(self, position: int) -> Row:
+        return Row(self.kinds[position], self.indices[position], self.effects[position])
+
     def sums(self, masks: Masks) -> Floats:
         """For each mask, the sum of the effects that it switches on."""
-        n, effects = masks.shape[1], np.array(self.effects, float)
-        if n <= 24 and 1 << n < len(self) * len(masks):
-            codes = np.bincount(np.repeat(np.arange(len(self)), self.orders), 2.0**self.members).astype(np.int64)
-            table = np.bincount(codes + (self.is_or << n), effects, 2 << n).reshape(2, -1)
-            return (subset_sums(table[0]) + meeting_sums(table[1]))[to_keys(masks)]
-        kept, total = {player: masks[:, player].copy() for player in set(self.members.tolist())}, np.zeros(len(masks))
-        for members, is_or, effect in zip(self.indices, self.is_or, effects, strict=True):
-            total += effect * reduce(np.logical_or if is_or else np.logical_and, map(kept.__getitem__, members))
-        return total
+        n_masks, n_players = masks.shape
+        if n_players <= _MAX_TABLE_PLAYERS and 2**n_players < len(self) * n_masks:
+            return self._table_of_sums(n_players)[to_keys(masks)]
+        return self._sums_term_by_term(masks)
+
+    def _table_of_sums(self, n_players: int) -> Floats:
+        term_of_member = np.repeat(np.arange(len(self)), self.orders)
+        codes = np.bincount(term_of_member, 2.0**self.members).astype(np.int64)
+        # The table of OR effects follows the table of AND effects.
+        size = 2**n_players
+        positions = codes + np.where(self.is_or, size, 0)
+        and_table, or_table = np.bincount(positions, np.array(self.effects, float), 2 * size).reshape(2, size)
+        return subset_sums(and_table) + meeting_sums(or_table)
+
+    def _sums_term_by_term(self, masks: Masks) -> Floats:
+        # Copies make each player's column contiguous, and so quicker to combine.
+        is_kept = {player: masks[:, player].copy() for player in set(self.members.tolist())}
+        sums = np.zeros(len(masks))
+        for members, is_or, effect in zip(self.indices, self.is_or, np.array(self.effects, float), strict=True):
+            combine = np.logical_or if is_or else np.logical_and
+            is_on = reduce(combine, map(is_kept.__getitem__, members))
+            sums += effect * is_on
+        return sums

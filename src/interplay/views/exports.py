@@ -1,87 +1,134 @@
 """Results for other tools: tables of terms, shap and shapiq."""
 
 import json
-from collections import defaultdict
-from importlib import import_module
-from itertools import combinations
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from interplay._utils.files import write_atomically
-from interplay.core.subsets import Members, all_masks, and_effects, to_members
-from interplay.results.estimates import Relevance
-from interplay.results.explanation import Explanation
-from interplay.views import formatting, rows
+from interplay._utils.types import FilePath
+from interplay.core.subsets import Members
+from interplay.results.by_target import Explanations, target_text
+from interplay.results.result import Result
+from interplay.results.rows import Row
+from interplay.views import formatting
 
-_LARGEST_TABLE = 20
+if TYPE_CHECKING:
+    import pandas as pd
+    import shap
+    import shapiq
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def export(result: Any, path: str | PathLike[str]) -> None:
-    frame, names, ending = result.terms, formatting.names(result), Path(path).suffix.lower()
-    kinds = frame.get("kind", ["joint"] * len(frame))
-    labels = [
-        "other players" if kind == "others" else rows.Row(kind, members, 0).label(names)
-        for kind, members in zip(kinds, frame.indices, strict=True)
+def export(result: Result, path: FilePath) -> None:
+    """Write a result's terms, each with its label."""
+    terms = result.terms
+    terms.insert(0, "term", _term_labels(terms, formatting.names(result)))
+    _write_table(terms, path, text_columns=["term"])
+
+
+def export_targets(results: Explanations[Result], path: FilePath) -> None:
+    """Write the terms of all targets. A column has one type, so contrasts and labels of mixed types become text."""
+    terms = results.terms
+    first = next(iter(results.values()))
+    terms.insert(1, "term", _term_labels(terms, formatting.names(first)))
+    text_columns = ["term"]
+    if terms["target"].dtype.kind not in "biuf":
+        terms["target"] = [formatting.printable(target_text(target)) for target in terms["target"]]
+        text_columns.append("target")
+    _write_table(terms, path, text_columns)
+
+
+def _term_labels(terms: "pd.DataFrame", names: list[str]) -> list[str]:
+    # Only AND-OR terms have a kind.
+    kinds = terms["kind"].fillna("joint") if "kind" in terms else ["joint"] * len(terms)
+    return [
+        "other players" if kind == "others" else Row(kind, members, 0).label(names)
+        for kind, members in zip(kinds, terms.indices, strict=True)
     ]
-    frame.insert(0, "term", labels)
-    if ending == ".parquet":
-        write_atomically(path, frame.to_parquet(index=False))
-    elif ending == ".csv":
-        # A spreadsheet would run a cell that starts like a formula. The lists start with a bracket, and are exact.
-        frame["term"] = ["'" * (label.lstrip()[:1] in tuple("=+-@")) + label for label in labels]
-        for column in "players", "indices":
-            frame[column] = [json.dumps(value, ensure_ascii=False) for value in frame[column]]
-        write_atomically(path, frame.to_csv(index=False).encode("utf-8-sig"))
+
+
+def _write_table(terms: "pd.DataFrame", path: FilePath, text_columns: list[str]) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".parquet":
+        write_atomically(path, terms.to_parquet(index=False))
+    elif suffix == ".csv":
+        write_atomically(path, _to_csv(terms, text_columns))
     else:
         raise ValueError(f"{path} must end in .csv or .parquet.")
 
 
-def to_shap(result: Any) -> Any:
-    """shap's plots add values up to the prediction, so the base is whatever makes that so."""
-    values, facts = result.player_totals(), result.facts
-    data = np.array([name + " " for name in result.players] if facts.texts else facts.values, object)
-    return import_module("shap").Explanation(
+def _to_csv(terms: "pd.DataFrame", text_columns: list[str]) -> bytes:
+    for column in text_columns:
+        terms[column] = [_spreadsheet_safe(text) for text in terms[column].tolist()]
+    # A JSON list starts with a bracket, so these cells are safe, and keep the names exactly.
+    for column in "players", "indices":
+        terms[column] = [json.dumps(value, ensure_ascii=False) for value in terms[column]]
+    return terms.to_csv(index=False).encode("utf-8-sig")
+
+
+def _spreadsheet_safe(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def to_shap(result: Result) -> "shap.Explanation":
+    """shap's plots add the values up to the prediction, so the base value is whatever makes that so."""
+    import shap
+
+    values = result.player_totals()
+    return shap.Explanation(
         values,
         base_values=result.prediction - values.sum(),
-        data=data if len(data) else None,
+        data=_shap_data(result),
         feature_names=formatting.names(result),
     )
 
 
-def to_shapiq(result: Any) -> Any:
-    if isinstance(result, Explanation):
-        index, baseline, values = "Moebius", result.baseline, _as_and(result)
-    else:
-        preddiff, listed = isinstance(result, Relevance), result.listed
-        index, baseline = ("Co-Moebius", result.prediction) if preddiff else (result.index, result.baseline)
-        signs = (-1.0) ** (listed.orders + 1) if preddiff else 1.0  # shapiq's pairs are positive for synergy
-        values = dict(zip(listed.indices, (signs * np.array(listed.effects)).tolist(), strict=True))
-    values = {(): baseline} | {(player,): 0.0 for player in range(len(result.players))} | values
-    return import_module("shapiq").InteractionValues(
-        np.array(list(values.values())),
-        index=index,
-        max_order=max(map(len, values)),
-        min_order=0,
-        n_players=len(result.players),
-        interaction_lookup={members: place for place, members in enumerate(values)},
-        estimated=getattr(result.listed, "low", None) is not None or result.method == "Concise",
-        estimation_budget=result.masks,
-        baseline_value=baseline,
+def targets_to_shap(results: Explanations[Result]) -> "shap.Explanation":
+    """The layout that shap gives one input of a model with several outputs: players × targets."""
+    import shap
+
+    first = next(iter(results.values()))
+    values = np.column_stack([result.player_totals() for result in results.values()])
+    predictions = np.array([result.prediction for result in results.values()])
+    data = _shap_data(first)
+    return shap.Explanation(
+        values,
+        base_values=predictions - values.sum(axis=0),
+        # shap finds the axis of the outputs from the shape of the data, so it always gets some.
+        data=np.full(len(values), "", object) if data is None else data,
+        feature_names=formatting.names(first),
+        output_names=list(results.target_names),
     )
 
 
-def _as_and(explanation: Explanation) -> dict[Members, float]:
-    """shapiq has no OR terms. One is the alternating sum of the AND terms of its subsets."""
-    if (n := len(explanation.players)) <= _LARGEST_TABLE:
-        effects = and_effects(explanation.predict(all_masks(n)) - explanation.baseline)
-        codes = np.flatnonzero(np.abs(effects) > 1e-9 * np.abs(effects).max())
-        return dict(zip(to_members(codes, n), effects[codes].tolist(), strict=True))
-    values = defaultdict(float, zip(explanation.others.indices, explanation.others.effects, strict=True))
-    for (kind, members), effect in explanation.listed.as_dict().items():
-        for size in range(1, len(members) + 1) if kind == "or" else [len(members)]:
-            for subset in combinations(members, size):
-                values[subset] += effect * (-1) ** ((size + 1) * (kind == "or"))
-    return dict(values)
+def _shap_data(result: Result) -> np.ndarray | None:
+    """The words of a text, each with the space that shap's text plot expects, or the players' values."""
+    if result.facts.texts:
+        return np.array([word + " " for word in result.players], object)
+    return np.array(result.facts.values, object) if result.facts.values else None
+
+
+def to_shapiq(result: Result) -> "shapiq.InteractionValues":
+    import shapiq
+
+    index_name, baseline, effects = result.interaction_values()
+    n_players = len(result.players)
+    # shapiq's plots expect the empty set and every single player.
+    values: dict[Members, float] = {(): baseline}
+    values.update({(player,): 0.0 for player in range(n_players)})
+    values.update(effects)
+    return shapiq.InteractionValues(
+        np.array(list(values.values())),
+        index=index_name,
+        max_order=max(map(len, values)),
+        min_order=0,
+        n_players=n_players,
+        interaction_lookup={members: position for position, members in enumerate(values)},
+        estimated=not result.is_exact,
+        estimation_budget=result.masks,
+        baseline_value=baseline,
+    )

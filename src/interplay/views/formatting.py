@@ -1,157 +1,142 @@
 """Results in words, the same in every view."""
 
 import math
-import unicodedata
 from collections import Counter
-from typing import Any
 
-from interplay.results.estimates import Attribution, Relevance
-from interplay.results.explanation import Explanation
+from interplay.results.formatting import count, percent, printable, rounded_percent
 from interplay.results.result import Record, Result
 
-_DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+__all__ = [
+    "cost",
+    "count",
+    "decimals",
+    "headline",
+    "labels",
+    "names",
+    "notes",
+    "percent",
+    "printable",
+    "rounded_percent",
+    "settings",
+    "shortened",
+    "signed",
+]
+
+_SIGNIFICANT_DIGITS = 3
+# Numbers on a scale outside this range are written with an exponent.
+_MIN_PLAIN_SCALE = 1e-4
+_MAX_PLAIN_SCALE = 1e9
+_MAX_OPTION_LENGTH = 40
 
 
-def printable(text: str, spared: str = "") -> str:
-    """Text with its control characters spelled out, so that none can steer a terminal or reorder a line."""
-    if text.isprintable():
-        return text
-    return "".join(
-        char.encode("unicode_escape").decode()
-        if char not in spared
-        and (unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _DIRECTION_CONTROLS)
-        else char
-        for char in text
-    )
-
-
-def names(result: Record) -> list[str]:
-    """The players' names; one that repeats carries its occurrence, as in the#2."""
-    counts, seen, labels = Counter(result.players), Counter[str](), []
-    for name in result.players:
+def names(record: Record) -> list[str]:
+    """The players' names. One that repeats carries its occurrence, as in "the#2"."""
+    counts = Counter(record.players)
+    seen = Counter[str]()
+    distinct = []
+    for name in record.players:
         seen[name] += 1
-        labels.append(printable(name) + (f"#{seen[name]}" if counts[name] > 1 else ""))
-    return labels
+        suffix = f"#{seen[name]}" if counts[name] > 1 else ""
+        distinct.append(printable(name) + suffix)
+    return distinct
 
 
-def labels(result: Record) -> list[str]:
-    """The names with their values, as in "age = 52"."""
-    values = result.facts.values or [""] * len(result.players)
-    return [
-        f"{name} = {printable(value)}" if value else name for name, value in zip(names(result), values, strict=True)
-    ]
+def labels(record: Record) -> list[str]:
+    """The players' names with their values, as in "age = 52"."""
+    if not record.facts.values:
+        return names(record)
+    pairs = zip(names(record), record.facts.values, strict=True)
+    return [f"{name} = {printable(value)}" if value else name for name, value in pairs]
 
 
-def scale(result: Any) -> float:
-    """The size of a result's largest effect."""
-    return max(map(abs, (*result.listed.effects[:1], *getattr(result, "shapley", ()))), default=0.0)
-
-
-def headline(result: Result) -> str:
-    baseline = getattr(result, "baseline", None)
-    masked = "" if baseline is None else f"    all masked {signed(baseline, scale(result))}"
-    return prediction(result, scale(result)) + masked
+def shortened(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
 def decimals(scale: float) -> int | None:
-    """For the three digits that `scale` has, or None where that takes an exponent."""
-    return max(2 - math.floor(math.log10(scale)), 0) if 1e-4 <= (scale := abs(scale) or 1.0) < 1e9 else None
+    """The decimal places that give `scale` three significant digits, or None if that takes an exponent."""
+    scale = abs(scale) or 1.0
+    if not _MIN_PLAIN_SCALE <= scale < _MAX_PLAIN_SCALE:
+        return None
+    return max(_SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(scale)), 0)
 
 
 def signed(value: float, scale: float) -> str:
+    """A value with its sign, to the decimal places that suit `scale`."""
     places = decimals(scale)
-    return (f"{value:+.2e}" if places is None else f"{value:+z,.{places}f}").replace("-", "−")
+    text = f"{value:+.2e}" if places is None else f"{value:+z,.{places}f}"
+    return text.replace("-", "−")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """Rounded down, so that 100 % means it."""
-    return f"{math.floor(100 * share + 1e-4)} %" if share >= 0 else "none"
-
-
-def prediction(result: Result, scale: float) -> str:
+def headline(result: Result, separator: str) -> str:
+    """The prediction and, after the separator, the score with every player removed."""
+    scale = result.effect_scale
     text = f"{printable(result.facts.score)} {signed(result.prediction, scale)}"
-    if result.facts.score not in ("log-odds", "log₂ probability") or " vs " in (result.facts.target or ""):
-        return text
-    p = (
-        (1 + math.tanh(result.prediction / 2)) / 2
-        if result.facts.score == "log-odds"
-        else 2 ** min(result.prediction, 0)
-    )
-    return f"{text} (p {'> 0.999' if p > 0.9995 else '< 0.001' if p < 0.0005 else f'= {p:.3f}'})"
+    probability = _probability(result)
+    if probability is not None:
+        text += f" ({_probability_text(probability)})"
+    if result.masked_score is not None:
+        text += f"{separator}all masked {signed(result.masked_score, scale)}"
+    return text
 
 
-def quality(explanation: Explanation) -> list[str]:
-    terms, churn = len(explanation.listed), explanation.churn
-    subject = count(terms, "term") + (" and the other players" if len(explanation.others) else "")
-    verb = "explains" if subject == "1 term" else "explain"
-    masks = "unseen masks" if explanation.sampled else "masks"
-    parts = [
-        f"{subject} {verb} {percent(explanation.fidelity)} of the variation over {masks}",
-        f"{percent(explanation.near_fidelity)} near the input",
-        "churn not measured" if churn is None else f"{100 * churn:.0f} % of salient terms change on a rerun",
-    ]
-    if (certificate := explanation.certificate) is not None:
-        parts.append(f"certified gap {certificate.gap:.1g}")
-    return parts
+def _probability(result: Result) -> float | None:
+    """The probability that the prediction stands for, if it stands for one. That of a contrast does not."""
+    if " vs " in (result.facts.target or ""):
+        return None
+    if result.facts.score == "log-odds":
+        return (1 + math.tanh(result.prediction / 2)) / 2  # This form of the sigmoid cannot overflow.
+    if result.facts.score == "log₂ probability":
+        return 2 ** min(result.prediction, 0)
+    return None
+
+
+def _probability_text(probability: float) -> str:
+    if probability > 0.9995:
+        return "p > 0.999"
+    if probability < 0.0005:
+        return "p < 0.001"
+    return f"p = {probability:.3f}"
 
 
 def cost(result: Result) -> list[str]:
-    masking = f" with {printable(result.facts.masking)}" if result.facts.masking else ""
-    rows = [f"{count(result.calls, 'model row')}"] if result.calls not in (0, result.masks) else []
-    return [count(result.masks, "mask") + masking, *rows]
+    """The masks that were scored and, if that is another number, the rows of model input."""
+    masks = count(result.masks, "mask")
+    if result.facts.masking:
+        masks += f" with {printable(result.facts.masking)}"
+    if result.calls in (0, result.masks):
+        return [masks]
+    return [masks, count(result.calls, "model row")]
 
 
 def settings(result: Result) -> list[str]:
+    """The method with its options, and whatever else the numbers depend on."""
     facts = result.facts
-    options = ", ".join(f"{name}={_short(value)}" for name, value in result.options.items())
-    parts = [f"{result.method}({options})", f"seed {result.seed}"]
-    if facts.noise and isinstance(result, Explanation):
-        parts.append(f"noise {facts.noise}")
+    parts = []
+    if result.method:
+        options = (f"{name}={shortened(repr(value), _MAX_OPTION_LENGTH)}" for name, value in result.options.items())
+        parts += [f"{result.method}({', '.join(options)})", f"seed {result.seed}"]
+    if result.noise_used:
+        parts.append(f"noise {result.noise_used}")
     if facts.imputer_errors:
-        parts.append(
-            "held-out errors: " + ", ".join(f"{name} {error:.3f}" for name, error in facts.imputer_errors.items())
-        )
+        errors = (f"{name} {error:.3f}" for name, error in facts.imputer_errors.items())
+        parts.append(f"held-out errors: {', '.join(errors)}")
     if facts.floor is not None:
         parts.append(f"a probability of 0 counts as {facts.floor:.2g}")
     if facts.context:
         parts.append(f"{count(facts.context, 'more player')} kept as context")
-    return [printable(part) for part in parts + [facts.route] * bool(facts.route) if part]
-
-
-def _short(value: object) -> str:
-    return text if len(text := repr(value)) <= 40 else text[:39] + "…"
+    if facts.route:
+        parts.append(facts.route)
+    return [printable(part) for part in parts]
 
 
 def notes(result: Result) -> list[str]:
-    found = [printable(note) for note in result.notes]
-    if (rounding := result.facts.rounding) is not None:
-        found.append(
+    """What a reader must know to trust the result."""
+    sentences = [printable(note) for note in result.notes]
+    rounding = result.facts.rounding
+    if rounding is not None:
+        sentences.append(
             f"The model runs in half precision: scores carry rounding of about {rounding:.2g}, and an exact effect "
             "of k players 2^(k/2) times that. Use float32 for small or high-order effects."
         )
-    return found
-
-
-def reading(result: Result) -> list[str]:
-    """What the numbers are, and how far they can be trusted."""
-    if isinstance(result, Explanation):
-        return quality(result)
-    if isinstance(result, Attribution):
-        name = {"SV": "Shapley values", "BV": "Banzhaf values"}.get(result.index, printable(result.index))
-        parts = [f"exact {name}" if result.listed.low is None else f"sampled {name}, with 95 % intervals"]
-        return parts + ["a pair's value is positive for synergy"] * (result.listed.orders.max(initial=0) > 1).item()
-    assert isinstance(result, Relevance)
-    parts = ["a relevance is what the score loses when the player is replaced"]
-    if len(result.sets):
-        parts += ["a pair's joint effect is negative for synergy", "its shielded effect, like Shapley's, is positive"]
-    if result.draws > 1:
-        parts.append(
-            f"{100 * result.confidence:g} % intervals from {result.draws:,} {'factorised ' * result.factorised}draws"
-        )
-    if result.training_size:
-        parts.append(f"Laplace correction for {count(result.training_size, 'row')}")
-    return parts + ([f"temperature {result.temperature:.3g}"] if result.temperature else [])
+    return sentences

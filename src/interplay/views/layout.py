@@ -5,51 +5,59 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from interplay.core.subsets import Integers
+from interplay.core.subsets import Floats, Integers, Masks
 from interplay.results.result import Result
 
+_CONTEXT = -1  # The owner of a pixel that belongs to no player.
 
-def _owners(result: Result) -> dict[int, int]:
+
+def _player_of_place(result: Result) -> dict[int, int]:
     return {place: player for player, places in enumerate(result.places) for place in places}
 
 
-def pieces(result: Result) -> Iterator[tuple[str, int | None]]:
-    """The text from start to end, in stretches that are a player's or context."""
-    owners = _owners(result)
-    for number, text in enumerate(result.facts.texts):
+def text_pieces(result: Result) -> Iterator[tuple[str, int | None]]:
+    """The texts from start to end, in pieces, each with its player or None for context. A newline parts two texts."""
+    player_of_place = _player_of_place(result)
+    texts = result.facts.texts
+    for number, text in enumerate(texts):
         end = 0
         for place, span in enumerate(result.facts.spans):
-            if span.text == number and place in owners:
+            if span.text == number and place in player_of_place:
                 yield text[end : span.start], None
-                yield text[span.start : span.end], owners[place]
+                yield text[span.start : span.end], player_of_place[place]
                 end = span.end
-        yield text[end:] + "\n" * (number + 1 < len(result.facts.texts)), None
+        separator = "\n" if number + 1 < len(texts) else ""
+        yield text[end:] + separator, None
 
 
 def picture(result: Result) -> tuple[np.ndarray, Integers]:
-    """The pixels, and each one's player or −1."""
+    """The pixels, and the owner of each: its player, or −1 for context."""
+    pixels = _decode_png(result.facts.picture)
+    segments = _decode_png(result.facts.segments)
+    player_of_place = _player_of_place(result)
+    # Segment 0 is context, and segment k is the place k − 1.
+    owners = [_CONTEXT] + [player_of_place.get(place, _CONTEXT) for place in range(segments.max())]
+    return pixels, np.array(owners)[segments]
+
+
+def _decode_png(content: bytes) -> np.ndarray:
     from PIL import Image
 
     try:
-        pixels, labels = (
-            np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]))
-            for png in (result.facts.picture, result.facts.segments)
-        )
+        return np.asarray(Image.open(io.BytesIO(content), formats=["PNG"]))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"The result's picture is damaged: {error}") from None
-    owners = _owners(result)
-    return pixels, np.array([owners.get(place, -1) for place in range(-1, labels.max())])[labels]
 
 
-def outlines(inside: np.ndarray) -> list[np.ndarray]:
+def outlines(region: Masks) -> list[Floats]:
     """The borders of a region, as closed lines of (x, y) with pixel centres at whole numbers."""
     from contourpy import contour_generator
 
-    rows, columns = (np.flatnonzero(inside.any(axis)) for axis in (1, 0))
+    rows = np.flatnonzero(region.any(axis=1))
+    columns = np.flatnonzero(region.any(axis=0))
     if not len(rows):
         return []
-    box = np.pad(inside[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    return [
-        np.asarray(line) + np.array([columns[0] - 1, rows[0] - 1])
-        for line in contour_generator(z=box, line_type="Separate").lines(0.5)
-    ]
+    # Tracing only the bounding box is quicker, and a margin of one pixel closes the lines.
+    box = np.pad(region[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
+    corner = np.array([columns[0] - 1, rows[0] - 1])
+    return [np.asarray(line) + corner for line in contour_generator(z=box, line_type="Separate").lines(0.5)]

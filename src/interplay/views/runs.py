@@ -12,7 +12,8 @@ from interplay._utils.files import write_atomically
 from interplay._utils.validation import (
     check_choice,
 )
-from interplay.views import formatting, rows, summaries, terminal
+from interplay.results.rows import Row
+from interplay.views import formatting, summaries, terminal
 
 _MOST_SETS, _MOST_INPUTS = 20, 8
 
@@ -45,14 +46,14 @@ def as_text(run: Any) -> str:
 
 
 def to_html(run: Any, path: str | PathLike[str] | None) -> str:
-    from interplay.views.report import template
+    from interplay.views.pages.rendering import render
 
     @cache  # an input may lead several sets, and each takes reading its chunk
     def described(number: int) -> str:
         result = run[number]
-        shown = rows.largest(result, 3)[0]
+        shown = result.listed.largest(3)[0]
         terms = ", ".join(
-            f"{row.label(formatting.names(result))} {formatting.signed(row.effect, formatting.scale(result))}"
+            f"{row.label(formatting.names(result))} {formatting.signed(row.effect, (result.effect_scale or 1.0))}"
             for row in shown
         )
         subject = formatting.printable(" ".join(result.facts.texts)[:200] or result.facts.target or "")
@@ -60,14 +61,14 @@ def to_html(run: Any, path: str | PathLike[str] | None) -> str:
 
     top = run.summary().head(_MOST_SETS)
     inputs = [frame.head(_MOST_INPUTS) for frame in run.effects_of(list(top.players))]
-    page = template("run.html").render(
+    page = render(
+        "run.html",
         facts=_facts(run),
         sets=list(zip(top.itertuples(), inputs, strict=True)),
         worst=run.worst(_MOST_INPUTS),
         errors=run.errors.head(_MOST_INPUTS),
         name=_name,
         described=described,
-        formatting=formatting,
     )
     if path is not None:
         write_atomically(path, page.encode(errors="replace"))
@@ -83,19 +84,19 @@ def plot(run: Any, kind: str, of: Any, ax: Any, most: int) -> Any:
             f"The {kind} plot needs a second argument: {'players' if kind == 'dependence' else 'a run or inputs'}."
         )
     if kind == "dependence":
-        return _dependence(run.effects(of), canvas.axes(ax, 7, 4.5), canvas)
+        return _dependence(run.effects(of), canvas.axes_or_new(ax, 7, 4.5), canvas)
     if kind == "orders":
-        ax, strengths = canvas.axes(ax, 6, 3.8), run.by_order()
+        ax, strengths = canvas.axes_or_new(ax, 6, 3.8), run.by_order()
         ax.bar(strengths.index, strengths, color=canvas.PLUS)
         ax.set(xlabel="players in a set", ylabel="summed strength", xticks=strengths.index)
         return ax
     top, sides = (run.summary(), [""]) if kind == "summary" else (run.versus(of), ["_a", "_b"])
     top = top.head(most)
     labels = [
-        canvas.label(rows.Row("joint", tuple(range(len(players))), 0), list(map(formatting.printable, players)))
+        canvas.row_label(Row("joint", tuple(range(len(players))), 0), list(map(formatting.printable, players)))
         for players in top.players
     ]
-    ax, places = canvas.listing(ax, labels)
+    ax, places = canvas.labelled_rows(ax, labels)
     titles = ("this run", "the other") if hasattr(of, "summary") else ("these inputs", "the rest")
     for at, side in enumerate(sides):
         strength, height = top[f"strength{side}"], 1.2 / len(sides)

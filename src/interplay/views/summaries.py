@@ -1,75 +1,79 @@
 """The analyses as text."""
 
-from functools import singledispatch
+import math
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from interplay.results.analyses import Comparison, Faithfulness, Stability
-from interplay.views import formatting, rows
+from interplay.results.analyses import Comparison, Faithfulness, Figures, Stability
+from interplay.views import formatting
 
-_MOST_ROWS = 12
+_MAX_CHANGES = 12
 
 
-def table(headings: list[str], cells: list[list[str]], text_columns: int = 0) -> Table:
-    """Numbers to the right, and then the last `text_columns` to the left."""
+def table(headings: list[str], cells: list[list[str]], n_text_columns: int = 0) -> Table:
+    """A table of numbers, aligned right, whose last `n_text_columns` hold text and are aligned left."""
     grid = Table(box=None, header_style="dim")
-    for place, heading in enumerate(headings):
-        grid.add_column(
-            Text(heading), justify="left" if place >= len(headings) - text_columns else "right", overflow="fold"
-        )
+    n_number_columns = len(headings) - n_text_columns
+    for position, heading in enumerate(headings):
+        grid.add_column(Text(heading), justify="right" if position < n_number_columns else "left", overflow="fold")
     for row in cells:
         grid.add_row(*map(Text, row))
     return grid
 
 
-@singledispatch
-def render(record: object) -> RenderableType:
-    raise TypeError(f"{type(record).__name__} has no text form.")
-
-
-@render.register
-def _(stability: Stability) -> RenderableType:
+def render_stability(stability: Stability) -> RenderableType:
+    """The explanation, and a table by order for each protocol."""
     parts: list[RenderableType] = [stability.explanation]
     for name, figures in stability.protocols.items():
-        cells = [
-            [str(order), *("–" if value != value else f"{value:.3g}" for value in row)]
-            for order, *row in figures.by_order.itertuples()
-        ]
         inputs = formatting.count(figures.inputs, "perturbed input")
-        heading = f"\n{name.capitalize()} protocol, {inputs}: OOD ratio {100 * figures.ood_ratio:.0f} %"
-        parts += [Text(heading, "bold"), table(["order", "similarity", "consistency", "variance"], cells)]
+        ood_ratio = formatting.rounded_percent(figures.ood_ratio)
+        parts.append(Text(f"\n{name.capitalize()} protocol, {inputs}: OOD ratio {ood_ratio}", "bold"))
+        parts.append(_figures_table(figures))
     return Group(*parts)
 
 
-@render.register
-def _(comparison: Comparison) -> RenderableType:
-    listed, names = comparison.listed, formatting.names(comparison)
-    scale = max(map(abs, (*listed.before, *listed.after, comparison.change)))
+def _figures_table(figures: Figures) -> Table:
     cells = []
-    for place, row in enumerate(rows.change_rows(comparison, _MOST_ROWS)):
-        sides = [formatting.signed(side[place], scale) if row.is_term else "" for side in (listed.before, listed.after)]
-        cells.append([formatting.signed(row.effect, scale), *sides, row.label(names)])
-    first, second, change = (formatting.signed(value, scale) for value in (*comparison.predictions, comparison.change))
-    heading = formatting.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
-    orders = " · ".join(
-        f"{order}: {formatting.signed(value, scale)}" for order, value in comparison.by_order.change.items()
-    )
+    for order, *values in figures.by_order.itertuples():
+        texts = ["–" if math.isnan(value) else f"{value:.3g}" for value in values]
+        cells.append([str(order), *texts])
+    return table(["order", "similarity", "consistency", "variance"], cells)
+
+
+def render_comparison(comparison: Comparison) -> RenderableType:
+    """The two predictions, the terms that changed most, and the changes summed by order."""
+    changes = comparison.listed
+    names = formatting.names(comparison)
+    scale = max(map(abs, (*changes.before, *changes.after, comparison.change)))
+
+    def signed(value: float) -> str:
+        return formatting.signed(value, scale)
+
+    cells = []
+    for position, row in enumerate(comparison.summary_rows(_MAX_CHANGES)):
+        before = signed(changes.before[position]) if row.is_term else ""
+        after = signed(changes.after[position]) if row.is_term else ""
+        cells.append([signed(row.effect), before, after, row.label(names)])
+    subject = formatting.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
+    first, second = comparison.predictions
+    by_order = " · ".join(f"{order}: {signed(change)}" for order, change in comparison.by_order.change.items())
     return Group(
-        Text(f"{heading} {first} → {second} ({change})\n"),
-        table(["change", "before", "after", "term"], cells, 1),
-        Text(f"\n by order  {orders}"),
+        Text(f"{subject} {signed(first)} → {signed(second)} ({signed(comparison.change)})\n"),
+        table(["change", "before", "after", "term"], cells, n_text_columns=1),
+        Text(f"\n by order  {by_order}"),
     )
 
 
-@render.register
-def _(curves: Faithfulness) -> RenderableType:
-    areas = (
-        formatting.signed(area, max(curves.deletion) - min(curves.deletion))
-        for area in (curves.deletion_area, curves.insertion_area)
-    )
-    text = "Mean {} over {}: {} under deletion (lower is better), {} under insertion (higher is better)"
+def render_faithfulness(curves: Faithfulness) -> RenderableType:
+    """The areas under the two curves."""
+    scale = max(curves.deletion) - min(curves.deletion)
+    score = formatting.printable(curves.facts.score)
+    steps = formatting.count(len(curves.counts) - 1, "step")
+    deletion = formatting.signed(curves.deletion_area, scale)
+    insertion = formatting.signed(curves.insertion_area, scale)
     return Text(
-        text.format(formatting.printable(curves.facts.score), formatting.count(len(curves.counts) - 1, "step"), *areas)
+        f"Mean {score} over {steps}: {deletion} under deletion (lower is better), "
+        f"{insertion} under insertion (higher is better)"
     )

@@ -1,127 +1,152 @@
 """A result as text. Users' words are only ever `Text`, which Rich does not read as markup."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from rich.columns import Columns
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Record, Result
+from interplay.results.result import Result
+from interplay.results.rows import Listing
 from interplay.views import formatting
-from interplay.views.rows import estimate_rows, term_rows
 
-_MOST_ROWS, _MOST_TOTALS, _BAR = 20, 16, 8
+# Widths, in characters.
+COLUMN_GAP = 2
+_PAGE_WIDTH = 110
+_CAPTION_WIDTH = 94
+_BAR_WIDTH = 8
 
-
-def as_text(result: Record) -> str:
-    return plain(render(result))
+_MAX_ROWS = 20
+_MAX_ROWS_ASKED_FOR = 100  # A method that was asked for more terms than `_MAX_ROWS` shows up to this many.
+_TOTALS_BEFORE_REMAINDER = 16  # With more than `_MAX_ROWS` players, this many are listed and the rest summed.
+_PARTIAL_BLOCKS = ["", *"▏▎▍▌▋▊▉"]  # by the eighths of a character that they fill
 
 
 def plain(renderable: RenderableType) -> str:
+    """Render without colours, at a fixed width."""
     page = io.StringIO()
-    Console(file=page, width=110, color_system=None, force_jupyter=False).print(renderable)
+    Console(file=page, width=_PAGE_WIDTH, color_system=None, force_jupyter=False).print(renderable)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def render(result: Record) -> RenderableType:
-    if not isinstance(result, Result):
-        from interplay.views.summaries import render as render_analysis
-
-        return render_analysis(result)
-    scale, header = formatting.scale(result), Text()
-    if result.facts.target is not None:
-        header.append(formatting.printable(result.facts.target) + "   ", "bold")
-    header.append(formatting.headline(result))
-    body: RenderableType
-    if isinstance(result, Explanation):
-        body = Columns([_terms(result, scale), _totals(result, scale)], padding=(1, 5))
-    else:
-        assert isinstance(result, Attribution | Relevance)
-        body = _estimates(result, scale)
-    footer = _lines(formatting.reading(result), "") + _lines(
-        formatting.cost(result) + formatting.settings(result), "dim"
-    )
-    footer += [Text(note, "yellow") for note in formatting.notes(result)]
-    return Group(header, Padding(Group(body, "", *footer), (1, 0, 0, 2), expand=False))
+def render_explanation(explanation: Explanation) -> RenderableType:
+    """The terms beside the players' totals."""
+    tables = Columns([_terms_table(explanation), _totals_table(explanation)], padding=(1, 5))
+    return _with_header_and_footer(explanation, tables)
 
 
-def _bar(effect: float, longest: float) -> Text:
-    whole, eighths = divmod(max(round(8 * _BAR * abs(effect) / longest), 1) if effect else 0, 8)
-    return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue" if effect > 0 else "dark_orange")
+def render_estimates(result: Result, single_heading: str, set_heading: str) -> RenderableType:
+    """The values of single players, and then those of sets."""
+    is_single = result.listed.orders == 1
+    singles = result.listed.largest(_MAX_ROWS, where=is_single)
+    sets = result.listed.largest(_MAX_ROWS, where=~is_single)
+    table = grid("right", "left", "left", "left")
+    if singles.rows:
+        _add_estimates(table, singles, single_heading, "player", formatting.labels(result), result.effect_scale)
+    if singles.rows and sets.rows:
+        table.add_row()
+    if sets.rows:
+        _add_estimates(table, sets, set_heading, "set", formatting.names(result), result.effect_scale)
+    return _with_header_and_footer(result, table)
 
 
-def _estimates(result: Attribution | Relevance, scale: float) -> Table:
-    """Single players, and then sets."""
-    names, labels = formatting.names(result), formatting.labels(result)
-    grid, preddiff = _grid("right", "left", "left", "left"), isinstance(result, Relevance)
-    for joint, title in enumerate(("relevance", "joint") if preddiff else ("value", "value")):
-        rows, left_out = estimate_rows(result, _MOST_ROWS, bool(joint))
-        if joint and rows:
-            grid.add_row()
-        if rows:
-            grid.add_row(
-                *(
-                    Text(word, "dim")
-                    for word in (title, "", "interval" * bool(rows[0].interval), "set" if joint else "player")
-                )
-            )
-        for row in rows:
-            bounds = " … ".join(formatting.signed(side, scale) for side in row.interval)
-            grid.add_row(
-                formatting.signed(row.effect, scale),
-                _bar(row.effect, scale),
-                bounds,
-                Text(row.label(names if joint else labels)),
-            )
-        if left_out:
-            grid.add_row("", "", "", Text(f"{left_out:,} smaller", "italic"))
-    return grid
+def under_header(header: Text, body: Sequence[RenderableType]) -> RenderableType:
+    """The header, an empty line, and the body indented."""
+    return Group(header, Padding(Group(*body), (1, 0, 0, 2), expand=False))
 
 
-def _lines(parts: list[str], style: str) -> list[Text]:
-    """Parts joined by dots, with lines broken between parts."""
-    lines = parts[:1]
-    for part in parts[1:]:
-        lines[-1:] = [f"{lines[-1]} · {part}"] if len(lines[-1]) + len(part) < 94 else [lines[-1], part]
+def join_phrases(phrases: list[str], style: str) -> list[Text]:
+    """Join phrases by dots, and break lines only between them."""
+    lines = phrases[:1]
+    for phrase in phrases[1:]:
+        if len(lines[-1]) + len(phrase) < _CAPTION_WIDTH:
+            lines[-1] += f" · {phrase}"
+        else:
+            lines.append(phrase)
     return [Text(line, style) for line in lines]
 
 
-def _grid(*justifications: str) -> Table:
-    grid = Table.grid(padding=(0, 2))
-    for last, justify in enumerate(justifications, 1 - len(justifications)):
-        grid.add_column(justify="right" if justify == "right" else "left", no_wrap=bool(last), overflow="fold")
-    return grid
+def grid(*justifications: JustifyMethod) -> Table:
+    """A table without borders, in which only the last column wraps."""
+    table = Table.grid(padding=(0, COLUMN_GAP))
+    for justify in justifications[:-1]:
+        table.add_column(justify=justify, no_wrap=True, overflow="fold")
+    table.add_column(justify=justifications[-1], overflow="fold")
+    return table
 
 
-def _terms(explanation: Explanation, scale: float) -> Table:
-    names, most = formatting.names(explanation), max(_MOST_ROWS, min(explanation.options.get("terms") or 0, 100))
-    rows = [
-        (row.effect, Text(row.label(names), "" if row.is_term else "italic")) for row in term_rows(explanation, most)
-    ]
-    grid, longest = _grid("right", "left", "left"), max((abs(effect) for effect, _ in rows), default=0)
-    grid.add_row(
-        Text("effect", "dim"), "", Text("term" if rows else "none: the score does not depend on the players", "dim")
-    )
-    for effect, label in rows:
-        grid.add_row(formatting.signed(effect, scale), _bar(effect, longest), label)
-    return grid
+def _with_header_and_footer(result: Result, body: RenderableType) -> RenderableType:
+    header = Text()
+    if result.facts.target is not None:
+        header.append(formatting.printable(result.facts.target) + "   ", "bold")
+    header.append(formatting.headline(result, "    "))
+    footer = join_phrases(result.caption(), "")
+    footer += join_phrases(formatting.cost(result) + formatting.settings(result), "dim")
+    footer += [Text(note, "yellow") for note in formatting.notes(result)]
+    return under_header(header, [body, "", *footer])
 
 
-def _totals(explanation: Explanation, scale: float) -> Table:
-    totals, labels = np.array(explanation.shapley), formatting.labels(explanation)
-    ranked = np.argsort(-np.abs(totals), kind="stable")
-    grid = _grid("right", "left")
-    grid.add_row(Text("total", "dim"), Text("player", "dim"))
-    shown = len(ranked) if len(ranked) <= _MOST_TOTALS + 4 else _MOST_TOTALS
-    for player in ranked[:shown]:
-        grid.add_row(formatting.signed(totals[player], scale), Text(labels[player]))
-    if len(rest := ranked[shown:]):
-        grid.add_row(
-            formatting.signed(totals[rest].sum(), scale), Text(formatting.count(len(rest), "more player"), "italic")
-        )
-    return grid
+def _bar(effect: float, longest: float) -> Text:
+    """A bar of block characters. Any effect but zero gets at least an eighth of one."""
+    n_eighths = max(round(8 * _BAR_WIDTH * abs(effect) / longest), 1) if effect else 0
+    n_whole, n_left = divmod(n_eighths, 8)
+    return Text("█" * n_whole + _PARTIAL_BLOCKS[n_left], "blue" if effect > 0 else "dark_orange")
+
+
+def _add_estimates(table: Table, listing: Listing, heading: str, noun: str, names: list[str], scale: float) -> None:
+    interval_heading = "interval" if listing.rows[0].interval else ""
+    table.add_row(*(Text(word, "dim") for word in (heading, "", interval_heading, noun)))
+    for row in listing.rows:
+        interval = " … ".join(formatting.signed(bound, scale) for bound in row.interval)
+        table.add_row(formatting.signed(row.effect, scale), _bar(row.effect, scale), interval, Text(row.label(names)))
+    if listing.n_left_out:
+        table.add_row("", "", "", Text(f"{listing.n_left_out:,} smaller", "italic"))
+
+
+def _terms_table(explanation: Explanation) -> Table:
+    rows = explanation.summary_rows(_max_terms(explanation)).rows
+    names = formatting.names(explanation)
+    scale = explanation.effect_scale
+    longest = max((abs(row.effect) for row in rows), default=0)
+    table = grid("right", "left", "left")
+    table.add_row(Text("effect", "dim"), "", Text("term" if rows else _no_terms_heading(explanation), "dim"))
+    for row in rows:
+        label = Text(row.label(names), "" if row.is_term else "italic")
+        table.add_row(formatting.signed(row.effect, scale), _bar(row.effect, longest), label)
+    return table
+
+
+def _max_terms(explanation: Explanation) -> int:
+    n_asked = explanation.options.get("terms")
+    if not isinstance(n_asked, int):  # A user's method may mean something else by this option.
+        return _MAX_ROWS
+    return max(_MAX_ROWS, min(n_asked, _MAX_ROWS_ASKED_FOR))
+
+
+def _no_terms_heading(explanation: Explanation) -> str:
+    """The baseline alone has a positive fidelity only if the score is constant."""
+    if explanation.fidelity is not None and explanation.fidelity > 0:
+        return "none: the score does not depend on the players"
+    return "none found"
+
+
+def _totals_table(explanation: Explanation) -> Table:
+    totals = explanation.player_totals()
+    labels = formatting.labels(explanation)
+    scale = explanation.effect_scale
+    ranking = np.argsort(-np.abs(totals), kind="stable")
+    n_shown = len(ranking) if len(ranking) <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
+    table = grid("right", "left")
+    table.add_row(Text("total", "dim"), Text("player", "dim"))
+    for player in ranking[:n_shown]:
+        table.add_row(formatting.signed(totals[player], scale), Text(labels[player]))
+    rest = ranking[n_shown:]
+    if len(rest):
+        label = Text(formatting.count(len(rest), "more player"), "italic")
+        table.add_row(formatting.signed(totals[rest].sum(), scale), label)
+    return table

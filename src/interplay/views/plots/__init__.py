@@ -1,36 +1,61 @@
 """Matplotlib pictures of results. Each draws on the axes that it is given, returns them, and shows nothing."""
 
 from collections.abc import Callable
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from interplay._utils.validation import check_choice, check_int
+from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.views.plots import analyses, bars, curves, regions, words
+from interplay.results.result import Result
+from interplay.views.plots import bars, curves, regions, words
+
+# Functions by the kind of plot, the default first. Each takes a record, the axes or None, and optionally `most`.
+Plots = dict[str, Callable[..., Axes]]
+
+_FOR_EVERY_RESULT: Plots = {
+    "bars": bars.bars,
+    "graph": bars.graph,
+    "pairs": bars.pairs,
+    "orders": curves.orders,
+    "sorted": curves.ranked,
+}
 
 
-def kinds(result: Any) -> dict[str, Callable[..., Any]]:
-    """The plots that suit a result, the best first."""
-    if (analysis := analyses.PLOTS.get(type(result))) is not None:
-        return analysis
-    terms, picture = isinstance(result, Explanation), bool(result.facts.picture)
-    offered: list[tuple[str, Callable[..., Any], bool]] = [
-        ("text", words.text, bool(result.facts.texts)),
-        ("image", regions.image, picture and terms),
-        ("reference", regions.reference, picture and getattr(result, "reference", None) is not None),
-        ("heatmap", regions.heatmap, picture),
-        ("image", regions.image, picture),
-        ("waterfall", bars.waterfall, terms),
-        ("bars", bars.bars, True),
-        ("graph", bars.graph, True),
-        ("pairs", bars.pairs, True),
-        ("orders", curves.orders, True),
-        ("sorted", curves.ranked, True),
-        ("fidelity", curves.fidelity, terms),
-    ]
-    return {name: draw for name, draw, suits in offered if suits}
+def plot(record: object, plots: Plots, kind: str | None, ax: Axes | None, most: int | None) -> Axes:
+    """Draw one of a record's `plots`."""
+    kind = kind or next(iter(plots))
+    check_choice("plot of this result called", kind, plots)
+    if most is None:
+        return plots[kind](record, ax)
+    return plots[kind](record, ax, check_int("most", most, minimum=1))
 
 
-def plot(result: Any, kind: str | None, ax: Any, most: int | None) -> Any:
-    offered = kinds(result)
-    check_choice("plot of this result called", kind := kind or next(iter(offered)), offered)
-    return offered[kind](result, ax, *([] if most is None else [check_int("most", most, 1)]))
+def explanation_plots(explanation: Explanation) -> Plots:
+    plots = _input_plots(explanation, on_picture={"image": regions.image, "heatmap": regions.heatmap})
+    plots["waterfall"] = bars.waterfall
+    plots.update(_FOR_EVERY_RESULT)
+    if explanation.fidelity is not None and explanation.scored.uniform:
+        plots["fidelity"] = curves.fidelity
+    return plots
+
+
+def attribution_plots(attribution: Attribution) -> Plots:
+    on_picture: Plots = {"heatmap": regions.heatmap, "image": regions.image}
+    return _input_plots(attribution, on_picture) | _FOR_EVERY_RESULT
+
+
+def relevance_plots(relevance: Relevance) -> Plots:
+    on_picture: Plots = {} if relevance.reference is None else {"reference": regions.reference}
+    on_picture.update(heatmap=regions.heatmap, image=regions.image)
+    return _input_plots(relevance, on_picture) | _FOR_EVERY_RESULT
+
+
+def _input_plots(result: Result, on_picture: Plots) -> Plots:
+    """The plots that draw on the text or the picture that was explained."""
+    plots: Plots = {}
+    if result.facts.texts:
+        plots["text"] = words.text
+    if result.facts.picture:
+        plots.update(on_picture)
+    return plots

@@ -1,77 +1,85 @@
-"""Plots of the analyses."""
+"""Plots of the analyses. Each takes `most`, as all plots do, whether or not it has anything to leave out."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from interplay.results.analyses import Comparison, Faithfulness, Stability
-from interplay.views import formatting, rows
+from interplay.views import formatting
 from interplay.views.plots import bars, canvas
-from interplay.views.plots.curves import plain_axes
 
-_STYLES: list[dict[str, Any]] = [
+# The styles of a first and a second curve, which differ in more than colour.
+_STYLES: list[canvas.Style] = [
     {"color": canvas.PLUS, "marker": "o"},
     {"color": canvas.MINUS, "marker": "s", "linestyle": "--"},
 ]
-_BESIDE: dict[str, Any] = {"frameon": False, "loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
-def _by_order(figure: str, stability: Stability, ax: Any, most: int = 0) -> Any:
-    ax = plain_axes(ax, stability, "players in a term", figure, stability.explanation.method)
-    for (name, figures), style in zip(stability.protocols.items(), _STYLES, strict=False):
-        ax.plot(figures.by_order[figure], label=f"{name}\nOOD {100 * figures.ood_ratio:.0f} %", clip_on=False, **style)
-    ax.set_ylim(0, None if figure == "variance" else 1.03)
-    ax.legend(**_BESIDE)
+def _figure_by_order(figure: str, stability: Stability, ax: Axes | None, most: int = 0) -> Axes:
+    ax = canvas.curve_axes(ax, "players in a term", figure)
+    canvas.record_title(ax, stability, stability.explanation.method)
+    for (protocol, figures), style in zip(stability.protocols.items(), _STYLES, strict=False):
+        label = f"{protocol}\nOOD {formatting.rounded_percent(figures.ood_ratio)}"
+        ax.plot(figures.by_order[figure], label=label, clip_on=False, **style)
+    ax.set_ylim(0, None if figure == "variance" else canvas.SHARE_AXIS_TOP)
+    canvas.legend_beside(ax)
     return ax
 
 
-def _ranks(stability: Stability, ax: Any, most: int = 0) -> Any:
-    ax = plain_axes(
-        ax, stability, "perturbed input (0 is the original)", "rank of a term", stability.explanation.method
-    )
-    for (name, figures), style in zip(stability.protocols.items(), _STYLES, strict=False):
+def _rank_tracks(stability: Stability, ax: Axes | None, most: int = 0) -> Axes:
+    ax = canvas.curve_axes(ax, "perturbed input (0 is the original)", "rank of a term")
+    canvas.record_title(ax, stability, stability.explanation.method)
+    for (protocol, figures), style in zip(stability.protocols.items(), _STYLES, strict=False):
         for rank, track in figures.rank_tracks.items():
-            ax.plot(np.array([rank, *track], float), label=name if rank == 1 else None, markersize=4, **style)
+            ax.plot(np.array([rank, *track], float), label=protocol if rank == 1 else None, markersize=4, **style)
     ax.invert_yaxis()
-    ax.legend(**_BESIDE)
+    canvas.legend_beside(ax)
     return ax
 
 
-def _changes(comparison: Comparison, ax: Any, most: int = 12) -> Any:
-    ends = dict(zip(("before", "after"), comparison.predictions, strict=True))
-    return bars.steps(comparison, ax, rows.change_rows(comparison, most), formatting.names(comparison), ends)
+def _changes_waterfall(comparison: Comparison, ax: Axes | None, most: int = 12) -> Axes:
+    before, after = comparison.predictions
+    ax = bars.draw_steps(
+        ax,
+        comparison.summary_rows(most),
+        formatting.names(comparison),
+        start=("before", before),
+        end=("after", after),
+        scale=comparison.listed.largest_size,
+        score=comparison.facts.score,
+    )
+    canvas.record_title(ax, comparison)
+    return ax
 
 
-def _changes_by_order(comparison: Comparison, ax: Any, most: int = 0) -> Any:
-    ax, changes = plain_axes(ax, comparison, "players in a term", "summed change"), comparison.by_order.change
-    ax.bar(changes.index, changes, color=list(map(canvas.colour, changes)))
+def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) -> Axes:
+    ax = canvas.curve_axes(ax, "players in a term", "summed change")
+    canvas.record_title(ax, comparison)
+    changes = comparison.by_order.change
+    ax.bar(changes.index, changes, color=[canvas.colour(change) for change in changes])
     ax.axhline(0, color="black", linewidth=0.7)
     return ax
 
 
-def _curves(curves: Faithfulness, ax: Any, most: int = 0) -> Any:
-    ax = plain_axes(
-        ax, curves, "players removed or added, best first", canvas.literal(formatting.printable(curves.facts.score))
-    )
-    for name, style in zip(("insertion", "deletion"), _STYLES, strict=True):
-        ax.plot(
-            curves.counts,
-            getattr(curves, name),
-            label=f"{name}\nmean {getattr(curves, name + '_area'):.3g}",
-            markersize=3,
-            **style,
-        )
-    ax.legend(**_BESIDE)
+def _insertion_and_deletion(curves: Faithfulness, ax: Axes | None, most: int = 0) -> Axes:
+    score = canvas.literal(formatting.printable(curves.facts.score))
+    ax = canvas.curve_axes(ax, "players removed or added, best first", score)
+    canvas.record_title(ax, curves)
+    insertion_label = f"insertion\nmean {curves.insertion_area:.3g}"
+    deletion_label = f"deletion\nmean {curves.deletion_area:.3g}"
+    ax.plot(curves.counts, curves.insertion, label=insertion_label, markersize=3, **_STYLES[0])
+    ax.plot(curves.counts, curves.deletion, label=deletion_label, markersize=3, **_STYLES[1])
+    canvas.legend_beside(ax)
     return ax
 
 
-PLOTS: dict[type, dict[str, Callable[..., Any]]] = {
-    Stability: {
-        **{name: partial(_by_order, name) for name in ("similarity", "consistency", "variance")},
-        "ranks": _ranks,
-    },
-    Comparison: {"waterfall": _changes, "orders": _changes_by_order},
-    Faithfulness: {"curves": _curves},
+STABILITY_PLOTS: dict[str, Callable[..., Axes]] = {
+    "similarity": partial(_figure_by_order, "similarity"),
+    "consistency": partial(_figure_by_order, "consistency"),
+    "variance": partial(_figure_by_order, "variance"),
+    "ranks": _rank_tracks,
 }
+COMPARISON_PLOTS: dict[str, Callable[..., Axes]] = {"waterfall": _changes_waterfall, "orders": _changes_by_order}
+FAITHFULNESS_PLOTS: dict[str, Callable[..., Axes]] = {"curves": _insertion_and_deletion}

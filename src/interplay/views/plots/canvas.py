@@ -1,105 +1,189 @@
-"""What all plots share: the palette, new figures, and users' words as plain text."""
+"""What all plots share: the palette, new figures, titles, and users' words as plain text."""
 
 import textwrap
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import regex
 from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
-from interplay.results.result import Result
+from interplay.core.subsets import Floats
+from interplay.results.result import Record, Result
+from interplay.results.rows import Row
 from interplay.views import formatting
-from interplay.views.rows import Row
+
+Style = dict[str, Any]  # Keyword arguments for one of Matplotlib's artists.
 
 # Okabe and Ito's blue and vermilion, which stay apart under every common colour blindness.
-PLUS, MINUS, GREY = "#0072b2", "#d55e00", "#777777"
+PLUS = "#0072b2"
+MINUS = "#d55e00"
+GREY = "#777777"
 DIVERGING = LinearSegmentedColormap.from_list("interplay", [MINUS, "white", PLUS])
-SIZE, LINE = 9, 0.17  # of text in points; of a line of it in inches
+OR_HATCHING: Style = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
+
+FONT_SIZE = 9  # points
+LINE_HEIGHT = 0.17  # inches
+CHARACTER_WIDTH = 0.085  # inches, with room for wide letters
+TITLE_WIDTH = 56  # characters
+SHARE_AXIS_TOP = 1.03  # An axis that ends at 1 leaves room for a marker there.
+
+_LABEL_WIDTH = 64  # characters
+_ROW_GAP = 0.7  # lines
+_MIN_ROWS_HEIGHT = 3  # lines
+_TITLE_AND_AXIS_HEIGHT = 1.6  # inches
+_CELL_COLOUR_RANGE = 1.5  # Times the largest value, so that black text is legible on the darkest cell.
+
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}][\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{M} ]*(?<! )")
-_WIDEST = 64  # characters
+_LEFT_TO_RIGHT_MARK = "\u200e"
+
+
+class Font(TypedDict):
+    """Keyword arguments for Matplotlib's texts."""
+
+    fontfamily: list[str]
+    fontsize: float
+    usetex: bool
 
 
 def colour(value: float) -> str:
     return PLUS if value >= 0 else MINUS
 
 
-def axes(ax: Any, width: float, height: float) -> Any:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+def line_style(row: Row) -> str:
+    return "--" if row.kind == "or" else "-"
 
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+def marker(row: Row) -> str:
+    return "o" if row.kind == "or" else "s"
 
 
 def literal(text: str) -> str:
-    """Matplotlib would read dollars as mathematics, and let a right-to-left name reorder the rest of its line."""
-    text = _RIGHT_TO_LEFT.sub("\u200e\\g<0>\u200e", text)
+    """Keep Matplotlib from reading dollars as mathematics, and a right-to-left name from reordering its line."""
+    text = _RIGHT_TO_LEFT.sub(rf"{_LEFT_TO_RIGHT_MARK}\g<0>{_LEFT_TO_RIGHT_MARK}", text)
     return text.replace("$", r"\$")
+
+
+def font(texts: Sequence[str], family: str | None = None, size: float = FONT_SIZE) -> Font:
+    """Text properties with the installed fonts that these texts' other scripts need."""
+    fallbacks = {_family_with(character) for character in set("".join(texts)) if not character.isascii()}
+    families = [family] if family else rcParams["font.family"]
+    return Font(fontfamily=families + sorted(filter(None, fallbacks)), fontsize=size, usetex=False)
 
 
 @cache
 def _family_with(character: str) -> str | None:
-    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != "DejaVu Sans", font.name)):
+    """The first installed font that has this character. Matplotlib's own font is tried before the others."""
+    installed = sorted(font_manager.fontManager.ttflist, key=lambda entry: (entry.name != "DejaVu Sans", entry.name))
+    for entry in installed:
+        if "Last Resort" in entry.name:  # It has only a placeholder for each character.
+            continue
         try:
-            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(ord(character)):
-                return str(font.name)
-        except (OSError, RuntimeError):  # a font that FreeType cannot scale
+            if font_manager.get_font(entry.fname).get_char_index(ord(character)):
+                return str(entry.name)
+        except (OSError, RuntimeError):  # FreeType cannot scale every font.
             continue
     return None
 
 
-def font(texts: Sequence[str], family: str | None = None, size: float = SIZE) -> dict[str, Any]:
-    """Text properties with the installed fonts that these texts' other scripts need."""
-    needed = {_family_with(character) for character in set("".join(texts)) if not character.isascii()}
-    families = ([family] if family else rcParams["font.family"]) + sorted(filter(None, needed))
-    return {"fontfamily": families, "fontsize": size, "usetex": False}
+def wrapped(text: str, width: int = _LABEL_WIDTH) -> str:
+    """Break text into lines of about `width` cells. A wide character, such as a Chinese one, takes two."""
+    n_characters = width * len(text) // max(cell_len(text), 1)
+    return "\n".join(textwrap.wrap(text, max(n_characters, 1))) or text
 
 
-def wrapped(text: str, width: int = _WIDEST) -> str:
-    return "\n".join(textwrap.wrap(text, max(width * len(text) // max(cell_len(text), 1), 1))) or text
-
-
-def label(row: Row, names: list[str]) -> str:
-    """On one line if it fits, and else with a line for each player. No name is ever cut."""
-    if cell_len(text := row.label(names)) <= _WIDEST:
+def row_label(row: Row, names: list[str]) -> str:
+    """A row's label on one line if it fits, and else with a line for each long name. No name is ever cut."""
+    text = row.label(names)
+    if cell_len(text) <= _LABEL_WIDTH:
         return text
-    if max(cell_len(names[player]) for player in row.members) < _WIDEST // 4:
+    if max(cell_len(names[player]) for player in row.members) < _LABEL_WIDTH // 4:
         return wrapped(text)
     return f"\n{row.joiner} ".join(wrapped(names[player]) for player in row.members)
 
 
-def listing(ax: Any, labels: list[str], width: float = 5.0) -> tuple[Any, np.ndarray]:
-    """Axes with a row for each label, from the top, as tall as its lines. Returns the rows' positions too."""
-    heights = np.array([text.count("\n") + 1.7 for text in labels])
-    widest = max((cell_len(line) for text in labels for line in text.splitlines()), default=0)
-    ax, places = axes(ax, width + 0.085 * widest, 1.6 + LINE * max(heights.sum(), 3)), heights.cumsum() - heights / 2
-    ax.set_yticks(places, [literal(text) for text in labels], **font(labels))
+def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
+    """The axes given, or those of a new figure of this size in inches."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    _, new_ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+    return new_ax
+
+
+def curve_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    """Axes for figures against whole numbers."""
+    ax = axes_or_new(ax, width=6, height=3.8)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return ax
+
+
+def labelled_rows(
+    ax: Axes | None, labels: list[str], width: float = 5.0, extra_height: float = 0.0
+) -> tuple[Axes, Floats]:
+    """Axes with a row for each label, from the top, and the rows' centres. The unit of y is a line of text.
+
+    A new figure has `width` inches beside the labels.
+    """
+    heights = np.array([label.count("\n") + (1 + _ROW_GAP) for label in labels])
+    centres = heights.cumsum() - heights / 2
+    widest = max((cell_len(line) for label in labels for line in label.splitlines()), default=0)
+    height = _TITLE_AND_AXIS_HEIGHT + LINE_HEIGHT * max(heights.sum(), _MIN_ROWS_HEIGHT) + extra_height
+    ax = axes_or_new(ax, width + CHARACTER_WIDTH * widest, height)
+    ax.set_yticks(centres, [literal(label) for label in labels], **font(labels))
     ax.set_ylim(max(heights.sum(), 1), 0)
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
-    return ax, places
+    return ax, centres
 
 
-def title(ax: Any, result: Any, detail: str = "") -> None:
-    headline = formatting.headline(result).replace("    ", ", ") if isinstance(result, Result) else ""
-    lines = [formatting.printable(result.facts.target or ""), headline]
-    text = "\n".join(wrapped(line, 56) for line in (": ".join(filter(None, lines)), detail) if line)
-    ax.set_title(literal(text), **font([text], size=SIZE + 1))
+def draw_cells(ax: Axes, matrix: Floats, row_centres: Floats, scale: float) -> None:
+    """Colour a matrix on axes from `labelled_rows`. Its columns are centred on 1, 2, 3 and so on."""
+    row_edges = [0.0]
+    for centre in row_centres:
+        row_edges.append(2 * centre - row_edges[-1])
+    column_edges = np.arange(matrix.shape[1] + 1) + 0.5
+    limit = _CELL_COLOUR_RANGE * scale
+    ax.pcolormesh(column_edges, row_edges, matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, edgecolors="white")
 
 
-def omitted(left_out: int, noun: str = "term") -> str:
-    return f"{formatting.count(left_out, 'smaller ' + noun)} not shown" if left_out else ""
+def write_in_cell(ax: Axes, column: int, row_centre: float, text: str) -> None:
+    ax.text(column + 1, row_centre, text, ha="center", va="center", fontsize=FONT_SIZE - 1)
 
 
-def value_beside(ax: Any, text: str, x: float, y: float) -> None:
-    ax.annotate(text, (x, y), (4, 0), textcoords="offset points", va="center", fontsize=SIZE)
+def value_beside(ax: Axes, text: str, x: float, y: float) -> None:
+    """Write just to the right of a point."""
+    ax.annotate(text, (x, y), (4, 0), textcoords="offset points", va="center", fontsize=FONT_SIZE)
 
 
-def pad_right(ax: Any, values: Sequence[float]) -> None:
-    """Room for the values beside the bars."""
-    low, span = min(values), max(values) - min(values) or 1
-    ax.set_xlim(low - 0.04 * span, low + 1.25 * span)
+def legend_beside(ax: Axes) -> None:
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def result_title(ax: Axes, result: Result, detail: str = "") -> None:
+    """Name the target and give the prediction, with the detail on a line below."""
+    record_title(ax, result, detail, headline=formatting.headline(result, ", "))
+
+
+def record_title(ax: Axes, record: Record, detail: str = "", headline: str = "") -> None:
+    """Name the target, with the detail on a line below."""
+    target = formatting.printable(record.facts.target or "")
+    first_line = ": ".join(part for part in (target, headline) if part)
+    set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in (first_line, detail) if line))
+
+
+def set_title(ax: Axes, text: str) -> None:
+    ax.set_title(literal(text), **font([text], size=FONT_SIZE + 1))
+
+
+def omitted(n_left_out: int, noun: str = "term") -> str:
+    """The detail of a title that says what is not shown, if anything."""
+    return f"{formatting.count(n_left_out, 'smaller ' + noun)} not shown" if n_left_out else ""

@@ -1,92 +1,90 @@
 """Plots of all terms at once."""
 
-from typing import Any
-
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axes import Axes
 
+from interplay.core.subsets import Floats, Masks
 from interplay.results.explanation import Explanation
+from interplay.results.result import Result
 from interplay.results.terms import Terms
 from interplay.views.plots import canvas
 
-_MOST_POINTS = 500
+_MAX_RANKS_DRAWN = 500
+_MAX_RANKS_WITH_MARKERS = 50
+_MAX_RANKS_ON_LINEAR_AXIS = 200
+_MAX_TERMS_WITH_MARKERS = 30
 
 
-def plain_axes(ax: Any, result: Any, x: str, y: str, detail: str = "") -> Any:
-    ax = canvas.axes(ax, 6, 3.8)
-    ax.set(xlabel=x, ylabel=y)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    canvas.title(ax, result, detail)
-    return ax
+def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
+    """The effects summed by order: positive ones above the axis, and negative ones below."""
+    ax = canvas.curve_axes(ax, "players in a term", "sum of effects")
+    canvas.result_title(ax, result)
+    listed = result.listed
+    effects = np.array(listed.effects)
+    all_orders = np.arange(1, listed.orders.max(initial=1) + 1)
 
+    def sums_by_order(where: Masks) -> Floats:
+        return np.bincount(listed.orders, np.where(where, effects, 0.0), len(all_orders) + 1)[1:].astype(float)
 
-def orders(result: Any, ax: Any, most: int = 0) -> Any:
-    """Positive effects add up above the axis, and negative ones below."""
-    ax, listed = plain_axes(ax, result, "players in a term", "sum of effects"), result.listed
-    effects, is_or = np.array(listed.effects), getattr(listed, "is_or", np.zeros(len(listed), bool))
-    sizes = np.arange(1, listed.orders.max(initial=1) + 1)
-    for sign in 1, -1:
-        first, second = (
-            np.bincount(listed.orders, effects * (sign * effects > 0) * kind, len(sizes) + 1)[1:]
-            for kind in (~is_or, is_or)
-        )
-        ax.bar(sizes, first, color=canvas.colour(sign), label="AND" if sign > 0 else None)
-        ax.bar(
-            sizes,
-            second,
-            bottom=first,
-            color=canvas.colour(sign),
-            hatch="////",
-            edgecolor="white",
-            linewidth=0,
-            label="OR" if sign > 0 else None,
-        )
+    # Only the positive bars are named in the legend.
+    sides = [(effects > 0, canvas.PLUS, "AND", "OR"), (effects < 0, canvas.MINUS, None, None)]
+    for has_sign, colour, and_label, or_label in sides:
+        and_sums = sums_by_order(has_sign & ~listed.is_or)
+        or_sums = sums_by_order(has_sign & listed.is_or)
+        ax.bar(all_orders, and_sums, color=colour, label=and_label)
+        ax.bar(all_orders, or_sums, bottom=and_sums, color=colour, label=or_label, **canvas.OR_HATCHING)
     ax.axhline(0, color="black", linewidth=0.7)
     ax.use_sticky_edges = False
-    if is_or.any():
-        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    if listed.is_or.any():
+        canvas.legend_beside(ax)
     return ax
 
 
-def ranked(result: Any, ax: Any, most: int = 0) -> Any:
-    ax, effects = plain_axes(ax, result, "rank", "size of effect"), result.listed.effects
-    ranks = np.unique(np.geomspace(1, max(len(effects), 1), _MOST_POINTS).round().astype(int))[: len(effects)]
-    ax.plot(
-        ranks,
-        [abs(effects[rank - 1]) for rank in ranks],
-        "o-" if len(effects) <= 50 else "-",
-        color=canvas.PLUS,
-        markersize=4,
-    )
-    if isinstance(result, Explanation) and effects:
-        ax.axhline(result.facts.salience * abs(effects[0]), color=canvas.GREY, linestyle=":", label="salient above")
+def ranked(result: Result, ax: Axes | None, most: int = 0) -> Axes:
+    """The sizes of the effects against their ranks."""
+    ax = canvas.curve_axes(ax, "rank", "size of effect")
+    canvas.result_title(ax, result)
+    effects = result.listed.effects
+    spread_out = np.geomspace(1, max(len(effects), 1), _MAX_RANKS_DRAWN).round().astype(int)
+    ranks = np.unique(spread_out)[: len(effects)]
+    sizes = [abs(effects[rank - 1]) for rank in ranks]
+    style = "o-" if len(effects) <= _MAX_RANKS_WITH_MARKERS else "-"
+    ax.plot(ranks, sizes, style, color=canvas.PLUS, markersize=4)
+    if result.salience_threshold is not None:
+        ax.axhline(result.salience_threshold, color=canvas.GREY, linestyle=":", label="salient above")
         ax.legend(frameon=False, loc="upper right")
     ax.set_ylim(bottom=0)
-    if len(effects) > 200:
+    if len(effects) > _MAX_RANKS_ON_LINEAR_AXIS:
         ax.set_xscale("log")
     return ax
 
 
-def fidelity(result: Explanation, ax: Any, most: int = 100) -> Any:
-    """R² of the baseline, the other players and the largest terms, on the masks that the result holds."""
-    terms, scored, count = result.listed, result.scored, min(len(result.listed), most)
-    ax = plain_axes(ax, result, "largest terms used", "fidelity (R², shown from 0)", canvas.omitted(len(terms) - count))
-    masks, scores = scored.masks(len(result.players))[: scored.uniform], np.array(scored.scores[: scored.uniform])
-    parts = [
-        Terms(terms.indices[i : i + 1], terms.effects[i : i + 1], terms.kinds[i : i + 1]).sums(masks)
-        for i in range(count)
-    ]
-    start = result.baseline + masks[:, result.others.members] @ np.array(result.others.effects)
-    misfits = ((np.cumsum([start, *parts], 0) - scores) ** 2).mean(1)
-    ax.plot(
-        np.maximum(1 - misfits / (scores.var() or 1), 0),
-        "o-" if count <= 30 else "-",
-        color=canvas.PLUS,
-        markersize=4,
-        clip_on=False,
-    )
-    ax.axhline(max(result.fidelity, 0), color=canvas.GREY, linestyle=":", label="all terms")
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    ax.set_ylim(0, 1.03)
+def fidelity(explanation: Explanation, ax: Axes | None, most: int = 100) -> Axes:
+    """The fidelity against the number of terms used, which are not refitted."""
+    n_terms = min(len(explanation.listed), most)
+    ax = canvas.curve_axes(ax, "largest terms used", "fidelity (R², shown from 0)")
+    canvas.result_title(ax, explanation, canvas.omitted(len(explanation.listed) - n_terms))
+    r_squared = _r_squared_by_term_count(explanation, n_terms)
+    style = "o-" if n_terms <= _MAX_TERMS_WITH_MARKERS else "-"
+    ax.plot(np.maximum(r_squared, 0), style, color=canvas.PLUS, markersize=4, clip_on=False)
+    if explanation.fidelity is not None:
+        ax.axhline(max(explanation.fidelity, 0), color=canvas.GREY, linestyle=":", label="all terms")
+        canvas.legend_beside(ax)
+    ax.set_ylim(0, canvas.SHARE_AXIS_TOP)
     return ax
+
+
+def _r_squared_by_term_count(explanation: Explanation, n_terms: int) -> Floats:
+    """R² of the baseline, the other players and 0 to `n_terms` terms, on the uniform masks that the result holds."""
+    scored = explanation.scored
+    masks = scored.masks(len(explanation.players))[: scored.uniform]
+    scores = np.array(scored.scores[: scored.uniform])
+    others = explanation.others
+    contributions = [explanation.baseline + masks[:, others.members] @ np.array(others.effects)]
+    terms = explanation.listed
+    for position in range(n_terms):
+        one_term = Terms((terms.indices[position],), (terms.effects[position],), (terms.kinds[position],))
+        contributions.append(one_term.sums(masks))
+    implied = np.cumsum(contributions, axis=0)
+    squared_errors = ((implied - scores) ** 2).mean(axis=1)
+    return 1 - squared_errors / (scores.var() or 1)

@@ -8,7 +8,7 @@ from matplotlib.patheffects import withStroke
 
 from interplay.core.subsets import Floats
 from interplay.results.estimates import Relevance
-from interplay.views import formatting, layout, rows
+from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 
 _HALO = [withStroke(linewidth=2, foreground="white")]
@@ -25,16 +25,23 @@ def _write_in(ax: Any, inside: np.ndarray, text: str) -> None:
     if inside.any():
         y, x = np.unravel_index(distance_transform_edt(np.pad(inside, 1)).argmax(), np.add(inside.shape, 2))
         ax.text(
-            x - 1, y - 1, text, ha="center", va="center", fontsize=canvas.SIZE - 1, path_effects=_HALO, in_layout=False
+            x - 1,
+            y - 1,
+            text,
+            ha="center",
+            va="center",
+            fontsize=canvas.FONT_SIZE - 1,
+            path_effects=_HALO,
+            in_layout=False,
         )
 
 
 def image(result: Any, ax: Any, most: int = 8) -> Any:
     """A small copy of the picture for each term, with its regions outlined and the rest faded."""
-    (listed, left_out), (pixels, owners) = rows.largest(result, most), layout.picture(result)
+    (listed, left_out), (pixels, owners) = result.listed.largest(most), layout.picture(result)
     across = min(max(len(listed), 1), 4)
     down, aspect = max(-(-len(listed) // across), 1), min(len(pixels) / pixels.shape[1], 2)
-    ax = canvas.axes(ax, max(2.2 * across, 5), 0.8 + down * (2.1 * aspect + 0.4))
+    ax = canvas.axes_or_new(ax, max(2.2 * across, 5), 0.8 + down * (2.1 * aspect + 0.4))
     ax.set_axis_off()
     room = 2.1 * aspect / (2.1 * aspect + 0.4)
     for at, row in enumerate(listed):
@@ -53,17 +60,17 @@ def image(result: Any, ax: Any, most: int = 8) -> Any:
         which = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
         which = f"region {which}" if len(which) <= 14 else f"{row.joiner} of {len(row.members)} regions"
         panel.set_title(
-            f"{formatting.signed(row.effect, formatting.scale(result))}   {which}", fontsize=canvas.SIZE, pad=3
+            f"{formatting.signed(row.effect, (result.effect_scale or 1.0))}   {which}", fontsize=canvas.FONT_SIZE, pad=3
         )
         panel.set_axis_off()
-    canvas.title(ax, result, canvas.omitted(left_out))
+    canvas.result_title(ax, result, canvas.omitted(left_out))
     return ax
 
 
 def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[Any, np.ndarray]:
     pixels, owners = layout.picture(result)
     ax, scale = (
-        canvas.axes(ax, 6.4, 1 + 5 * min(len(pixels) / pixels.shape[1], 1.5)),
+        canvas.axes_or_new(ax, 6.4, 1 + 5 * min(len(pixels) / pixels.shape[1], 1.5)),
         float(np.abs(values).max()) or 1.0,
     )
     ax.imshow(pixels.mean(2), cmap="gray", vmin=-100, vmax=255)
@@ -82,7 +89,7 @@ def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[A
             _write_in(ax, owners == player, text if areas[player] > 0.012 else text[0])
     ax.figure.colorbar(heat, cax=ax.inset_axes([1.03, 0, 0.04, 1]), label=what)
     ax.set_axis_off()
-    canvas.title(ax, result)
+    canvas.result_title(ax, result)
     return ax, owners
 
 

@@ -8,11 +8,11 @@ import regex
 from matplotlib.patches import Rectangle
 from rich.cells import cell_len, chop_cells
 
-from interplay.views import formatting, layout, rows
+from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 
 _COLUMNS, _MARGIN, _MOST_LINES = 84, 16, 30
-_CELL = 0.602 * canvas.SIZE / 72  # inches: the width of a character of DejaVu Sans Mono
+_CELL = 0.602 * canvas.FONT_SIZE / 72  # inches: the width of a character of DejaVu Sans Mono
 
 
 class _Word(NamedTuple):
@@ -27,7 +27,7 @@ class _Word(NamedTuple):
 
 def _lines(result: Any) -> list[list[_Word]]:
     lines, column = [list[_Word]()], 0
-    for piece, player in layout.pieces(result):
+    for piece, player in layout.text_pieces(result):
         for run in regex.findall(r"\n|[^\S\n]+|\S+", piece):
             for text in [" "] if run.isspace() else chop_cells(formatting.printable(run), _COLUMNS):
                 if (
@@ -44,7 +44,11 @@ def _lines(result: Any) -> list[list[_Word]]:
 
 def text(result: Any, ax: Any, most: int = 10) -> Any:
     """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
-    (listed, left_out), totals, scale = rows.largest(result, most), result.player_totals(), formatting.scale(result)
+    (listed, left_out), totals, scale = (
+        result.listed.largest(most),
+        result.player_totals(),
+        (result.effect_scale or 1.0),
+    )
     every, members = _lines(result), {player for row in listed for player in row.members}
     wanted = sorted(
         range(len(every)),
@@ -55,13 +59,13 @@ def text(result: Any, ax: Any, most: int = 10) -> Any:
     spanning = [row for row in listed if sum(row in found for found in below) > 1]
     height = sum(1.7 + len(found) for found in below)
     columns = max(max(line[-1].start + cell_len(line[-1].text) for line in lines) + 2, 50)
-    given, ax = ax, canvas.axes(ax, (columns + _MARGIN) * _CELL + 0.15, 1.15 * canvas.LINE * height + 1.1)
-    size: float = canvas.SIZE
+    given, ax = ax, canvas.axes_or_new(ax, (columns + _MARGIN) * _CELL + 0.15, 1.15 * canvas.LINE_HEIGHT * height + 1.1)
+    size: float = canvas.FONT_SIZE
     if given is not None:
         box = ax.get_window_extent()
         size *= min(
             box.width / ax.figure.dpi / (columns + _MARGIN) / _CELL,
-            box.height / ax.figure.dpi / height / canvas.LINE,
+            box.height / ax.figure.dpi / height / canvas.LINE_HEIGHT,
             1.3,
         )
     style, y = canvas.font(result.facts.texts, "DejaVu Sans Mono", size), 0.0
@@ -122,5 +126,5 @@ def text(result: Any, ax: Any, most: int = 10) -> Any:
         canvas.omitted(left_out),
         formatting.count(len(every) - len(lines), "line") + " left out" if len(every) > len(lines) else "",
     ]
-    canvas.title(ax, result, "; ".join(filter(None, ["underlined by total: solid +, dotted −", *notes])))
+    canvas.result_title(ax, result, "; ".join(filter(None, ["underlined by total: solid +, dotted −", *notes])))
     return ax

@@ -1,0 +1,65 @@
+"""What a result hands to a view: rows to list, and labels for its numbers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from interplay.core.subsets import Members
+
+# A remainder under this share of the largest effect prints as zero, and gets no row.
+NEGLIGIBLE_SHARE = 5e-4
+
+_JOINERS = {"and": "AND", "or": "OR", "joint": "×"}
+
+
+class Row(NamedTuple):
+    """A term, or a remainder that stands for what is not listed.
+
+    Attributes:
+        kind: "and", "or" or "joint" for a term; "smaller", "others" or "residual" for a remainder.
+        members: The indices of its players.
+        effect: Its value.
+        interval: The low and the high bound, if the effect has them.
+        title: The label of a remainder.
+    """
+
+    kind: str
+    members: Members
+    effect: float
+    interval: tuple[float, ...] = ()
+    title: str = ""
+
+    @property
+    def is_term(self) -> bool:
+        return self.kind in _JOINERS
+
+    @property
+    def joiner(self) -> str:
+        """The word between its players' names, or nothing for a single player."""
+        return _JOINERS[self.kind] if self.is_term and len(self.members) > 1 else ""
+
+    def label(self, names: Sequence[str]) -> str:
+        """Its title, or its players' `names` joined, as in "not AND bad"."""
+        return self.title or f" {self.joiner} ".join(names[player] for player in self.members)
+
+
+class Listing(NamedTuple):
+    """The largest rows, and how many smaller ones are left out."""
+
+    rows: list[Row]
+    n_left_out: int
+
+
+class AxisLabels(NamedTuple):
+    """What a result's numbers are called.
+
+    Attributes:
+        bars: The values of `bar_rows`.
+        bar_noun: What one of those rows is.
+        totals: The players' totals.
+        pairs: The values of `pair_matrix`.
+    """
+
+    bars: str
+    bar_noun: str
+    totals: str
+    pairs: str

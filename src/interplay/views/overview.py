@@ -1,0 +1,144 @@
+"""The table of players × targets that every view of several targets shows."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from rich.cells import cell_len
+
+from interplay.core.subsets import Floats
+from interplay.results.by_target import Explanations
+from interplay.results.result import Result
+from interplay.views import formatting
+
+_MAX_HEADING_WIDTH = 16  # If a target's name is wider, the columns are numbered instead.
+_MAX_NOTES = 8
+_MAX_NAMED_IN_NOTE = 3
+_MAX_NAME_LENGTH_IN_NOTE = 40
+
+
+@dataclass(frozen=True)
+class Column:
+    """One target in the table.
+
+    Attributes:
+        name: The target's name.
+        heading: Its name, or a number such as "[2]" if the names are too long.
+        result: Its result.
+        totals: The totals of all players.
+        scale: The size of its largest effect. Each target has its own, because their units may differ.
+    """
+
+    name: str
+    heading: str
+    result: Result
+    totals: Floats
+    scale: float
+
+    @property
+    def title(self) -> str:
+        """The name, after its number if it has one."""
+        return self.name if self.heading == self.name else f"{self.heading} {self.name}"
+
+    def signed(self, value: float) -> str:
+        return formatting.signed(value, self.scale)
+
+
+class Overview:
+    """The targets with the highest predictions, and the players that matter most to any of them.
+
+    Attributes:
+        columns: The targets shown, in their own order if all of them fit.
+        players: The indices of the players shown, strongest first.
+        other_players: The indices of the rest.
+        player_names: The names of all players.
+        player_labels: Their names with their values.
+        largest_total: The size of the largest total shown, or 1 if all are zero.
+    """
+
+    def __init__(self, results: Explanations[Result], max_targets: int, max_players: int) -> None:
+        self._results = list(results.values())
+        self._names = [formatting.printable(name) for name in results.target_names]
+        self.columns = self._choose_columns(max_targets)
+        strengths = np.abs([column.totals for column in self.columns]).max(axis=0)
+        ranking = np.argsort(-strengths, kind="stable")
+        self.players: list[int] = ranking[:max_players].tolist()
+        self.other_players = ranking[max_players:]
+        self.largest_total = float(strengths.max()) or 1.0
+        self.player_names = formatting.names(self._results[0])
+        self.player_labels = formatting.labels(self._results[0])
+
+    def _choose_columns(self, max_targets: int) -> list[Column]:
+        shown = list(range(len(self._results)))
+        if len(shown) > max_targets:
+            shown = sorted(shown, key=lambda target: -self._results[target].prediction)[:max_targets]
+        is_numbered = any(cell_len(self._names[target]) > _MAX_HEADING_WIDTH for target in shown)
+        columns = []
+        for target in shown:
+            name = self._names[target]
+            result = self._results[target]
+            heading = f"[{target + 1}]" if is_numbered else name
+            columns.append(Column(name, heading, result, result.player_totals(), result.effect_scale))
+        return columns
+
+    @property
+    def title(self) -> str:
+        """The scale of the scores and the number of targets, as in "log-odds of 3 targets"."""
+        scores = dict.fromkeys(formatting.printable(column.result.facts.score) for column in self.columns)
+        return f"{' or '.join(scores)} of {formatting.count(len(self._results), 'target')}"
+
+    def other_players_row(self) -> tuple[str, list[str]]:
+        """A label for the players left out, and their summed totals for each target."""
+        label = formatting.count(len(self.other_players), "more player")
+        return label, [column.signed(column.totals[self.other_players].sum()) for column in self.columns]
+
+    def figure_rows(self) -> list[tuple[str, list[str]]]:
+        """The prediction, baseline, fidelity and churn of each target, as far as any target has them."""
+        figures = [_figures(column) for column in self.columns]
+        labels = dict.fromkeys(label for own in figures for label in own)
+        return [(label, [own.get(label, "–") for own in figures]) for label in labels]
+
+    def omissions(self) -> list[str]:
+        """Sentences that say what is left out."""
+        sentences = []
+        if len(self.columns) < len(self._results):
+            sentences.append(
+                f"Showing the {len(self.columns)} of {len(self._results):,} targets with the highest predictions."
+            )
+        if len(self.other_players):
+            sentences.append(f"Showing the {len(self.players):,} strongest of {len(self.player_names):,} players.")
+        return sentences
+
+    def cost_and_settings(self) -> list[str]:
+        """The targets share their model calls, so the cost is that of the dearest one, not a sum."""
+        dearest = max(self._results, key=lambda result: (result.calls, result.masks))
+        settings = dict.fromkeys(part for column in self.columns for part in formatting.settings(column.result))
+        return [*formatting.cost(dearest), *settings]
+
+    def notes(self) -> list[str]:
+        """Each note of any target once, with the targets that it concerns unless it concerns all."""
+        targets_of_note = defaultdict(list)
+        for name, result in zip(self._names, self._results, strict=True):
+            for note in dict.fromkeys(formatting.notes(result)):
+                targets_of_note[note].append(name)
+        sentences = [self._note_about(note, names) for note, names in targets_of_note.items()]
+        if len(sentences) > _MAX_NOTES:
+            n_left_out = len(sentences) - _MAX_NOTES
+            sentences[_MAX_NOTES:] = [f"{formatting.count(n_left_out, 'more note')} in the targets' own results."]
+        return sentences
+
+    def _note_about(self, note: str, names: list[str]) -> str:
+        if len(names) == len(self._results):
+            return note
+        subject = ", ".join(formatting.shortened(name, _MAX_NAME_LENGTH_IN_NOTE) for name in names[:_MAX_NAMED_IN_NOTE])
+        if len(names) > _MAX_NAMED_IN_NOTE:
+            subject += f" and {len(names) - _MAX_NAMED_IN_NOTE:,} more"
+        return f"{subject}: {note}"
+
+
+def _figures(column: Column) -> dict[str, str]:
+    result = column.result
+    figures = {"prediction": column.signed(result.prediction)}
+    if result.masked_score is not None:
+        figures["all masked"] = column.signed(result.masked_score)
+    return figures | result.quality_figures()

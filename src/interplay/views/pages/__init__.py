@@ -1,0 +1,1 @@
+"""Results as HTML pages, each one file that makes no network request."""

@@ -1,0 +1,21 @@
+"""The report of several targets."""
+
+from interplay.results.by_target import Explanations
+from interplay.results.result import Result
+from interplay.views.overview import Overview
+from interplay.views.pages.rendering import in_frame, render
+
+_MAX_TARGETS = 12
+_MAX_PLAYERS = 40
+_MAX_TERMS = 10
+_FRAME_HEIGHT = 720  # pixels
+
+
+def targets_page(results: Explanations[Result]) -> str:
+    """The table of totals, and then each target's largest terms."""
+    overview = Overview(results, _MAX_TARGETS, _MAX_PLAYERS)
+    return render("by_target.html", overview=overview, max_terms=_MAX_TERMS)
+
+
+def notebook_frame(results: Explanations[Result]) -> str:
+    return in_frame(targets_page(results), _FRAME_HEIGHT)

@@ -1,0 +1,45 @@
+"""The heat map of several targets."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from interplay.results.by_target import Explanations
+from interplay.results.result import Result
+from interplay.views import formatting
+from interplay.views.overview import Overview
+from interplay.views.plots import canvas
+
+_MAX_TARGETS = 10
+_MAX_NAME_LENGTH = 56
+_MIN_COLUMN_CHARACTERS = 11
+_MIN_WIDTH = 4.8  # inches, which the title needs
+
+
+def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> Axes:
+    """Each player's total for each target, with the target's prediction under its name."""
+    overview = Overview(results, _MAX_TARGETS, most)
+    columns = overview.columns
+    totals = np.column_stack([column.totals[overview.players] for column in columns])
+    predictions = [column.signed(column.result.prediction) for column in columns]
+    numbers = [*predictions, *(column.signed(column.scale) for column in columns)]
+    n_characters = max(_MIN_COLUMN_CHARACTERS, *map(len, numbers))
+    headings = [
+        f"{canvas.wrapped(formatting.shortened(column.name, _MAX_NAME_LENGTH), n_characters)}\n{prediction}"
+        for column, prediction in zip(columns, predictions, strict=True)
+    ]
+
+    labels = [canvas.wrapped(overview.player_labels[player]) for player in overview.players]
+    width = max(canvas.CHARACTER_WIDTH * (n_characters + 1) * len(columns) + 0.5, _MIN_WIDTH)
+    n_extra_lines = max(heading.count("\n") for heading in headings) + len(overview.omissions())
+    ax, row_centres = canvas.labelled_rows(ax, labels, width, extra_height=canvas.LINE_HEIGHT * n_extra_lines)
+    canvas.draw_cells(ax, totals, row_centres, overview.largest_total)
+    for (row, position), total in np.ndenumerate(totals):
+        canvas.write_in_cell(ax, position, float(row_centres[row]), columns[position].signed(total))
+
+    ax.set_xticks(range(1, len(columns) + 1), [canvas.literal(text) for text in headings], **canvas.font(headings))
+    ax.tick_params(axis="x", length=0)
+    ax.spines["bottom"].set_visible(False)
+    ax.set_xlabel("target, and its prediction")
+    title = "\n".join([canvas.wrapped(f"Totals: {overview.title}", canvas.TITLE_WIDTH), *overview.omissions()])
+    canvas.set_title(ax, title)
+    return ax
