@@ -11,9 +11,13 @@ from benchmarks.measuring import seconds, share
 from interplay.core.subsets import subset_sums
 
 
-def _result(terms: int):
-    effects, rng = np.zeros(1 << 17), np.random.default_rng(0)
-    effects[1 + rng.choice(len(effects) - 1, terms, replace=False)] = rng.normal(size=terms)
+def _result(n_terms: int):
+    """An explanation of 17 players with this many random AND terms."""
+    rng = np.random.default_rng(0)
+    effects = np.zeros(2**17)
+    sizes = rng.normal(size=n_terms)
+    non_empty_sets = 1 + rng.choice(len(effects) - 1, n_terms, replace=False)
+    effects[non_empty_sets] = sizes
     return ip.explain(ip.Game.from_table(subset_sums(effects)), ip.Harsanyi())
 
 

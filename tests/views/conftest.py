@@ -31,6 +31,13 @@ def _long_text():
     return ip.text(model, " ".join(f"word{place}" for place in range(200)))
 
 
+def _own_values(game):
+    values = {(0, 1): 2.0, (2, 3, 4): -1.0}
+    low = {members: value - 0.5 for members, value in values.items()}
+    high = {members: value + 0.5 for members, value in values.items()}
+    return ip.Attribution.from_values(game, values, prediction=1, baseline=0, index="<gain>", low=low, high=high)
+
+
 _MAKERS = {
     "odd": lambda: ip.explain(table_game(network_tables(0, 6), players=ODD), ip.Concise(terms=4)),
     "long names": lambda: ip.explain(
@@ -48,6 +55,14 @@ _MAKERS = {
         ip.tabular(lambda x: x.prod(1), [2, 3, 1], np.random.default_rng(0).random((50, 3))), ip.PredDiff("pairs")
     ),
     "indices": lambda: ip.explain(table_game(network_tables(0, 6), players=ODD), ip.Shapley("FSII")),
+    "own values": lambda: _own_values(table_game(network_tables(0, 6), players=ODD)),
+    "own zeros": lambda: ip.Attribution.from_values(
+        ip.text(_words, "not bad"), [0, 0], prediction=0, baseline=0, index="$gain$"
+    ),
+    "own terms": lambda: ip.Explanation.from_terms(
+        _picture(), {("and", (0, 5)): 2.0, ("or", (1, 2)): -1.0}, prediction=1.5, baseline=0
+    ),
+    "own nothing": lambda: ip.Explanation.from_terms(ip.Game.from_table(np.ones(8)), {}, prediction=1, baseline=1),
 }
 
 

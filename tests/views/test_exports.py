@@ -31,7 +31,7 @@ def test_no_cell_is_a_formula(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["three", "text", "intervals", "image"])
+@pytest.mark.parametrize("name", ["three", "text", "intervals", "image", "own terms"])
 def test_the_peers_own_plots_accept_exports(results, name):
     e, values = results[name].to_shap(), results[name].to_shapiq()
     assert e.base_values + e.values.sum() == pytest.approx(results[name].prediction)

@@ -1,108 +1,129 @@
 """Plots on the picture that was explained."""
 
-from typing import Any
+import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Integers, Masks
 from interplay.results.estimates import Relevance
+from interplay.results.result import Result
+from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 
-_HALO = [withStroke(linewidth=2, foreground="white")]
+_MAX_PANELS_ACROSS = 4
+_MAX_PANEL_TITLE = 14  # The characters that name a term's regions. Beyond this they are counted instead.
+_MAX_PANEL_ASPECT = 2
+_MAX_HEATMAP_ASPECT = 1.5
+
+# Sizes in inches.
+_PANEL_WIDTH = 2.2
+_PANEL_PICTURE_WIDTH = 2.1
+_PANEL_TITLE_HEIGHT = 0.4
+_MIN_FIGURE_WIDTH = 5
+_FIGURE_TITLE_HEIGHT = 0.8
+
+_MIN_SHARE_WRITTEN = 0.05  # A value under this share of the largest is not written in its region.
+_MIN_AREA_FOR_DIGITS = 0.012  # A region under this share of the picture has room for the sign alone.
+_HALO = withStroke(linewidth=2, foreground="white")
 
 
-def _outline(ax: Any, inside: np.ndarray, **style: Any) -> None:
-    ax.add_collection(LineCollection(layout.outlines(inside), **style), autolim=False)
-
-
-def _write_in(ax: Any, inside: np.ndarray, text: str) -> None:
-    """At the point that lies deepest in the region."""
-    from scipy.ndimage import distance_transform_edt
-
-    if inside.any():
-        y, x = np.unravel_index(distance_transform_edt(np.pad(inside, 1)).argmax(), np.add(inside.shape, 2))
-        ax.text(
-            x - 1,
-            y - 1,
-            text,
-            ha="center",
-            va="center",
-            fontsize=canvas.FONT_SIZE - 1,
-            path_effects=_HALO,
-            in_layout=False,
-        )
-
-
-def image(result: Any, ax: Any, most: int = 8) -> Any:
+def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
     """A small copy of the picture for each term, with its regions outlined and the rest faded."""
-    (listed, left_out), (pixels, owners) = result.listed.largest(most), layout.picture(result)
-    across = min(max(len(listed), 1), 4)
-    down, aspect = max(-(-len(listed) // across), 1), min(len(pixels) / pixels.shape[1], 2)
-    ax = canvas.axes_or_new(ax, max(2.2 * across, 5), 0.8 + down * (2.1 * aspect + 0.4))
+    rows, n_left_out = result.listed.largest(most)
+    pixels, owners = layout.picture(result)
+    n_panels = max(len(rows), 1)
+    n_across = min(n_panels, _MAX_PANELS_ACROSS)
+    n_down = math.ceil(n_panels / n_across)
+    picture_height = _PANEL_PICTURE_WIDTH * min(_aspect(pixels), _MAX_PANEL_ASPECT)
+    panel_height = picture_height + _PANEL_TITLE_HEIGHT
+    width = max(_PANEL_WIDTH * n_across, _MIN_FIGURE_WIDTH)
+    ax = canvas.axes_or_new(ax, width, _FIGURE_TITLE_HEIGHT + n_down * panel_height)
     ax.set_axis_off()
-    room = 2.1 * aspect / (2.1 * aspect + 0.4)
-    for at, row in enumerate(listed):
-        panel = ax.inset_axes(
-            [(at % across + 0.02) / across, 1 - (at // across + 1) / down, 0.96 / across, room / down]
-        )
-        panel.imshow(np.where(np.isin(owners, row.members)[..., None], pixels, pixels // 3 + 170))
-        for player in row.members:
-            _outline(
-                panel,
-                owners == player,
-                color=canvas.colour(row.effect),
-                linewidth=1.6,
-                linestyle="--" if row.kind == "or" else "-",
-            )
-        which = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
-        which = f"region {which}" if len(which) <= 14 else f"{row.joiner} of {len(row.members)} regions"
-        panel.set_title(
-            f"{formatting.signed(row.effect, (result.effect_scale or 1.0))}   {which}", fontsize=canvas.FONT_SIZE, pad=3
-        )
-        panel.set_axis_off()
-    canvas.result_title(ax, result, canvas.omitted(left_out))
+    for position, row in enumerate(rows):
+        down, across = divmod(position, n_across)
+        # These are shares of the axes. A panel leaves 2 % of its width free on each side.
+        left = (across + 0.02) / n_across
+        bottom = 1 - (down + 1) / n_down
+        panel = ax.inset_axes((left, bottom, 0.96 / n_across, picture_height / panel_height / n_down))
+        _draw_term(panel, row, pixels, owners)
+        panel.set_title(_panel_title(result, row), fontsize=canvas.FONT_SIZE, pad=3)
+    canvas.result_title(ax, result, canvas.omitted(n_left_out))
     return ax
 
 
-def _heat(result: Any, ax: Any, values: Floats, most: int, what: str) -> tuple[Any, np.ndarray]:
+def _aspect(pixels: np.ndarray) -> float:
+    return pixels.shape[0] / pixels.shape[1]
+
+
+def _draw_term(panel: Axes, row: Row, pixels: np.ndarray, owners: Integers) -> None:
+    faded = pixels // 3 + 170  # Two thirds of the way to white.
+    panel.imshow(np.where(np.isin(owners, row.members)[..., None], pixels, faded))
+    for player in row.members:
+        _outline(panel, owners == player, canvas.colour(row.effect), width=1.6, style=canvas.line_style(row))
+    panel.set_axis_off()
+
+
+def _panel_title(result: Result, row: Row) -> str:
+    numbers = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
+    regions = f"region {numbers}" if len(numbers) <= _MAX_PANEL_TITLE else f"{row.joiner} of {len(row.members)} regions"
+    return f"{formatting.signed(row.effect, result.effect_scale)}   {regions}"
+
+
+def _outline(ax: Axes, region: Masks, colour: str, width: float, style: str = "-") -> None:
+    lines = LineCollection(layout.outlines(region), color=colour, linewidth=width, linestyle=style)
+    ax.add_collection(lines, autolim=False)
+
+
+def heatmap(result: Result, ax: Axes | None, most: int = 60) -> Axes:
+    """Each region coloured by its total."""
     pixels, owners = layout.picture(result)
-    ax, scale = (
-        canvas.axes_or_new(ax, 6.4, 1 + 5 * min(len(pixels) / pixels.shape[1], 1.5)),
-        float(np.abs(values).max()) or 1.0,
-    )
-    ax.imshow(pixels.mean(2), cmap="gray", vmin=-100, vmax=255)
-    heat = ax.imshow(
-        np.append(values, np.nan)[owners],
-        cmap=canvas.DIVERGING,
-        vmin=-scale,
-        vmax=scale,
-        alpha=0.65,
-        interpolation="nearest",
-    )
+    ax = _draw_heat(ax, pixels, owners, result.player_totals(), most, result.axis_labels.totals)
+    canvas.result_title(ax, result)
+    return ax
+
+
+def reference(relevance: Relevance, ax: Axes | None, most: int = 60) -> Axes:
+    """Each region coloured by its joint effect with the outlined one."""
+    values = np.zeros(len(relevance.players))
+    for members, effect in zip(relevance.listed.indices, relevance.listed.effects, strict=True):
+        if len(members) == 2 and relevance.reference in members:
+            partner = members[1] if members[0] == relevance.reference else members[0]
+            values[partner] = effect
+    pixels, owners = layout.picture(relevance)
+    ax = _draw_heat(ax, pixels, owners, values, most, "joint effect with the outlined region\n(negative for synergy)")
+    _outline(ax, owners == relevance.reference, "black", width=2)
+    canvas.result_title(ax, relevance)
+    return ax
+
+
+def _draw_heat(ax: Axes | None, pixels: np.ndarray, owners: Integers, values: Floats, most: int, label: str) -> Axes:
+    """Colour each player's region by its value on a grey copy of the picture, and write in the `most` largest."""
+    ax = canvas.axes_or_new(ax, width=6.4, height=1 + 5 * min(_aspect(pixels), _MAX_HEATMAP_ASPECT))
+    scale = float(np.abs(values).max()) or 1.0
+    ax.imshow(pixels.mean(axis=2), cmap="gray", vmin=-100, vmax=255)  # Black is lightened, so that colour shows on it.
+    pixel_values = np.append(values, np.nan)[owners]  # Context has the owner −1, and so no colour.
+    heat = ax.imshow(pixel_values, cmap=canvas.DIVERGING, vmin=-scale, vmax=scale, alpha=0.65, interpolation="nearest")
     areas = np.bincount(owners.ravel() + 1, minlength=len(values) + 1)[1:] / owners.size
     for player in np.argsort(-np.abs(values))[:most]:
-        if abs(values[player]) > 0.05 * scale:  # a small region has room for the sign alone
+        if abs(values[player]) > _MIN_SHARE_WRITTEN * scale:
             text = formatting.signed(values[player], scale)
-            _write_in(ax, owners == player, text if areas[player] > 0.012 else text[0])
-    ax.figure.colorbar(heat, cax=ax.inset_axes([1.03, 0, 0.04, 1]), label=what)
+            _write_in(ax, owners == player, text if areas[player] > _MIN_AREA_FOR_DIGITS else text[0])
+    ax.figure.colorbar(heat, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
     ax.set_axis_off()
-    canvas.result_title(ax, result)
-    return ax, owners
-
-
-def heatmap(result: Any, ax: Any, most: int = 60) -> Any:
-    return _heat(result, ax, result.player_totals(), most, "relevance" if isinstance(result, Relevance) else "total")[0]
-
-
-def reference(result: Relevance, ax: Any, most: int = 60) -> Any:
-    """Each region's joint effect with the outlined one."""
-    values = np.zeros(len(result.players))
-    for members, effect in zip(result.listed.indices, result.listed.effects, strict=True):
-        if len(members) == 2 and result.reference in members:
-            values[sum(members) - (result.reference or 0)] = effect
-    ax, owners = _heat(result, ax, values, most, "joint effect with the outlined region\n(negative for synergy)")
-    _outline(ax, owners == result.reference, color="black", linewidth=2)
     return ax
+
+
+def _write_in(ax: Axes, region: Masks, text: str) -> None:
+    """Write at the point that lies deepest in the region."""
+    from scipy.ndimage import distance_transform_edt
+
+    if not region.any():
+        return
+    # With a margin, the edge of the picture counts as a border too.
+    depths = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+    y, x = divmod(int(depths.argmax()), depths.shape[1])
+    ax.text(x, y, text, ha="center", va="center", fontsize=canvas.FONT_SIZE - 1, path_effects=[_HALO], in_layout=False)

@@ -1,18 +1,42 @@
-"""A text with its interacting words linked."""
+"""A text with its interacting words linked.
 
+The text is set in a monospaced font. The unit of x is a character, and that of y is a line.
+"""
+
+from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import regex
+from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from rich.cells import cell_len, chop_cells
 
+from interplay.core.subsets import Floats
+from interplay.results.result import Result
+from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 
-_COLUMNS, _MARGIN, _MOST_LINES = 84, 16, 30
-_CELL = 0.602 * canvas.FONT_SIZE / 72  # inches: the width of a character of DejaVu Sans Mono
+_FONT_FAMILY = "DejaVu Sans Mono"
+_CHARACTER_WIDTH = 0.602 * canvas.FONT_SIZE / 72  # inches
+_MAX_FONT_GROWTH = 1.3  # On axes that the user gives, the font is scaled to fit.
+_MAX_LINES = 30
+_MIN_SHARE_UNDERLINED = 0.05  # of the largest total
+
+# Widths, in characters.
+_LINE_WIDTH = 84
+_MIN_WIDTH = 50
+_MARGIN = 16  # On the left, for the terms' effects.
+
+# Heights, in lines.
+_ABOVE_WORDS = 1.2
+_ABOVE_TERMS = 0.3
+_BELOW_TERMS = 0.2
+_TEXT_LINE_HEIGHT = 1.7  # The sum of the three. Each term adds one line.
+
+_TOKENS = regex.compile(r"\n|[^\S\n]+|\S+")  # A newline, other white space, or a word.
 
 
 class _Word(NamedTuple):
@@ -24,107 +48,160 @@ class _Word(NamedTuple):
     def middle(self) -> float:
         return self.start + cell_len(self.text) / 2
 
+    @property
+    def end(self) -> int:
+        return self.start + cell_len(self.text)
 
-def _lines(result: Any) -> list[list[_Word]]:
-    lines, column = [list[_Word]()], 0
+
+_Line = list[_Word]
+
+
+def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
+    """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
+    terms, n_left_out = result.listed.largest(most)
+    all_lines = _break_into_lines(result)
+    lines = _most_relevant_lines(all_lines, terms)
+    terms_below = [[term for term in terms if any(word.player in term.members for word in line)] for line in lines]
+    width = max(max(line[-1].end for line in lines) + 2, _MIN_WIDTH)
+    height = sum(_TEXT_LINE_HEIGHT + len(below) for below in terms_below)
+    ax, font_size = _axes_and_font_size(ax, width + _MARGIN, height)
+
+    totals = result.player_totals()
+    painter = _Painter(
+        ax=ax,
+        font=canvas.font(result.facts.texts, _FONT_FAMILY, font_size),
+        width=width,
+        shares=totals / (np.abs(totals).max() or 1),
+        scale=result.effect_scale or 1.0,
+        lines_of_term={term: [n for n, below in enumerate(terms_below) if term in below] for term in terms},
+    )
+    y = 0.0
+    for number, (line, below) in enumerate(zip(lines, terms_below, strict=True)):
+        y = painter.draw_line(number, line, below, y)
+    ax.set(xlim=(-_MARGIN, width), ylim=(height + 0.5, 0))
+    ax.set_axis_off()
+
+    details = ["underlined by total: solid +, dotted −"]
+    if n_left_out:
+        details.append(canvas.omitted(n_left_out))
+    if len(lines) < len(all_lines):
+        details.append(formatting.count(len(all_lines) - len(lines), "line") + " left out")
+    canvas.result_title(ax, result, "; ".join(details))
+    return ax
+
+
+def _break_into_lines(result: Result) -> list[_Line]:
+    lines: list[_Line] = [[]]
+    column = 0
     for piece, player in layout.text_pieces(result):
-        for run in regex.findall(r"\n|[^\S\n]+|\S+", piece):
-            for text in [" "] if run.isspace() else chop_cells(formatting.printable(run), _COLUMNS):
-                if (
-                    run == "\n"
-                    or (column + cell_len(text) > _COLUMNS and text != " " and len(text) > 1)
-                    or column > _COLUMNS
-                ):
-                    lines, column = [*lines, []], 0
-                if text != " ":
-                    lines[-1].append(_Word(text, column, player))
-                column += cell_len(text) if column or text != " " else 0
+        for token in _TOKENS.findall(piece):
+            if token.isspace():
+                if token == "\n" or column > _LINE_WIDTH:
+                    lines.append([])
+                    column = 0
+                elif column > 0:
+                    column += 1
+                continue
+            for word in chop_cells(formatting.printable(token), _LINE_WIDTH):
+                # A single character, such as a comma, may overhang the end of its line.
+                overflows = column + cell_len(word) > _LINE_WIDTH and len(word) > 1
+                if overflows or column > _LINE_WIDTH:
+                    lines.append([])
+                    column = 0
+                lines[-1].append(_Word(word, column, player))
+                column += cell_len(word)
     return [line for line in lines if line]
 
 
-def text(result: Any, ax: Any, most: int = 10) -> Any:
-    """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
-    (listed, left_out), totals, scale = (
-        result.listed.largest(most),
-        result.player_totals(),
-        (result.effect_scale or 1.0),
-    )
-    every, members = _lines(result), {player for row in listed for player in row.members}
-    wanted = sorted(
-        range(len(every)),
-        key=lambda at: -max((1 + (w.player in members) for w in every[at] if w.player is not None), default=0),
-    )
-    lines = [every[at] for at in sorted(wanted[:_MOST_LINES])]
-    below = [[row for row in listed if any(word.player in row.members for word in line)] for line in lines]
-    spanning = [row for row in listed if sum(row in found for found in below) > 1]
-    height = sum(1.7 + len(found) for found in below)
-    columns = max(max(line[-1].start + cell_len(line[-1].text) for line in lines) + 2, 50)
-    given, ax = ax, canvas.axes_or_new(ax, (columns + _MARGIN) * _CELL + 0.15, 1.15 * canvas.LINE_HEIGHT * height + 1.1)
-    size: float = canvas.FONT_SIZE
-    if given is not None:
-        box = ax.get_window_extent()
-        size *= min(
-            box.width / ax.figure.dpi / (columns + _MARGIN) / _CELL,
-            box.height / ax.figure.dpi / height / canvas.LINE_HEIGHT,
-            1.3,
-        )
-    style, y = canvas.font(result.facts.texts, "DejaVu Sans Mono", size), 0.0
-    for line, found in zip(lines, below, strict=True):
-        y += 1.2
+def _most_relevant_lines(lines: list[_Line], terms: list[Row]) -> list[_Line]:
+    """The lines that fit, in order. Those with a term's words are chosen first, and those of context alone last."""
+    in_terms = {player for term in terms for player in term.members}
+
+    def priority(number: int) -> int:
+        players = {word.player for word in lines[number] if word.player is not None}
+        if players & in_terms:
+            return 0
+        return 1 if players else 2
+
+    chosen = sorted(range(len(lines)), key=priority)[:_MAX_LINES]
+    return [lines[number] for number in sorted(chosen)]
+
+
+def _axes_and_font_size(ax: Axes | None, width: int, height: float) -> tuple[Axes, float]:
+    """A new figure is made to fit the text. On the user's axes, the font is made to fit."""
+    if ax is None:
+        figure_width = width * _CHARACTER_WIDTH + 0.15
+        figure_height = 1.15 * canvas.LINE_HEIGHT * height + 1.1  # The title takes about an inch.
+        return canvas.axes_or_new(None, figure_width, figure_height), canvas.FONT_SIZE
+    box = ax.get_window_extent()
+    to_fit_width = box.width / ax.figure.dpi / width / _CHARACTER_WIDTH
+    to_fit_height = box.height / ax.figure.dpi / height / canvas.LINE_HEIGHT
+    return ax, canvas.FONT_SIZE * min(to_fit_width, to_fit_height, _MAX_FONT_GROWTH)
+
+
+@dataclass(frozen=True)
+class _Painter:
+    """Draws the lines of one plot.
+
+    Attributes:
+        ax: The axes.
+        font: The font of words and effects.
+        width: The width of the text.
+        shares: Each player's total as a share of the largest.
+        scale: The size of the largest effect.
+        lines_of_term: For each term, largest first, the numbers of the lines that have its words.
+    """
+
+    ax: Axes
+    font: canvas.Font
+    width: int
+    shares: Floats
+    scale: float
+    lines_of_term: dict[Row, list[int]]
+
+    def draw_line(self, number: int, line: _Line, terms: list[Row], y: float) -> float:
+        """Draw a line and its terms below `y`, and return where they end."""
+        y += _ABOVE_WORDS
         for word in line:
-            ax.text(
-                word.middle, y, canvas.literal(word.text), ha="center", va="center_baseline", in_layout=False, **style
-            )
-            if word.player is not None:
-                share, end = totals[word.player] / (np.abs(totals).max() or 1), word.start + cell_len(word.text)
-                ax.add_patch(
-                    Rectangle(
-                        (word.start - 0.1, y - 0.5),
-                        end - word.start + 0.2,
-                        1,
-                        color=canvas.DIVERGING(0.5 + share / 4),
-                        linewidth=0,
-                    )
-                )
-                if abs(share) > 0.05:
-                    ax.plot(
-                        [word.start, end],
-                        [y + 0.5] * 2,
-                        "-" if share > 0 else ":",
-                        color=canvas.colour(share),
-                        linewidth=1.3,
-                    )
-        top, y = y + 0.6, y + 0.3
-        for row in found:
+            self._draw_word(word, y)
+        below_words = y + 0.6
+        y += _ABOVE_TERMS
+        for term in terms:
             y += 1
-            xs, colour = [word.middle for word in line if word.player in row.members], canvas.colour(row.effect)
-            letter = ascii_uppercase[spanning.index(row) % 26] if row in spanning else " "
-            holding = [other for other, rows_below in zip(lines, below, strict=True) if row in rows_below]
-            reach = [min(xs) if line is holding[0] else 0, max(xs) if line is holding[-1] else columns]
-            ax.vlines(xs, top, y, color="#dddddd", linewidth=0.6, zorder=0)
-            ax.plot(reach, [y, y], "--" if row.kind == "or" else "-", color=colour, linewidth=1.2)
-            ax.plot(
-                xs,
-                [y] * len(xs),
-                "o" if row.kind == "or" else "s",
-                color=colour,
-                markersize=size / 9 * (3 + 4 * abs(row.effect) / scale),
-            )
-            ax.text(
-                -1,
-                y,
-                f"{letter} {formatting.signed(row.effect, scale)} {row.joiner:3}",
-                ha="right",
-                va="center",
-                in_layout=False,
-                **style,
-            )
-        y += 0.2
-    ax.set(xlim=(-_MARGIN, columns), ylim=(height + 0.5, 0))
-    ax.set_axis_off()
-    notes = [
-        canvas.omitted(left_out),
-        formatting.count(len(every) - len(lines), "line") + " left out" if len(every) > len(lines) else "",
-    ]
-    canvas.result_title(ax, result, "; ".join(filter(None, ["underlined by total: solid +, dotted −", *notes])))
-    return ax
+            xs = [word.middle for word in line if word.player in term.members]
+            self.ax.vlines(xs, below_words, y, color="#dddddd", linewidth=0.6, zorder=0)
+            self._draw_term(term, number, xs, y)
+        return y + _BELOW_TERMS
+
+    def _draw_word(self, word: _Word, y: float) -> None:
+        """A player's word is shaded and underlined by its total."""
+        ax = self.ax
+        literal = canvas.literal(word.text)
+        ax.text(word.middle, y, literal, ha="center", va="center_baseline", in_layout=False, **self.font)
+        if word.player is None:
+            return
+        share = self.shares[word.player]
+        shade = canvas.DIVERGING(0.5 + share / 4)  # The pale half of the colours keeps the text legible.
+        ax.add_patch(Rectangle((word.start - 0.1, y - 0.5), word.end - word.start + 0.2, 1, color=shade, linewidth=0))
+        if abs(share) > _MIN_SHARE_UNDERLINED:
+            style = "-" if share > 0 else ":"
+            ax.plot([word.start, word.end], [y + 0.5] * 2, style, color=canvas.colour(share), linewidth=1.3)
+
+    def _draw_term(self, term: Row, line_number: int, xs: list[float], y: float) -> None:
+        """Link a term's words. The link runs to the edge where the term goes on in another line."""
+        line_numbers = self.lines_of_term[term]
+        left = min(xs) if line_number == line_numbers[0] else 0
+        right = max(xs) if line_number == line_numbers[-1] else self.width
+        colour = canvas.colour(term.effect)
+        marker_size = self.font["fontsize"] / canvas.FONT_SIZE * (3 + 4 * abs(term.effect) / self.scale)
+        self.ax.plot([left, right], [y, y], canvas.line_style(term), color=colour, linewidth=1.2)
+        self.ax.plot(xs, [y] * len(xs), canvas.marker(term), color=colour, markersize=marker_size)
+        label = f"{self._letter(term)} {formatting.signed(term.effect, self.scale)} {term.joiner:3}"
+        self.ax.text(-1, y, label, ha="right", va="center", in_layout=False, **self.font)
+
+    def _letter(self, term: Row) -> str:
+        """The letter of a term that spans several lines, or a space."""
+        spanning = [other for other, line_numbers in self.lines_of_term.items() if len(line_numbers) > 1]
+        if term not in spanning:
+            return " "
+        return ascii_uppercase[spanning.index(term) % len(ascii_uppercase)]

@@ -1,0 +1,127 @@
+"""Plots of a whole run."""
+
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from interplay._utils.validation import check_choice
+from interplay.batch.run import Run
+from interplay.core.subsets import Floats
+from interplay.results.rows import Row
+from interplay.views import formatting
+from interplay.views.plots import canvas
+
+_BAR_HEIGHT = 1.2  # lines
+_STRENGTH_LABEL = "strength: mean |effect|, with its 95 % interval"
+_FIRST_STYLE: canvas.Style = {"color": canvas.PLUS}
+_SECOND_STYLE: canvas.Style = {"color": canvas.GREY, "hatch": "////", "edgecolor": "white"}
+
+_POINT_AREA = 10  # square points
+_JITTER = 0.25  # Points of one category are spread this far to each side.
+_MAX_NAMED_CATEGORIES = 30
+_CATEGORY_WIDTH = 30  # characters
+_AXIS_LABEL_WIDTH = 45  # characters
+
+
+def plot_run(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | None, most: int) -> Axes:
+    check_choice("plot of a run called", kind, ["summary", "orders", "dependence", "versus"])
+    if kind == "summary":
+        return _summary(run, ax, most)
+    if kind == "orders":
+        return _orders(run, ax)
+    if of is None:
+        needed = "players" if kind == "dependence" else "a run or inputs"
+        raise ValueError(f"The {kind} plot needs a second argument: {needed}.")
+    if kind == "dependence":
+        return _dependence(run.effects(cast(Sequence[str], of)), ax)
+    titles = ("this run", "the other") if isinstance(of, Run) else ("these inputs", "the rest")
+    return _versus(run.versus(of).head(most), titles, ax)
+
+
+def _summary(run: Run, ax: Axes | None, most: int) -> Axes:
+    sets = run.summary().head(most)
+    ax, centres = _rows_of_sets(ax, sets)
+    ax.barh(centres, sets.strength, _BAR_HEIGHT, xerr=_error_bars(sets, ""), **_FIRST_STYLE)
+    return ax
+
+
+def _versus(sets: pd.DataFrame, titles: tuple[str, str], ax: Axes | None) -> Axes:
+    """Two bars for each set, one above the other."""
+    ax, centres = _rows_of_sets(ax, sets)
+    height = _BAR_HEIGHT / 2
+    ax.barh(
+        centres - height / 2, sets.strength_a, height, xerr=_error_bars(sets, "_a"), label=titles[0], **_FIRST_STYLE
+    )
+    ax.barh(
+        centres + height / 2, sets.strength_b, height, xerr=_error_bars(sets, "_b"), label=titles[1], **_SECOND_STYLE
+    )
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax
+
+
+def _rows_of_sets(ax: Axes | None, sets: pd.DataFrame) -> tuple[Axes, Floats]:
+    labels = []
+    for players in sets.players:
+        names = [formatting.printable(name) for name in players]
+        labels.append(canvas.row_label(Row("joint", tuple(range(len(names))), 0), names))
+    ax, centres = canvas.labelled_rows(ax, labels)
+    ax.set_xlabel(_STRENGTH_LABEL)
+    return ax, centres
+
+
+def _error_bars(sets: pd.DataFrame, suffix: str) -> list[pd.Series]:
+    """How far the intervals reach below and above the strengths, in the columns with this suffix."""
+    strength = sets[f"strength{suffix}"]
+    return [strength - sets[f"low{suffix}"], sets[f"high{suffix}"] - strength]
+
+
+def _orders(run: Run, ax: Axes | None) -> Axes:
+    ax = canvas.axes_or_new(ax, width=6, height=3.8)
+    strengths = run.by_order()
+    ax.bar(strengths.index, strengths, color=canvas.PLUS)
+    ax.set(xlabel="players in a set", ylabel="summed strength", xticks=strengths.index)
+    return ax
+
+
+def _dependence(frame: pd.DataFrame, ax: Axes | None) -> Axes:
+    """The effect, which is the first column, against the first player's value and coloured by the second's."""
+    n_players = frame.shape[1] - 1
+    if n_players == 0:
+        raise ValueError("These players have no values to plot an effect against.")
+    ax = canvas.axes_or_new(ax, width=7, height=4.5)
+    frame = frame.iloc[::-1]  # The largest effects are drawn last, on top.
+    effects = frame.iloc[:, 0]
+    names = [_plain_label(name, _AXIS_LABEL_WIDTH) for name in frame.columns]
+
+    xs, categories = _as_numbers(frame.iloc[:, 1])
+    if categories:
+        xs = xs + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(frame))
+    if n_players == 1:
+        ax.scatter(xs, effects, _POINT_AREA, canvas.PLUS)
+    else:
+        shades, shade_categories = _as_numbers(frame.iloc[:, 2])
+        points = ax.scatter(xs, effects, _POINT_AREA, shades, cmap="cividis")
+        colour_bar = ax.figure.colorbar(points, ax=ax)
+        colour_bar.set_label(names[2], **canvas.font(names))
+        if shade_categories:
+            colour_bar.set_ticks(range(len(shade_categories)), labels=shade_categories, **canvas.font(shade_categories))
+    if categories:
+        ax.set_xticks(range(len(categories)), categories, rotation=90, **canvas.font(categories))
+    ax.set_xlabel(names[1], **canvas.font(names))
+    ax.set_ylabel("effect")
+    return ax
+
+
+def _as_numbers(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Numbers as they are, or categories as codes along with their labels."""
+    if values.dtype.kind in "if":
+        return values.to_numpy(), []
+    codes, categories = values.factorize(sort=True)
+    return codes, [_plain_label(category, _CATEGORY_WIDTH) for category in categories[:_MAX_NAMED_CATEGORIES]]
+
+
+def _plain_label(text: str, width: int) -> str:
+    return canvas.literal(canvas.wrapped(formatting.printable(text), width))
