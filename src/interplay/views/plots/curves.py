@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.terms import Terms
+from interplay.results.terms import Effects, Terms
 from interplay.views.plots import canvas
 
 _MAX_RANKS_DRAWN = 500
@@ -23,14 +23,10 @@ def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
     effects = np.array(listed.effects)
     all_orders = np.arange(1, listed.orders.max(initial=1) + 1)
 
-    def sums_by_order(where: Masks) -> Floats:
-        return np.bincount(listed.orders, np.where(where, effects, 0.0), len(all_orders) + 1)[1:].astype(float)
-
     # Only the positive bars are named in the legend.
-    sides = [(effects > 0, canvas.PLUS, "AND", "OR"), (effects < 0, canvas.MINUS, None, None)]
-    for has_sign, colour, and_label, or_label in sides:
-        and_sums = sums_by_order(has_sign & ~listed.is_or)
-        or_sums = sums_by_order(has_sign & listed.is_or)
+    sides = [(np.maximum(effects, 0), canvas.PLUS, "AND", "OR"), (np.minimum(effects, 0), canvas.MINUS, None, None)]
+    for of_one_sign, colour, and_label, or_label in sides:
+        and_sums, or_sums = _sums_by_kind_and_order(listed, of_one_sign, len(all_orders))
         ax.bar(all_orders, and_sums, color=colour, label=and_label)
         ax.bar(all_orders, or_sums, bottom=and_sums, color=colour, label=or_label, **canvas.OR_HATCHING)
     ax.axhline(0, color="black", linewidth=0.7)
@@ -38,6 +34,12 @@ def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
     if listed.is_or.any():
         canvas.legend_beside(ax)
     return ax
+
+
+def _sums_by_kind_and_order(listed: Effects, values: Floats, n_orders: int) -> np.ndarray:
+    """Add up one value for each term into a row for AND and a row for OR, with a column for each order."""
+    cells = np.ravel_multi_index((listed.is_or, listed.orders - 1), (2, n_orders))
+    return np.bincount(cells, values, 2 * n_orders).reshape(2, n_orders)
 
 
 def ranked(result: Result, ax: Axes | None, most: int = 0) -> Axes:
