@@ -12,8 +12,9 @@ import interplay as ip
 from interplay.cli.output_options import OutputOptions
 
 if TYPE_CHECKING:
+    from interplay.cli.output_options import AnyResult
     from interplay.methods.base import Method
-    from interplay.results.result import Record, Result
+    from interplay.results.result import Result
 
 _METHOD_PARAMETERS = ("terms", "budget", "index", "order", "top", "reference", "draws")
 _MIN_STABILITY_RERUNS = 3  # The default of `ip.stability`.
@@ -91,7 +92,7 @@ class ExplainOptions(OutputOptions):
         cost = ip.estimate(game, self.build_method(), reruns=self.reruns, focus=self.focus)
         print(f"At most {cost.masks:,} masks and {cost.calls:,} model rows: about {cost.seconds:,.1f} s in the model.")
 
-    def _compute_result(self, game: "ip.Game") -> "Record":
+    def _compute_result(self, game: "ip.Game") -> "AnyResult":
         method = self.build_method()
         if self.stability:
             reruns = max(self.reruns, _MIN_STABILITY_RERUNS)
@@ -118,7 +119,7 @@ class TargetOptions(ExplainOptions):
         if self.each_target and names:
             raise ValueError("--each-target explains every target, so it does not go with --target. Leave one out.")
 
-    def _compute_result(self, game: "ip.Game") -> "Record":
+    def _compute_result(self, game: "ip.Game") -> "AnyResult":
         if self.each_target:
             return ip.explain_each(game, self.build_method(), seed=self.seed, reruns=self.reruns, focus=self.focus)
         return super()._compute_result(game)

@@ -4,7 +4,7 @@ import dataclasses
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Protocol, TypeAlias, cast, runtime_checkable
 
 from typer import Option
 
@@ -12,7 +12,12 @@ import interplay as ip
 from interplay.cli import input_files
 
 if TYPE_CHECKING:
-    from interplay.results.result import Record
+    from matplotlib.figure import Figure
+
+    from interplay.results.by_target import Explanations
+    from interplay.results.result import Record, Result
+
+    AnyResult: TypeAlias = Record | Explanations[Result]
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _EXPORT_SUFFIXES = (".csv", ".parquet")
@@ -67,7 +72,7 @@ class OutputOptions:
         for path in self.output_paths():
             input_files.refuse_overwriting(path)
 
-    def write_and_print(self, result: "Record") -> None:
+    def write_and_print(self, result: "AnyResult") -> None:
         """Write the files that were asked for. The result is printed even if that fails, so that no work is lost."""
         try:
             if self.out:
@@ -96,9 +101,9 @@ class OutputOptions:
         finally:
             _print(run)
 
-    def _write_plot(self, result: "Record | ip.Run") -> None:
+    def _write_plot(self, result: "AnyResult | ip.Run") -> None:
         if self.plot:
-            figure = result.plot().figure
+            figure = cast("Figure", result.plot().figure)
             input_files.refuse_overwriting(self.plot)
             figure.savefig(self.plot, dpi=_PLOT_DPI)
 
@@ -108,7 +113,7 @@ def _check_suffix(path: Path | None, suffixes: tuple[str, ...]) -> None:
         raise ValueError(f"{path} must end in {' or '.join(suffixes)}.")
 
 
-def _part_with_terms(result: "Record") -> _HasTerms:
+def _part_with_terms(result: "AnyResult") -> _HasTerms:
     if isinstance(result, ip.Stability):
         return result.explanation
     if not isinstance(result, _HasTerms):
