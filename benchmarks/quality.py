@@ -11,13 +11,13 @@ from experiments import tables
 from interplay.core.subsets import transform
 
 
-class Figures(NamedTuple):
+class StabilityMetrics(NamedTuple):
     fidelity: float
     churn: float
     on_manifold_churn: float
 
 
-def on_network(name: str, data: Path, rows: int) -> Figures:
+def on_network(name: str, data: Path, rows: int) -> StabilityMetrics:
     """Median fidelity and mean churn on MLP-5, masked to the mean. `Concise` was tuned on test rows under 1,000."""
     split = tables.load(name, data)
     model, concise, on_manifold = tables.perceptron(split), [], []
@@ -26,7 +26,7 @@ def on_network(name: str, data: Path, rows: int) -> Figures:
         game = ip.tabular(model, split.test[place], split.train, **options)
         concise.append(ip.explain(game, ip.Concise(terms=10, others=False), seed=place, reruns=3))
         on_manifold.append(ip.explain(game, ip.OnManifold(), seed=place))
-    return Figures(
+    return StabilityMetrics(
         np.median([e.fidelity for e in concise]), *(np.mean([e.churn for e in es]) for es in (concise, on_manifold))
     )
 

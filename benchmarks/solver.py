@@ -9,7 +9,6 @@ import numpy as np
 
 import interplay as ip
 from benchmarks.measuring import Row, faster, peak_bytes, seconds, share
-from interplay.analysis.stability import figures
 from interplay.methods.certified.solver import Problem, solve
 
 _STEPS = 20_000
@@ -60,7 +59,7 @@ def run(shared: Path):
     tables = np.load(shared / "games/perturbed/census_b.npy")
     for method in ip.OnManifold(), ip.Sparsest():
         found = ip.explain(ip.Game.from_table(tables[0], tables[1:]), ip.OnManifold())
-        own = seconds(partial(figures, found, found.perturbed))
+        own = seconds(partial(stability_metrics, found, found.perturbed))
         whole = seconds(partial(ip.stability, ip.Game.from_table(tables[0], tables[1:]), method, reruns=0))
         yield share(
             f"Stability figures, against the solves of {type(method).__name__}, 12 players",

@@ -112,14 +112,12 @@ def _replace_loaders(command: str, loaded: dict) -> None:
 
         models.load_model = lambda source: loaded["model"]
         return
-    from interplay.adapters.image import models
     from interplay.backends import huggingface
 
     def load(*names: object) -> tuple:
         return tuple(loaded.values())
 
-    huggingface.model_and_tokenizer = load
-    models.load = load
+    huggingface.load = load
 
 
 def _from_command(command: str, model_name: str, model_input: str, options: dict) -> None:

@@ -1,3 +1,4 @@
+from . import testing as testing
 from .adapters.image.game import image as image
 from .adapters.tabular.imputers import Baseline as Baseline
 from .adapters.tabular.imputers import Conditional as Conditional
@@ -16,22 +17,29 @@ from .adapters.text.maskers import MaskedLanguageModel as MaskedLanguageModel
 from .analysis.attack import pgd as pgd
 from .analysis.comparison import compare as compare
 from .analysis.curves import faithfulness as faithfulness
-from .api import Cost as Cost
-from .api import estimate as estimate
-from .api import explain as explain
-from .api import explain_jointly as explain_jointly
-from .api import stability as stability
+from .api.estimate import Cost as Cost
+from .api.estimate import estimate as estimate
+from .api.explain import explain as explain
+from .api.explain import explain_each as explain_each
+from .api.explain import explain_jointly as explain_jointly
+from .api.stability import stability as stability
 from .batch.explain import explain_many as explain_many
 from .batch.inputs import image_many as image_many
 from .batch.inputs import tabular_many as tabular_many
 from .batch.inputs import text_many as text_many
 from .batch.run import Run as Run
+from .core.adapter import Adapter as Adapter
+from .core.adapter import Batch as Batch
 from .core.facts import Facts as Facts
 from .core.game import Game as Game
+from .core.imputed_game import adapt as adapt
+from .core.masker import Masker as Masker
+from .methods.base import Method as Method
 from .methods.certified.base import ConvergenceWarning as ConvergenceWarning
 from .methods.certified.on_manifold import OnManifold as OnManifold
 from .methods.certified.sparsest import Sparsest as Sparsest
 from .methods.concise.method import Concise as Concise
+from .methods.context import RunContext as RunContext
 from .methods.harsanyi import Harsanyi as Harsanyi
 from .methods.preddiff.method import PredDiff as PredDiff
 from .methods.shapley.method import Shapley as Shapley
@@ -45,3 +53,4 @@ from .results.explanation import Explanation as Explanation
 from .results.files import load as load
 
 __version__: str
+from .results.by_target import Explanations as Explanations

@@ -93,6 +93,6 @@ def test_only_long_work_shows_a_bar(monkeypatch, patience, shown):
     terminal.isatty = lambda: True
     monkeypatch.setattr("sys.stderr", terminal)
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", patience)
     ip.Game(lambda masks: masks.sum(1), 5, batch_size=4)(all_masks(5))
-    assert ("Scoring masks" in terminal.getvalue()) == shown
+    assert ("Running the model" in terminal.getvalue()) == shown

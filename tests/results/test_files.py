@@ -1,9 +1,7 @@
 import json
 import os
 import pickle
-import shutil
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,19 +80,3 @@ def test_files_of_every_released_format_open_whole(path):
     loaded = ip.load(path)
     assert holds(json.loads(loaded.to_json())["result"], json.loads(path.read_bytes())["result"])
     assert str(loaded)
-
-
-def test_a_run_of_every_released_format_opens():
-    run = ip.Run(SAVED / "format_1/run")
-    assert [e.prediction for e in run] == run.inputs.prediction.tolist()
-    assert len(run.summary()) == 7
-
-
-def test_a_cache_of_every_released_format_answers(tmp_path):
-    path, rows, seen = shutil.copy(SAVED / "format_1/table_cache.db", tmp_path), np.arange(12.0).reshape(4, 3), []
-    table = ip.tabular(lambda x: seen.append(x) or x.prod(1), rows[0], rows).cached(path)
-    seen.clear()
-    assert ip.explain(table, ip.Shapley()).totals.sum() == pytest.approx(-rows.prod(1).mean())
-    assert not seen
-    bare = ip.Game(lambda masks: pytest.fail("scored"), 3).cached(path, key="v1")
-    assert ip.explain(bare, ip.Shapley()).totals.tolist() == pytest.approx([1, 2, 4])

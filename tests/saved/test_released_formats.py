@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import interplay as ip
@@ -34,3 +35,53 @@ def test_a_released_run_goes_on(folder, name, tmp_path):
     run = ip.explain_many(RUNS[name](Models()), ip.Shapley(), out=out)
     assert [result.prediction for result in run] == pytest.approx([result.prediction for result in saved])
     assert (out / "results/part-000000.parquet").stat().st_mtime_ns == written
+
+
+def test_a_run_of_every_released_format_opens():
+    run = ip.Run(SAVED / "format_1/run")
+    assert [e.prediction for e in run] == run.inputs.prediction.tolist()
+    assert len(run.summary()) == 7
+
+
+def test_a_cache_of_every_released_format_answers(tmp_path):
+    path, rows, seen = shutil.copy(SAVED / "format_1/table_cache.db", tmp_path), np.arange(12.0).reshape(4, 3), []
+    table = ip.tabular(lambda x: seen.append(x) or x.prod(1), rows[0], rows).cached(path)
+    seen.clear()
+    assert ip.explain(table, ip.Shapley()).totals.sum() == pytest.approx(-rows.prod(1).mean())
+    assert not seen
+    bare = ip.Game(lambda masks: pytest.fail("scored"), 3).cached(path, key="v1")
+    assert ip.explain(bare, ip.Shapley()).totals.tolist() == pytest.approx([1, 2, 4])
+
+
+@pytest.mark.parametrize("name", ["game", "frame"])
+def test_a_cache_of_format_1_does_not_answer_for_a_model_that_only_passes_its_probes(name, tmp_path):
+    make_game, _, (method, *_) = CACHES[name]
+    path = shutil.copy(SAVED / f"format_1/{name}_cache.db", tmp_path)
+    assert ip.explain(make_game(Models(change=1)).cached(path), method) == ip.explain(make_game(Models(1)), method)
+    game = make_game(models := Models()).cached(path)
+    models.rows = 0
+    ip.explain(game, method)
+    assert models.rows == 0
+
+
+def test_a_cache_of_format_1_goes_to_one_model_only(tmp_path):
+    make_game, _, (method, *_) = CACHES["text"]
+    path = shutil.copy(SAVED / "format_1/text_cache.db", tmp_path)
+    make_game(Models()).cached(path)
+    assert ip.explain(make_game(Models(change=1)).cached(path), method) == ip.explain(make_game(Models(1)), method)
+
+
+@pytest.mark.parametrize("name", ["frame", "text"])
+def test_a_run_of_format_1_refuses_a_model_that_only_passes_its_probes(name, tmp_path):
+    out = shutil.copytree(SAVED / f"format_1/{name}_run", tmp_path / "run")
+    with pytest.raises(ValueError, match="differs in its model"):
+        ip.explain_many(RUNS[name](Models(change=1)), ip.Shapley(), out=out)
+    assert ip.Run(out).description["version"] == 1
+
+
+def test_a_run_of_format_1_forgets_the_values_in_its_settings(tmp_path):
+    out = shutil.copytree(SAVED / "format_1/frame_run", tmp_path / "run")
+    assert "nurse" in (out / "run.json").read_text()
+    for _ in range(2):
+        assert len(ip.explain_many(RUNS["frame"](Models()), ip.Shapley(), out=out)) == 70
+    assert "nurse" not in (out / "run.json").read_text()

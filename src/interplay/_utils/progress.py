@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_PATIENCE = 1.5  # The seconds of work before a bar appears.
+_DELAY_SECONDS = 1.5  # The seconds of work before a bar appears.
 _REFRESHES_PER_SECOND = 4
 
 # Of nested or concurrent loops, the first slow one takes this lock and has the only bar.
@@ -22,7 +22,7 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
     def update(share: float) -> None:
         nonlocal update_bar
         if update_bar is None:
-            is_slow = share < 1 and time.monotonic() - started > _PATIENCE
+            is_slow = share < 1 and time.monotonic() - started > _DELAY_SECONDS
             if not is_slow or not _bar_lock.acquire(blocking=False):
                 return
             stack.callback(_bar_lock.release)

@@ -13,8 +13,9 @@ Label: TypeAlias = Hashable
 # A class or an output, or a pair of them to contrast.
 Target: TypeAlias = Label | tuple[Label, Label] | list[Label]
 
-# The next three belong to other libraries, or to the user, and share no base class. They are checked where they enter.
+# These belong to other libraries, or to the user, and share no base class. They are checked where they enter.
 Model: TypeAlias = Any  # an estimator, a PyTorch module, a pipeline or a function
+Preprocessor: TypeAlias = Any  # a tokenizer, a mapping from words to ids, or an image processor
 ModelInput: TypeAlias = Any  # what such a model takes: an array, a tensor, a frame, a list of texts
 ModelOutput: TypeAlias = Any  # what it returns: an array, a tensor, a list, an object with `logits`
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import ModelInput
 from interplay._utils.validation import check_float, check_int, import_extra
-from interplay.backends.torch import evaluating, is_torch, placement
+from interplay.backends.torch import evaluating, is_module, is_tensor, placement
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -47,7 +47,7 @@ def pgd(
         [[0.9, 0.6]]
     """
     torch = import_extra("torch", "torch")
-    if not is_torch(model):
+    if not is_module(model):
         raise TypeError("pgd needs a PyTorch module, for its gradients. Any other adversarial input can go to compare.")
     budget = check_float("budget", budget, 0)
     step_size = check_float("step_size", step_size, 0)
@@ -68,7 +68,7 @@ def pgd(
             attacked = attacked.clamp(clean - budget, clean + budget)
             if bounds is not None:
                 attacked = attacked.clamp(*bounds)
-    if is_torch(inputs, "Tensor"):
+    if is_tensor(inputs):
         return attacked
     return attacked.cpu().double().numpy()
 

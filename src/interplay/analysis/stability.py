@@ -7,7 +7,7 @@ import numpy as np
 from interplay.analysis.comparison import align_terms
 from interplay.analysis.salience import ood_ratio
 from interplay.core.subsets import Floats, Integers
-from interplay.results.analyses import ByOrder, Figures, possible_terms
+from interplay.results.analyses import ByOrder, StabilityMetrics, possible_terms
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
 
@@ -22,7 +22,7 @@ _LONG_LIST_RANKS = (1, 100, 200, 300, 400, 500)
 _SHORT_LIST_RANKS = range(1, 11)
 
 
-def figures(explanation: Explanation, perturbed: Sequence[Terms]) -> Figures | None:
+def stability_metrics(explanation: Explanation, perturbed: Sequence[Terms]) -> StabilityMetrics | None:
     """Measure how an explanation's terms change on perturbed inputs, or return None if there are none.
 
     For the terms of each order:
@@ -50,7 +50,7 @@ def figures(explanation: Explanation, perturbed: Sequence[Terms]) -> Figures | N
     n_followed = _sum_by_order(np.ones(n_top), aligned.orders[:n_top], max_order)
 
     ood_ratios = [ood_ratio(original, terms, explanation.facts.salience) for terms in perturbed]
-    return Figures(
+    return StabilityMetrics(
         inputs=len(perturbed),
         ood_ratio=float(np.mean(ood_ratios)),
         similarity=_ratios(smallest, largest),

@@ -16,7 +16,7 @@ import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ModelOutput
 from interplay.backends.boosters import booster_of, lightgbm_calls, xgboost_calls
-from interplay.backends.torch import evaluating, is_torch, placement
+from interplay.backends.torch import evaluating, is_module, is_tensor, placement
 from interplay.core.outputs import as_outputs
 from interplay.core.readout import Returns, as_probabilities
 
@@ -113,14 +113,14 @@ def split_pipeline(model: Model) -> tuple[list[Model], Model]:
     return steps, model
 
 
-def through(steps: list[Model], rows: ModelInput) -> ModelInput:
+def apply_steps(steps: list[Model], rows: ModelInput) -> ModelInput:
     """Transform rows by each of a pipeline's steps in turn."""
     for step in steps:
         rows = step.transform(rows)
     return rows
 
 
-def predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
+def make_predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
     """Choose how to call a model.
 
     Args:
@@ -128,14 +128,14 @@ def predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor
         sample: Some rows of its input. A classifier is tried on them to see what its methods return.
         output: The scale that the user asked for, if any.
     """
-    if is_torch(model):
+    if is_module(model):
         return Predictor(partial(_run_module, model), "probabilities" if _ends_in_sigmoid(model) else None)
 
     steps, final = split_pipeline(model)
     if library(final) in ("xgboost", "lightgbm"):
         chosen = _booster_predictor(final, output)
     elif hasattr(final, "predict_proba") or hasattr(final, "decision_function"):
-        chosen = _classifier_predictor(final, through(steps, sample), output)
+        chosen = _classifier_predictor(final, apply_steps(steps, sample), output)
     elif hasattr(final, "predict_log_partial_hazard"):  # A Cox model adds up in the logarithm of its hazard.
         chosen = Predictor(final.predict_log_partial_hazard, "values", margin=True)
     elif hasattr(final, "predict"):
@@ -146,7 +146,7 @@ def predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor
         raise TypeError(f"The model must be an estimator, a PyTorch module or a function, not {type(model).__name__}.")
 
     if steps:
-        chosen = replace(chosen, prepare=partial(through, steps))
+        chosen = replace(chosen, prepare=partial(apply_steps, steps))
     if type(final).__name__ in _NON_ARGMAX_CLASSIFIERS:
         chosen = replace(chosen, decide=partial(_predicted_class_index, model))
     return chosen
@@ -165,7 +165,7 @@ def _ends_in_sigmoid(module: Model) -> bool:
 def _run_module(module: Model, rows: ModelInput) -> ModelOutput:
     import torch
 
-    if not is_torch(rows, "Tensor"):
+    if not is_tensor(rows):
         try:
             rows = torch.from_numpy(np.require(rows, requirements=["C_CONTIGUOUS", "WRITEABLE"]))
         except TypeError:

@@ -1,145 +1,222 @@
-"""Explain many inputs."""
+"""Explaining many inputs."""
 
-import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from os import PathLike
-from pathlib import Path
-from typing import Any
-
-import joblib
-import numpy as np
+from typing import TYPE_CHECKING, overload
 
 from interplay._utils.progress import progress
-from interplay._utils.validation import (
-    check_int,
-)
-from interplay.adapters.tabular.background import related_columns
-from interplay.api import Focus, checked_method, explain, plain_options
+from interplay._utils.types import FilePath, ModelInput
+from interplay._utils.validation import check_choice, check_int
+from interplay.adapters.tabular.row_model import CallModel
+from interplay.api.arguments import check_method, planned_cost
+from interplay.api.explain import explain
 from interplay.batch import workers
-from interplay.batch.inputs import Games
+from interplay.batch.dynamic_batching import run_together
+from interplay.batch.identity import FirstGame, RunSettings, find_first_game
+from interplay.batch.inputs import Games, as_games
+from interplay.batch.resuming import claim
 from interplay.batch.run import Run
-from interplay.batch.store import Store, as_files
-from interplay.core.dynamic_batching import together
+from interplay.batch.store import Store
+from interplay.batch.tables import Outcome, Tables, as_tables
+from interplay.batch.workers import Items, Job, Part, Task
 from interplay.core.game import Game
-from interplay.core.subsets import end_masks
+from interplay.core.identification import check_key
 from interplay.methods.base import Method
+from interplay.methods.screening import Focus
+from interplay.results.result import Result
 
-_ROWS_A_CHUNK, _PROBED = 64, 3
+if TYPE_CHECKING:
+    import distributed
+
+MakeGame = Callable[[ModelInput, CallModel], Game]
+
+_CRASH = "It ended every worker that tried it, by a crash or for want of memory."
 
 
+@overload
 def explain_many(
-    games: Games | Sequence[Game],
-    method: Method[Any] | None = None,
+    games: Games | Iterable[Game],
+    method: Method[Result] | None = None,
     *,
-    out: str | PathLike[str] | None = None,
-    client: Any = None,
+    out: FilePath,
+    key: str | None = None,
+    client: "distributed.Client | None" = None,
     parallel: bool = True,
     first: int = 0,
     seed: int = 0,
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
-) -> Any:
-    """What `explain` gives for each game: as a list, or streamed into the folder `out`, as a `Run`.
+) -> Run: ...
+@overload
+def explain_many(
+    games: Games | Iterable[Game],
+    method: Method[Result] | None = None,
+    *,
+    out: None = None,
+    client: "distributed.Client | None" = None,
+    parallel: bool = True,
+    first: int = 0,
+    seed: int = 0,
+    reruns: int = 1,
+    focus: Focus = None,
+    pick: str = "relevant",
+) -> list[Result]: ...
+def explain_many(
+    games: Games | Iterable[Game],
+    method: Method[Result] | None = None,
+    *,
+    out: FilePath | None = None,
+    key: str | None = None,
+    client: "distributed.Client | None" = None,
+    parallel: bool = True,
+    first: int = 0,
+    seed: int = 0,
+    reruns: int = 1,
+    focus: Focus = None,
+    pick: str = "relevant",
+) -> Run | list[Result]:
+    """Give what `explain` would for each of many inputs.
 
-    A run that was stopped goes on when it is started again. It records an input that fails, and goes on with the
-    rest. Its inputs are numbered from `first`. Rows of a table share the model's batches and, if that pays and
-    `parallel` allows it, all cores. With a Dask `client`, its workers do the explaining.
+    Args:
+        games: From `tabular_many`, `text_many` or `image_many`, or a list of games.
+        method: By default `Concise()`.
+        out: A folder to stream the results into. A run that was stopped goes on when it is started again. An input
+            that fails is recorded there while the rest go on; without a folder, it raises.
+        key: A name for the model of that folder, in place of its content. One that calls a service needs it.
+        client: A Dask client, whose workers then do the explaining.
+        parallel: Whether rows of a table may go to one process for each core, where that pays.
+        first: The number of the first input.
+        seed: As for `explain`, and the same for every input.
+        reruns: As for `explain`.
+        focus: As for `explain`.
+        pick: As for `explain`.
+
+    Returns:
+        A `Run` with `out`, and else a list of results.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> rows = np.random.default_rng(0).normal(size=(20, 3))
+        >>> run = ip.explain_many(ip.tabular_many(lambda x: x[:, 0] * x[:, 1], rows, rows), out="run")
+        >>> len(run), run.summary().players[0]
+        (20, ('x0', 'x1'))
     """
-    games = games if isinstance(games, Games) else Games(lambda game: game, list(games), {})
-    method = checked_method(method)
-    options = {
-        "seed": check_int("seed", seed, 0),
-        "reruns": check_int("reruns", reruns, 0),
-        "focus": focus,
-        "pick": pick,
-    }
-    work = partial(_explain_chunk, games.make, partial(explain, method=method, **options), out is not None)
-    size, first = 1 if games.table is None else _ROWS_A_CHUNK, check_int("first", first, 0)
-    tasks = [
-        (start // size, (first + start, games.inputs[start : start + size])) for start in range(0, len(games), size)
-    ]
+    games = as_games(games)
+    check_choice("way to pick", pick, ["relevant", "random"])
+    check_int("first", first, minimum=0)
+    seed = check_int("seed", seed, minimum=0)
+    settings = RunSettings(check_method(method), seed, check_int("reruns", reruns, minimum=0), focus, pick)
+    parallel = parallel and games.prepared is not None
+    if out is not None:
+        return _explain_into(Store(out), games, int(first), settings, key, client, parallel)
+    if key is not None:
+        raise ValueError("key= names the model of a folder, so it goes with out=.")
+    job = Job(partial(_explain_or_raise, games.make, settings), _raise_crash)
+    parts_by_chunk = dict(_run_tasks(job, _tasks(games, first, finished=set()), client, parallel))
+    return [result for chunk in sorted(parts_by_chunk) for part in parts_by_chunk[chunk] for result in part]
 
-    def run(tasks: list[Any], keep: Callable[[int, Any], None]) -> None:
-        local = partial(workers.on_this_machine, parallel=parallel and games.table is not None)
-        cluster = partial(workers.on_cluster, client=client, lost=None if out is None else _lost_chunk)
-        with progress("Explaining") as update:
-            for done, outcome in enumerate((local if client is None else cluster)(work, tasks), 1):
-                keep(*outcome)
-                update(done / len(tasks))
 
-    if out is None:
-        run(tasks, (chunks := dict[int, Any]()).__setitem__)
-        return [result for chunk in sorted(chunks) for _, result in chunks[chunk]]
-    store, identity = (
-        Store(out),
-        {"method": [type(method).__name__, plain_options(method)], "count": len(games), "first": first, "chunk": size},
+def _explain_into(
+    store: Store,
+    games: Games,
+    first_number: int,
+    settings: RunSettings,
+    key: str | None,
+    client: "distributed.Client | None",
+    parallel: bool,
+) -> Run:
+    found = find_first_game(games, None if key is None else check_key(key))
+    if isinstance(found, FirstGame):
+        _refuse_what_all_inputs_would(games, found.game, settings)
+    with store.locked():
+        if isinstance(found, FirstGame):
+            finished = claim(store, games, found, first_number, settings, key)
+            job = Job(partial(_explain_or_record, games.make, settings), _record_crash)
+            for chunk, parts in _run_tasks(job, _tasks(games, first_number, finished), client, parallel):
+                store.write(chunk, parts)
+        elif found and store.finished_inputs():
+            raise ValueError(f"Every input fails, so {store.folder} is left as it was: {_error_text(found[0])}")
+        else:
+            claim(store, games, None, first_number, settings, key)
+            for chunk, items in _tasks(games, first_number, finished=set()):
+                errors = [Outcome(number, _error_text(found[number - first_number])) for number, _ in items]
+                store.write(chunk, [as_tables(errors)])
+    run = Run(store.folder)
+    errors = run.errors
+    if len(errors):
+        message = f"{len(errors):,} of {len(games):,} inputs failed. The first is input {errors.index[0]}: "
+        warnings.warn(message + errors.iloc[0], UserWarning, stacklevel=3)
+    return run
+
+
+def _refuse_what_all_inputs_would(games: Games, game: Game, settings: RunSettings) -> None:
+    """Refuse before any work what is no fault of one input."""
+    if not games.is_list:
+        game.require_target()
+    is_grid = isinstance(games.option("segments"), tuple)
+    if games.prepared is not None or is_grid:  # All games then have the same players.
+        planned_cost(game, settings.method, settings.reruns, settings.focus, settings.pick)
+
+
+def _tasks(games: Games, first_number: int, finished: set[int]) -> list[Task]:
+    """The inputs that are still to do, in chunks."""
+    tasks = []
+    for chunk, start in enumerate(range(0, len(games), games.chunk_size)):
+        numbered = enumerate(games.inputs[start : start + games.chunk_size], first_number + start)
+        items = [(number, item) for number, item in numbered if number not in finished]
+        if items:
+            tasks.append(Task(chunk, items))
+    return tasks
+
+
+def _run_tasks(
+    job: Job[Part], tasks: list[Task], client: "distributed.Client | None", parallel: bool
+) -> Iterator[tuple[int, list[Part]]]:
+    done = workers.on_this_machine(job, tasks, parallel) if client is None else workers.on_cluster(job, tasks, client)
+    with progress("Explaining") as update:
+        for n_done, finished_chunk in enumerate(done, start=1):
+            yield finished_chunk
+            update(n_done / len(tasks))
+
+
+def _explain_one(make: MakeGame, settings: RunSettings, item: ModelInput, call: CallModel) -> Result:
+    game = make(item, call)
+    return explain(
+        game, settings.method, seed=settings.seed, reruns=settings.reruns, focus=settings.focus, pick=settings.pick
     )
-    identity |= {"settings": repr(options | _plain(games.settings)), "inputs": _digest(games)}
-    with store.claimed(identity, _probes(games), related=[] if games.table is None else related_columns(games.table)):
-        finished = store.finished()
-        run([task for task in tasks if task[0] not in finished], store.write)
-    if len(errors := (stored := Run(out)).errors):
-        message = (
-            f"{len(errors):,} of {len(games):,} inputs failed. The first is input {errors.index[0]}: {errors.iloc[0]}"
-        )
-        warnings.warn(message, UserWarning, stacklevel=2)
-    return stored
 
 
-def _explain_chunk(
-    make: Callable[[Any], Game], verb: Callable[[Game], Any], stores: bool, chunk: tuple[int, Any]
-) -> Any:
-    def one(number: int, light: Any) -> tuple[int, Any]:
+def _explain_or_raise(make: MakeGame, settings: RunSettings, items: Items) -> list[Result]:
+    def task(number: int, item: ModelInput, call: CallModel) -> Result:
         try:
-            return number, verb(make(light))
+            return _explain_one(make, settings, item, call)
         except Exception as error:
-            if stores:
-                return number, f"{type(error).__name__}: {error}"
             error.add_note(f"This was input {number}.")
             raise
 
-    tasks = (partial(one, *entry) for entry in enumerate(chunk[1], chunk[0]))
-    outcomes = [outcome for _, outcome in sorted(together(tasks), key=lambda entry: entry[0])]
-    return as_files(outcomes) if stores else outcomes
+    return run_together([partial(task, *entry) for entry in items])
 
 
-def _lost_chunk(chunk: tuple[int, Any]) -> Any:
-    reason = "Its chunk ended every Dask worker that tried it, by a crash or for want of memory."
-    return as_files([(number, reason) for number, _ in enumerate(chunk[1], chunk[0])])
-
-
-def _plain(settings: dict[str, Any]) -> dict[str, str]:
-    """Settings as text that is the same in every process. The batch size changes no result."""
-    shown = {name: repr(value) for name, value in sorted(settings.items()) if name != "batch_size"}
-    return {name: type(settings[name]).__name__ if " at 0x" in text else text for name, text in shown.items()}
-
-
-def _digest(games: Games) -> str:
-    if games.table is not None:
-        columns = games.table.columns
-        levels = [None if values is None else values.astype(str).tolist() for values in columns.levels]
-        return str(joblib.hash([games.inputs, columns.background, columns.names, levels]))
-
-    def content(light: Any) -> Any:
-        if isinstance(light, Game):
-            return light.players, repr(light.facts)
-        if isinstance(light, str | PathLike):
-            return Path(light).read_bytes() if os.path.isfile(light) else str(light)  # noqa: PTH113  (takes long texts)
-        return np.asarray(light)
-
-    return str(joblib.hash([joblib.hash(content(light)) for light in games.inputs]))
-
-
-def _probes(games: Games) -> list[float | None]:
-    """The first inputs' predictions and baselines."""
-    scores: list[float | None] = []
-    for place in range(min(len(games), _PROBED)):
+def _explain_or_record(make: MakeGame, settings: RunSettings, items: Items) -> Tables:
+    def task(number: int, item: ModelInput, call: CallModel) -> Outcome:
         try:
-            game = games[place]
-            scores += game(end_masks(len(game.players))).tolist()
-        except Exception:  # it will be recorded in its turn
-            scores += [None, None]
-    return scores
+            return Outcome(number, _explain_one(make, settings, item, call))
+        except Exception as error:
+            return Outcome(number, _error_text(error))
+
+    return as_tables(run_together([partial(task, *entry) for entry in items]))
+
+
+def _error_text(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+
+
+def _raise_crash(items: Items) -> list[Result]:
+    raise RuntimeError(f"Input {items[0][0]} failed: {_CRASH} With out=, the other inputs would go on.")
+
+
+def _record_crash(items: Items) -> Tables:
+    return as_tables(Outcome(number, _CRASH) for number, _ in items)

@@ -1,58 +1,177 @@
-"""Many inputs for one model: one maker of games that can travel to a worker, and light inputs."""
+"""Many inputs for one model: light inputs, and one maker of games that can travel to a worker."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from interplay._utils.types import Model, ModelInput, Preprocessor
+from interplay._utils.validation import check_choice
+from interplay.adapters.image.game import image
+from interplay.adapters.image.maskers import picture_content
+from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
+from interplay.adapters.tabular.row_model import CallModel, call_directly
+from interplay.adapters.text.classification import text
+from interplay.backends import huggingface
 from interplay.core.game import Game
+
+if TYPE_CHECKING:
+    from interplay.adapters.tabular.background import Background
+
+ROWS_PER_CHUNK = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Games:
-    """Iterating over it gives each input's game."""
+    """The games of many inputs, each of which is made in its turn.
 
-    make: Callable[[Any], Game]
-    inputs: Sequence[Any]
-    settings: dict[str, Any]  # what else tells these games from others
-    table: Any = None  # for rows
+    Attributes:
+        make: Makes an input's game. For rows, it calls the model through the function that it is given.
+        inputs: Encoded rows, texts, pictures or finished games.
+        options: The adapter's options as the user gave them.
+        defaults: The adapter's defaults.
+        content_of: What identifies an input.
+        prepared: For rows, the model and background that they share.
+        is_list: Whether the inputs are finished games, which need not share a model.
+    """
+
+    make: Callable[[ModelInput, CallModel], Game]
+    inputs: Sequence[ModelInput]
+    options: Mapping[str, object] = field(default_factory=dict)
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    content_of: Callable[[ModelInput], object] = lambda item: item
+    prepared: TabularModel | None = None
+    is_list: bool = False
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, place: int) -> Game:
-        return self.make(self.inputs[place])
+    def __getitem__(self, index: int) -> Game:
+        return self.make(self.inputs[index], call_directly)
 
     def __iter__(self) -> Iterator[Game]:
-        return map(self.make, self.inputs)
+        return (self.make(item, call_directly) for item in self.inputs)
+
+    def option(self, name: str) -> object:
+        return self.options.get(name, self.defaults.get(name))
+
+    @property
+    def background(self) -> "Background | None":
+        return None if self.prepared is None else self.prepared.setup.background
+
+    @property
+    def chunk_size(self) -> int:
+        """How many inputs are explained together, and stored in one file."""
+        return 1 if self.prepared is None else ROWS_PER_CHUNK
 
 
-def tabular_many(model: Any, rows: Any, background: Any, **options: Any) -> Games:
-    """The games of `tabular` for each of the rows. They share a fitted imputer and batches of model input."""
-    from interplay.adapters.tabular.model import TabularModel
-
-    setup = TabularModel(model, rows, background, **options)
-    return Games(setup.game, setup.table.columns.rows, options, setup.table)  # type: ignore[arg-type]
+def as_games(games: Games | Iterable[Game]) -> Games:
+    return games if isinstance(games, Games) else Games(_itself, list(games), is_list=True)
 
 
-def _listed(inputs: Any, what: str) -> list[Any]:
+def _itself(game: Game, call: CallModel) -> Game:
+    return game
+
+
+def _by_adapter(adapter: Callable[[ModelInput], Game], item: ModelInput, call: CallModel) -> Game:
+    return adapter(item)
+
+
+def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> dict[str, Any]:
+    """An adapter's defaults, after checking that it has these options."""
+    defaults = dict(adapter.__kwdefaults__ or {})
+    for name in options:
+        check_choice("option", name, defaults)
+    return defaults
+
+
+def _as_list(inputs: Iterable[ModelInput], what: str) -> list[ModelInput]:
     if isinstance(inputs, str):
         raise TypeError(f"This takes a list of {what}, not one string.")
     return list(inputs)
 
 
-def text_many(model: Any, texts: Sequence[Any], *, tokenizer: Any = None, **options: Any) -> Games:
-    """The games of `text` for each of the texts or pairs, with the model loaded once."""
-    from interplay.adapters.text.classification import load, text
+def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **options: Any) -> Games:
+    """Make the game of each of some rows. They share a fitted imputer, and batches of model input.
 
-    model, tokenizer = load(model, tokenizer)
-    return Games(partial(text, model, tokenizer=tokenizer, **options), _listed(texts, "texts"), options)
+    Args:
+        model: As for `tabular`.
+        rows: The rows to explain.
+        background: As for `tabular`.
+        **options: Those of `tabular`.
+
+    Returns:
+        The games, for `explain_many`. They can also be indexed and iterated over.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> rows = np.array([[1.0, 2.0], [3.0, 4.0]])
+        >>> games = ip.tabular_many(lambda x: x.prod(axis=1), rows, rows)
+        >>> [result.prediction for result in ip.explain_many(games)]
+        [2.0, 12.0]
+    """
+    defaults = _defaults(tabular, options)
+    prepared = TabularModel(model, rows, background, TabularOptions(**defaults | options))
+    return Games(prepared.game, list(prepared.rows), options, defaults, prepared=prepared)
 
 
-def image_many(model: Any, pictures: Sequence[Any], *, processor: Any = None, **options: Any) -> Games:
-    """The games of `image` for each of the pictures, with the model loaded once. Files are read in their turn."""
-    from interplay.adapters.image.game import image
-    from interplay.adapters.image.models import load
+def text_many(
+    model: Model, texts: Iterable[str | tuple[str, str]], *, tokenizer: Preprocessor = None, **options: Any
+) -> Games:
+    """Make the game of each of some texts, with the model loaded once.
 
-    model, processor = load(model, processor)
-    return Games(partial(image, model, processor=processor, **options), _listed(pictures, "pictures"), options)
+    Args:
+        model: As for `text`.
+        texts: The texts, or pairs of texts, to explain.
+        tokenizer: As for `text`.
+        **options: Those of `text`.
+
+    Returns:
+        The games, for `explain_many`. They can also be indexed and iterated over.
+
+    Example:
+        >>> import interplay as ip
+        >>> games = ip.text_many(lambda texts: [text.count("bad") for text in texts], ["not bad", "fine"])
+        >>> [result.prediction for result in ip.explain_many(games)]
+        [1.0, 0.0]
+    """
+    defaults = _defaults(text, options)
+    model, tokenizer = huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
+    adapter = partial(text, model, tokenizer=tokenizer, **options)
+    return Games(partial(_by_adapter, adapter), _as_list(texts, "texts"), options, defaults)
+
+
+def image_many(
+    model: Model, pictures: Iterable[ModelInput], *, processor: Preprocessor = None, **options: Any
+) -> Games:
+    """Make the game of each of some pictures, with the model loaded once. Files are read in their turn.
+
+    Args:
+        model: As for `image`.
+        pictures: The files, PIL images, arrays or tensors to explain.
+        processor: As for `image`.
+        **options: Those of `image`.
+
+    Returns:
+        The games, for `explain_many`. They can also be indexed and iterated over.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> games = ip.image_many(lambda batch: batch.mean(axis=(1, 2, 3)), [np.eye(4), np.eye(2)], segments=(2, 2))
+        >>> [result.prediction for result in ip.explain_many(games)]
+        [0.25, 0.5]
+    """
+    defaults = _defaults(image, options)
+    model, processor = huggingface.load(model, processor, huggingface.IMAGE_CLASSIFICATION)
+    adapter = partial(image, model, processor=processor, **options)
+    return Games(partial(_by_adapter, adapter), _as_list(pictures, "pictures"), options, defaults, _readable_picture)
+
+
+def _readable_picture(picture: ModelInput) -> object:
+    """A picture that cannot be read fails alone, in its turn."""
+    try:
+        return picture_content(picture)
+    except (OSError, ValueError):
+        return None

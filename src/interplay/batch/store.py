@@ -7,169 +7,119 @@ in `results/` is written last, so its presence says that the chunk is done.
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from interplay._utils.files import write_atomically
-from interplay.core.subsets import Members
-from interplay.results.explanation import Explanation
-from interplay.results.files import encode
+from interplay._utils.files import is_partial_file, write_atomically
+from interplay._utils.types import FilePath
+from interplay.batch.tables import SCHEMAS, Tables
+from interplay.results.files import decode
+from interplay.results.result import Result
 
-VERSION = 1
-_DESCRIPTION, _LOCK = "run.json", ".lock"
-_NAMES, _SET = (
-    pa.list_(pa.string()),
-    [("input", pa.int64()), ("players", pa.list_(pa.string())), ("order", pa.int32()), ("effect", pa.float64())],
-)
-_FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
-SCHEMAS = {
-    "terms": pa.schema(
-        [*_SET, ("indices", pa.list_(pa.int32())), ("kind", pa.string()), ("low", pa.float64()), ("high", pa.float64())]
-    ),
-    "sets": pa.schema(_SET),
-    "results": pa.schema(
-        [
-            *[("input", pa.int64()), ("error", pa.string()), ("target", pa.string())],
-            *[(name, pa.float64()) for name in _FIGURES],
-            *[
-                ("masks", pa.int64()),
-                ("calls", pa.int64()),
-                ("players", _NAMES),
-                ("values", _NAMES),
-                ("result", pa.large_binary()),
-            ],
-        ]
-    ),
-}
+VERSION = 2
+_FORMAT = "interplay run"
+_DESCRIPTION_FILE = "run.json"
+_LOCK_FILE = ".lock"
+# Two runs of a model agree if they differ by less than this share of each score, plus this share of the largest.
+_RELATIVE_TOLERANCE = 1e-4
+_SCALE_TOLERANCE = 1e-5
+
+Description: TypeAlias = dict[str, Any]  # The JSON of run.json.
 
 
-def as_files(outcomes: Sequence[tuple[int, Any]]) -> dict[str, bytes]:
-    """A chunk's Parquet files. An outcome is an input's number, with its result or the text of its error."""
-    columns: dict[str, dict[str, list[Any]]] = {
-        name: {field: [] for field in schema.names} for name, schema in SCHEMAS.items()
-    }
-
-    def add(table: str, count: int, **values: Sequence[Any] | None) -> None:
-        for name, column in columns[table].items():
-            column += values.get(name) or [None] * count
-
-    for number, result in outcomes:
-        if isinstance(result, str):
-            add("results", 1, input=[number], error=[result])
-            continue
-        facts = {
-            "target": result.facts.target,
-            "values": result.facts.values,
-            "result": encode(result),
-            "input": number,
-        }
-        add("results", 1, **{name: [facts.get(name, getattr(result, name, None))] for name in columns["results"]})
-        listed, others = result.listed, getattr(result, "others", None)
-        for part, kinds in [(listed, getattr(listed, "kinds", None))] + (
-            [(others, ["others"] * len(others))] if others else []
-        ):
-            bounds = {side: getattr(part, side, None) for side in ("low", "high")}
-            add(
-                "terms",
-                len(part),
-                **_described(number, result, part.indices),
-                indices=part.indices,
-                effect=part.effects,
-                kind=kinds,
-                **bounds,
-            )
-        joint = result.joint if isinstance(result, Explanation) else listed
-        sets: list[tuple[Members, float]] = [
-            ((player,), total) for player, total in enumerate(result.player_totals().tolist())
-        ]
-        sets += [entry for entry in zip(joint.indices, joint.effects, strict=True) if len(entry[0]) > 1]
-        described = _described(number, result, [members for members, _ in sets])
-        if result.facts.texts:  # words are the same players wherever they stand
-            described["players"] = [sorted(word.casefold() for word in words) for words in described["players"]]
-        add("sets", len(sets), **described, effect=[effect for _, effect in sets])
-    files = {}
-    for name, schema in SCHEMAS.items():
-        pq.write_table(pa.table(columns[name], schema), sink := pa.BufferOutputStream(), compression="zstd")
-        files[name] = sink.getvalue().to_pybytes()
-    return files
-
-
-def _described(number: int, result: Any, sets: Sequence[Members]) -> dict[str, Any]:
-    players = [[result.players[player] for player in members] for members in sets]
-    return {"input": [number] * len(sets), "players": players, "order": list(map(len, sets))}
+def scores_agree(stored: Sequence[float], fresh: Sequence[float]) -> bool:
+    """Whether scores are the same up to a model's rounding."""
+    scale = np.abs(stored).max(initial=0)
+    return len(stored) == len(fresh) and np.allclose(fresh, stored, _RELATIVE_TOLERANCE, _SCALE_TOLERANCE * scale)
 
 
 class Store:
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder)
 
-    def description(self) -> dict[str, Any]:
+    # Reading
+
+    def description(self) -> Description:
         try:
-            found = json.loads((self.folder / _DESCRIPTION).read_bytes())
-            version = found["version"] if found["format"] == "interplay run" else None
+            description = json.loads((self.folder / _DESCRIPTION_FILE).read_bytes())
+            version = description["version"] if description["format"] == _FORMAT else None
         except (OSError, ValueError, KeyError, TypeError):
             version = None
         if not isinstance(version, int):
             raise ValueError(f"{self.folder} does not hold a run of interplay. A new run needs a new or empty folder.")
         if version > VERSION:
             raise ValueError(f"{self.folder} has format version {version}, which is newer than this interplay reads.")
-        return dict(found)
-
-    @contextmanager
-    def claimed(self, identity: dict[str, Any], probes: list[float | None], **notes: Any) -> Iterator[None]:
-        """The sole right to write, in a folder that is new or was made for the same run.
-
-        `probes` are some scores, or None where they failed. They stand for the model, and may differ by its rounding.
-        """
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if any(path.name != _LOCK and path.suffix != ".partial" for path in self.folder.iterdir()):
-            self.description()
-        try:
-            lock = FileLock(self.folder / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise ValueError(
-                f"Another run is writing to {self.folder}. Wait for it, or choose another folder."
-            ) from None
-        with lock:
-            if not (self.folder / _DESCRIPTION).exists():
-                described = {"format": "interplay run", "version": VERSION, **identity, "probes": probes, **notes}
-                write_atomically(self.folder / _DESCRIPTION, json.dumps(described, indent=1).encode())
-            found = self.description()
-            both = np.array([pair for pair in zip(probes, found["probes"], strict=False) if None not in pair]).reshape(
-                -1, 2
-            )
-            same = np.allclose(both[:, 0], both[:, 1], 1e-4, 1e-5 * np.abs(both).max(initial=0))
-            if differing := [key for key, value in identity.items() if found.get(key) != value] + ["model"] * (
-                not same
-            ):
-                raise ValueError(
-                    f"{self.folder} holds a run that differs in its {' and '.join(differing)}. Choose another folder."
-                )
-            for leftover in self.folder.glob(".*.partial"):
-                leftover.unlink()
-            yield
+        return dict(description)
 
     def file(self, table: str, chunk: int) -> Path:
         return self.folder / table / f"part-{chunk:06}.parquet"
 
     def chunks(self) -> list[int]:
-        return sorted(int(path.stem.removeprefix("part-")) for path in (self.folder / "results").glob("part-*.parquet"))
+        files = (self.folder / "results").glob("part-*.parquet")
+        return sorted(int(path.stem.removeprefix("part-")) for path in files)
 
     def read(self, table: str, chunk: int, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(self.file(table, chunk)).read(columns)
 
-    def finished(self) -> set[int]:
-        """The chunks without a failed input. The others are tried again."""
-        errors = ((chunk, self.read("results", chunk, ["error"])["error"]) for chunk in self.chunks())
-        return {chunk for chunk, column in errors if column.null_count == len(column)}
+    def results(self, chunk: int) -> dict[int, Result]:
+        """The results of a chunk's inputs that did not fail, by their numbers."""
+        rows = self.read("results", chunk, ["input", "result"]).drop_null().to_pylist()
+        return {row["input"]: cast(Result, decode(row["result"], self.folder)) for row in rows}
 
-    def write(self, chunk: int, files: dict[str, bytes]) -> None:
-        for table in SCHEMAS:
-            self.file(table, chunk).parent.mkdir(exist_ok=True)
-            write_atomically(self.file(table, chunk), files[table], scratch=self.folder)
+    def finished_inputs(self) -> set[int]:
+        """The numbers of the inputs that have a result."""
+        numbers: set[int] = set()
+        for chunk in self.chunks():
+            table = self.read("results", chunk, ["input", "error"])
+            numbers.update(table["input"].filter(table["error"].is_null()).to_pylist())
+        return numbers
+
+    # Writing
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The sole right to write, in a folder that is new, empty or a run's."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if any(path.name != _LOCK_FILE and not is_partial_file(path) for path in self.folder.iterdir()):
+            self.description()  # It refuses a folder of other files.
+        try:
+            lock = FileLock(self.folder / _LOCK_FILE).acquire(blocking=False)
+        except Timeout:
+            raise ValueError(
+                f"Another run is writing to {self.folder}. Wait for it, or choose another folder."
+            ) from None
+        with lock:
+            for leftover in filter(is_partial_file, self.folder.iterdir()):
+                leftover.unlink()
+            yield
+
+    def describe(self, description: Description) -> None:
+        content = json.dumps({"format": _FORMAT, "version": VERSION, **description}, indent=1)
+        write_atomically(self.folder / _DESCRIPTION_FILE, content.encode())
+
+    def clear(self) -> None:
+        """Remove all chunks. This is only for a folder that holds nothing but errors."""
+        for chunk in self.chunks():
+            for table in reversed(SCHEMAS):
+                self.file(table, chunk).unlink(missing_ok=True)
+
+    def write(self, chunk: int, parts: Sequence[Tables]) -> None:
+        """Store some of a chunk's inputs. What the chunk holds for its other inputs stays."""
+        numbers = pa.concat_tables(part["results"] for part in parts)["input"].combine_chunks()
+        is_update = self.file("results", chunk).exists()
+        for name in SCHEMAS:
+            tables = [part[name] for part in parts]
+            if is_update:
+                stored = self.read(name, chunk).cast(SCHEMAS[name])
+                tables.append(stored.filter(pc.invert(pc.is_in(stored["input"], numbers))))
+            table = tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("input")
+            buffer = pa.BufferOutputStream()
+            pq.write_table(table, buffer, compression="zstd")
+            self.file(name, chunk).parent.mkdir(exist_ok=True)
+            write_atomically(self.file(name, chunk), buffer.getvalue().to_pybytes(), scratch=self.folder)

@@ -1,88 +1,204 @@
 """Where chunks of inputs are explained: here, in processes on this machine, or on a Dask cluster."""
 
+import multiprocessing
+import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
-from functools import partial
+from concurrent import futures
+from contextlib import closing, suppress
 from itertools import islice
-from typing import Any
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import cloudpickle
 
-Work = Callable[[Any], Any]
-Task = tuple[int, Any]  # a chunk, and its inputs
-_WORTH_PROCESSES = 8.0  # seconds of work left
-_unpacked: dict[str, Work] = {}  # in a worker: the last job, so that its model is rebuilt once
-_unpacking = threading.Lock()
+from interplay._utils.types import ModelInput
+
+if TYPE_CHECKING:
+    import distributed
+
+Part = TypeVar("Part")  # What comes of some inputs.
+Items: TypeAlias = list[tuple[int, ModelInput]]  # Inputs with their numbers.
+Future: TypeAlias = "futures.Future[Any] | distributed.Future"
+
+# Starting processes takes a few seconds, so they are used only for more seconds of work than this.
+_SECONDS_WORTH_PROCESSES = 8.0
+_MIN_CHUNKS_FOR_PROCESSES = 4
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# Only a few chunks are out at once, so that memory does not grow with their number.
+_CHUNKS_PER_PROCESS = 2
+_CHUNKS_PER_DASK_THREAD = 4
+_MIN_DASK_CHUNKS = 16
 
 
-def _unpack(token: str, packed: bytes | None) -> Work:
-    with _unpacking:  # a Dask worker may have several threads
-        if token not in _unpacked:
-            _unpacked.clear()
-            _unpacked[token] = cloudpickle.loads(packed)
-        return _unpacked[token]
+class Task(NamedTuple):
+    chunk: int
+    items: Items
 
 
-def _run(token: str, packed: bytes | None, inputs: Any) -> Any:
-    return _unpack(token, packed)(inputs)
+class Job(NamedTuple, Generic[Part]):
+    """`work` runs on a worker. `on_crash` stands in for it, here, for an input that ends its worker."""
+
+    work: Callable[[Items], Part]
+    on_crash: Callable[[Items], Part]
 
 
-def _windowed(
-    submit: Callable[[Any], Any], first_done: Callable[[set[Any]], Any], tasks: Iterator[Task], width: int
-) -> Iterator[tuple[Task, Any]]:
-    """Each task with its finished future. Only a few are out at once, so memory does not grow with their number."""
-    pending = {submit(task[1]): task for task in islice(tasks, width)}
+def on_this_machine(job: Job[Part], tasks: Sequence[Task], parallel: bool) -> Iterator[tuple[int, list[Part]]]:
+    """Work in this process, until the time taken shows that one single-threaded process for each core would pay."""
+    from joblib import cpu_count
+
+    pickled_work = None
+    if parallel and len(tasks) >= _MIN_CHUNKS_FOR_PROCESSES and cpu_count() > 1:
+        with suppress(Exception):  # A model that cannot travel is explained here.
+            pickled_work = cloudpickle.dumps(job.work)
+    for n_done, task in enumerate(tasks, start=1):
+        started = time.perf_counter()
+        yield task.chunk, [job.work(task.items)]
+        seconds_left = (time.perf_counter() - started) * (len(tasks) - n_done)
+        # The first chunk also pays for setting up, so it says little about the others.
+        if pickled_work is not None and n_done > 1 and seconds_left > _SECONDS_WORTH_PROCESSES:
+            with closing(_ProcessPool(pickled_work, cpu_count())) as pool:
+                yield from _on_pool(pool, job, tasks[n_done:])
+            return
+
+
+def on_cluster(job: Job[Part], tasks: Sequence[Task], client: "distributed.Client") -> Iterator[tuple[int, list[Part]]]:
+    return _on_pool(_DaskPool(cloudpickle.dumps(job.work), client), job, tasks)
+
+
+class _Pool(Protocol):
+    max_pending: int
+
+    def submit(self, items: Items) -> Future: ...
+
+    def wait_for_any(self, pending: set[Future]) -> set[Future]: ...
+
+    def has_crashed(self, future: Future) -> bool: ...
+
+
+def _on_pool(pool: _Pool, job: Job[Part], tasks: Sequence[Task]) -> Iterator[tuple[int, list[Part]]]:
+    """A worker's death takes innocent chunks with it. Those are run again at the end, one input at a time."""
+    suspects = []
+    for task, future in _as_completed(pool, iter(tasks)):
+        if pool.has_crashed(future):
+            suspects.append(task)
+        else:
+            yield task.chunk, [future.result()]
+    for task in suspects:
+        parts = []
+        for item in task.items:
+            [future] = pool.wait_for_any({pool.submit([item])})
+            parts.append(job.on_crash([item]) if pool.has_crashed(future) else future.result())
+        yield task.chunk, parts
+
+
+def _as_completed(pool: _Pool, tasks: Iterator[Task]) -> Iterator[tuple[Task, Future]]:
+    pending = {pool.submit(task.items): task for task in islice(tasks, pool.max_pending)}
     try:
         while pending:
-            done = first_done(set(pending))[0]
-            pending |= {submit(task[1]): task for task in islice(tasks, len(done))}
-            yield from ((pending.pop(future), future) for future in done)
+            done = pool.wait_for_any(set(pending))
+            pending |= {pool.submit(task.items): task for task in islice(tasks, len(done))}
+            for future in done:
+                yield pending.pop(future), future
     finally:
         for future in pending:
             future.cancel()
 
 
-def on_cluster(work: Work, tasks: Sequence[Task], client: Any, lost: Work | None) -> Iterator[tuple[int, Any]]:
-    """Dask moves a dead worker's tasks to another, and gives one up after a few deaths. `lost` then stands in."""
-    import distributed
+class _ProcessPool:
+    """Processes on this machine, which end with this one however it ends."""
 
-    # As a task's result, the job goes to each worker once, and outlives the loss of all of them.
-    token, packed = uuid.uuid4().hex, client.submit(bytes, cloudpickle.dumps(work), pure=False)
-    for (chunk, inputs), future in _windowed(
-        partial(client.submit, _run, token, packed, pure=False),
-        partial(distributed.wait, return_when="FIRST_COMPLETED"),
-        iter(tasks),
-        max(4 * sum(client.nthreads().values()), 16),
-    ):
-        killed = isinstance(future.exception(), distributed.KilledWorker)
-        yield chunk, lost(inputs) if lost and killed else future.result()
+    def __init__(self, pickled_work: bytes, n_processes: int) -> None:
+        self.max_pending = _CHUNKS_PER_PROCESS * n_processes
+        self._pickled_work = pickled_work
+        self._n_processes = n_processes
+        self._lifeline, self._parents_end = multiprocessing.Pipe(duplex=False)
+        self._start()
+
+    def _start(self) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        arguments = self._pickled_work, self._lifeline
+        self._executor = ProcessPoolExecutor(
+            self._n_processes, initializer=_start_worker, initargs=arguments, env=_ONE_THREAD
+        )
+
+    def submit(self, items: Items) -> Future:
+        try:
+            return self._executor.submit(_run, "", None, items)
+        except futures.BrokenExecutor:
+            self._executor.shutdown(kill_workers=True)
+            self._start()
+            return self._executor.submit(_run, "", None, items)
+
+    def wait_for_any(self, pending: set[Future]) -> set[Future]:
+        return futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
+
+    def has_crashed(self, future: Future) -> bool:
+        return isinstance(future.exception(), futures.BrokenExecutor)
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+        self._lifeline.close()
+        self._parents_end.close()
 
 
-def on_this_machine(work: Work, tasks: Sequence[Task], parallel: bool) -> Iterator[tuple[int, Any]]:
-    """In this process, until the time taken shows that a process for each core, of one thread each, would pay."""
-    from joblib import cpu_count
-    from joblib.externals.loky import ProcessPoolExecutor
+class _DaskPool:
+    """Dask moves a dead worker's tasks to another, and gives one up after a few deaths."""
 
-    try:
-        packed = cloudpickle.dumps(work) if parallel and len(tasks) > 3 and cpu_count() > 1 else None
-    except Exception:  # a model that cannot travel is explained here
-        packed = None
-    for done, (chunk, inputs) in enumerate(tasks, 1):
-        started = time.perf_counter()
-        yield chunk, work(inputs)
-        # The first chunk also pays for setting up.
-        if packed and done > 1 and (time.perf_counter() - started) * (len(tasks) - done) > _WORTH_PROCESSES:
-            one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-            pool = ProcessPoolExecutor(
-                cpu_count(), initializer=_unpack, initargs=("", packed), env=one_thread, timeout=10
-            )
-            try:
-                submit, first_done = partial(pool.submit, _run, "", None), partial(wait, return_when=FIRST_COMPLETED)
-                for task, future in _windowed(submit, first_done, iter(tasks[done:]), 2 * cpu_count()):
-                    yield task[0], future.result()
-            finally:
-                pool.shutdown(kill_workers=True)
-            return
+    def __init__(self, pickled_work: bytes, client: "distributed.Client") -> None:
+        self.max_pending = max(_CHUNKS_PER_DASK_THREAD * sum(client.nthreads().values()), _MIN_DASK_CHUNKS)
+        self._client = client
+        self._token = uuid.uuid4().hex
+        # As a task's result, the work goes to each worker once, and outlives the loss of all of them.
+        self._pickled_work = client.submit(bytes, pickled_work, pure=False)
+
+    def submit(self, items: Items) -> Future:
+        # Dask would search a list for futures, and rebuild it. Bytes it leaves alone.
+        return self._client.submit(_run_pickled, self._token, self._pickled_work, cloudpickle.dumps(items), pure=False)
+
+    def wait_for_any(self, pending: set[Future]) -> set[Future]:
+        import distributed
+
+        return set(distributed.wait(pending, return_when="FIRST_COMPLETED").done)
+
+    def has_crashed(self, future: Future) -> bool:
+        import distributed
+
+        return isinstance(future.exception(), distributed.KilledWorker)
+
+
+# What runs in a worker
+
+_work_by_token: dict[str, Callable[[Items], object]] = {}  # The last work only, so that its model is rebuilt once.
+_unpickling = threading.Lock()  # A Dask worker may have several threads.
+
+
+def _load_work(token: str, pickled_work: bytes | None) -> Callable[[Items], object]:
+    with _unpickling:
+        if token not in _work_by_token:
+            _work_by_token.clear()
+            _work_by_token[token] = cloudpickle.loads(pickled_work)
+        return _work_by_token[token]
+
+
+def _run(token: str, pickled_work: bytes | None, items: Items) -> object:
+    return _load_work(token, pickled_work)(items)
+
+
+def _run_pickled(token: str, pickled_work: bytes, pickled_items: bytes) -> object:
+    return _run(token, pickled_work, cloudpickle.loads(pickled_items))
+
+
+def _start_worker(pickled_work: bytes, lifeline: Connection) -> None:
+    threading.Thread(target=_exit_with_parent, args=[lifeline], daemon=True).start()
+    _load_work("", pickled_work)
+
+
+def _exit_with_parent(lifeline: Connection) -> None:
+    """Nothing is ever sent, so reading returns only once the parent's end is closed, which even a kill does."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(1)

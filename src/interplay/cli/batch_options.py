@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
@@ -71,19 +71,18 @@ class BatchOptions(TargetOptions):
         self.protect_inputs()
         gc.freeze()
         gc.set_threshold(_GC_THRESHOLD)
-        key_option: dict[str, Any] = {} if self.key is None else {"key": self.key}
         with self._dask_client() as client, warnings.catch_warnings():
             warnings.filterwarnings("ignore", r".* inputs failed")  # The error below says so.
             run = ip.explain_many(
                 games,
                 self.build_method(),
-                out=self.out,
+                out=cast(Path, self.out),
+                key=self.key,
                 client=client,
                 first=first_row,
                 seed=self.seed,
                 reruns=self.reruns,
                 focus=self.focus,
-                **key_option,
             )
         self.write_and_print_run(run)
         errors = run.errors

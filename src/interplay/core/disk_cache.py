@@ -1,75 +1,96 @@
-"""Scores on disk, in SQLite, so that nothing is paid for twice."""
+"""One game's outputs in a cache file."""
 
-import copy
-import hashlib
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from os import PathLike
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
+from interplay.core.adapter import Batch
+from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree, to_bytes
+from interplay.core.fingerprint import fingerprint
 from interplay.core.subsets import Floats, Integers
 
-_APPLICATION, _VERSION = 0x49504C59, 1
-_KEYS_A_QUERY = 900
+
+def describe_rows(batch: Batch) -> np.ndarray:
+    """The bytes that tell each row of a batch from all others with the same masker."""
+    parts = [np.packbits(batch.kept, 1), np.packbits(batch.hidden, 1), *batch.samples]
+    if batch.layers is not None:
+        parts.append(batch.layers)
+    return np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
 
 
-def _digest(content: bytes) -> bytes:
-    return hashlib.blake2b(content, digest_size=16).digest()
+@dataclass(frozen=True)
+class Format1Keys:
+    """Where format 1 kept the outputs of a game."""
+
+    namespace: bytes
+    is_bare: bool  # A bare game's rows were keyed by their mask alone.
+
+    def of(self, batch: Batch) -> list[bytes]:
+        if self.is_bare:
+            return [make_key(self.namespace + row.tobytes()) for row in np.packbits(batch.kept, 1)]
+        prefix = self.namespace + batch.masker.name.encode()
+        return [make_key(prefix + row.tobytes()) for row in describe_rows(batch)]
+
+    def child(self, kind: str, seed: int) -> "Format1Keys":
+        return Format1Keys(child_namespace(self.namespace, kind, seed), self.is_bare)
 
 
-class Shelf:
-    """The part of a cache file that belongs to one game."""
+@dataclass(frozen=True)
+class DiskCache:
+    """The outputs under one `namespace`: a digest of a model, an input and a masking."""
 
-    def __init__(self, path: str | PathLike[str], identity: object) -> None:
-        self._path, self._name = Path(path).absolute(), _digest(msgspec.json.encode(identity))
-        with self._open() as database:
-            database.execute("BEGIN IMMEDIATE")
-            marks = [database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")]
-            if marks == [0, 0] and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.execute("CREATE TABLE outputs (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID")
-                database.execute(f"PRAGMA application_id = {_APPLICATION}")
-                database.execute(f"PRAGMA user_version = {_VERSION}")
-            elif marks != [_APPLICATION, _VERSION]:
-                raise ValueError(f"{path} is not a cache of this version of interplay. Choose another file.")
+    file: CacheFile
+    namespace: bytes
+    format_1: Format1Keys | None = None
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
-                yield database
-        except sqlite3.Error as error:
-            raise OSError(f"Cannot use {self._path} as a cache: {error}") from None
+    def child(self, kind: str, seed: int) -> "DiskCache":
+        """The cache of a perturbed game."""
+        format_1 = self.format_1 and self.format_1.child(kind, seed)
+        return DiskCache(self.file, child_namespace(self.namespace, kind, seed), format_1)
 
-    def under(self, *names: object) -> "Shelf":
-        """The part for a game that comes from this one."""
-        shelf = copy.copy(self)
-        shelf._name = _digest(self._name + msgspec.json.encode(names))
-        return shelf
+    def get_or_compute(self, batch: Batch, masker: object, compute: Callable[[Integers], Iterable[Floats]]) -> Floats:
+        """The outputs of a batch.
 
-    def matching(self, fingerprint: Floats) -> "Shelf":
-        """This part if it is new or has this fingerprint, to rounding; and else the next that is or has."""
-        held = self.fetch("fingerprint", np.zeros((1, 0), np.uint8), lambda _: fingerprint[None])[0]
-        same = held.shape == fingerprint.shape and np.allclose(held, fingerprint, 0, 1e-5 * np.abs(held).max())
-        return self if same else self.under("next").matching(fingerprint)
+        Args:
+            batch: The rows.
+            masker: The identity of the batch's masker, if the namespace does not cover it.
+            compute: Gets the indices of the rows that the file lacks, and yields their outputs in order. Each block
+                is written as soon as it arrives.
+        """
+        prefix = self.namespace + fingerprint(masker).encode()
+        keys = [make_key(prefix + row.tobytes()) for row in describe_rows(batch)]
+        found = self.file.get(keys)
+        if self.format_1 is not None and len(found) < len(keys):
+            found |= self._migrate(keys, self.format_1.of(batch))
+        missing = [index for index, key in enumerate(keys) if key not in found]
+        if missing:
+            waiting = (keys[index] for index in missing)
+            for outputs in compute(np.array(missing)):
+                entries = {next(waiting): value for value in to_bytes(outputs)}
+                self.file.put(entries)
+                found |= entries
+        return from_bytes([found[key] for key in keys])
 
-    def fetch(self, kind: str, described: np.ndarray, compute: Callable[[Integers], Floats]) -> Floats:
-        """A row of numbers for each row of bytes that describes one. `compute` gets the places of those not on disk."""
-        prefix = self._name + kind.encode()
-        keys, found = [_digest(prefix + row.tobytes()) for row in described], dict[bytes, bytes]()
-        with self._open() as database:
-            for start in range(0, len(keys), _KEYS_A_QUERY):
-                part = keys[start : start + _KEYS_A_QUERY]
-                found.update(
-                    database.execute(f"SELECT * FROM outputs WHERE key IN ({','.join('?' * len(part))})", part)
-                )
-        if new := [place for place, key in enumerate(keys) if key not in found]:
-            values = np.asarray(compute(np.array(new)), "<f8")
-            entries = sorted((keys[place], row.tobytes()) for place, row in zip(new, values, strict=True))
-            with self._open() as database:
-                database.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?)", entries)
-            found.update(entries)
-        return np.frombuffer(b"".join(found[key] for key in keys), "<f8").reshape(len(keys), -1).copy()
+    def _migrate(self, keys: list[bytes], old_keys: list[bytes]) -> dict[bytes, bytes]:
+        """Copy the outputs that format 1 has for these rows to their present keys."""
+        old = self.file.get(old_keys)
+        entries = {key: old[old_key] for key, old_key in zip(keys, old_keys, strict=True) if old_key in old}
+        self.file.put(entries)
+        return entries
+
+
+def namespace_with_probes(file: CacheFile, namespace: bytes, probes: Floats) -> bytes:
+    """The first of a chain of namespaces that is new, or whose model gave these outputs for the same few masks.
+
+    This is a second line of defence, against a model that depends on something that its content does not show.
+    """
+    while True:
+        key = make_key(namespace + b"probes")
+        stored = file.get_vector(key)
+        if stored is None:
+            file.put({key: to_bytes(probes[None])[0]})
+            return namespace
+        if outputs_agree(stored, probes):
+            return namespace
+        namespace = child_namespace(namespace, "next")

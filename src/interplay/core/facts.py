@@ -2,9 +2,12 @@
 
 from msgspec import Struct
 
+# The on-manifold paper's share for texts and pictures. That for tables is the default of `Facts.salience`.
+NETWORK_SALIENCE = 0.05
+
 
 class Span(Struct, frozen=True, array_like=True):
-    """Characters `start` to `end` of the text at place `text` in `Facts.texts`."""
+    """Characters `start` to `end` of the text at index `text` in `Facts.texts`."""
 
     text: int
     start: int
@@ -12,19 +15,47 @@ class Span(Struct, frozen=True, array_like=True):
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
-    score: str = "score"  # the scale: "log-odds", "probability", "margin", "prediction" and so on
-    target: str | None = None  # the class or contrast explained
-    masking: str | None = None  # what stands in for a removed player
-    noise: str | None = None  # how the input is perturbed
-    salience: float = 0.2  # the share of the largest effect from which one is salient
-    floor: float | None = None  # what stands in for a probability of exactly 0
-    values: tuple[str, ...] = ()  # of each player, as text
+    """What a game's score and players are. Results keep a copy, and views print it.
+
+    Attributes:
+        score: The scale: "log-odds", "probability", "margin", "prediction" and so on.
+        target: The class, output or contrast explained.
+        masking: What stands in for a removed player.
+        noise: How the input is perturbed.
+        salience: The share of the largest effect from which an effect is salient.
+        floor: What stands in for a probability of exactly 0.
+        values: Each player's value, as text.
+        texts: The input, if it is one text or a pair.
+        spans: Where each of the input's players is in `texts`.
+        picture: The input as the model saw it, as a PNG.
+        segments: A 16-bit PNG. A pixel holds one more than the index of its player, or 0 for context.
+        places: After a focus or a grouping, each player's indices among the input's own players.
+        context: How many players a focus left in place.
+        imputer_errors: The error on held-out rows of each imputer that was tried, best first.
+        rounding: The rounding in a score, from a model in half precision.
+        route: How the scores were computed, where there is more than one way.
+
+    Example:
+        >>> import interplay as ip
+        >>> facts = ip.Facts(score="profit", values=("high", "low"))
+        >>> game = ip.Game(lambda masks: masks.sum(axis=1), ["price", "cost"], facts=facts)
+        >>> ip.explain(game).facts.score
+        'profit'
+    """
+
+    score: str = "score"
+    target: str | None = None
+    masking: str | None = None
+    noise: str | None = None
+    salience: float = 0.2
+    floor: float | None = None
+    values: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
-    spans: tuple[Span, ...] = ()  # of each of the input's players
-    picture: bytes = b""  # PNG, as the model saw it
-    segments: bytes = b""  # 16-bit PNG: one more than each pixel's place among the input's players, or 0 for context
-    places: tuple[tuple[int, ...], ...] = ()  # of each player among the input's, after a focus or grouping
-    context: int = 0  # players that a focus left in place
-    imputer_errors: dict[str, float] | None = None  # on held-out rows, of the imputers that were tried, best first
-    rounding: float | None = None  # in a score, from a model in half precision
-    route: str | None = None  # how the scores were computed, where there is more than one way
+    spans: tuple[Span, ...] = ()
+    picture: bytes = b""
+    segments: bytes = b""
+    places: tuple[tuple[int, ...], ...] = ()
+    context: int = 0
+    imputer_errors: dict[str, float] | None = None
+    rounding: float | None = None
+    route: str | None = None

@@ -1,38 +1,60 @@
 """The contract between adapters and methods: masks in, scores out."""
 
 import copy
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
-from os import PathLike
-from typing import Any, cast
+from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from interplay._utils.progress import batches
-from interplay._utils.validation import (
-    check_int,
-    format_names,
-)
-from interplay.core.disk_cache import Shelf
+from interplay._utils.types import FilePath, Label, Target
+from interplay._utils.validation import check_int, format_names
+from interplay.core import cache_format_1
+from interplay.core.batching import FIRST_PAID_BATCH, Batcher
+from interplay.core.cache_file import CacheFile, make_key
+from interplay.core.cache_format_1 import Format1Identity
+from interplay.core.disk_cache import DiskCache, namespace_with_probes
+from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
-from interplay.core.memory_cache import Memory
-from interplay.core.subsets import Floats, Integers, Masks, as_masks, end_masks, player_count, to_keys
+from interplay.core.fingerprint import fingerprint
+from interplay.core.identification import Digests, identify, probe_masks
+from interplay.core.masker import NoStandIns
+from interplay.core.protocols import Evaluation
+from interplay.core.readout import Readout, as_labels
+from interplay.core.score_function import ScoreAdapter, check_tables
+from interplay.core.subsets import Floats, Masks, as_masks, player_count, to_keys
 
 MAX_PLAYERS = 4096
+_BATCH_SIZE = 4096
+DEFAULT_BUDGET = 100_000  # rows of model input
 
 
 class Game:
-    """A model's score on every subset of an input's parts.
+    """A model's score on every subset of an input's parts. The adapters make games, and so can you.
 
-    `score` takes a boolean array (masks, players), True where a player is kept, and returns one number a mask.
-    It gets at most `batch_size` masks at once and never the same mask twice. `players` is their names or their
-    count. `perturb` takes a seed and returns the same game on a slightly changed input.
+    Args:
+        score: Takes a boolean array (masks, players), True where a player is kept. It returns one number for each
+            mask or, with `targets`, one for each mask and target. It never gets the same mask twice.
+        players: Their names, or their count.
+        perturb: Takes a seed, and returns the same game on a slightly changed input. Churn and `OnManifold` need it.
+        targets: Names for the columns that `score` returns. `explain_each` explains all from the same calls.
+        facts: How results name the score and the players' values.
+        batch_size: The most masks that `score` gets at once; by default 4,096.
+
+    Attributes:
+        players: The players' names.
+
+    Example:
+        >>> import interplay as ip
+        >>> game = ip.Game(lambda masks: 4.0 * masks[:, :2].all(axis=1), ["not", "bad", "film"])
+        >>> game([[True, True, False], [True, False, True]])
+        array([4., 0.])
+        >>> ip.explain(game).terms.players[0]
+        ('not', 'bad')
     """
-
-    n_samples = 1  # rows of model input that a score averages
-    default_budget: float = 100_000  # rows of model input that a method may spend unasked
-    stored: int | None = None  # how many perturbed games exist, where they cannot be made at will
 
     def __init__(
         self,
@@ -40,165 +62,297 @@ class Game:
         players: int | Iterable[object],
         perturb: "Callable[[int], Game] | None" = None,
         *,
+        targets: Sequence[Label] | None = None,
         facts: Facts | None = None,
-        batch_size: int = 4096,
+        batch_size: int | None = None,
     ) -> None:
         if not callable(score):
             raise TypeError("score must be a function from masks to scores. For 2**n scores, use Game.from_table.")
-        self.players, self.facts = _names(players), facts or Facts()
-        self.batch_size = check_int("batch_size", batch_size, 1)
-        self._score, self._perturb = score, perturb
-        self._memory, self._perturbed, self._shelf = Memory(), dict[int, Game](), cast("Shelf | None", None)
+        names = player_names(players)
+        facts = facts or Facts()
+        readout = _readout_of_columns(targets, facts)
+        adapter = ScoreAdapter(score, perturb, names, n_targets=len(readout.labels) or 1)
+        batcher = Batcher(_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
+        evaluator = Evaluator(adapter, NoStandIns(""), np.zeros((1, 0)), batcher)
+        self._assemble(names, evaluator, readout, facts, can_perturb=perturb is not None)
+        self._perturb = perturb
+
+    def _assemble(
+        self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
+    ) -> None:
+        """A game is players, an evaluator and a readout."""
+        self.players = players
+        self._evaluator = evaluator
+        self._readout = readout
+        self._facts = facts if facts.target == readout.name else replace(facts, target=readout.name)
+        self._max_perturbations = math.inf if can_perturb else 0
+        # Perturbed games by their kind and seed: as they were made, which all copies of this game share, and as this
+        # copy hands them out, with its own target and caches.
+        self._raw_variants: dict[tuple[str, int], Game] = {}
+        self._variants: dict[tuple[str, int], Game] = {}
+        # For the game of one target, the game whose model calls it shares with the others.
+        self._parent: Game | None = None
 
     @staticmethod
     def from_table(
         values: ArrayLike, perturbed: ArrayLike | None = None, players: Iterable[object] | None = None
     ) -> "Game":
-        """A game from its 2**n scores, with player i as bit i of the index, and those of K perturbed inputs."""
-        return _Table(values, perturbed, players)
+        """Make a game from all its scores.
+
+        Args:
+            values: The 2**n scores, with player i as bit i of the index.
+            perturbed: The scores of K perturbed inputs, with shape (K, 2**n).
+            players: Their names.
+
+        Returns:
+            A game that can be perturbed with the seeds 0 to K − 1.
+        """
+        return _TableGame(values, perturbed, players)
 
     def __repr__(self) -> str:
         return f"<Game of {len(self.players)} players: {format_names(self.players)}>"
 
+    # Scores
+
+    @property
+    def facts(self) -> Facts:
+        """What the score, the masking and the players' values are."""
+        return self._facts
+
     def __call__(self, masks: ArrayLike) -> Floats:
-        return self.evaluate(as_masks(masks, len(self.players)))[0]
+        """The scores of masks of shape (m, players). While no target is chosen, there is a column for each."""
+        masks = as_masks(masks, len(self.players))
+        if not len(masks):
+            return np.zeros(0)
+        if self._readout.column is None:
+            return np.stack([game(masks) for game in self.for_targets().values()], axis=1)
+        return self.evaluate(masks).scores
 
-    def evaluate(self, masks: Masks) -> tuple[Floats, Integers]:
-        """The scores, and the rows of model input that each took when it was first asked for."""
-        keys, first, places = np.unique(to_keys(masks), return_index=True, return_inverse=True)
-        entries = self._memory.recall(keys)
-        new, done = np.flatnonzero(np.isnan(entries[:, 0])), 0
-        try:
-            for batch in batches(len(new), self.batch_size, "Scoring masks"):
-                asked = masks[first[new[batch]]]
-                scores, entries[new[batch], 1] = self._evaluate(asked)
-                entries[new[batch], 0], done = self._checked(scores, asked), batch.stop
-        finally:  # what was paid for outlives an error or Ctrl-C
-            if done:
-                self._memory.keep(keys[new[:done]], *entries[new[:done]].T)
-        return entries[places, 0], entries[places, 1].astype(np.int64)
+    def evaluate(self, masks: Masks) -> Evaluation:
+        """The scores of a boolean array of masks, and the rows of model input that each needs."""
+        self.require_target()
+        scores = self._readout(self._evaluator.outputs(masks))
+        return Evaluation(scores, np.ones(len(masks), np.int64))
 
-    def remember(self, masks: Masks, scores: Floats) -> None:
-        """Take in scores that are known already, and that took one row of model input each."""
-        self._memory.keep(to_keys(masks), scores, np.ones(len(masks), np.int64))
+    def prediction(self) -> float:
+        """The score of the input itself."""
+        return float(self([True] * len(self.players))[0])
 
-    def _evaluate(self, masks: Masks) -> tuple[Any, Integers | int]:
-        """Score one batch of new masks, and say how many rows of model input each took."""
-        if self._shelf is None:
-            return self._score(masks.copy()), self.n_samples
-        return self._shelf.fetch(
-            "", np.packbits(masks, 1), lambda rows: self._checked(self._score(masks[rows]), masks[rows])
-        ), self.n_samples
+    # Cost
 
-    def identity(self) -> object:
-        """What tells this game's model and input from others with the same players and facts."""
-        return f"{self([True] * len(self.players))[0]:.6g}"
+    @property
+    def n_samples(self) -> int:
+        """The rows of model input that a score averages."""
+        return len(self._evaluator.samples)
 
-    def fingerprint(self) -> Floats:
-        """Numbers that tell it from a game of the same `identity`: one with another baseline, say."""
-        return self(self._telling_masks())
+    @property
+    def default_budget(self) -> float:
+        """The rows of model input that a method may spend unasked."""
+        return DEFAULT_BUDGET
 
-    def _telling_masks(self) -> Masks:
-        n = len(self.players)
-        return np.vstack([end_masks(n), np.arange(n) % 2 == 0])
+    @property
+    def batch_size(self) -> int:
+        """The most rows that the model gets at once."""
+        return self._evaluator.batcher.size
 
-    def cached(self, path: "str | PathLike[str]", key: str | None = None) -> "Game":
-        """This game with its scores kept in a file, so that a later, longer or interrupted run pays for none twice.
+    @property
+    def n_model_rows(self) -> int:
+        """The rows that the model has really been run on so far, for this game and for all that were made from it."""
+        return self._evaluator.n_rows
 
-        Games may share a file. They are told apart by their players, their facts and three scores, which every run
-        pays for. A `key` of your own takes the place of the scores.
-        """
-        shelf = Shelf(path, (self.players, self.facts, self.identity() if key is None else key))
-        return self.shelved(shelf.matching(self.fingerprint()) if key is None else shelf)
+    def table_rows(self) -> float:
+        """The rows of model input that all 2**n masks need."""
+        return float(self.n_samples * 2 ** min(len(self.players), 1000))  # A float ends near 2**1023.
 
-    def shelved(self, shelf: "Shelf | None") -> Any:
-        if shelf is None:
-            return self
-        game = copy.copy(self)
-        game._memory, game._perturbed, game._shelf = Memory(), {}, shelf
-        return game
-
-    def _checked(self, scores: Any, masks: Masks) -> Floats:
-        values = _numbers(scores.detach().cpu().double() if hasattr(scores, "detach") else scores, "The scores")
-        if values.shape not in {(len(masks),), (len(masks), 1)}:
-            raise ValueError(f"{len(masks)} masks need scores of shape ({len(masks)},), but got shape {values.shape}.")
-        values = values.ravel()
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            kept = format_names(name for name, on in zip(self.players, masks[bad[0]], strict=True) if on)
-            raise ValueError(
-                f"The score is {values[bad[0]]} for the mask that keeps {kept or 'no player'}. Scores must be finite "
-                "(not NaN or infinite): check how the model treats masked inputs, or mask in another way."
-            )
-        return values
+    # Perturbation
 
     @property
     def max_perturbations(self) -> float:
-        return self.stored if self.stored is not None else np.inf if self.can_perturb else 0
-
-    def table_rows(self) -> float:
-        """Rows of model input that all 2**n masks take."""
-        return float(self.n_samples * 2 ** min(len(self.players), 1000))
+        """How many perturbed games there are: none, the number that is stored, or infinitely many."""
+        return self._max_perturbations
 
     @property
     def can_perturb(self) -> bool:
-        return self._perturb is not None
+        return self.max_perturbations > 0
 
     def perturbed(self, seed: int) -> "Game":
-        """The same game on a noisy input."""
-        if self._perturb is None:
-            raise ValueError("This game cannot be perturbed: it has no numbers or embeddings to add noise to.")
-        if (seed := check_int("seed", seed, 0)) not in self._perturbed:
-            game = self._perturb(seed)
-            if not isinstance(game, Game) or len(game.players) != len(self.players):
-                raise ValueError(f"perturb must return a Game of the same {len(self.players)} players, not {game!r}.")
-            self._perturbed[seed] = game.shelved(self._shelf and self._shelf.under("perturbed", seed))
-        return self._perturbed[seed]
+        """The same game on a noisy input. The same seed gives the same game."""
+        return self._variant("perturbed", seed)
 
     def rerun(self, seed: int) -> "Game":
         """A perturbed game in which every other random choice, such as the background rows, is made anew too."""
         return self.perturbed(seed)
 
+    def _variant(self, kind: str, seed: int) -> "Game":
+        if not self.can_perturb:
+            raise ValueError("This game cannot be perturbed: it has no numbers or embeddings to add noise to.")
+        seed = check_int("seed", seed, minimum=0)
+        if (kind, seed) not in self._variants:
+            if self._parent is None:
+                if (kind, seed) not in self._raw_variants:
+                    self._raw_variants[kind, seed] = self._make_variant(kind, seed)
+                game = self._raw_variants[kind, seed]
+                game = game._copy(game._evaluator.inheriting(self._evaluator, kind, seed), game._readout)
+            else:
+                game = self._parent._variant(kind, seed)._for_target(self.target)
+            self._variants[kind, seed] = game
+        return self._variants[kind, seed]
 
-class _Table(Game):
-    default_budget = np.inf
+    def _make_variant(self, kind: str, seed: int) -> "Game":
+        game = self._perturb(seed) if self._perturb else None
+        if not isinstance(game, Game) or len(game.players) != len(self.players):
+            raise ValueError(f"perturb must return a Game of the same {len(self.players)} players, not {game!r}.")
+        if self.targets and game.targets != self.targets:
+            raise ValueError(f"perturb must return a Game with the same targets, {format_names(self.targets)}.")
+        return game
+
+    # Targets
+
+    @property
+    def targets(self) -> tuple[Label, ...]:
+        """The model's classes, labels or outputs. It is empty if the model gives a single number."""
+        return self._readout.labels
+
+    @property
+    def target(self) -> Label:
+        """The one of the `targets`, or the pair of them, that this game scores; None if there is none."""
+        return self._readout.target
+
+    def require_target(self) -> None:
+        """Refuse a game that has several targets, of which none is chosen."""
+        self._readout.require_column()
+
+    def for_targets(self, targets: Iterable[Target] | None = None) -> "dict[Label, Game]":
+        """One game for each target, all of which share their model calls.
+
+        Args:
+            targets: Labels, or pairs of labels to contrast; by default all `targets`.
+
+        Returns:
+            The games by target. A model that gives a single number has one, under the name of that number.
+        """
+        if targets is None and not self.targets:
+            return {self._facts.target or self._facts.score: self}
+        if isinstance(targets, str) or not isinstance(targets, Iterable | None):
+            raise TypeError(f"targets must be a list, as in targets=[{targets!r}].")
+        parent = self._parent or self._copy(self._evaluator.sharing(), self._readout)
+        games = [parent._for_target(target) for target in (self.targets if targets is None else targets)]
+        if not games:
+            raise ValueError("targets is empty. Name at least one, or leave it out to get all.")
+        return {game.target: game for game in games}
+
+    def _for_target(self, target: Target) -> "Game":
+        game = self._copy(self._evaluator, self._readout.with_target(target))
+        game._parent = self
+        return game
+
+    def _copy(self, evaluator: Evaluator, readout: Readout) -> Self:
+        """This game with another evaluator of the same model, or with another readout."""
+        game = copy.copy(self)
+        game._assemble(self.players, evaluator, readout, self._facts, self.can_perturb)
+        game._max_perturbations = self._max_perturbations
+        game._raw_variants = self._raw_variants
+        return game
+
+    # Stored work
+
+    def cached(self, path: FilePath, key: str | None = None) -> "Game":
+        """Keep the model's outputs in a file, so that a later, longer or interrupted run pays for none of them twice.
+
+        Games may share a file. They are told apart by the content of their model, input and masking.
+
+        Args:
+            path: An SQLite file, which is made if there is none.
+            key: A name for the model, in place of its content. One that calls a service needs it. For a bare `Game`,
+                it stands for all of `score`, the input included.
+
+        Returns:
+            The same game, reading and writing the file.
+        """
+        if self._parent is not None:
+            return self._parent.cached(path, key)._for_target(self.target)
+        digests = identify(self._evaluator, len(self.players), key)
+        file = CacheFile(path)
+        namespace = make_key(f"{digests.model} {digests.setup} {digests.input}".encode())
+        if digests.probes is not None:
+            namespace = namespace_with_probes(file, namespace, digests.probes.ravel())
+        format_1 = None
+        if file.has_format_1:
+            identity = self._format_1_identity(key, digests.probes)
+            format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, self.facts, identity)
+        evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, format_1))
+        if digests.probes is not None and len(evaluator.samples) == 1:
+            evaluator.remember(probe_masks(len(self.players)), digests.probes)
+        return self._copy(evaluator, self._readout)
+
+    def settings(self) -> dict[str, object]:
+        """What decides the scores besides the model, the input and the masking, as plain data."""
+        readout = self._readout
+        return {
+            "returns": readout.returns,
+            "scale": readout.scale,
+            "targets": self.targets,
+            "target": self.target,
+            "as classifier": readout.as_classifier,
+            "samples": len(self._evaluator.samples),
+        }
+
+    def _format_1_identity(self, key: str | None, probes: Floats | None) -> Format1Identity:
+        if probes is None:
+            return Format1Identity(key, None, is_bare=True)
+        return Format1Identity(f"{probes[0, 0]:.6g}", probes.ravel(), is_bare=True)
+
+
+def identify_games(game: Game, others: Sequence[Game], key: str | None) -> Digests:
+    """Identify a game, or it and `others` as a whole. Only the first one's model is called."""
+    evaluators = [each._evaluator for each in others]
+    namespaces = [evaluator.namespace for evaluator in evaluators]
+    if key is None and others and all(namespaces):  # Their caches have identified them, perhaps by keys.
+        key = fingerprint(namespaces)
+    return identify(game._evaluator, len(game.players), key, evaluators)
+
+
+class _TableGame(Game):
+    """A game whose scores are all known, so that no mask costs anything."""
 
     def __init__(self, values: ArrayLike, perturbed: ArrayLike | None, players: Iterable[object] | None) -> None:
-        table = _numbers(values, "The table")
-        if table.ndim != 1 or table.size < 2 or table.size != 1 << player_count(table):
-            raise ValueError(f"A table is a vector of 2**n scores for n ≥ 1 players, but its shape is {table.shape}.")
-        copies = np.zeros((0, table.size)) if perturbed is None else _numbers(perturbed, "The perturbed tables")
-        if copies.ndim != 2 or copies.shape[1] != table.size:
-            raise ValueError(f"perturbed must have shape (K, {table.size}), but its shape is {copies.shape}.")
-        for name, array in ("The table", table), ("perturbed", copies):
-            if len(bad := np.argwhere(~np.isfinite(array))):
-                raise ValueError(
-                    f"{name} holds NaN or an infinite score, first at {bad[0].tolist()}. All must be finite."
-                )
+        table, copies = check_tables(values, perturbed)
+        n_players = player_count(table)
+        names = player_names(n_players if players is None else players)
+        if len(names) != n_players:
+            raise ValueError(f"{table.size} scores are a table of {n_players} players, not {len(names)}.")
 
-        def copy(seed: int) -> Game:
+        def perturb(seed: int) -> Game:
             if seed >= len(copies):
                 raise ValueError(f"This game stores {len(copies)} perturbed tables, so seeds end at {len(copies) - 1}.")
-            return _Table(copies[seed], None, self.players)
+            return _TableGame(copies[seed], None, names)
 
-        names = player_count(table) if players is None else players
-        super().__init__(lambda masks: table[to_keys(masks)], names, copy if len(copies) else None)
-        if len(self.players) != player_count(table):
-            raise ValueError(
-                f"{table.size} scores are a table of {player_count(table)} players, not {len(self.players)}."
-            )
-        self._table, self.stored = table, len(copies)
+        super().__init__(lambda masks: table[to_keys(masks)], names, perturb)
+        self._table = table
+        self._max_perturbations = len(copies)
 
-    def evaluate(self, masks: Masks) -> tuple[Floats, Integers]:
-        return self._table[to_keys(masks)], np.ones(len(masks), np.int64)
+    @property
+    def default_budget(self) -> float:
+        return math.inf
+
+    def evaluate(self, masks: Masks) -> Evaluation:
+        return Evaluation(self._table[to_keys(masks)], np.ones(len(masks), np.int64))
 
 
-def _numbers(values: Any, name: str) -> Floats:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        return np.asarray(values, dtype=np.float64).copy()
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+def _readout_of_columns(targets: Sequence[Label] | None, facts: Facts) -> Readout:
+    if targets is None:
+        return Readout("values", facts.score, name=facts.target)
+    if isinstance(targets, str) or not isinstance(targets, Iterable):
+        raise TypeError(f"targets must be a list with a name for each column that score returns, not {targets!r}.")
+    labels = as_labels(list(targets))
+    if (
+        not labels
+        or not all(isinstance(label, str | int | float) for label in labels)
+        or len(set(labels)) < len(labels)
+    ):
+        raise ValueError(f"targets must be one or more different names, not {list(labels)!r}.")
+    readout = Readout("values", facts.score, labels, column=None)
+    return readout.with_columns(0) if len(labels) == 1 else readout
 
 
 def check_player_count(count: int) -> None:
@@ -208,10 +362,13 @@ def check_player_count(count: int) -> None:
         raise ValueError(f"There are {count:,} players, and the limit is {MAX_PLAYERS:,}. Group them into fewer.")
 
 
-def _names(players: Any) -> tuple[str, ...]:
-    if isinstance(players, str | bool) or not isinstance(players, Integral | Iterable):
+def player_names(players: int | Iterable[object]) -> tuple[str, ...]:
+    """The names that were given or, for a count, x0, x1 and so on."""
+    if isinstance(players, Integral) and not isinstance(players, bool):
+        check_player_count(int(players))
+        return tuple(f"x{index}" for index in range(players))
+    if isinstance(players, str) or not isinstance(players, Iterable):
         raise TypeError(f"players must be a list of names or a count, not {players!r}.")
-    names = None if isinstance(players, Integral) else tuple(map(str, players))
-    count = int(players) if isinstance(players, Integral) else len(names or ())
-    check_player_count(count)
-    return names or tuple(f"x{index}" for index in range(count))
+    names = tuple(map(str, players))
+    check_player_count(len(names))
+    return names

@@ -1,195 +1,286 @@
-"""What all adapters share: a score is the mean over draws of what stands in for the removed players."""
+"""The game of an adapter: a score is the mean over samples of what stands in for the removed players."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from interplay.core.batching import Batcher
+from interplay._utils.progress import batches
+from interplay._utils.types import Label, ModelInput, Target
+from interplay._utils.validation import check_int
+from interplay.core.adapter import Adapter, SupportsNoise
+from interplay.core.batching import FIRST_PAID_BATCH, Batcher
+from interplay.core.cache_format_1 import Format1Identity
+from interplay.core.evaluator import Evaluator, Rows, every_pair
 from interplay.core.facts import Facts
-from interplay.core.game import Game
-from interplay.core.masker import Masker
-from interplay.core.protocols import SampleOutputs
-from interplay.core.readout import Readout
-from interplay.core.subsets import Floats, Integers, Masks, all_masks
+from interplay.core.game import Game, player_names
+from interplay.core.masker import Masker, NoStandIns
+from interplay.core.memory_cache import MemoryCache
+from interplay.core.outputs import require_repeatable
+from interplay.core.protocols import Evaluation, SampleOutputs
+from interplay.core.readout import Readout, Returns, choose_readout
+from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
 
-_MOST_PAIRS = 1 << 22  # of a mask and a draw, at once
-
-
-def call_seeds(count: int, rng: np.random.Generator) -> Floats:
-    """Seeds for a user's imputer: the seed of one call to it, the size of that call, and each draw's place in it."""
-    return np.column_stack(np.broadcast_arrays(rng.integers(2**31), count, np.arange(count))).astype(float)
-
-
-class Constant(Masker):
-    def fill(self, *a: Any) -> None: ...
-
-    def __init__(self, name: str) -> None:
-        self.name = name
+# Masks are scored in chunks of at most this many rows, and this many batches, so that their indices stay small.
+_MAX_CHUNK_ROWS = 1 << 22
+_MAX_CHUNK_BATCHES = 16
+# The default budget of a network: this many masks, or this many for each player, with up to this many samples each.
+_BUDGET_MASKS = 2048
+_BUDGET_MASKS_PER_PLAYER = 16
+_BUDGET_SAMPLES = 4
+_CUSTOM_BATCH_SIZE = 256
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Rows of model input to build. The players in `hidden` are drawn given the rest, and used unless `kept`."""
+class ImputedGame(Game):
+    """The game of an adapter and a masker.
 
-    source: Any
-    kept: Masks
-    hidden: Masks
-    seeds: Sequence[Floats]  # for each layer, a seed for each row
-    layers: Integers | None = None  # (rows, players): the layer that a player is drawn from, if there are several
+    Args:
+        players: Their names.
+        evaluator: Holds the adapter, the masker and its samples.
+        readout: The target and the scale.
+        facts: What the adapter knows. The game can be perturbed if they name a `noise`.
+        original_output: The model's output for the input itself, where it is known already.
+    """
 
-    def only(self, rows: Any) -> "Batch":
-        layers = None if self.layers is None else self.layers[rows]
-        return Batch(self.source, self.kept[rows], self.hidden[rows], [seeds[rows] for seeds in self.seeds], layers)
-
-    def drawn(self, draw: Callable[[Floats], Any], spread: Callable[[Masks], Any], where: Any = np.where) -> Any:
-        """The stand-ins that `draw` makes of seeds, each player's from its layer. `spread` lays a mask over them."""
-        values = draw(self.seeds[0])
-        for layer, seeds in enumerate(self.seeds[1:], 1):
-            values = where(spread(np.asarray(self.layers) == layer), draw(seeds), values)
-        return values
-
-
-class ImputedGame(Game, ABC):
+    # The rows that the model was presumably trained on, for PredDiff's Laplace correction.
     training_size: int | None = None
 
     def __init__(
         self,
         players: Sequence[str],
-        facts: Facts,
+        evaluator: Evaluator,
         readout: Readout,
-        source: Masker,
-        seeds: Floats,
-        batcher: Batcher,
+        facts: Facts,
+        original_output: Floats | None = None,
     ) -> None:
-        self.readout, self.source, self.seeds, self.batcher, self.n_samples = (
-            readout,
-            source,
-            seeds,
-            batcher,
-            len(seeds),
+        masker = evaluator.masker
+        facts = replace(
+            facts,
+            score=readout.scale,
+            target=readout.name,
+            floor=readout.floor,
+            masking=masker.name,
+            imputer_errors=masker.held_out_errors,
         )
-        facts = replace(facts, score=readout.scale, target=readout.target, floor=readout.floor, **_named(source))
-        size = min(max(_MOST_PAIRS // max(self.n_samples, len(players) // 8), 1), 16 * batcher.size)
-        perturb = self._noisy if facts.noise else None
-        super().__init__(self._evaluate, players, perturb, facts=facts, batch_size=size)  # type: ignore[arg-type]
-        self.default_budget = max(2048, 16 * len(players)) * min(self.n_samples, 4)
+        self._assemble(player_names(players), evaluator, readout, facts, can_perturb=facts.noise is not None)
+        self._original_output = original_output
 
-    @abstractmethod
-    def outputs(self, batch: Batch) -> Floats:
-        """What the model returns, one row each."""
+    def _assemble(
+        self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
+    ) -> None:
+        super()._assemble(players, evaluator, readout, facts, can_perturb)
+        self._mean_scores = MemoryCache()  # For each mask, its score and the rows that it needs.
 
-    @abstractmethod
-    def other_outputs(self, inputs: Any) -> Floats:
-        """What the model returns for inputs of the user's."""
+    @property
+    def default_budget(self) -> float:
+        n_masks = max(_BUDGET_MASKS, _BUDGET_MASKS_PER_PLAYER * len(self.players))
+        return n_masks * min(self.n_samples, _BUDGET_SAMPLES)
 
-    @abstractmethod
-    def _noisy(self, seed: int, redraw: bool = False) -> Game:
-        """The game on a perturbed input; with `redraw`, on other draws too."""
+    def evaluate(self, masks: Masks) -> Evaluation:
+        if self._has_one_row_per_mask():
+            return super().evaluate(masks)
+        self.require_target()
+        scores, rows = self._mean_scores.get_or_compute_masks(masks, self._stream_mean_scores).T
+        return Evaluation(np.ascontiguousarray(scores), rows.astype(np.int64))
 
-    def rerun(self, seed: int) -> Game:
-        if self.source.is_exhaustive:
-            return self.perturbed(seed)
-        return self._noisy(seed, redraw=True).shelved(self._shelf and self._shelf.under("rerun", seed))
+    def _has_one_row_per_mask(self) -> bool:
+        return self.n_samples == 1
 
-    def conditional_source(self) -> Masker:
-        """The source for a method that wants conditional draws, if the user has left the choice open."""
-        return self.source
+    def _stream_mean_scores(self, masks: Masks) -> Iterator[Floats]:
+        bytes_per_mask = len(self.players) // 8
+        chunk_size = max(_MAX_CHUNK_ROWS // max(self.n_samples, bytes_per_mask), 1)
+        chunk_size = min(chunk_size, _MAX_CHUNK_BATCHES * self.batch_size)
+        for chunk in batches(len(masks), chunk_size, "Scoring masks"):
+            yield np.stack(self._mean_over_samples(masks[chunk]), axis=1)
 
-    @cached_property
-    def own(self) -> Floats:
-        """The model's outputs for the input itself. Adapters set it where they have them already."""
-        everyone = np.ones((1, len(self.players)), bool)
-        return self.outputs(Batch(self.source, everyone, ~everyone, [self.seeds[:1]]))[0]
+    def _mean_over_samples(self, masks: Masks) -> Evaluation:
+        scores = self._row_scores(masks, *every_pair(len(masks), self.n_samples))
+        return Evaluation(scores.reshape(len(masks), -1).mean(1), np.full(len(masks), self.n_samples))
 
-    def _outputs(self, batch: Batch) -> Floats:
-        if self._shelf is None:
-            return self.outputs(batch)
-        masks = [np.packbits(part, 1) for part in (batch.kept, batch.hidden)]
-        parts = [*masks, *batch.seeds, *([] if batch.layers is None else [batch.layers])]
-        described = np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
-        return self._shelf.fetch(batch.source.name, described, lambda rows: self.outputs(batch.only(rows)))
+    def _row_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
+        return self._evaluator.run(self._evaluator.rows(masks, mask_of_row, sample_of_row), self._readout)
 
-    def identity(self) -> object:
-        return [f"{output:.6g}" for output in self.own]
+    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
+        """Each mask and the complement that follows it share their samples, and every sample is used equally often.
 
-    def fingerprint(self) -> Floats:
-        masks = self._telling_masks()[1:]
-        return np.append(self.own, self.outputs(Batch(self.source, masks, ~masks, [self.seeds[[0, -1]]])))
-
-    def _scores(self, masks: Masks, mask_of: Integers, draw_of: Integers) -> Floats:
-        """The score of one model row for each pair of a mask and a draw."""
-
-        def work(rows: slice) -> Floats:
-            kept = masks.take(mask_of[rows], 0)
-            return self.readout(self._outputs(Batch(self.source, kept, ~kept, [self.seeds.take(draw_of[rows], 0)])))
-
-        return self.batcher.run(len(mask_of), work)
-
-    def _evaluate(self, masks: Masks) -> tuple[Floats, Integers | int]:
-        pairs = np.arange(len(masks)).repeat(self.n_samples), np.tile(np.arange(self.n_samples), len(masks))
-        return self._scores(masks, *pairs).reshape(len(masks), -1).mean(1), self.n_samples
-
-    def estimate_scores(self, masks: Masks, draws: int, rng: np.random.Generator) -> tuple[Floats, int]:
-        """Each mask and the complement that follows it share their draws, and every draw is used equally often.
-
-        A draw's own score, in proportion to the players removed, serves as a control variate. For an additive
+        A sample's own score, in proportion to the players removed, serves as a control variate. For an additive
         model the noise of such a pair then cancels, so it cannot be mistaken for an interaction.
         """
-        rounds = np.tile(np.arange(self.n_samples), (len(masks) * draws // self.n_samples + 1, 1))
-        shared = rng.permuted(rounds, axis=1).ravel()[: -(-len(masks) // 2) * draws].reshape(-1, draws)
-        draw_of = shared.repeat(2, 0)[: len(masks)]
-        scores = self._scores(masks, np.arange(len(masks)).repeat(draws), draw_of.ravel()).reshape(draw_of.shape)
-        alone = self._scores(np.zeros_like(masks[:1]), np.zeros(self.n_samples, np.int64), np.arange(self.n_samples))
-        control = (1 - masks.mean(1)) * (alone - alone.mean())[draw_of].mean(1)
-        return scores.mean(1) - control, np.array([scores.size + self.n_samples])
+        n_masks = len(masks)
+        n_pairs = (n_masks + 1) // 2
+        rounds = np.tile(np.arange(self.n_samples), (n_masks * n_samples // self.n_samples + 1, 1))
+        samples_of_pair = rng.permuted(rounds, axis=1).ravel()[: n_pairs * n_samples].reshape(n_pairs, n_samples)
+        samples_of_mask = samples_of_pair.repeat(2, 0)[:n_masks]
+        scores = self._row_scores(masks, np.arange(n_masks).repeat(n_samples), samples_of_mask.ravel())
 
-    def sample_outputs(self) -> SampleOutputs:
-        return _Drawing(self)
+        sample_scores = self._row_scores(np.zeros_like(masks[:1]), *every_pair(1, self.n_samples))
+        share_removed = 1 - masks.mean(1)
+        control = share_removed * (sample_scores - sample_scores.mean())[samples_of_mask].mean(1)
+        rows = np.full(n_masks, n_samples)
+        rows[0] += self.n_samples  # The control variate is counted once.
+        return Evaluation(scores.reshape(n_masks, n_samples).mean(1) - control, rows)
 
+    def rerun(self, seed: int) -> Game:
+        return self.perturbed(seed) if self._evaluator.masker.is_exhaustive else self._variant("rerun", seed)
 
-def _named(source: Masker) -> dict[str, Any]:
-    return {"masking": source.name, "imputer_errors": getattr(source, "held_out_errors", None)}
+    def _make_variant(self, kind: str, seed: int) -> Game:
+        evaluator = self._evaluator
+        rng = np.random.default_rng(seed)
+        adapter = cast(SupportsNoise, evaluator.adapter).perturbed(rng)
+        samples = evaluator.masker.draw_for_game(rng) if kind == "rerun" else evaluator.samples
+        return self._on_other_input(Evaluator(adapter, evaluator.masker, samples, evaluator.batcher))
 
-
-class _Drawing(SampleOutputs):
-    def __init__(self, game: ImputedGame) -> None:
-        self._game, self._source, self._readout = game, game.conditional_source(), game.readout
-        named = _named(self._source) | (
-            {"masking": self._source.independent_name} if self._source.independent_name else {}
-        )
-        self.facts, self.n_samples = replace(game.facts, floor=None, **named), self._source.n_samples
-        if game.readout.classes is not None:
-            self.classes, self.explained = game.readout.classes, game.readout.explained
-            self.training_size = game.training_size
-
-    def _read(self, outputs: Floats) -> Floats:
-        return self._readout(outputs)[:, None] if self.classes is None else self._readout.log_probabilities(outputs)
+    def _on_other_input(self, evaluator: Evaluator) -> Game:
+        return ImputedGame(self.players, evaluator, self._readout, self._facts)
 
     def original_output(self) -> Floats:
-        return self._read(self._game.own[None])[0]
+        """The model's output vector for the input itself."""
+        if self._original_output is None:
+            everyone = self._evaluator.rows(end_masks(len(self.players)), *every_pair(1, 1))
+            self._original_output = self._evaluator.run(everyone, lambda outputs: outputs)[0]
+        return self._original_output
 
-    def predict(self, inputs: Any) -> Floats:
-        return self._read(self._game.other_outputs(inputs))
+    def prediction(self) -> float:
+        return float(self._readout(self.original_output()[None])[0])
 
-    def draw(self, draws: int, rng: np.random.Generator, layers: int) -> list[Floats]:
-        return [self._source.draw(draws, rng) for _ in range(layers)]
+    def sample_outputs(self) -> SampleOutputs:
+        return _MaskerOutputs(
+            self._evaluator,
+            self._conditional_masker(),
+            self._readout,
+            self._facts,
+            self.original_output(),
+            self.training_size,
+        )
 
-    def outputs(self, units: Masks, chance: list[Floats], factorise: bool) -> Floats:
-        sets, size, n = units.shape
-        kept, hidden = ~(all_masks(size)[1:] @ units).reshape(-1, n), units.any(1)
-        layers, draws = units.argmax(1) if factorise and size > 1 else None, len(chance[0])
-        mask_of, draw_of = np.arange(len(kept)).repeat(draws), np.tile(np.arange(draws), len(kept))
+    def _conditional_masker(self) -> Masker:
+        """The masker for a method that wants conditional draws, if the user has left the choice open."""
+        return self._evaluator.masker
 
-        def work(rows: slice) -> Floats:
-            set_of = mask_of[rows] // (2**size - 1)
-            seeds = [layer.take(draw_of[rows], 0) for layer in chance[: 1 if layers is None else size]]
-            own_layers = None if layers is None else layers.take(set_of, 0)
-            batch = Batch(self._source, kept.take(mask_of[rows], 0), hidden.take(set_of, 0), seeds, own_layers)
-            return self._read(self._game._outputs(batch))
+    def _format_1_identity(self, key: str | None, probes: Floats | None) -> Format1Identity:
+        if probes is None:
+            return Format1Identity(key, None, is_bare=False)
+        original = self.original_output()
+        return Format1Identity([f"{output:.6g}" for output in original], np.append(original, probes[1:]), is_bare=False)
 
-        return self._game.batcher.run(len(mask_of), work).reshape(sets, 2**size - 1, draws, -1)
+
+class _MaskerOutputs(SampleOutputs):
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        masker: Masker,
+        readout: Readout,
+        facts: Facts,
+        original_output: Floats,
+        training_size: int | None,
+    ) -> None:
+        self._evaluator = evaluator
+        self._masker = masker
+        self._readout = readout
+        self._original_output = original_output
+        masking = masker.independent_name or masker.name
+        self.facts = replace(facts, floor=None, masking=masking, imputer_errors=masker.held_out_errors)
+        self.n_samples = masker.n_samples
+        self.classes = readout.classes
+        if self.classes is not None:
+            self.explained = readout.explained
+            self.training_size = training_size
+
+    def _read(self, outputs: Floats) -> Floats:
+        if self.classes is None:
+            return self._readout(outputs)[:, None]
+        return self._readout.log_probabilities(outputs)
+
+    def original_output(self) -> Floats:
+        return self._read(self._original_output[None])[0]
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        return self._read(self._evaluator.predict(inputs))
+
+    def draw(self, n_samples: int, rng: np.random.Generator, n_layers: int) -> list[Floats]:
+        return [self._masker.draw(n_samples, rng) for _ in range(n_layers)]
+
+    def outputs(self, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
+        n_sets, n_units, n_players = units.shape
+        n_subsets = 2**n_units - 1
+        n_samples = len(samples[0])
+        removed = (all_masks(n_units)[1:] @ units).reshape(-1, n_players)
+        has_layers = factorise and n_units > 1
+        rows = Rows(
+            self._masker,
+            ~removed,
+            tuple(samples[: n_units if has_layers else 1]),
+            *every_pair(len(removed), n_samples),
+            hidden=units.any(1).repeat(n_subsets, 0),
+            layers=units.argmax(1).repeat(n_subsets, 0) if has_layers else None,
+        )
+        return self._evaluator.run(rows, self._read).reshape(n_sets, n_subsets, n_samples, -1)
+
+
+def draw_samples(masker: Masker, seed: int) -> Floats:
+    """The samples that a game's scores average."""
+    n_samples = check_int("The masker's n_samples", masker.n_samples, minimum=1)
+    samples = np.asarray(masker.draw_for_game(np.random.default_rng(check_int("seed", seed, minimum=0))), float)
+    if samples.ndim != 2 or len(samples) != n_samples:
+        raise ValueError(f"The masker must draw one row for each sample: shape ({n_samples}, k), not {samples.shape}.")
+    return samples
+
+
+def adapt(
+    adapter: Adapter,
+    players: int | Iterable[object],
+    masker: Masker | None = None,
+    *,
+    target: Target = None,
+    output: str | None = None,
+    returns: Returns | None = None,
+    classes: Sequence[Label] | None = None,
+    facts: Facts | None = None,
+    seed: int = 0,
+    batch_size: int | None = None,
+) -> Game:
+    """Make the game of your own adapter. It gets batching, caching, targets and every method.
+
+    Args:
+        adapter: The model and the input.
+        players: Their names, or their count.
+        masker: Makes the stand-ins of `batch.masked`. An adapter that removes players by itself needs none.
+        target: A class or an output, or a pair to contrast; by default the predicted class.
+        output: The scale: "log-odds", "probability", "margin" or "prediction".
+        returns: What the outputs are: "logits", "probabilities", "votes", "labels", "margins" or "values".
+        classes: The outputs' names.
+        facts: The players' `values` and the name of the `noise`, for results to print.
+        seed: Picks the masker's samples.
+        batch_size: The most rows in a batch; by default 256.
+
+    Returns:
+        A game. The model has been run twice on the input and on the input with all players removed.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> class Product(ip.Adapter):
+        ...     def outputs(self, batch):
+        ...         return batch.masked(np.array([2.0, 3.0])).prod(axis=1)
+        >>> class Ones(ip.Masker):
+        ...     def fill(self, original, removed, samples):
+        ...         return np.ones(removed.shape)
+        >>> ip.adapt(Product(), ["a", "b"], Ones())([[True, True], [False, True]])
+        array([6., 3.])
+    """
+    if not isinstance(adapter, Adapter) or not isinstance(masker, Masker | None):
+        raise TypeError("adapt takes an instance of an ip.Adapter subclass, the players, and an ip.Masker or None.")
+    names = player_names(players)
+    facts = facts or Facts()
+    if len(facts.values) not in (0, len(names)):
+        raise ValueError(f"The facts have {len(facts.values)} values for {len(names)} players.")
+    masker = masker or NoStandIns(facts.masking or "deletion")
+    batcher = Batcher(_CUSTOM_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
+    evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)
+    ends = evaluator.rows(end_masks(len(names)), *every_pair(2, 1))
+    examples = evaluator.run_uncached(ends)
+    require_repeatable(examples, evaluator.run_uncached(ends))
+    noise = (facts.noise or f"from {type(adapter).__name__}") if isinstance(adapter, SupportsNoise) else None
+    readout = choose_readout(examples, target, output, returns, classes)
+    return ImputedGame(names, evaluator, readout, replace(facts, noise=noise), examples[0])

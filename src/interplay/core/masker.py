@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -85,6 +85,7 @@ class NoStandIns(Masker):
         return None
 
 
+@runtime_checkable
 class SupportsSample(Protocol):
     """A user's imputer, which makes all draws for one mask in one call."""
 
@@ -128,3 +129,30 @@ class SamplingMasker(Masker):
 
     def identity(self) -> object:
         return self._imputer
+
+
+class ConvertingMasker(Masker):
+    """A user's masker inside a built-in adapter, which holds the input in a form of its own.
+
+    Args:
+        masker: The user's.
+        fill: Converts the arguments, calls the user's `fill`, and converts and checks what that returns.
+    """
+
+    def __init__(self, masker: Masker, fill: Callable[[ModelInput, Masks, Floats], ModelInput]) -> None:
+        self.name = masker.name
+        self.n_samples = masker.n_samples
+        self._masker = masker
+        self._fill = fill
+
+    def fill(self, original: ModelInput, removed: Masks, samples: Floats) -> ModelInput:
+        return self._fill(original, removed, samples)
+
+    def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
+        return self._masker.draw(n_samples, rng)
+
+    def draw_for_game(self, rng: np.random.Generator) -> Floats:
+        return self._masker.draw_for_game(rng)
+
+    def identity(self) -> object:
+        return self._masker.identity()

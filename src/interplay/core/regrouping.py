@@ -1,101 +1,122 @@
 """A game over some of another game's players, or over groups of them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from interplay._utils.validation import (
-    player_index,
-)
+from interplay._utils.types import ModelInput
+from interplay._utils.validation import Name, check_groups, player_index
 from interplay.core.facts import Facts
 from interplay.core.game import Game
-from interplay.core.protocols import SampleOutputs
+from interplay.core.protocols import Evaluation, SampleOutputs, SupportsSubsampling
 from interplay.core.sample_outputs import sample_outputs_of
-from interplay.core.subsets import Floats, Integers, Masks
+from interplay.core.subsets import Floats, Masks, Members
 
 
-def focused(game: Game, players: Sequence[Any]) -> Game:
+def focused(game: Game, players: Iterable[int | str]) -> Game:
     """Only these players can be removed. The others stay, as context."""
-    places = sorted({player_index(player, game.players) for player in players})
-    return _Regrouped(game, [game.players[place] for place in places], [(place,) for place in places])
+    indices = sorted({player_index(player, game.players) for player in players})
+    return _RegroupedGame(game, [game.players[index] for index in indices], [(index,) for index in indices])
 
 
-def grouped(game: Game, groups: Mapping[Any, Sequence[Any]]) -> Game:
+def grouped(game: Game, groups: Mapping[Name, object]) -> Game:
     """Each group is one player. A player in no group stays as it is."""
-    named, owner = [], dict[int, Any]()
-    for name, members in groups.items():
-        try:
-            places = sorted(
-                {player_index(m, game.players) for m in ([members] if isinstance(members, str) else members)}
-            )
-        except ValueError as error:
-            raise ValueError(f"Group {name!r}: {error}") from None
-        if not places:
-            raise ValueError(f"Group {name!r} is empty.")
-        if taken := [place for place in places if owner.setdefault(place, name) != name]:
-            raise ValueError(f"Groups {owner[taken[0]]!r} and {name!r} overlap in {game.players[taken[0]]!r}.")
-        named.append((tuple(places), str(name)))
-    named = sorted(named + [((place,), name) for place, name in enumerate(game.players) if place not in owner])
-    return _Regrouped(game, [name for _, name in named], [places for places, _ in named])
+    checked = check_groups(groups, lambda member: player_index(member, game.players), game.players)
+    names = {tuple(members): str(name) for name, members in checked.items()}
+    in_a_group = {index for members in names for index in members}
+    names |= {(index,): name for index, name in enumerate(game.players) if index not in in_a_group}
+    ordered = sorted(names)
+    return _RegroupedGame(game, [names[members] for members in ordered], ordered)
 
 
-def _facts(facts: Facts, groups: list[tuple[int, ...]], count: int) -> Facts:
-    return replace(
-        facts,
-        values=facts.values and tuple(facts.values[group[0]] if len(group) == 1 else "" for group in groups),
-        places=tuple(sum((facts.places[p] if facts.places else (p,) for p in group), ()) for group in groups),
-        context=facts.context + count - sum(map(len, groups)),
-    )
+class _Grouping:
+    """Which of the inner game's players each new player stands for."""
+
+    def __init__(self, groups: list[Members], n_inner: int) -> None:
+        self.groups = groups
+        # The players of no group belong to an extra one, which is the context.
+        self._owner = np.full(n_inner, len(groups))
+        for player, members in enumerate(groups):
+            self._owner[list(members)] = player
+
+    def expand(self, masks: Masks, context: bool) -> Masks:
+        """Masks over the inner players, with `context` for those of no group."""
+        extra = np.full((*masks.shape[:-1], 1), context)
+        return np.concatenate([masks, extra], -1).take(self._owner, -1)
+
+    def facts(self, inner: Facts) -> Facts:
+        values: tuple[str, ...] = ()
+        if inner.values:
+            values = tuple(inner.values[members[0]] if len(members) == 1 else "" for members in self.groups)
+        inner_places = inner.places or [(index,) for index in range(len(self._owner))]
+        places = tuple(tuple(place for index in members for place in inner_places[index]) for members in self.groups)
+        n_ungrouped = len(self._owner) - sum(map(len, self.groups))
+        return replace(inner, values=values, places=places, context=inner.context + n_ungrouped)
 
 
-class _Regrouped(Game):
-    def __init__(self, game: Game, names: list[str], groups: list[tuple[int, ...]]) -> None:
-        self._game, self._groups = game, groups
-        self._owner = np.full(len(game.players), len(groups))
-        for player, group in enumerate(groups):
-            self._owner[list(group)] = player
-        perturb = (lambda seed: _Regrouped(game.perturbed(seed), names, groups)) if game.can_perturb else None
-        super().__init__(self, names, perturb, facts=_facts(game.facts, groups, len(game.players)))
-        self.n_samples, self.default_budget, self.stored = game.n_samples, game.default_budget, game.stored
+class _RegroupedGame(Game):
+    """Every score comes from the inner game, with its caches. Only methods see this game."""
 
-    def expanded(self, masks: Masks, context: bool) -> Masks:
-        return np.concatenate([masks, np.full((*masks.shape[:-1], 1), context)], -1).take(self._owner, -1)
+    def __init__(self, inner: Game, names: list[str], groups: list[Members]) -> None:
+        self._inner = inner
+        self._grouping = _Grouping(groups, len(inner.players))
+        self._regrouped: dict[Game, Game] = {}
+        super().__init__(self, names, facts=self._grouping.facts(inner.facts))
 
-    def evaluate(self, masks: Masks) -> tuple[Floats, Integers]:
-        return self._game.evaluate(self.expanded(masks, True))
+    @property
+    def n_samples(self) -> int:
+        return self._inner.n_samples
 
-    def estimate_scores(self, masks: Masks, draws: int, rng: np.random.Generator) -> tuple[Floats, int]:
-        return self._game.estimate_scores(self.expanded(masks, True), draws, rng)
+    @property
+    def default_budget(self) -> float:
+        return self._inner.default_budget
+
+    @property
+    def max_perturbations(self) -> float:
+        return self._inner.max_perturbations
+
+    def evaluate(self, masks: Masks) -> Evaluation:
+        return self._inner.evaluate(self._grouping.expand(masks, context=True))
+
+    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
+        inner = cast(SupportsSubsampling, self._inner)
+        return inner.estimate_scores(self._grouping.expand(masks, context=True), n_samples, rng)
+
+    def perturbed(self, seed: int) -> Game:
+        return self._regroup(self._inner.perturbed(seed))
 
     def rerun(self, seed: int) -> Game:
-        rerun = self._game.rerun(seed)
-        return (
-            self.perturbed(seed)
-            if rerun is self._game.perturbed(seed)
-            else _Regrouped(rerun, list(self.players), self._groups)
-        )
+        return self._regroup(self._inner.rerun(seed))
+
+    def _regroup(self, inner: Game) -> Game:
+        if inner not in self._regrouped:
+            self._regrouped[inner] = _RegroupedGame(inner, list(self.players), self._grouping.groups)
+        return self._regrouped[inner]
 
     def sample_outputs(self) -> SampleOutputs:
-        return _RegroupedDrawing(self, sample_outputs_of(self._game))
+        return _RegroupedOutputs(sample_outputs_of(self._inner), self._grouping)
 
 
-class _RegroupedDrawing(SampleOutputs):
-    def __init__(self, game: _Regrouped, drawing: SampleOutputs) -> None:
-        self._game, self._drawing = game, drawing
-        self.facts = _facts(drawing.facts, game._groups, len(game._owner))
-        self.n_samples, self.classes, self.explained = drawing.n_samples, drawing.classes, drawing.explained
-        self.training_size = drawing.training_size
+class _RegroupedOutputs(SampleOutputs):
+    def __init__(self, inner: SampleOutputs, grouping: _Grouping) -> None:
+        self._inner = inner
+        self._grouping = grouping
+        self.facts = grouping.facts(inner.facts)
+        self.n_samples = inner.n_samples
+        self.classes = inner.classes
+        self.explained = inner.explained
+        self.training_size = inner.training_size
 
-    def draw(self, draws: int, rng: np.random.Generator, layers: int) -> Any:
-        return self._drawing.draw(draws, rng, layers)
+    def draw(self, n_samples: int, rng: np.random.Generator, n_layers: int) -> list[Floats]:
+        return self._inner.draw(n_samples, rng, n_layers)
 
-    def outputs(self, units: Masks, chance: Any, factorise: bool) -> Floats:
-        return self._drawing.outputs(self._game.expanded(units, False), chance, factorise)
+    def outputs(self, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
+        return self._inner.outputs(self._grouping.expand(units, context=False), samples, factorise)
 
     def original_output(self) -> Floats:
-        return self._drawing.original_output()
+        return self._inner.original_output()
 
-    def predict(self, inputs: Any) -> Floats:
-        return self._drawing.predict(inputs)
+    def predict(self, inputs: ModelInput) -> Floats:
+        return self._inner.predict(inputs)

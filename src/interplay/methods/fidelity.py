@@ -95,7 +95,9 @@ def judged_on_sample(
     long_effects = Effects(tuple(term.members for term in long_fit), tuple(long_fit.values()))
     return replace(
         explanation,
-        scored=Scored.of(np.concatenate([held_out, near]), np.append(held_out_scores, near_scores), len(held_out)),
+        scored=Scored.from_masks(
+            np.concatenate([held_out, near]), np.append(held_out_scores, near_scores), len(held_out)
+        ),
         sampled=True,
         fidelity=r_squared(held_out_scores, explanation.predict(held_out), score_range),
         near_fidelity=r_squared(near_scores, explanation.predict(near), score_range),
@@ -115,10 +117,10 @@ def with_fidelity_note(explanation: Explanation, advice: str) -> Explanation:
 def _scores_to_store(masks: Masks, table: Floats, n_kept: Integers) -> Scored:
     n_players = player_count(table)
     if n_players <= _MAX_STORED_PLAYERS:
-        return Scored.of(masks, table, len(table))
+        return Scored.from_masks(masks, table, len(table))
     uniform = np.random.default_rng(0).choice(len(table), _N_STORED_SCORES, replace=False)
     stored = np.append(uniform, np.flatnonzero(n_kept >= n_players - _MAX_STORED_REMOVED))
-    return Scored.of(masks[stored], table[stored], len(uniform))
+    return Scored.from_masks(masks[stored], table[stored], len(uniform))
 
 
 def _interactions_of_table(table: Floats, n_kept: Integers) -> Effects:

@@ -10,7 +10,7 @@ from interplay.core.game import Game
 from interplay.core.subsets import and_effects, or_effects
 from interplay.methods.base import Method, cost_of_tables, require_table
 from interplay.methods.context import RunContext
-from interplay.methods.pruning import explanation_of
+from interplay.methods.pruning import pruned_explanation
 from interplay.results.explanation import Explanation
 
 # The whole table is scored, and this many players already make a million masks.
@@ -59,4 +59,4 @@ class Harsanyi(Method[Explanation]):
             effects[0] = and_effects(tables - baseline)
         else:
             effects[1] = or_effects(tables - baseline)
-        return explanation_of(game, tables, effects, _RELATIVE_TOLERANCE)
+        return pruned_explanation(game, tables, effects, _RELATIVE_TOLERANCE)

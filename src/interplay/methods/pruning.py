@@ -37,7 +37,7 @@ class _MethodFields(TypedDict, total=False):
     notes: tuple[str, ...]
 
 
-def explanation_of(
+def pruned_explanation(
     game: Game,
     tables: Floats,
     effects: Floats,

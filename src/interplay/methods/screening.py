@@ -1,35 +1,54 @@
 """Which players of a long input to explain, while the others stay as context."""
 
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from interplay._utils.validation import (
-    check_choice,
-    check_int,
-)
+from interplay._utils.validation import check_choice, check_int
 from interplay.core.game import Game
 from interplay.core.regrouping import focused
+from interplay.core.subsets import Floats
 from interplay.methods.context import RunContext
 
+Focus: TypeAlias = int | Sequence[int | str] | None  # How many players to keep, or which.
 
-def screening_masks(game: Game, focus: Any, pick: str) -> int:
+
+def n_screening_masks(game: Game, focus: Focus, pick: str) -> int:
     """What choosing the focus costs."""
     check_choice("way to pick", pick, ["relevant", "random"])
-    screens = isinstance(focus, Integral) and check_int("focus", focus, 1) < len(game.players) and pick == "relevant"
-    return 2 * len(game.players) + 2 if screens else 0
+    n_players = len(game.players)
+    leaves_some_out = isinstance(focus, Integral) and check_int("focus", focus, minimum=1) < n_players
+    return 2 * n_players + 2 if leaves_some_out and pick == "relevant" else 0
 
 
-def in_focus(game: Game, focus: Any, pick: str, context: RunContext) -> Game:
-    n = len(game.players)
-    if screening_masks(game, focus, pick):
-        # Removing a player alone shows its AND terms, and keeping it alone its OR terms.
-        alone = np.eye(n + 1, n, dtype=bool)
-        scores = context.score(game, np.concatenate([alone, ~alone])).reshape(2, -1)
-        context.n_screening_masks = context.n_masks
-        relevance = np.abs(scores[:, :-1] - scores[:, -1:]).sum(0)
-        return focused(game, np.argsort(-relevance, kind="stable")[:focus].tolist())
-    if isinstance(focus, Integral):
-        return game if int(focus) >= n else focused(game, context.rng.choice(n, int(focus), replace=False).tolist())
-    return game if focus is None else focused(game, [focus] if isinstance(focus, str) else list(focus))
+def apply_focus(games: Sequence[Game], contexts: Sequence[RunContext], focus: Focus, pick: str) -> list[Game]:
+    """Narrow the games of one input's targets, all to the same players."""
+    if not n_screening_masks(games[0], focus, pick):
+        return [pick_without_screening(game, focus, context.rng) for game, context in zip(games, contexts, strict=True)]
+    relevances = np.array(list(map(_screen, games, contexts)))
+    if len(games) > 1:  # Targets may have different scales, and each gets the same say.
+        relevances /= np.maximum(relevances.sum(1, keepdims=True), np.finfo(float).tiny)
+    ranking = np.argsort(-relevances.sum(0), kind="stable")
+    chosen = ranking[: check_int("focus", focus, minimum=1)].tolist()
+    return [focused(game, chosen) for game in games]
+
+
+def pick_without_screening(game: Game, focus: Focus, rng: np.random.Generator) -> Game:
+    """Narrow a game to the players listed, or to that many random ones."""
+    if focus is None:
+        return game
+    if isinstance(focus, int | Integral):
+        n_players = len(game.players)
+        return game if focus >= n_players else focused(game, rng.choice(n_players, int(focus), replace=False).tolist())
+    return focused(game, [focus] if isinstance(focus, str) else focus)
+
+
+def _screen(game: Game, context: RunContext) -> Floats:
+    """Each player's relevance. Keeping it alone shows its OR terms, and removing it alone its AND terms."""
+    n_players = len(game.players)
+    alone_or_none = np.eye(n_players + 1, n_players, dtype=bool)
+    scores = context.score(game, np.concatenate([alone_or_none, ~alone_or_none])).reshape(2, -1)
+    context.n_screening_masks = context.n_masks
+    return np.abs(scores[:, :-1] - scores[:, -1:]).sum(0)

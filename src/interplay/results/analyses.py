@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ByOrder = tuple[float | None, ...]
 
 
-class Figures(Struct, frozen=True):
+class StabilityMetrics(Struct, frozen=True):
     """Stability under one protocol.
 
     Attributes:
@@ -70,15 +70,15 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
     """
 
     explanation: Explanation
-    joint: Figures | None
-    rerun: Figures | None
+    joint: StabilityMetrics | None
+    rerun: StabilityMetrics | None
 
     def check(self) -> None:
         super().check()
         self.explanation.check()
 
     @property
-    def protocols(self) -> dict[str, Figures]:
+    def protocols(self) -> dict[str, StabilityMetrics]:
         both = {"joint": self.joint, "rerun": self.rerun}
         return {name: figures for name, figures in both.items() if figures is not None}
 

@@ -70,7 +70,7 @@ class Scored(Struct, frozen=True):
     uniform: int = 0
 
     @classmethod
-    def of(cls, masks: Masks, scores: Floats, uniform: int) -> "Scored":
+    def from_masks(cls, masks: Masks, scores: Floats, uniform: int) -> "Scored":
         packed = np.packbits(masks, axis=1, bitorder="little").tobytes()
         return cls(packed, tuple(scores.tolist()), uniform)
 
@@ -126,8 +126,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     scored: Scored = Scored()
     sampled: bool = False
     certificate: Certificate | None = None
-    noise_bound: float | None = 0.0
-    tolerance: float | None = 0.0
+    noise_bound: float | None = None
+    tolerance: float | None = None
     perturbed: tuple[Terms, ...] = ()
 
     @classmethod
@@ -163,8 +163,6 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
             baseline=check_number("baseline", baseline),
             listed=listed,
             shapley=tuple(listed.shares(len(game.players)).tolist()),
-            noise_bound=None,
-            tolerance=None,
         )
 
     def check(self) -> None:

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from interplay.results.analyses import Comparison, Faithfulness, Figures, Stability
+from interplay.results.analyses import Comparison, Faithfulness, Stability
 from interplay.views import formatting
 
 _MAX_CHANGES = 12
@@ -34,7 +34,7 @@ def render_stability(stability: Stability) -> RenderableType:
     return Group(*parts)
 
 
-def _figures_table(figures: Figures) -> Table:
+def _figures_table(figures: StabilityMetrics) -> Table:
     cells = []
     for order, *values in figures.by_order.itertuples():
         texts = ["–" if math.isnan(value) else f"{value:.3g}" for value in values]

@@ -140,8 +140,8 @@ def test_pair_indices_from_the_leaves_equal_the_tables(index):
 
 
 def test_many_rows_count_the_background_once(wide, monkeypatch):
-    counted, count = [], kernels.count
-    monkeypatch.setattr(kernels, "count", lambda *arguments: counted.append(count(*arguments)))
+    counted, count = [], kernels.count_patterns
+    monkeypatch.setattr(kernels, "count_patterns", lambda *arguments: counted.append(count(*arguments)))
     ip.explain_many(ip.tabular_many(wide[0], wide[1][:9], wide[1]), ip.Shapley())
     assert len(counted) == 1
 

@@ -1,142 +1,164 @@
 """Games from a classifier and the regions of a picture."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from interplay._utils.validation import (
-    check_float,
-    check_int,
-)
+from interplay._utils.types import Label, Model, ModelInput, Preprocessor, ScoreFunction, Target
+from interplay._utils.validation import check_float
 from interplay.adapters.image import pictures
-from interplay.adapters.image.maskers import Painter, painter
-from interplay.adapters.image.models import Viewer, viewer
-from interplay.backends import huggingface
-from interplay.backends.torch import require_repeatable, rounding
-from interplay.core.batching import Batcher
-from interplay.core.facts import Facts
+from interplay.adapters.image.maskers import ImputerOption, make_masker
+from interplay.adapters.image.models import ImageModel, Normalisation, wrap_model
+from interplay.backends.huggingface import describe_outputs
+from interplay.backends.torch import is_module, rounding
+from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.batching import FIRST_PAID_BATCH, Batcher
+from interplay.core.evaluator import Evaluator
+from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
-from interplay.core.imputed_game import Batch, ImputedGame
-from interplay.core.readout import Readout, Returns, choose_readout
+from interplay.core.imputed_game import ImputedGame, draw_samples
+from interplay.core.outputs import require_repeatable
+from interplay.core.readout import Returns, choose_readout
 from interplay.core.subsets import Floats, Integers
 
-_PIXELS_A_BATCH = 1 << 19
+# A batch has about this many pixels, and at most this many pictures.
+_CPU_BATCH_PIXELS = 1 << 19
+_GPU_BATCH_PIXELS = 1 << 22
+_MAX_BATCH_PICTURES = 1024
 
 
 def image(
-    model: Any,
-    picture: Any,
+    model: Model,
+    picture: ModelInput,
     *,
-    segments: Any = 24,
-    imputer: Any = None,
-    target: Any = None,
+    segments: int | tuple[int, int] | ArrayLike = 24,
+    imputer: ImputerOption | None = None,
+    target: Target = None,
     output: str | None = None,
     noise: float = 0.05,
-    processor: Any = None,
-    normalise: tuple[Any, Any] | None = None,
-    score: Callable[[Any], Any] | None = None,
+    processor: Preprocessor = None,
+    normalise: Normalisation | None = None,
+    score: ScoreFunction | None = None,
     returns: Returns | None = None,
-    classes: Sequence[Any] | None = None,
+    classes: Sequence[Label] | None = None,
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
-    """The game of a picture's regions. The picture is a file, a PIL image, an array or a tensor.
+    """Make the game of a picture's regions.
 
-    `model` is a Hugging Face name, folder or pipeline, or such a model with `processor=`; a PyTorch module, which
-    gets (m, channels, height, width) after `normalise=(mean, std)`; or a function, which gets float32 pictures
-    (m, height, width, 3) from 0 to 1. `segments` is a count of SLIC superpixels, a grid's (rows, columns), or a
-    label for each pixel, negative for context. `imputer` is "mean" (the default), "blur", "histogram",
-    "inpainting", a list of other pictures, or an object with `sample`. `noise` is a share of the pixels' spread.
+    Args:
+        model: A Hugging Face name, folder or pipeline, or such a model with `processor`; a PyTorch module, which gets
+            (m, channels, height, width); or a function, which gets float32 pictures (m, height, width, 3) from 0 to 1.
+        picture: A file, a PIL image, an array or a tensor.
+        segments: A count of SLIC superpixels, a grid's (rows, columns), or a label for each pixel, negative for
+            context.
+        imputer: "mean" (the default), "blur", "histogram", "inpainting", a list of other pictures, a `Masker`, or an
+            object with `sample(picture, removed, draws, rng)`.
+        target: A class or an output, or a pair to contrast; by default the predicted class.
+        output: The scale: "log-odds", "probability", "margin" or "prediction".
+        noise: How far the picture is perturbed, as a share of its pixels' standard deviation.
+        processor: The image processor of a Hugging Face model, or its name.
+        normalise: The (mean, std) that a PyTorch module's input is normalised with.
+        score: Turns the model's outputs into the number to explain.
+        returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
+        classes: The names of the model's outputs.
+        seed: Picks the imputer's draws.
+        batch_size: The most pictures that the model gets at once.
+
+    Returns:
+        A game with one player for each region.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> def both_corners_bright(pictures):
+        ...     return (pictures[:, 0, 0, 0] > 0.9) & (pictures[:, -1, -1, 0] > 0.9)
+        >>> game = ip.image(both_corners_bright, np.eye(8), segments=(2, 2), noise=0)
+        >>> ip.explain(game).terms.players[0]
+        ('region 0', 'region 3')
     """
-    whole = pictures.as_pixels(picture)
-    own_labels = pictures.check_labels(segments, whole.shape)
-    eye = viewer(model, processor, normalise, score)
-    pixels = eye.view(whole)
-    labels = pictures.segment(pixels, segments if own_labels is None else eye.view_labels(own_labels))
-    if huggingface.is_transformer(eye.model) and score is None:
-        returns, classes = (
-            returns or huggingface.returns(eye.model.config),
-            huggingface.labels(eye.model.config) if classes is None else classes,
-        )
-    on_cpu = getattr(getattr(eye.place(labels), "device", "cpu"), "type", "cpu") == "cpu"
-    size = min(max(_PIXELS_A_BATCH * (1 if on_cpu else 8) // labels.size, 1), 1024)
-    scene = _Scene(
-        eye,
-        labels,
-        pixels.shape,
-        check_float("noise", noise, 0) * float(pixels.std()),
-        Batcher(size if batch_size is None else batch_size),
+    full_size = pictures.as_pixels(picture)
+    users_labels = pictures.check_labels(segments, full_size.shape)
+    image_model = wrap_model(model, processor, normalise, score)
+    pixels = image_model.resize(full_size)
+    labels = pictures.segment(pixels, segments if users_labels is None else image_model.resize_labels(users_labels))
+    noise = check_float("noise", noise, minimum=0)
+    batcher = _batcher(image_model, labels.size, batch_size)
+    masker = make_masker(
+        "mean" if imputer is None else imputer, pixels, labels, partial(_prepare, image_model, pixels.shape)
     )
-    source = painter("mean" if imputer is None else imputer, pixels, labels, scene.prepare)
-    own, again = (eye.outputs(eye.inputs(pixels[None].copy())) for _ in range(2))
-    require_repeatable(eye.model, own, again)
+    adapter = _PictureAdapter(image_model, batcher, labels, noise, noise * float(pixels.std()), pixels, pixels)
+
+    original_output, again = (image_model.outputs(image_model.to_inputs(pixels[None].copy())) for _ in range(2))
+    precision = rounding(image_model.model, original_output)
+    require_repeatable(original_output, again, precision)
+    if score is None:
+        returns, classes = describe_outputs(image_model.model, returns, classes)
+    readout = choose_readout(original_output, target, output, "values" if score else returns, classes)
     facts = Facts(
-        noise=f"{noise:g} of the pixels' spread" if scene.sigma else None,
-        salience=0.05,
-        values=pictures.whereabouts(labels),
+        noise=f"{noise:g} of the pixels' spread" if adapter.noise_std else None,
+        salience=NETWORK_SALIENCE,
+        values=pictures.region_positions(labels),
         picture=pictures.as_png(pixels),
         segments=pictures.as_png(labels),
-        rounding=rounding(eye.model, own),
+        rounding=precision,
     )
-    readout = choose_readout(own, target, output, "values" if score else returns, classes)
-    game = ImageGame(
-        scene,
-        pixels,
-        facts,
-        readout,
-        source,
-        source.draw_for_game(np.random.default_rng(check_int("seed", seed, 0))),
-    )
-    game.own = own[0]
-    return game
+    players = [f"region {index}" for index in range(labels.max() + 1)]
+    evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)
+    return ImputedGame(players, evaluator, readout, facts, original_output[0])
 
 
-@dataclass(frozen=True)
-class _Scene:
-    eye: Viewer
-    labels: Integers
-    shape: tuple[int, ...]
-    sigma: float
+def _batcher(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> Batcher:
+    batch_pixels = _CPU_BATCH_PIXELS if image_model.is_on_cpu else _GPU_BATCH_PIXELS
+    size = min(max(batch_pixels // n_pixels, 1), _MAX_BATCH_PICTURES)
+    return Batcher(size, batch_size, None if is_module(image_model.model) else FIRST_PAID_BATCH)
+
+
+def _prepare(image_model: ImageModel, shape: tuple[int, ...], picture: ModelInput) -> np.ndarray:
+    """Another picture as the model sees it, at the size of the one explained."""
+    return pictures.resized(image_model.resize(pictures.as_pixels(picture)), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _PictureAdapter(Adapter):
+    """`pixels` may be perturbed. Stand-ins are always made from the `original`."""
+
+    image_model: ImageModel
     batcher: Batcher
-
-    def prepare(self, picture: Any) -> np.ndarray:
-        return pictures.resized(self.eye.view(pictures.as_pixels(picture)), self.shape)
-
-
-class ImageGame(ImputedGame):
-    def __init__(
-        self, scene: _Scene, pixels: np.ndarray, facts: Facts, readout: Readout, source: Painter, seeds: Floats
-    ) -> None:
-        self._scene, self._pixels, self._painter = scene, pixels, source
-        players = [f"region {place}" for place in range(scene.labels.max() + 1)]
-        super().__init__(players, facts, readout, source, seeds, scene.batcher)
-
-    def _noisy(self, seed: int, redraw: bool = False) -> "ImageGame":
-        rng = np.random.default_rng(seed)
-        pixels = self._pixels + self._scene.sigma * rng.standard_normal(self._pixels.shape, np.float32)
-        pixels = pixels.clip(min(self._pixels.min(), 0), max(self._pixels.max(), 1))
-        seeds = self.source.draw_for_game(rng) if redraw else self.seeds
-        return ImageGame(self._scene, pixels, self.facts, self.readout, self._painter, seeds)
+    labels: Integers
+    noise_share: float
+    noise_std: float
+    original: np.ndarray
+    pixels: np.ndarray
 
     @cached_property
-    def _placed(self) -> tuple[Any, Any]:
-        return self._scene.eye.inputs(self._pixels[None]), self._scene.eye.place(self._scene.labels)
+    def _on_device(self) -> tuple[ModelInput, ModelInput]:
+        return self.image_model.to_inputs(self.pixels[None]), self.image_model.to_device(self.labels)
 
     def outputs(self, batch: Batch) -> Floats:
-        eye, (picture, labels) = self._scene.eye, self._placed
-        fills = batch.drawn(
-            lambda seeds: eye.inputs(batch.source.paint(batch.hidden, seeds)),
-            lambda chosen: eye.over_pixels(chosen, labels, False),
-            eye.where,
+        model = self.image_model
+        picture, labels = self._on_device
+        stand_ins = batch.stand_ins(
+            lambda samples: model.to_inputs(batch.masker.fill(self.original, batch.hidden, samples)),
+            lambda chosen: model.over_pixels(chosen, labels, context=False),
+            model.where,
         )
-        return eye.outputs(eye.where(eye.over_pixels(batch.kept, labels, True), picture, fills))
+        return model.outputs(model.where(model.over_pixels(batch.kept, labels, context=True), picture, stand_ins))
 
-    def other_outputs(self, inputs: Any) -> Floats:
-        eye = self._scene.eye
-        return self.batcher.run(
-            len(inputs),
-            lambda rows: eye.outputs(eye.inputs(np.stack([self._scene.prepare(one) for one in inputs[rows]]))),
-        )
+    def predict(self, inputs: ModelInput) -> Floats:
+        def work(part: slice) -> Floats:
+            pixels = np.stack([_prepare(self.image_model, self.pixels.shape, picture) for picture in inputs[part]])
+            return self.image_model.outputs(self.image_model.to_inputs(pixels))
+
+        return self.batcher.run(len(inputs), work)
+
+    def perturbed(self, rng: np.random.Generator) -> "_PictureAdapter":
+        noisy = self.pixels + self.noise_std * rng.standard_normal(self.pixels.shape, np.float32)
+        return replace(self, pixels=noisy.clip(min(self.pixels.min(), 0), max(self.pixels.max(), 1)))
+
+    def identity(self) -> Identity:
+        setup = self.image_model.settings(), self.noise_share
+        return Identity(self.image_model.model, setup, (self.original, self.pixels, self.labels))

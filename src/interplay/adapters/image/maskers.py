@@ -1,143 +1,195 @@
-"""What stands in for the removed regions of a picture."""
+"""What stands in for the removed regions of a picture.
 
-from abc import abstractmethod
+Each masker's `fill` gets the picture and masks over its regions. It returns a picture for each row, or one for all.
+"""
+
+import hashlib
+import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from interplay._utils.validation import (
-    check_choice,
-    import_extra,
-)
+from interplay._utils.types import ModelInput
+from interplay._utils.validation import check_choice, import_extra
 from interplay.adapters.image import pictures
-from interplay.core.imputed_game import Masker, call_seeds
+from interplay.core.adapter import check_stand_ins
+from interplay.core.masker import ConvertingMasker, Masker, SamplingMasker, SupportsSample
 from interplay.core.subsets import Floats, Integers, Masks, runs_of_equal_masks
 
-_DRAWS, _INPAINTED = 16, 48  # pixels along the longer side
+ImputerOption: TypeAlias = str | Masker | SupportsSample | Sequence[ModelInput]
+
+_DEFAULT_DRAWS = 16
+# Blurring and inpainting are smooth, so little is lost by computing them with this many pixels along the longer side.
+_BLURRED_SIDE = 256
+_INPAINTED_SIDE = 48
+_BLUR_WIDTHS_PER_SIDE = 20
+# Example pictures stay decoded up to this many numbers.
+_MAX_DECODED_VALUES = 1 << 26
 
 
-class Painter(Masker):
-    n_samples = 1
-
-    def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
-        self.pixels, self.labels = pixels, labels
-
-    def fill(self, *a: Any) -> None: ...
-    @abstractmethod
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        """A picture for each row, or one for all. Only its hidden regions are read."""
-
-    def gaps(self, mask: Masks) -> Masks:
-        return np.append(mask, False)[self.labels]
+def _removed_pixels(labels: Integers, removed: Masks) -> Masks:
+    """Turn a mask, or several, over regions into one over pixels. Context, with the label −1, is never removed."""
+    context = np.zeros((*removed.shape[:-1], 1), bool)
+    return np.concatenate([removed, context], -1)[..., labels]
 
 
-class _Mean(Painter):
+class _MeanColour(Masker):
     name = "the picture's mean colour"
 
     def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
-        self._colour = np.array([[[[pixels[..., channel].mean(dtype=float) for channel in range(3)]]]], np.float32)
+        means = [pixels[..., channel].mean(dtype=float) for channel in range(3)]
+        self._colour = np.array(means, np.float32).reshape(1, 1, 1, 3)
 
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
+    def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         return self._colour
 
+    def identity(self) -> object:
+        return "mean"
 
-class _Blur(Painter):
+
+class _Blur(Masker):
     name = "a blurred copy"
 
     def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
         from scipy.ndimage import gaussian_filter
 
-        small = pictures.at_most(pixels, 256)
-        self._blurred = pictures.resized(gaussian_filter(small, max(small.shape) / 20, axes=(0, 1)), pixels.shape)[None]
+        small = pictures.shrink_to(pixels, _BLURRED_SIDE)
+        blurred = gaussian_filter(small, max(small.shape) / _BLUR_WIDTHS_PER_SIDE, axes=(0, 1))
+        self._blurred = pictures.resized(blurred, pixels.shape)[None]
 
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
+    def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         return self._blurred
 
-
-class _Histogram(Painter):
-    name, n_samples = "colours drawn from the picture (marginal)", _DRAWS
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return rng.integers(self.labels.size, size=(count, self.labels.max() + 1)).astype(float)
-
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        return self.pixels.reshape(-1, 3)[seeds.astype(np.intp)].take(self.labels, 1)
+    def identity(self) -> object:
+        return "blur"
 
 
-class _Inpainting(Painter):
+class _Histogram(Masker):
+    """A sample names one pixel for each region, which takes that pixel's colour."""
+
+    name = "colours drawn from the picture (marginal)"
+    n_samples = _DEFAULT_DRAWS
+
+    def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
+        self._labels = labels
+
+    def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
+        return rng.integers(self._labels.size, size=(n_samples, self._labels.max() + 1)).astype(float)
+
+    def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
+        colours = original.reshape(-1, 3)[samples.astype(np.intp)]
+        return colours.take(self._labels, 1)
+
+    def identity(self) -> object:
+        return "histogram"
+
+
+class _Inpainting(Masker):
     name = "inpainting (conditional)"
 
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        """Biharmonic inpainting is smooth, so little is lost by solving it on a small copy."""
+    def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
+        self._labels = labels
+
+    def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         inpaint = import_extra("skimage.restoration", "image").inpaint_biharmonic
-        small, out = pictures.at_most(self.pixels, _INPAINTED), np.empty((len(hidden), *self.pixels.shape), np.float32)
-        for rows, mask in runs_of_equal_masks(hidden):
-            gaps = pictures.resized(self.gaps(mask)[..., None].astype(np.float32), small.shape)[..., 0] > 0
-            if gaps.all() or not gaps.any():
-                out[rows] = small.mean((0, 1))
+        small = pictures.shrink_to(original, _INPAINTED_SIDE)
+        filled = np.empty((len(removed), *original.shape), np.float32)
+        for rows, mask in runs_of_equal_masks(removed):
+            gaps = _removed_pixels(self._labels, mask)[..., None].astype(np.float32)
+            small_gaps = pictures.resized(gaps, small.shape)[..., 0] > 0
+            if small_gaps.all() or not small_gaps.any():
+                filled[rows] = small.mean((0, 1))
             else:
-                out[rows] = pictures.resized(inpaint(small, gaps, channel_axis=-1), self.pixels.shape)
-        return out
+                filled[rows] = pictures.resized(inpaint(small, small_gaps, channel_axis=-1), original.shape)
+        return filled
+
+    def identity(self) -> object:
+        return "inpainting"
 
 
-class _Examples(Painter):
-    def __init__(self, examples: Sequence[Any], prepare: Callable[[Any], np.ndarray]) -> None:
+class _Examples(Masker):
+    """A sample is the index of one of the user's other pictures."""
+
+    def __init__(self, examples: Sequence[ModelInput], prepare: Callable[[ModelInput], np.ndarray]) -> None:
         if not len(examples):
             raise ValueError("The imputer is an empty list. It needs at least one picture.")
-        self._examples, self._prepare, self._ready = examples, prepare, dict[int, np.ndarray]()
-        self.n_samples = min(len(examples), _DRAWS)
+        self.n_samples = min(len(examples), _DEFAULT_DRAWS)
         self.name = f"{self.n_samples} of {len(examples):,} other pictures (marginal)"
         self.independent_name = f"draws from {len(examples):,} other pictures (marginal)"
+        self._examples = examples
+        self._prepare = prepare
+        self._decoded: dict[int, np.ndarray] = {}
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return rng.integers(len(self._examples), size=(count, 1)).astype(float)
+    def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
+        return rng.integers(len(self._examples), size=(n_samples, 1)).astype(float)
 
     def draw_for_game(self, rng: np.random.Generator) -> Floats:
         return rng.choice(len(self._examples), (self.n_samples, 1), replace=False).astype(float)
 
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        picks = seeds[:, 0].astype(int).tolist()
-        if sum(picture.size for picture in self._ready.values()) > 1 << 26:
-            self._ready.clear()
-        self._ready |= {pick: self._prepare(self._examples[pick]) for pick in set(picks) - self._ready.keys()}
-        return np.stack([self._ready[pick] for pick in picks])
+    def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
+        indices = samples[:, 0].astype(int).tolist()
+        if sum(picture.size for picture in self._decoded.values()) > _MAX_DECODED_VALUES:
+            self._decoded.clear()
+        for index in set(indices) - self._decoded.keys():
+            self._decoded[index] = self._prepare(self._examples[index])
+        return np.stack([self._decoded[index] for index in indices])
+
+    def identity(self) -> object:
+        return [picture_content(self._examples[index]) for index in range(len(self._examples))]
 
 
-class _Generative(Painter):
-    n_samples = _DRAWS
-
-    def __init__(self, imputer: Any, pixels: np.ndarray, labels: Integers) -> None:
-        super().__init__(pixels, labels)
-        self._imputer, self.name = imputer, f"draws from {type(imputer).__name__}"
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return call_seeds(count, rng)
-
-    def paint(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        out = np.empty((len(hidden), *self.pixels.shape), np.float32)
-        for rows, mask in runs_of_equal_masks(hidden):
-            seed, count = map(int, seeds[rows.start, :2])
-            drawn = np.asarray(
-                self._imputer.sample(self.pixels.copy(), self.gaps(mask), count, np.random.default_rng(seed))
-            )
-            if drawn.shape not in [(count, *self.pixels.shape[:2], channels) for channels in (1, 3)]:
-                raise ValueError(f"The imputer must return shape {(count, *self.pixels.shape)}, not {drawn.shape}.")
-            out[rows] = drawn[seeds[rows, 2].astype(np.intp)]
-        return out
+def picture_content(picture: ModelInput) -> object:
+    """What identifies a picture: a file's bytes and not its name, and an image's pixels."""
+    if isinstance(picture, str | os.PathLike):
+        with Path(picture).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    return picture if isinstance(picture, np.ndarray) else pictures.as_pixels(picture)
 
 
-_NAMED: dict[str, type[Painter]] = {"mean": _Mean, "blur": _Blur, "histogram": _Histogram, "inpainting": _Inpainting}
+def _sample(
+    imputer: SupportsSample,
+    labels: Integers,
+    original: np.ndarray,
+    removed: Masks,
+    n_draws: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    drawn = np.asarray(imputer.sample(original.copy(), _removed_pixels(labels, removed), n_draws, rng))
+    if drawn.shape not in [(n_draws, *labels.shape, n_channels) for n_channels in (1, 3)]:
+        raise ValueError(f"The imputer must return shape {(n_draws, *original.shape)}, not {drawn.shape}.")
+    return drawn
 
 
-def painter(imputer: Any, pixels: np.ndarray, labels: Integers, prepare: Callable[[Any], np.ndarray]) -> Painter:
+def _fill(masker: Masker, labels: Integers, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
+    filled = masker.fill(original.copy(), _removed_pixels(labels, removed)[..., None], samples)
+    return check_stand_ins(filled, (len(removed), *original.shape)).astype(np.float32, copy=False)
+
+
+_BY_NAME: dict[str, Callable[[np.ndarray, Integers], Masker]] = {
+    "mean": _MeanColour,
+    "blur": _Blur,
+    "histogram": _Histogram,
+    "inpainting": _Inpainting,
+}
+
+
+def make_masker(
+    imputer: ImputerOption, pixels: np.ndarray, labels: Integers, prepare: Callable[[ModelInput], np.ndarray]
+) -> Masker:
+    """The masker for a user's `imputer=`. `prepare` brings another picture to the size of this one."""
     if isinstance(imputer, str):
-        check_choice("imputer", imputer, _NAMED)
-        return _NAMED[imputer](pixels, labels)
-    if hasattr(imputer, "sample"):
-        return _Generative(imputer, pixels, labels)
+        check_choice("imputer", imputer, _BY_NAME)
+        return _BY_NAME[imputer](pixels, labels)
+    if isinstance(imputer, Masker):
+        return ConvertingMasker(imputer, partial(_fill, imputer, labels))
+    if isinstance(imputer, SupportsSample):
+        return SamplingMasker(imputer, _DEFAULT_DRAWS, partial(_sample, imputer, labels))
     if hasattr(imputer, "__len__"):
         return _Examples(imputer, prepare)
     raise TypeError(
-        "imputer must be a name, a list of pictures, or an object with sample(picture, removed, draws, rng)."
+        "imputer must be a name, a list of pictures, an ip.Masker, or an object with "
+        "sample(picture, removed, draws, rng)."
     )

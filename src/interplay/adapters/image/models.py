@@ -1,138 +1,152 @@
 """How each kind of image model is given pixels."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from interplay._utils.validation import (
-    import_extra,
-)
+from interplay._utils.types import Model, ModelInput, ModelOutput, Preprocessor, ScoreFunction
 from interplay.adapters.image import pictures
 from interplay.backends import huggingface
-from interplay.backends.torch import evaluating, is_torch, placement
+from interplay.backends.torch import evaluating, is_module, placement
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Integers, Masks
 
+if TYPE_CHECKING:
+    import torch
 
-class Viewer:
-    """A function from float32 pictures of shape (m, height, width, 3) to outputs."""
+Normalisation: TypeAlias = tuple[ArrayLike, ArrayLike]  # Each channel's mean and standard deviation.
 
-    def __init__(self, model: Any, score: Callable[[Any], Any] | None) -> None:
-        self.model, self._score = model, score
 
-    def view(self, pixels: np.ndarray) -> np.ndarray:
+class ImageModel:
+    """A function from float32 pictures of shape (m, height, width, 3) to outputs. Subclasses wrap other models."""
+
+    is_on_cpu = True
+
+    def __init__(self, model: Model, score: ScoreFunction | None) -> None:
+        self.model = model
+        self._score = score
+
+    def resize(self, pixels: np.ndarray) -> np.ndarray:
         """The pixels at the size and crop that the model sees, as floats."""
         return pictures.as_floats(pixels) if pixels.dtype == np.uint8 else pixels
 
-    def view_labels(self, labels: Integers) -> Integers:
+    def resize_labels(self, labels: Integers) -> Integers:
         return labels
 
-    def place(self, array: np.ndarray) -> Any:
-        """Where the model computes."""
+    def to_device(self, array: np.ndarray) -> ModelInput:
         return array
 
-    def inputs(self, pixels: np.ndarray) -> Any:
-        """Model input from pictures (m, height, width, 3), which may broadcast."""
+    def to_inputs(self, pixels: np.ndarray) -> ModelInput:
+        """Model input from pictures of shape (m, height, width, 3), or of a shape that broadcasts to that."""
         return pixels
 
-    def over_pixels(self, chosen: Masks, labels: Any, context: bool) -> Any:
-        """A mask over players as one over model input. `labels` is placed."""
-        return np.pad(chosen, ((0, 0), (0, 1)), constant_values=context)[..., None].repeat(3, -1).take(labels, 1)
+    def over_pixels(self, chosen: Masks, labels: ModelInput, context: bool) -> ModelInput:
+        """Turn a mask over players into one over model input. `labels` are on the device, and −1 gets `context`."""
+        return _with_context(chosen, context)[..., None].repeat(3, -1).take(labels, 1)
 
-    def where(self, chosen: Any, first: Any, second: Any) -> Any:
+    def where(self, chosen: ModelInput, first: ModelInput, second: ModelInput) -> ModelInput:
         return np.where(chosen, first, second)
 
-    def run(self, inputs: Any) -> Any:
-        return self.model(inputs)
-
-    def outputs(self, inputs: Any) -> Floats:
-        outputs = self.run(inputs)
+    def outputs(self, inputs: ModelInput) -> Floats:
+        outputs = self._call(inputs)
         return as_outputs(outputs if self._score is None else self._score(outputs), len(inputs))
 
+    def settings(self) -> object:
+        """What decides the outputs for some pixels, besides the model."""
+        return self._score
 
-class ModuleViewer(Viewer):
+    def _call(self, inputs: ModelInput) -> ModelOutput:
+        return self.model(inputs)
+
+
+class ModuleImageModel(ImageModel):
     """A PyTorch module. Masked inputs are put together on its device, from pixels that are normalised once."""
 
-    def __init__(self, model: Any, score: Callable[[Any], Any] | None, normalise: Sequence[Any] | None) -> None:
+    def __init__(self, model: Model, score: ScoreFunction | None, normalise: Normalisation | None) -> None:
         import torch
 
         super().__init__(model, score)
-        self._torch, self._placement = torch, placement(model)
-        first = next((part for part in model.modules() if isinstance(part, torch.nn.Conv2d)), None)
-        self._grey = first is not None and first.in_channels == 1
-        self._mean, self._spread = (
-            np.asarray(part, np.float32) for part in ((0, 1) if normalise is None else normalise)
-        )
+        self._placement = placement(model)
+        self.is_on_cpu = self._placement["device"].type == "cpu"
+        first_convolution = next((part for part in model.modules() if isinstance(part, torch.nn.Conv2d)), None)
+        self._is_grey = first_convolution is not None and first_convolution.in_channels == 1
+        mean, std = (0, 1) if normalise is None else normalise
+        self._mean = np.asarray(mean, np.float32)
+        self._std = np.asarray(std, np.float32)
 
-    def place(self, array: np.ndarray) -> Any:
-        return self._torch.from_numpy(array).to(self._placement["device"])
+    def to_device(self, array: np.ndarray) -> "torch.Tensor":
+        import torch
 
-    def inputs(self, pixels: np.ndarray) -> Any:
-        normal = ((pixels.mean(-1, keepdims=True) if self._grey else pixels) - self._mean) / self._spread
-        return self._torch.from_numpy(np.ascontiguousarray(normal.transpose(0, 3, 1, 2))).to(**self._placement)
+        return torch.from_numpy(array).to(self._placement["device"])
 
-    def over_pixels(self, chosen: Masks, labels: Any, context: bool) -> Any:
-        return self.place(np.pad(chosen, ((0, 0), (0, 1)), constant_values=context))[:, None, labels]
+    def to_inputs(self, pixels: np.ndarray) -> "torch.Tensor":
+        import torch
 
-    def where(self, chosen: Any, first: Any, second: Any) -> Any:
-        return self._torch.where(chosen, first, second)
+        if self._is_grey:
+            pixels = pixels.mean(-1, keepdims=True)
+        channels_first = ((pixels - self._mean) / self._std).transpose(0, 3, 1, 2)
+        return torch.from_numpy(np.ascontiguousarray(channels_first)).to(**self._placement)
 
-    def run(self, inputs: Any) -> Any:
+    def over_pixels(self, chosen: Masks, labels: "torch.Tensor", context: bool) -> "torch.Tensor":
+        return self.to_device(_with_context(chosen, context))[:, None, labels]
+
+    def where(self, chosen: "torch.Tensor", first: "torch.Tensor", second: "torch.Tensor") -> "torch.Tensor":
+        return first.where(chosen, second)
+
+    def settings(self) -> object:
+        return self._score, self._mean, self._std
+
+    def _call(self, inputs: "torch.Tensor") -> ModelOutput:
         with evaluating(self.model):
             return self.model(inputs)
 
 
-class ProcessorViewer(ModuleViewer):
+class ProcessorImageModel(ModuleImageModel):
     """A Hugging Face model, whose processor resizes, crops and normalises."""
 
-    def __init__(self, model: Any, score: Callable[[Any], Any] | None, processor: Any) -> None:
-        super().__init__(model, score, None)
+    def __init__(self, model: Model, score: ScoreFunction | None, processor: Preprocessor) -> None:
         self._processor = processor
         # Its arithmetic is affine, so a black and a white picture tell it.
-        black, white = (self._processed(np.full((64, 64, 3), level, np.uint8))[0, 0] for level in (0, 255))
-        self._mean, self._spread = -black / (white - black), 1 / (white - black)
+        black, white = (self._process(np.full((64, 64, 3), level, np.uint8))[0, 0] for level in (0, 255))
+        super().__init__(model, score, normalise=(-black / (white - black), 1 / (white - black)))
 
-    def _processed(self, pixels: np.ndarray, **options: Any) -> np.ndarray:
-        found = self._processor(images=pixels, return_tensors="np", input_data_format="channels_last", **options)
-        return np.asarray(found["pixel_values"][0], np.float32).transpose(1, 2, 0)
+    def resize(self, pixels: np.ndarray) -> np.ndarray:
+        normalised = self._process(pictures.as_bytes(pixels))
+        return np.ascontiguousarray(normalised * self._std + self._mean).clip(0, 1)
 
-    def view(self, pixels: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(self._processed(pictures.as_bytes(pixels)) * self._spread + self._mean).clip(0, 1)
-
-    def view_labels(self, labels: Integers) -> Integers:
+    def resize_labels(self, labels: Integers) -> Integers:
+        """The labels go through the processor as the three bytes of a colour, without interpolation."""
         values, codes = np.unique(labels, return_inverse=True)
-        digits = (codes[..., None] >> np.array([0, 8, 16]) & 255).astype(np.uint8)
-        seen = self._processed(digits, resample=0, do_rescale=False, do_normalize=False)
-        return values[(seen.round() @ [1, 256, 65536]).astype(np.intp)]
+        colours = (codes[..., None] >> np.array([0, 8, 16]) & 255).astype(np.uint8)
+        resized = self._process(colours, resample=0, do_rescale=False, do_normalize=False)
+        return values[(resized.round() @ [1, 256, 65536]).astype(np.intp)]
+
+    def settings(self) -> object:
+        return self._score, self._processor
+
+    def _process(self, pixels: np.ndarray, **options: object) -> np.ndarray:
+        processed = self._processor(images=pixels, return_tensors="np", input_data_format="channels_last", **options)
+        return np.asarray(processed["pixel_values"][0], np.float32).transpose(1, 2, 0)
 
 
-def load(model: Any, processor: Any) -> tuple[Any, Any]:
-    """From a name, a folder, a pipeline, or a model with its processor."""
-    if huggingface.is_name(model):
-        model, processor = (
-            huggingface.load_model(model, "AutoModelForImageClassification", "an image classifier", "image"),
-            processor or model,
-        )
-    elif hasattr(model, "image_processor") and hasattr(model, "model"):
-        model, processor = model.model, processor or model.image_processor
-    if huggingface.is_name(processor):
-        processor = import_extra("transformers", "image").AutoImageProcessor.from_pretrained(
-            processor, trust_remote_code=False
-        )
-    return model, processor
+def _with_context(chosen: Masks, context: bool) -> Masks:
+    """One more column, which the label −1 indexes."""
+    return np.pad(chosen, ((0, 0), (0, 1)), constant_values=context)
 
 
-def viewer(model: Any, processor: Any, normalise: Sequence[Any] | None, score: Callable[[Any], Any] | None) -> Viewer:
-    model, processor = load(model, processor)
+def wrap_model(
+    model: Model, processor: Preprocessor, normalise: Normalisation | None, score: ScoreFunction | None
+) -> ImageModel:
+    model, processor = huggingface.load(model, processor, huggingface.IMAGE_CLASSIFICATION)
     if processor is not None:
-        return ProcessorViewer(model, score, processor)
+        return ProcessorImageModel(model, score, processor)
     if huggingface.is_transformer(model):
         raise ValueError("A Hugging Face model needs its image processor, as processor=.")
-    if is_torch(model):
-        return ModuleViewer(model, score, normalise)
+    if is_module(model):
+        return ModuleImageModel(model, score, normalise)
     if not callable(model):
         raise TypeError(
             f"The model must be a name, a pipeline, a PyTorch module or a function, not {type(model).__name__}."
         )
-    return Viewer(model, score)
+    return ImageModel(model, score)

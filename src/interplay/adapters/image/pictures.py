@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import FilePath, ModelInput
 from interplay._utils.validation import check_int, import_extra
-from interplay.backends.torch import is_torch
+from interplay.backends.torch import is_tensor
 from interplay.core.game import MAX_PLAYERS
 from interplay.core.subsets import Integers
 
@@ -71,7 +71,7 @@ def _as_array(picture: ModelInput) -> np.ndarray:
         return _read_file(picture)
     if isinstance(picture, Image.Image):
         return _decode(picture)
-    if is_torch(picture, "Tensor"):
+    if is_tensor(picture):
         if picture.is_floating_point():
             picture = picture.float()  # NumPy has no bfloat16.
         return picture.detach().cpu().numpy()
@@ -191,7 +191,7 @@ def _nearest_indices(old_length: int, new_length: int) -> Integers:
     return (centres * old_length / new_length).astype(int)
 
 
-def at_most(array: np.ndarray, side: int) -> np.ndarray:
+def shrink_to(array: np.ndarray, side: int) -> np.ndarray:
     """Shrink pixels or labels, in proportion, until neither side is longer than `side`."""
     scale = min(side / max(array.shape[:2]), 1)
     shape = tuple(max(round(length * scale), 1) for length in array.shape[:2])
@@ -225,7 +225,7 @@ def _superpixels(pixels: np.ndarray, count: Integral) -> Integers:
     slic = import_extra("skimage.segmentation", "image").slic
     n_segments = check_int("segments", count, minimum=1, maximum=MAX_PLAYERS)
     height, width = pixels.shape[:2]
-    small = as_bytes(at_most(pixels, _SLIC_SIDE))
+    small = as_bytes(shrink_to(pixels, _SLIC_SIDE))
     blur = min(height, width, _SLIC_FULL_BLUR_SIDE) / _SLIC_FULL_BLUR_SIDE
     labels = slic(small, n_segments, compactness=_SLIC_COMPACTNESS, sigma=blur)
     return resized(_renumbered(labels), (height, width))
@@ -246,7 +246,7 @@ def _renumbered(labels: Integers) -> Integers:
     return np.where(labels < 0, -1, np.searchsorted(distinct, labels))
 
 
-def whereabouts(labels: Integers) -> tuple[str, ...]:
+def region_positions(labels: Integers) -> tuple[str, ...]:
     """For each region, where its centre lies in words, such as "top left"."""
     height, width = labels.shape
     n_bins = labels.max() + 2  # Bin 0 takes the context.
@@ -269,7 +269,7 @@ def as_png(array: np.ndarray) -> bytes:
     """A thumbnail of pixels or labels for the result. Labels are stored plus 1, as 16-bit grey."""
     from PIL import Image
 
-    small = at_most(array, _THUMBNAIL_SIDE)
+    small = shrink_to(array, _THUMBNAIL_SIDE)
     is_labels = small.ndim == 2
     stored = (small + 1).astype(np.uint16) if is_labels else as_bytes(small)
     file = io.BytesIO()

@@ -57,21 +57,16 @@ class Background:
     Attributes:
         rows: The encoded background rows.
         players: The players' names, in the order of their first columns.
-        owner: For each column, the index of its player.
+        player_of_column: For each column, the index of its player.
     """
 
     def __init__(self, columns: Columns, groups: Mapping[Hashable, object] | None) -> None:
         self.columns = columns
         self.rows = columns.background
         self.players, self._player_columns = _find_players(columns, groups or {})
-        self.owner: Integers = np.empty(len(columns.names), np.int64)
+        self.player_of_column: Integers = np.empty(len(columns.names), np.int64)
         for player, members in enumerate(self._player_columns):
-            self.owner[members] = player
-
-    @property
-    def background(self) -> Floats:
-        """The same as `rows`."""
-        return self.rows
+            self.player_of_column[members] = player
 
     @cached_property
     def sample(self) -> Floats:
@@ -107,7 +102,7 @@ class Background:
     @cached_property
     def point_masses(self) -> Floats:
         """The values that many rows share exactly, such as a capital gain of 0. Each column is padded with NaN."""
-        masses = np.full((_POINT_MASS_ONE_IN, len(self.owner)), np.nan)
+        masses = np.full((_POINT_MASS_ONE_IN, len(self.player_of_column)), np.nan)
         min_count = max(len(self.sample) / _POINT_MASS_ONE_IN, _MIN_POINT_MASS_COUNT)
         for column, (values, counts) in enumerate(self.value_counts):
             common = values[counts >= min_count]
@@ -141,7 +136,7 @@ class Background:
         means = np.divide(values.sum(axis=0), counts, out=np.full(len(counts), np.nan), where=counts > 0)
 
         centres = np.nan_to_num(means)
-        sum_of_squares = np.zeros(len(self.owner))
+        sum_of_squares = np.zeros(len(self.player_of_column))
         for start in range(0, len(values), _VARIANCE_BLOCK_ROWS):
             block = slice(start, start + _VARIANCE_BLOCK_ROWS)
             squares = values[block] - centres
@@ -158,7 +153,7 @@ class Background:
         _, stds = self.moments
         return np.where(stds > 0, stds, 1)
 
-    def values(self, row: Floats) -> tuple[str, ...]:
+    def format_players(self, row: Floats) -> tuple[str, ...]:
         """Each player's value in an encoded row, as text. A one-hot group shows the name of the column that is on."""
         texts = [self.columns.format_value(column, value) for column, value in enumerate(row.tolist())]
         return tuple(self._format_player(members, texts) for members in self._player_columns)
@@ -218,7 +213,7 @@ def related_columns(background: Background) -> list[list[str]]:
     Such columns are better explained as one group.
     """
     rows = background.shuffled(_MAX_RELATED_ROWS)[:, :_MAX_RELATED_COLUMNS]
-    owner = background.owner[:_MAX_RELATED_COLUMNS]
+    owner = background.player_of_column[:_MAX_RELATED_COLUMNS]
 
     # ranks[c, r] is the rank of row r's value among the distinct values of column c.
     # first_rows[c][k] is the first row in which column c has its value of rank k.

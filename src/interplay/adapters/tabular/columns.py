@@ -15,7 +15,7 @@ import pandas as pd
 
 from interplay._utils.types import ModelInput
 from interplay._utils.validation import format_names, unknown_name_error
-from interplay.backends.torch import is_torch
+from interplay.backends.torch import is_tensor
 from interplay.core.subsets import Floats
 
 # From this size on, a float cannot hold every integer, so a column of such integers is encoded by codes.
@@ -81,7 +81,7 @@ class Columns:
         """Put rows into the background's column order: by name where both have names, and otherwise by position."""
         frame = _as_frame(rows, what)
         if self.named and not isinstance(frame.columns, pd.RangeIndex):
-            return frame.iloc[:, match(list(self.labels), list(frame.columns), what)]
+            return frame.iloc[:, match_columns(list(self.labels), list(frame.columns), what)]
         if frame.shape[1] != len(self.labels):
             raise ValueError(f"The {what} has {frame.shape[1]} columns, but the background has {len(self.labels)}.")
         return frame
@@ -215,7 +215,7 @@ def name_key(name: object) -> str:
     return "".join(folded.replace("_", " ").split())
 
 
-def match(wanted: Sequence[Hashable], present: Sequence[Hashable], what: str) -> list[int]:
+def match_columns(wanted: Sequence[Hashable], present: Sequence[Hashable], what: str) -> list[int]:
     """Find the index in `present` of each wanted name: the exact name, or else the only one with the same `name_key`.
 
     `what` names the owner of the `present` columns in the error for a name that is not found.
@@ -252,7 +252,7 @@ def _container_of(background: ModelInput, named: bool) -> _Container:
         return "polars"
     if named:
         return "pandas"
-    if is_torch(background, "Tensor"):
+    if is_tensor(background):
         return "tensor"
     return "array"
 
@@ -268,7 +268,7 @@ def _as_frame(rows: ModelInput, what: str) -> pd.DataFrame:
     if hasattr(rows, "toarray"):
         raise ValueError(f"The {what} is a sparse matrix. Pass it dense, with .toarray().")
 
-    array = rows.detach().cpu().numpy() if is_torch(rows, "Tensor") else np.asarray(rows)
+    array = rows.detach().cpu().numpy() if is_tensor(rows) else np.asarray(rows)
     if array.dtype.kind in "US" and not isinstance(rows, np.ndarray):
         # NumPy turns the numbers of a list into strings if the list also holds a string.
         array = np.asarray(rows, object)
@@ -292,7 +292,7 @@ def _background_frame(background: ModelInput, expected: Sequence[Hashable] | Non
         return frame
 
     if _has_column_names(background):
-        frame = frame.iloc[:, match(expected, list(frame.columns), "background")]
+        frame = frame.iloc[:, match_columns(expected, list(frame.columns), "background")]
     if len(expected) != frame.shape[1]:
         raise ValueError(f"The background has {frame.shape[1]} columns, but the model takes {len(expected)}.")
     return frame.set_axis(expected, axis=1)

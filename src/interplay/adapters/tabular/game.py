@@ -1,111 +1,198 @@
 """The game of one row, scored by the model itself."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
-from interplay.adapters.tabular.imputers import TableMasker
+from interplay._utils.types import ModelInput
+from interplay.adapters.tabular.background import Background
+from interplay.adapters.tabular.imputers import fit_imputer
+from interplay.adapters.tabular.imputers.base import TableMasker
+from interplay.adapters.tabular.noise import Noise
+from interplay.adapters.tabular.row_model import CallModel, RowModel
+from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.cache_format_1 import Format1Identity
+from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
+from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game
-from interplay.core.imputed_game import Batch, ImputedGame
-from interplay.core.protocols import SampleOutputs
+from interplay.core.imputed_game import ImputedGame
+from interplay.core.masker import Masker
+from interplay.core.protocols import Evaluation
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
-if TYPE_CHECKING:
-    from interplay.adapters.tabular.model import TabularModel
+# The default budget in rows. With the rows that setting up takes, it stays under 100,000.
+_BUDGET_ROWS = 99_000
+_BUDGET_ROWS_PER_PLAYER = 400
+# Up to this many players a mask is an integer, and up to this many it can index an array.
+_MAX_KEY_BITS = 63
+_MAX_INDEX_BITS = 16
 
-_DIRECT_BITS = 16  # of keys that index an array themselves
+
+@dataclass(frozen=True, eq=False)
+class TableSetup:
+    """All that the games of one model and background share.
+
+    Attributes:
+        masker_is_default: Whether the user left the imputer open, so that PredDiff may use a conditional one.
+        example_outputs: The model's outputs for a few background rows.
+    """
+
+    model: RowModel
+    background: Background
+    masker: Masker
+    masker_is_default: bool
+    noise: Noise
+    example_outputs: Floats
+
+    @cached_property
+    def conditional_masker(self) -> Masker:
+        return fit_imputer("conditional", self.background) if self.masker_is_default else self.masker
+
+    @cached_property
+    def background_digest(self) -> str:
+        """Covers the values, and the container, names and types that the model gets them in."""
+        columns = self.background.columns
+        first_row = columns.decode(self.background.rows[:1].copy())
+        return fingerprint([self.background.rows, columns.levels, first_row, self.background.player_of_column])
+
+
+@dataclass(frozen=True, eq=False)
+class RowAdapter(Adapter):
+    setup: TableSetup
+    row: Floats
+    call: CallModel
+
+    def outputs(self, batch: Batch) -> Floats:
+        hidden = self._over_columns(batch.hidden)
+        stand_ins = batch.stand_ins(lambda samples: batch.masker.fill(self.row, hidden, samples), self._over_columns)
+        return self.setup.model.outputs(_select(self._over_columns(batch.kept), self.row, stand_ins), self.call)
+
+    def _over_columns(self, masks: Masks) -> Masks:
+        player_of_column = self.setup.background.player_of_column
+        has_groups = len(player_of_column) != masks.shape[1]
+        return masks.take(player_of_column, 1) if has_groups else masks
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        return self.setup.model.predict(inputs)
+
+    def perturbed(self, rng: np.random.Generator) -> "RowAdapter":
+        return RowAdapter(self.setup, self.setup.noise.perturb(self.row, self.setup.background, rng), self.call)
+
+    def identity(self) -> Identity:
+        setup = self.setup
+        predictor = setup.model.predictor
+        # One model may be called in several ways, which differ in what they return.
+        way_of_calling = predictor.returns, predictor.margin, setup.model.score
+        noise = setup.noise.sigma, setup.noise.plain
+        return Identity(setup.model.model, (way_of_calling, setup.background_digest, noise), self.row)
 
 
 class RowGame(ImputedGame):
+    """Where a sample has the row's own value, keeping and removing make the same model row, which is run once."""
+
     def __init__(
-        self, setup: "TabularModel", row: Floats, readout: Readout, seeds: Floats, rounding: float | None
+        self, evaluator: Evaluator, readout: Readout, rounding: float | None, original_output: Floats | None = None
     ) -> None:
-        self.setup, self.row, table = setup, row, setup.table
-        moves = bool(setup.noise.spreads(row, table).any())
-        facts = Facts(noise=str(setup.noise) if moves else None, values=table.values(row), rounding=rounding)
-        super().__init__(table.players, facts, readout, setup.sampler, seeds, setup.batcher)
-        self.default_budget, self.training_size = (
-            max(Game.default_budget - 1000, 400 * len(table.players)),
-            len(table.background),
+        self._adapter = cast(RowAdapter, evaluator.adapter)
+        setup = self._adapter.setup
+        background = setup.background
+        can_perturb = setup.noise.stds(self._adapter.row, background).any()
+        facts = Facts(
+            noise=str(setup.noise) if can_perturb else None,
+            values=background.format_players(self._adapter.row),
+            rounding=rounding,
         )
+        super().__init__(background.players, evaluator, readout, facts, original_output)
+        self.training_size = len(background.rows)
 
-    def _noisy(self, seed: int, redraw: bool = False) -> "RowGame":
-        rng = np.random.default_rng(seed)
-        row = self.setup.noise.added(self.row, self.setup.table, rng)
-        seeds = self.source.draw_for_game(rng) if redraw else self.seeds
-        return RowGame(self.setup, row, self.readout, seeds, self.facts.rounding)
-
-    def identity(self) -> object:
-        return super().identity(), self.row.tolist(), self.setup.table.moments[0].tolist()
-
-    def fingerprint(self) -> Floats:
-        return np.append(super().fingerprint(), self.setup.samples)
-
-    def conditional_source(self) -> TableMasker:
-        return self.setup.conditional
-
-    def sample_outputs(self) -> SampleOutputs:
-        drawing = super().sample_outputs()
-        drawing.facts = replace(drawing.facts, route=None)  # draws always come from the model
-        return drawing
-
-    def other_outputs(self, inputs: Any) -> Floats:
-        return self.setup.given(inputs)
-
-    def outputs(self, batch: Batch) -> Floats:
-        owner = self.setup.table.owner
-
-        def columns(masks: Masks) -> Masks:
-            return masks if len(owner) == masks.shape[1] else masks.take(owner, 1)
-
-        fills = batch.drawn(partial(batch.source.fill, self.row, columns(batch.hidden)), columns)
-        return self.setup.outputs(_where(columns(batch.kept), self.row, fills))
-
-    def _evaluate(self, masks: Masks) -> tuple[Floats, Integers | int]:
-        """Where a draw has the row's own value, keeping and removing make the same model row, which is scored once."""
-        count, differs = len(masks), self._differences()
-        if differs is None or differs.all():
-            return super()._evaluate(masks)
-        keys, n = to_keys(masks), len(self.players)
-        found = [_distinct(keys & players, n, count == 1 << n) for players in to_keys(differs)]
-        mask_of, sizes = np.concatenate([first for first, _ in found]), [len(first) for first, _ in found]
-        scores = np.split(
-            self._scores(masks, mask_of, np.repeat(np.arange(self.n_samples), sizes)), np.cumsum(sizes)[:-1]
-        )
-        total = sum((part[places] for part, (_, places) in zip(scores, found, strict=True)), np.zeros(count))
-        return total / self.n_samples, np.bincount(mask_of, minlength=count)
+    @property
+    def default_budget(self) -> float:
+        return max(_BUDGET_ROWS, _BUDGET_ROWS_PER_PLAYER * len(self.players))
 
     def table_rows(self) -> float:
-        differs = self._differences()
-        return super().table_rows() if differs is None else float((2.0 ** differs.sum(1)).sum())
+        if self._differences is None:
+            return super().table_rows()
+        return float((2.0 ** self._differences.sum(1)).sum())
 
+    @cached_property
     def _differences(self) -> Masks | None:
-        """For each draw, the players in which it differs from the row."""
-        if self.setup.sampler.conditional or len(self.players) > 63:
+        """For each sample, the players in which it differs from the row; None where that depends on the mask."""
+        masker = self._evaluator.masker
+        if not isinstance(masker, TableMasker) or masker.conditional or len(self.players) > _MAX_KEY_BITS:
             return None
-        fills = self.setup.sampler.fill(self.row, np.ones((self.n_samples, len(self.row)), bool), self.seeds)
-        differs = (fills != self.row) & ~(np.isnan(fills) & np.isnan(self.row))
-        return differs @ (self.setup.table.owner[:, None] == np.arange(len(self.players)))
+        row = self._adapter.row
+        samples = self._evaluator.samples
+        stand_ins = masker.fill(row, np.ones((len(samples), len(row)), bool), samples)
+        differs = (stand_ins != row) & ~(np.isnan(stand_ins) & np.isnan(row))
+        return differs @ (self._adapter.setup.background.player_of_column[:, None] == np.arange(len(self.players)))
+
+    def _has_repeated_rows(self) -> bool:
+        return self._differences is not None and not self._differences.all()
+
+    def _has_one_row_per_mask(self) -> bool:
+        return self.n_samples == 1 and not self._has_repeated_rows()
+
+    def _mean_over_samples(self, masks: Masks) -> Evaluation:
+        if self._differences is None or not self._has_repeated_rows():
+            return super()._mean_over_samples(masks)
+        n_players = len(self.players)
+        keys = to_keys(masks)
+        is_whole_table = len(masks) == 1 << n_players
+        # For each sample: the masks that are run, and which of those each mask is equal to.
+        chosen, equal_to = zip(
+            *(_distinct(keys & differing, n_players, is_whole_table) for differing in to_keys(self._differences)),
+            strict=True,
+        )
+        mask_of_row = np.concatenate(chosen)
+        sizes = list(map(len, chosen))
+        scores = self._row_scores(masks, mask_of_row, np.repeat(np.arange(self.n_samples), sizes))
+        total = np.zeros(len(masks))
+        for sample_scores, places in zip(np.split(scores, np.cumsum(sizes)[:-1]), equal_to, strict=True):
+            total += sample_scores[places]
+        return Evaluation(total / self.n_samples, np.bincount(mask_of_row, minlength=len(masks)))
+
+    def _on_other_input(self, evaluator: Evaluator) -> Game:
+        return RowGame(evaluator, self._readout, self._facts.rounding)
+
+    def _conditional_masker(self) -> Masker:
+        return self._adapter.setup.conditional_masker
+
+    def _format_1_identity(self, key: str | None, probes: Floats | None) -> Format1Identity:
+        identity = super()._format_1_identity(key, probes)
+        if identity.probes is None:
+            return identity
+        setup = self._adapter.setup
+        summary = identity.summary, self._adapter.row.tolist(), setup.background.moments[0].tolist()
+        return identity._replace(summary=summary, probes=np.append(identity.probes, setup.example_outputs))
 
 
-def _where(kept: Masks, row: Floats, fills: Floats) -> Floats:
+def _select(kept: Masks, row: Floats, stand_ins: Floats) -> Floats:
     """`np.where` on the numbers' bits. It has no branch to mispredict, so random masks take a third of the time."""
-    bits = fills.view(np.int64) ^ row.view(np.int64)
+    bits = stand_ins.view(np.int64) ^ row.view(np.int64)
     bits *= kept
-    bits ^= fills.view(np.int64)
+    bits ^= stand_ins.view(np.int64)
     return bits.view(np.float64)
 
 
-def _distinct(keys: Integers, bits: int, first: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The `first` or last place of each distinct key, and each key's number among them. Caches hold those masks."""
-    keys, size = (keys, 1 << bits) if bits <= _DIRECT_BITS else (pd.factorize(keys)[0], len(keys))
-    slots, every, step = np.empty(size, np.int32), np.arange(len(keys), dtype=np.int32), -1 if first else 1
-    slots[keys[::step]] = every[::step]  # the last write to a slot stays
-    places = np.flatnonzero(slots[keys] == every)
-    slots[keys[places]] = every[: len(places)]
-    return places, slots[keys]
+def _distinct(keys: Integers, n_bits: int, pick_first: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The index of one occurrence of each distinct key, and each key's number among those.
+
+    Cache files hold the masks that are picked, the first or else the last, so the choice must not change.
+    """
+    if n_bits <= _MAX_INDEX_BITS:
+        n_slots = 1 << n_bits
+    else:
+        keys = pd.factorize(keys)[0]
+        n_slots = len(keys)
+    slots = np.empty(n_slots, np.int32)
+    indices = np.arange(len(keys), dtype=np.int32)
+    step = -1 if pick_first else 1
+    slots[keys[::step]] = indices[::step]  # The last write to a slot stays.
+    picked = np.flatnonzero(slots[keys] == indices)
+    slots[keys[picked]] = indices[: len(picked)]
+    return picked, slots[keys]

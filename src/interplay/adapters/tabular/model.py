@@ -1,173 +1,168 @@
 """Games from a model and a row of a table."""
 
-import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from interplay._utils.validation import (
-    check_choice,
-    check_int,
-)
+from interplay._utils.types import Label, Model, ModelInput, ScoreFunction, Target
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import Columns
-from interplay.adapters.tabular.game import RowGame
-from interplay.adapters.tabular.imputers import Marginal, TableMasker, fit_imputer
-from interplay.adapters.tabular.imputers.marginal import Rows
+from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
+from interplay.adapters.tabular.imputers import ImputerOption, Marginal, fit_imputer
+from interplay.adapters.tabular.imputers.marginal import MarginalMasker
 from interplay.adapters.tabular.noise import Noise
-from interplay.adapters.tabular.trees.game import TreeGame
-from interplay.adapters.tabular.trees.reading import UnsuitedError, is_ensemble
+from interplay.adapters.tabular.row_model import CallModel, RowModel, call_directly
+from interplay.adapters.tabular.trees.game import LazyEnsemble, RowCheck, TreeGame
+from interplay.adapters.tabular.trees.reading import is_ensemble
 from interplay.backends import estimators
-from interplay.backends.torch import is_torch, require_repeatable, rounding
-from interplay.core.batching import Batcher
-from interplay.core.dynamic_batching import pooled
+from interplay.backends.torch import rounding
+from interplay.core.evaluator import Evaluator
 from interplay.core.game import Game, check_player_count
-from interplay.core.outputs import as_outputs
-from interplay.core.readout import Returns, choose_readout
+from interplay.core.imputed_game import draw_samples
+from interplay.core.outputs import require_repeatable
+from interplay.core.readout import Readout, Returns, choose_readout
 from interplay.core.subsets import Floats
 
-if TYPE_CHECKING:
-    from interplay.adapters.tabular.trees.ensemble import Ensemble
-
-_PROBED_ROWS = 32
-_MOST_VALUES = 1 << 22  # in a batch of model input
+# About this many background rows are run, to see what the model's outputs are.
+_EXAMPLE_ROWS = 32
 
 
 def tabular(
-    model: Any,
-    row: Any,
-    background: Any,
+    model: Model,
+    row: ModelInput,
+    background: ModelInput,
     *,
-    target: Any = None,
+    target: Target = None,
     output: str | None = None,
-    groups: Mapping[Any, Any] | None = None,
-    imputer: Any = None,
+    groups: Mapping[Hashable, object] | None = None,
+    imputer: ImputerOption | None = None,
     noise: float | Noise = 0.05,
-    score: Callable[[Any], Any] | None = None,
+    score: ScoreFunction | None = None,
     returns: Returns | None = None,
-    classes: Sequence[Any] | None = None,
+    classes: Sequence[Label] | None = None,
     names: Sequence[str] | None = None,
     use_leaves: bool = True,
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
-    """The game of a row's columns. `background` is rows like it, which say what a removed column could have been.
+    """Make the game of a row's columns.
 
-    `model` is a scikit-learn, XGBoost or LightGBM model, a PyTorch module, or a function from rows to outputs.
-    `target` is a class (default: the predicted one) or a pair to contrast. `output` is the scale (default: the one
-    on which the model adds up). `groups` maps a name to columns that form one player. `imputer` says what stands
-    in for removed columns (default: background rows). `score` turns the model's outputs into the number to
-    explain. `returns` and `classes` describe a function's outputs, and `names` an array's columns.
-    A tree ensemble is scored exactly from its leaves, over the whole background, unless `use_leaves` is off.
+    Args:
+        model: A scikit-learn, XGBoost or LightGBM model, a PyTorch module, or a function from rows to outputs.
+        row: The row to explain.
+        background: Rows like it, usually the training set. They say what a removed column could have been.
+        target: A class or an output, or a pair to contrast; by default the predicted class.
+        output: The scale: "log-odds", "probability", "margin" or "prediction"; by default the one on which the
+            model adds up.
+        groups: For each name, the columns that form one player.
+        imputer: What stands in for removed columns; by default background rows.
+        noise: How far the row is perturbed, as a share of each column's standard deviation.
+        score: Turns the model's outputs into the number to explain.
+        returns: What a function returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
+        classes: The names of a function's outputs.
+        names: The names of an array's columns.
+        use_leaves: Whether a tree ensemble is scored exactly from its leaves, over the whole background.
+        seed: Picks the imputer's draws.
+        batch_size: The most rows that the model gets at once.
+
+    Returns:
+        A game with one player for each column or group.
+
+    Example:
+        >>> import pandas as pd
+        >>> import interplay as ip
+        >>> rows = pd.DataFrame({"price": [3.0, 0.0], "sold": [5.0, 0.0], "tax": [1.0, 1.0]})
+        >>> game = ip.tabular(lambda d: d.price * d.sold - d.tax, rows.iloc[0], rows)
+        >>> ip.explain(game).terms.players[0]
+        ('price', 'sold')
     """
-    options = {name: value for name, value in locals().items() if name not in ("model", "row", "background")}
-    setup = TabularModel(model, row, background, **options)
-    if len(rows := setup.table.columns.rows) != 1:
-        raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
-    return setup.game(rows[0])
+    options = TabularOptions(
+        target, output, groups, imputer, noise, score, returns, classes, names, use_leaves, seed, batch_size
+    )
+    prepared = TabularModel(model, row, background, options)
+    if len(prepared.rows) != 1:
+        raise ValueError(f"tabular explains one row, but got {len(prepared.rows)}. For several, use tabular_many.")
+    return prepared.game(prepared.rows[0])
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Loading Numba makes so many lasting objects that looking for garbage among them takes a fifth of its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+@dataclass(frozen=True, eq=False)
+class TabularOptions:
+    """The options of `tabular`."""
+
+    target: Target
+    output: str | None
+    groups: Mapping[Hashable, object] | None
+    imputer: ImputerOption | None
+    noise: float | Noise
+    score: ScoreFunction | None
+    returns: Returns | None
+    classes: Sequence[Label] | None
+    names: Sequence[str] | None
+    use_leaves: bool
+    seed: int
+    batch_size: int | None
 
 
 class TabularModel:
-    """All that the games of one model and background share."""
+    """A model that is set up once, to make the games of some rows.
 
-    def __init__(self, model: Any, rows: Any, background: Any, **options: Any) -> None:
-        """The options, and their defaults, are those of `tabular`."""
-        defaults = tabular.__kwdefaults__ or {}
-        for name in options:
-            check_choice("option", name, defaults)
-        given = SimpleNamespace(**defaults | options)
-        self.model = model = estimators.unwrap(model)
+    Attributes:
+        rows: The rows to explain, encoded as floats.
+        setup: What their games share.
+        ensemble: The model's trees, if its games may be scored from their leaves.
+    """
+
+    def __init__(self, model: Model, rows: ModelInput, background: ModelInput, options: TabularOptions) -> None:
+        model = estimators.unwrap(model)
         expected = estimators.feature_names(model, getattr(background, "columns", ()))
-        columns = Columns(background, rows, expected, given.names)
-        self.table = Background(columns, given.groups)
-        check_player_count(len(self.table.players))
-        self.noise = given.noise if isinstance(given.noise, Noise) else Noise(given.noise)
-        self.sampler = fit_imputer("marginal" if given.imputer is None else given.imputer, self.table)
-        self.seeds = self.sampler.draw_for_game(np.random.default_rng(check_int("seed", given.seed, 0)))
-        cached = 8192 if is_torch(model) else 32768  # a network's layers should stay in the processor's cache
-        self.batcher = Batcher(
-            min(cached, _MOST_VALUES // len(columns.names)) if given.batch_size is None else given.batch_size
-        )
-        probed = self.table.sample[:: -(-len(self.table.sample) // _PROBED_ROWS)]
-        self.predictor = estimators.predictor(model, columns.decode(probed.copy()), given.output)
-        self._score, self._target, self._imputer = given.score, given.target, given.imputer
-        self.samples = self.run(probed)
-        require_repeatable(model, self.samples[::2], self.run(probed[::2]))
-        self._has_leaves = (
-            given.use_leaves and not given.score and isinstance(self.sampler, Rows) and is_ensemble(model)
-        )
-        self._output = "margin" if given.output is None and self.predictor.margin else given.output
-        self._returns = "values" if given.score else given.returns or self.predictor.returns
-        self._classes = None if given.score else self.predictor.classes if given.classes is None else given.classes
+        columns = Columns(background, rows, expected, options.names)
+        table = Background(columns, options.groups)
+        check_player_count(len(table.players))
+        noise = options.noise if isinstance(options.noise, Noise) else Noise(options.noise)
+        masker = fit_imputer("marginal" if options.imputer is None else options.imputer, table)
+        self._samples = draw_samples(masker, options.seed)
 
-    def outputs(self, rows: Floats) -> Floats:
-        return pooled(self._outputs, rows, self.batcher.size)
+        step = -(-len(table.sample) // _EXAMPLE_ROWS)
+        examples = table.sample[::step]
+        predictor = estimators.make_predictor(model, columns.decode(examples.copy()), options.output)
+        row_model = RowModel(model, predictor, options.score, table, options.batch_size)
+        example_outputs = row_model.run(examples)
+        repeated = example_outputs[::2]
+        require_repeatable(repeated, row_model.run(examples[::2]), rounding(model, repeated))
 
-    def _outputs(self, rows: Floats) -> Floats:
-        return self._read(self.table.columns.decode(rows), len(rows))
+        self.rows = columns.rows
+        self.setup = TableSetup(row_model, table, masker, options.imputer is None, noise, example_outputs)
+        self.ensemble: LazyEnsemble | None = None
+        if options.use_leaves and options.score is None and isinstance(masker, MarginalMasker) and is_ensemble(model):
+            # The leaves take the whole background, unless the user has asked for a number of rows.
+            self.ensemble = LazyEnsemble(
+                self.setup, self._samples if isinstance(options.imputer, Marginal) else table.rows
+            )
+        self._options = options
 
-    def _read(self, inputs: Any, count: int) -> Floats:
-        outputs = self.predictor(inputs)
-        return as_outputs(outputs if self._score is None else self._score(outputs), count)
+    def game(self, row: Floats, call: CallModel = call_directly) -> Game:
+        """The game of one of the `rows`. All its calls to the model go through `call`."""
+        model = self.setup.model
+        original_output = model.outputs(row[None].copy(), call)
+        readout = self._readout(row, original_output)
+        adapter = RowAdapter(self.setup, row, call)
+        evaluator = Evaluator(adapter, self.setup.masker, self._samples, model.batcher)
+        precision = rounding(model.model, original_output)
+        if self.ensemble is None:
+            return RowGame(evaluator, readout, precision, original_output[0])
+        return TreeGame(evaluator, readout, precision, RowCheck(self.ensemble, adapter), original_output[0])
 
-    def given(self, rows: Any) -> Floats:
-        """The outputs for rows of the user's, which may hold values that the background does not."""
-        columns = self.table.columns
-        other = Columns(columns.decode(self.table.sample[:1].copy()), rows)
-        return self.batcher.run(
-            len(other.rows), lambda batch: self._read(other.decode(other.rows[batch]), len(other.rows[batch]))
-        )
-
-    @cached_property
-    def conditional(self) -> TableMasker:
-        return self.sampler if self._imputer is not None else fit_imputer("conditional", self.table)
-
-    @cached_property
-    @_without_collecting()
-    def ensemble(self) -> "Ensemble | UnsuitedError":
-        from interplay.adapters.tabular.trees.ensemble import Ensemble  # Numba is slow to import
-
-        try:
-            return Ensemble(self, self.seeds if isinstance(self._imputer, Marginal) else self.table.background)
-        except UnsuitedError as reason:
-            return reason
-        except Exception as error:  # whatever Treelite cannot read, the model itself can still score
-            return UnsuitedError(f"the trees could not be read ({type(error).__name__})")
-
-    def run(self, rows: Floats) -> Floats:
-        """Never pooled: what is being set up for all rows must not be suspended, or each row would set it up."""
-        return self.batcher.run(len(rows), lambda batch: self._outputs(rows[batch].copy()))  # a model may write to it
-
-    def game(self, row: Floats) -> Game:
-        own, target = self.outputs(row[None].copy()), self._target
-        if target is None and self.predictor.decide and not self._score:
-            target = np.asarray(self._classes, object)[
-                self.predictor.decide(self.table.columns.decode(row[None].copy()))
-            ]
-        readout = choose_readout(
-            np.vstack([own, self.samples]),
-            target,
-            self._output,
-            self._returns,
-            self._classes,
-            self.predictor.floor,
-        )
-        game = RowGame(self, row, readout, self.seeds, rounding(self.model, own))
-        game.own = own[0]
-        return TreeGame(game) if self._has_leaves else game
+    def _readout(self, row: Floats, original_output: Floats) -> Readout:
+        options = self._options
+        predictor = self.setup.model.predictor
+        examples = np.vstack([original_output, self.setup.example_outputs])
+        output = "margin" if options.output is None and predictor.margin else options.output
+        if options.score is not None:
+            return choose_readout(examples, options.target, output, "values")
+        classes = predictor.classes if options.classes is None else options.classes
+        target = options.target
+        if target is None and predictor.decide is not None:
+            predicted = predictor.decide(self.setup.background.columns.decode(row[None].copy()))
+            target = np.asarray(classes, object)[predicted]
+        return choose_readout(examples, target, output, options.returns or predictor.returns, classes, predictor.floor)

@@ -53,7 +53,7 @@ class Noise:
         text = f"{self.sigma:g} of a column's spread"
         return f"{text}, plain" if self.plain else text
 
-    def spreads(self, row: Floats, background: Background) -> Floats:
+    def stds(self, row: Floats, background: Background) -> Floats:
         """The noise's standard deviation in each column of an encoded row. It is 0 where the value must stay."""
         _, column_stds = background.moments
         stds = self.sigma * column_stds
@@ -66,9 +66,9 @@ class Noise:
         fixed = background.discrete | on_point_mass | lost_in_rounding
         return np.where(movable & ~fixed, stds, 0)
 
-    def added(self, row: Floats, background: Background, rng: np.random.Generator) -> Floats:
+    def perturb(self, row: Floats, background: Background, rng: np.random.Generator) -> Floats:
         """A copy of an encoded row with the noise added."""
-        stds = self.spreads(row, background)
+        stds = self.stds(row, background)
         noisy = row + stds * rng.standard_normal(len(row))
         if self.plain:
             return noisy

@@ -1,121 +1,100 @@
 """Games from a classifier and the words of a text."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from interplay._utils.validation import (
-    check_choice,
-)
+from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text import words
-from interplay.adapters.text.game import Reader, Replacements, word_game
-from interplay.adapters.text.tokens import MASKINGS
+from interplay.adapters.text.game import example_outputs, word_game
+from interplay.adapters.text.maskers import ImputerOption
+from interplay.adapters.text.text_model import FunctionTextModel, TextModel
 from interplay.backends import huggingface
-from interplay.backends.torch import is_torch
-from interplay.core.batching import Batcher
-from interplay.core.facts import Span
+from interplay.backends.torch import is_module
 from interplay.core.game import Game
-from interplay.core.outputs import as_outputs
 from interplay.core.readout import Returns, choose_readout
-from interplay.core.subsets import Floats, Masks
+
+if TYPE_CHECKING:
+    import torch
 
 
 def text(
-    model: Any,
+    model: Model,
     text: str | tuple[str, str],
     *,
-    tokenizer: Any = None,
-    target: Any = None,
+    tokenizer: Preprocessor = None,
+    target: Target = None,
     output: str | None = None,
     masking: str | None = None,
-    players: Any = None,
-    imputer: Any = None,
+    players: str | Sequence[str | int | tuple[int, int]] | None = None,
+    imputer: ImputerOption | None = None,
     noise: float | None = None,
-    embedding: Any = None,
+    embedding: "torch.nn.Module | None" = None,
     mask_token: str | None = None,
-    score: Callable[[Any], Any] | None = None,
+    score: ScoreFunction | None = None,
     returns: Returns | None = None,
-    classes: Sequence[Any] | None = None,
-    tokenizer_options: Mapping[str, Any] | None = None,
+    classes: Sequence[Label] | None = None,
+    tokenizer_options: Mapping[str, object] | None = None,
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
-    """The game of a text's words, or of a pair of texts.
+    """Make the game of a text's words.
 
-    `model` is a Hugging Face name, folder or pipeline; a PyTorch model with `tokenizer=` (a Hugging Face one, or a
-    mapping from words to ids); or a function from a list of texts to outputs. `masking` is "mask" (the default,
-    where there is such a token), "padding", "unknown" or "deletion"; a function is told its `mask_token`.
-    `imputer` names a masked language model that fills in removed words instead, and "conditional" an English one.
-    `players` picks words, and leaves the others as context. `noise` is the standard deviation added to word
-    embeddings. The other options are those of `tabular`.
+    Args:
+        model: A Hugging Face name, folder or pipeline; a PyTorch model with `tokenizer`; or a function from a list
+            of texts to outputs.
+        text: A text, or a pair of texts.
+        tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
+        target: A class or an output, or a pair to contrast; by default the predicted class.
+        output: The scale: "log-odds", "probability", "margin" or "prediction".
+        masking: "mask" (the default, where there is such a token), "padding", "unknown" or "deletion".
+        players: "words", "sentences", or a list of words, places among the words, and (start, end) spans. The rest
+            of the text is context.
+        imputer: What fills in removed words instead: a `MaskedLanguageModel` or its name, "conditional" for an
+            English one, or a `Masker`.
+        noise: The standard deviation added to word embeddings; by default 0.01 for a transformer, and else 0.05.
+        embedding: The words' embedding table, if the model has several or takes vectors.
+        mask_token: What replaces a removed word for a function. By default it is deleted.
+        score: Turns the model's outputs into the number to explain.
+        returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
+        classes: The names of the model's outputs.
+        tokenizer_options: Passed to the tokenizer, apart from truncation and padding.
+        seed: Picks the imputer's draws.
+        batch_size: The most texts that the model gets at once.
+
+    Returns:
+        A game with one player for each word, sentence or span.
+
+    Example:
+        >>> import interplay as ip
+        >>> def judge(texts):
+        ...     return [4.0 * ("not bad" in text) - ("bad" in text) for text in texts]
+        >>> ip.explain(ip.text(judge, "not bad at all")).terms.players[0]
+        ('not', 'bad')
     """
     texts = words.as_texts(text)
-    spans = words.choose(texts, players)
-    model, tokenizer = load(model, tokenizer)
-    reader: Reader
-    if is_torch(model):
+    spans = words.choose_players(texts, players)
+    model, tokenizer = huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
+    text_model: TextModel
+    if is_module(model):
         from interplay.adapters.text.network import Network
-        from interplay.adapters.text.token_model import Embedded
+        from interplay.adapters.text.token_model import TokenModel
 
-        if huggingface.is_transformer(model):
-            if score is None:
-                returns, classes = (
-                    huggingface.returns(model.config) if returns is None else returns,
-                    huggingface.labels(model.config) if classes is None else classes,
-                )
-            if getattr(model.config, "pad_token_id", 0) is None:  # a decoder refuses batches unless it knows one
-                batch_size = 1
-        reader = Embedded(
-            Network(model, embedding), tokenizer, texts, spans, masking, noise, tokenizer_options or {}, batch_size
-        )
+        if huggingface.is_transformer(model) and getattr(model.config, "pad_token_id", 0) is None:
+            batch_size = 1  # A decoder refuses batches unless it knows a padding token.
+        network = Network(model, embedding)
+        options = tokenizer_options or {}
+        text_model = TokenModel(network, tokenizer, texts, spans, masking, noise, options, score, batch_size)
     elif callable(model):
-        reader = _Strings(model, texts, spans, masking, mask_token, Batcher(64 if batch_size is None else batch_size))
+        text_model = FunctionTextModel(model, texts, spans, masking, mask_token, score, batch_size)
     else:
         raise TypeError(
             f"The model must be a name, a pipeline, a PyTorch module or a function, not {type(model).__name__}."
         )
-    reader.post, returns = score, "values" if score else returns
-    samples = reader.ends(model, both=returns is None)  # a second helps where the kind of output has to be guessed
-    return word_game(reader, choose_readout(samples, target, output, returns, classes), samples, imputer, seed)
-
-
-def load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
-    return huggingface.model_and_tokenizer(model, tokenizer, "AutoModelForSequenceClassification", "a text classifier")
-
-
-class _Strings(Reader):
-    """A function from texts to outputs."""
-
-    def __init__(
-        self,
-        function: Any,
-        texts: tuple[str, ...],
-        spans: list[Span],
-        masking: str | None,
-        token: str | None,
-        batcher: Batcher,
-    ) -> None:
-        check_choice("masking", masking or "mask", MASKINGS)
-        if masking not in (None, "deletion") and token is None:
-            raise ValueError(
-                f"A function has no {masking} token of its own. Pass one as mask_token=, or use masking='deletion'."
-            )
-        self._function, self.texts, self.spans, self.batcher = function, texts, spans, batcher
-        self._token = "" if masking == "deletion" else token or ""
-        self.masking = self._token or "deletion"
-
-    def outputs(self, kept: Masks, replacements: Replacements | None, noises: tuple[int, ...]) -> Floats:
-        stand_ins = np.where(
-            kept, np.array(None), np.array(self._token if replacements is None else replacements, object)
-        )
-        inputs = [words.rewrite(self.texts, self.spans, row) for row in stand_ins.tolist()]
-        return self.other_outputs([pair if len(pair) > 1 else pair[0] for pair in inputs])
-
-    def other_outputs(self, texts: Any) -> Floats:
-        def work(rows: slice) -> Floats:
-            outputs = self._function(texts[rows])
-            return as_outputs(outputs if self.post is None else self.post(outputs), len(texts[rows]))
-
-        texts = list(texts)
-        return self.batcher.run(len(texts), work)
+    if score is None:
+        returns, classes = huggingface.describe_outputs(model, returns, classes)
+    else:
+        returns = "values"
+    # A second example helps where the kind of output has to be seen from the outputs.
+    examples = example_outputs(text_model, with_empty=returns is None)
+    readout = choose_readout(examples, target, output, returns, classes)
+    return word_game(text_model, readout, examples, imputer, seed)

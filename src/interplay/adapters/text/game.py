@@ -1,100 +1,87 @@
 """The game of a text's words, for any model that reads them."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from interplay._utils.validation import (
-    check_int,
-)
+from interplay._utils.types import ModelInput
 from interplay.adapters.text import words
-from interplay.adapters.text.maskers import Filler, MaskedLanguageModel
-from interplay.backends import huggingface
-from interplay.backends.torch import require_repeatable, rounding
-from interplay.core.batching import Batcher
-from interplay.core.facts import Facts, Span
-from interplay.core.imputed_game import Batch, Constant, ImputedGame, Masker
+from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, make_masker
+from interplay.adapters.text.text_model import TextModel
+from interplay.backends.torch import rounding
+from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.evaluator import Evaluator
+from interplay.core.facts import NETWORK_SALIENCE, Facts
+from interplay.core.game import Game
+from interplay.core.imputed_game import ImputedGame, draw_samples
+from interplay.core.masker import NoStandIns
+from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Readout
-from interplay.core.subsets import Floats, Masks, end_masks
-
-Replacements = Sequence[Sequence[str]]  # for each input, the word that stands in for each removed player
+from interplay.core.subsets import Floats, end_masks
 
 
-class Reader(ABC):
-    """A model, and one text that it is given in masked forms."""
-
-    texts: tuple[str, ...]
-    spans: list[Span]
-    masking: str
-    batcher: Batcher
-    sigma = 0.0  # of the noise on embeddings
-    rounding: float | None = None
-    route: str | None = None
-    post: Callable[[Any], Any] | None = None  # the user's score=
-
-    @abstractmethod
-    def outputs(self, kept: Masks, replacements: Replacements | None, noises: tuple[int, ...]) -> Floats:
-        """`noises` are seeds, each of which adds its noise to the embeddings."""
-
-    @abstractmethod
-    def other_outputs(self, texts: Any) -> Floats:
-        """The outputs for texts of the user's."""
-
-    def ends(self, model: Any, both: bool) -> Floats:
-        """The outputs for the text itself and, for `both`, with every player removed. They also tell the `rounding`."""
-        first, again = (self.outputs(end_masks(len(self.spans))[: 1 + both], None, ()) for _ in range(2))
-        require_repeatable(model, first, again)
-        self.rounding = rounding(model, first)
-        return first
+def example_outputs(text_model: TextModel, with_empty: bool) -> Floats:
+    """The outputs for the text itself and, `with_empty`, for all its players removed. They must be repeatable."""
+    masks = end_masks(len(text_model.spans))[: 2 if with_empty else 1]
+    first = text_model.outputs(masks, None, ())
+    require_repeatable(first, text_model.outputs(masks, None, ()), rounding(text_model.model, first))
+    return first
 
 
-def word_game(reader: Reader, readout: Readout, ends: Floats, imputer: Any, seed: int) -> "WordGame":
-    if imputer == "conditional":
-        imputer = MaskedLanguageModel()
-    elif huggingface.is_name(imputer):
-        imputer = MaskedLanguageModel(imputer)
-    if not isinstance(imputer, MaskedLanguageModel | None):
-        raise TypeError(
-            "imputer must be 'conditional', the name of a masked language model, or an ip.MaskedLanguageModel."
-        )
-    source = Constant(reader.masking) if imputer is None else Filler(imputer, reader.texts, reader.spans)
-    game = WordGame(reader, readout, source, source.draw_for_game(np.random.default_rng(check_int("seed", seed, 0))))
-    game.own = ends[0]
+def word_game(
+    text_model: TextModel, readout: Readout, examples: Floats, imputer: ImputerOption | None, seed: int
+) -> Game:
+    """`examples` are from `example_outputs`."""
+    texts = text_model.texts
+    spans = text_model.spans
+    players = words.span_texts(texts, spans)
+    masker = NoStandIns(text_model.masking) if imputer is None else make_masker(imputer, texts, spans)
+    evaluator = Evaluator(_WordsAdapter(text_model, players), masker, draw_samples(masker, seed), text_model.batcher)
     if imputer is None:
-        game.remember(end_masks(len(game.players))[: len(ends)], readout(ends))
-    return game
+        evaluator.remember(end_masks(len(players))[: len(examples)], examples)
+    facts = Facts(
+        noise=f"{text_model.noise_std:g} on word embeddings" if text_model.noise_std else None,
+        salience=NETWORK_SALIENCE,
+        texts=texts,
+        spans=tuple(spans),
+        rounding=rounding(text_model.model, examples),
+        route=text_model.route,
+    )
+    return ImputedGame(players, evaluator, readout, facts, examples[0])
 
 
-class WordGame(ImputedGame):
-    def __init__(
-        self, reader: Reader, readout: Readout, source: Masker, seeds: Floats, noises: tuple[int, ...] = ()
-    ) -> None:
-        self._reader, self._noises = reader, noises
-        facts = Facts(
-            noise=f"{reader.sigma:g} on word embeddings" if reader.sigma else None,
-            salience=0.05,
-            texts=reader.texts,
-            spans=tuple(reader.spans),
-            rounding=reader.rounding,
-            route=reader.route,
-        )
-        players = words.spell(reader.texts, reader.spans)
-        super().__init__(players, facts, readout, source, seeds, reader.batcher)
-
-    def _noisy(self, seed: int, redraw: bool = False) -> "WordGame":
-        seeds = self.source.draw_for_game(np.random.default_rng(seed)) if redraw else self.seeds
-        return WordGame(self._reader, self.readout, self.source, seeds, (*self._noises, seed))
+@dataclass(frozen=True, eq=False)
+class _WordsAdapter(Adapter):
+    text_model: TextModel
+    players: list[str]
+    noise_seeds: tuple[int, ...] = ()
 
     def outputs(self, batch: Batch) -> Floats:
-        if not isinstance(batch.source, Filler):
-            return self._reader.outputs(batch.kept, None, self._noises)
-        # The language model draws words apart from each other already, so one layer serves.
-        drawn = np.where(batch.kept, 0, batch.source.fill(batch.hidden, batch.seeds[0]))
-        _, first, places = np.unique(np.where(batch.kept, -1, drawn), return_index=True, return_inverse=True, axis=0)
-        spelled = [[batch.source.vocabulary[place] for place in row] for row in drawn[first].tolist()]
-        return self._reader.outputs(batch.kept[first], spelled, self._noises)[places]
+        if isinstance(batch.masker, NoStandIns):
+            return self.text_model.outputs(batch.kept, None, self.noise_seeds)
+        replacements = np.where(batch.kept, "", self._stand_ins(batch))
+        # Samples often draw the same words, and such rows are run once.
+        _, first, inverse = np.unique(replacements.astype(str), return_index=True, return_inverse=True, axis=0)
+        return self.text_model.outputs(batch.kept[first], replacements[first].tolist(), self.noise_seeds)[inverse]
 
-    def other_outputs(self, inputs: Any) -> Floats:
-        return self._reader.other_outputs(inputs)
+    def _stand_ins(self, batch: Batch) -> np.ndarray:
+        def fill(samples: Floats) -> np.ndarray:
+            return batch.masker.fill(self.players, batch.hidden, samples)
+
+        # A language model draws words apart from each other already, so one layer serves.
+        if isinstance(batch.masker, LanguageModelMasker):
+            return fill(batch.samples[0])
+        return batch.stand_ins(fill, expand=lambda chosen: chosen)
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        return self.text_model.predict(inputs)
+
+    def perturbed(self, rng: np.random.Generator) -> "_WordsAdapter":
+        # The noise is drawn anew for each batch rather than kept, so the adapter keeps the generator's seed.
+        seed = cast(int, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).entropy)
+        return _WordsAdapter(self.text_model, self.players, (*self.noise_seeds, seed))
+
+    def identity(self) -> Identity:
+        identity = self.text_model.identity()
+        return identity._replace(input=(identity.input, self.noise_seeds))

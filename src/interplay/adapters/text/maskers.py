@@ -1,105 +1,168 @@
-"""A masked language model as the imputer for words."""
+"""Words that stand in for the removed ones. A masker's `fill` returns an array (rows, players) of strings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeAlias, final
 
 import numpy as np
 
-from interplay._utils.validation import (
-    check_int,
-)
+from interplay._utils.types import FilePath, Model, Preprocessor
+from interplay._utils.validation import check_int
 from interplay.adapters.text import words
 from interplay.backends import huggingface
+from interplay.core.adapter import check_stand_ins
 from interplay.core.facts import Span
-from interplay.core.masker import Masker
-from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
+from interplay.core.masker import ConvertingMasker, Masker
+from interplay.core.subsets import Floats, Integers, Masks, runs_of_equal_masks
 
-_TOKENS_A_BATCH, _MOST_PROJECTED = 2048, 512
-_CANDIDATES, _MOST_REMEMBERED = 256, 1 << 14  # words for each gap; gaps
+# Every token of a pass is projected on the whole vocabulary, so passes are small.
+_TOKENS_PER_PASS = 512
+_CANDIDATES_PER_GAP = 256
+_MAX_REMEMBERED_GAPS = 1 << 14
 
 
+@final
 @dataclass(frozen=True)
 class MaskedLanguageModel:
-    """Fills each removed word with a word drawn from `model`, given the kept ones. The default model is for English.
+    """Fills each removed word with a word drawn from a masked language model, given the kept ones.
 
     Words are drawn apart from each other, among the 256 likeliest that are one token.
+
+    Args:
+        model: A Hugging Face name, folder, pipeline or model. The default is for English.
+        tokenizer: The tokenizer of a model that is loaded already.
+        draws: How many draws a score averages.
+
+    Example:
+        >>> import interplay as ip
+        >>> from transformers import BertConfig, BertForMaskedLM, BertTokenizer
+        >>> vocabulary = "[PAD] [UNK] [CLS] [SEP] [MASK] the not bad good".split()
+        >>> tokenizer = BertTokenizer(vocab={word: index for index, word in enumerate(vocabulary)})
+        >>> config = BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1, intermediate_size=12)
+        >>> imputer = ip.MaskedLanguageModel(BertForMaskedLM(config), tokenizer, draws=4)
+        >>> game = ip.text(lambda texts: [len(text.split()) for text in texts], "not bad", imputer=imputer)
+        >>> game([[False, True]])  # The removed word is replaced, not deleted.
+        array([2.])
     """
 
-    model: Any = "distilbert/distilbert-base-uncased"
-    tokenizer: Any = None
+    model: Model = "distilbert/distilbert-base-uncased"
+    tokenizer: Preprocessor = None
     draws: int = 16
 
     def __post_init__(self) -> None:
-        check_int("draws", self.draws, 2)
+        check_int("draws", self.draws, minimum=2)
+
+
+ImputerOption: TypeAlias = FilePath | MaskedLanguageModel | Masker
+
+
+class _LoadedModel(NamedTuple):
+    model: Model
+    tokenizer: Preprocessor
+    # The tokens that are whole words.
+    words: np.ndarray
+    word_ids: Integers
+
+
+class _Distribution(NamedTuple):
+    """For each gap of one mask, its likeliest words as indices in `_LoadedModel.words`."""
+
+    candidates: Integers
+    cumulative_probabilities: Floats
 
 
 @lru_cache(maxsize=1)
-def _load(imputer: MaskedLanguageModel) -> tuple[Any, Any, list[str], np.ndarray]:
-    """The model, its tokenizer, and the spellings and ids of the tokens that are whole words."""
-    model, tokenizer = huggingface.model_and_tokenizer(
-        imputer.model, imputer.tokenizer, "AutoModelForMaskedLM", "a masked language model"
-    )
+def _load(imputer: MaskedLanguageModel) -> _LoadedModel:
+    model, tokenizer = huggingface.load(imputer.model, imputer.tokenizer, huggingface.MASKED_LM)
     if getattr(tokenizer, "mask_token", None) is None:
         raise ValueError("A masked language model needs tokenizer=, with a mask token.")
-    anchor, special = tokenizer("the", add_special_tokens=False)["input_ids"], set(tokenizer.all_special_ids)
+    special = set(tokenizer.all_special_ids)
     ids = [token for token in range(len(tokenizer)) if token not in special]
-    spelled = [text.partition(" ")[2] for text in tokenizer.batch_decode([[*anchor, token] for token in ids])]
-    whole = [place for place, word in enumerate(spelled) if word.isalnum()]
-    return model, tokenizer, [spelled[place] for place in whole], np.array(ids)[whole]
+    # A token starts a word if, after another word, it is decoded with a space before it.
+    anchor = tokenizer("the", add_special_tokens=False)["input_ids"]
+    spellings = [text.partition(" ")[2] for text in tokenizer.batch_decode([[*anchor, token] for token in ids])]
+    is_word = [spelling.isalnum() for spelling in spellings]
+    return _LoadedModel(model, tokenizer, np.array(spellings, object)[is_word], np.array(ids)[is_word])
 
 
-class Filler(Masker):
+class LanguageModelMasker(Masker):
+    """A sample is a uniform number for each player, which picks a word from that gap's distribution."""
+
     def __init__(self, imputer: MaskedLanguageModel, texts: Sequence[str], spans: Sequence[Span]) -> None:
         from interplay.adapters.text.network import Network
 
-        model, self._tokenizer, self.vocabulary, self._ids = _load(imputer)
-        self._network, self._texts, self._spans, self.n_samples = Network(model), texts, spans, imputer.draws
-        self._known: dict[bytes, tuple[np.ndarray, Floats]] = {}
+        self._loaded = _load(imputer)
+        model, tokenizer, _, _ = self._loaded
         self.name = f"words from {getattr(model, 'name_or_path', '') or type(model).__name__} (conditional)"
-        length = len(self._tokenizer(*texts, verbose=False)["input_ids"])
-        if length > (limit := self._network.longest(self._tokenizer)) or any(
-            self._tokenizer.mask_token in t for t in texts
-        ):
+        self.n_samples = imputer.draws
+        self._network = Network(model)
+        self._texts = texts
+        self._spans = spans
+        self._distributions: dict[bytes, _Distribution] = {}
+        n_tokens = len(tokenizer(*texts, verbose=False)["input_ids"])
+        max_tokens = self._network.max_tokens(tokenizer)
+        if n_tokens > max_tokens or any(tokenizer.mask_token in text for text in texts):
             raise ValueError(
-                f"The masked language model takes a text of at most {limit:,} tokens, without its own mask token."
+                f"The masked language model takes a text of at most {max_tokens:,} tokens, without its own mask token."
             )
-        self._batch = max(min(_TOKENS_A_BATCH, _MOST_PROJECTED) // length, 1)
+        self._masks_per_pass = max(_TOKENS_PER_PASS // n_tokens, 1)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return rng.random((count, len(self._spans)))
+    def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
+        return rng.random((n_samples, len(self._spans)))
 
-    def fill(self, hidden: Masks, seeds: Floats) -> np.ndarray:
-        """For each hidden player, a place in `vocabulary`."""
-        stretches, out = (
-            [(rows, mask) for rows, mask in runs_of_equal_masks(hidden) if mask.any()],
-            np.zeros(hidden.shape, np.intp),
-        )
-        for start in range(0, len(stretches), self._batch):
-            part = stretches[start : start + self._batch]
-            if len(self._known) * len(self._spans) > _MOST_REMEMBERED:
-                self._known.clear()
-            self._predict([mask for _, mask in part if mask.tobytes() not in self._known])
-            for rows, mask in part:
-                candidates, cumulative = self._known[mask.tobytes()]
-                picks = (seeds[rows][:, mask, None] > cumulative[:, :-1]).sum(-1)
-                out[rows, mask] = candidates[np.arange(len(candidates)), picks]
-        return out
+    def fill(self, original: list[str], removed: Masks, samples: Floats) -> np.ndarray:
+        runs = [(rows, mask) for rows, mask in runs_of_equal_masks(removed) if mask.any()]
+        indices = np.zeros(removed.shape, np.intp)
+        for start in range(0, len(runs), self._masks_per_pass):
+            some_runs = runs[start : start + self._masks_per_pass]
+            if len(self._distributions) * len(self._spans) > _MAX_REMEMBERED_GAPS:
+                self._distributions.clear()
+            self._predict([mask for _, mask in some_runs if mask.tobytes() not in self._distributions])
+            for rows, mask in some_runs:
+                candidates, cumulative = self._distributions[mask.tobytes()]
+                picks = (samples[rows][:, mask, None] > cumulative[:, :-1]).sum(-1)
+                indices[rows, mask] = candidates[np.arange(len(candidates)), picks]
+        return self._loaded.words[indices]
+
+    def identity(self) -> object:
+        return self._loaded.model, self._loaded.words
 
     def _predict(self, masks: list[Masks]) -> None:
         if not masks:
             return
-        token = self._tokenizer.mask_token
-        gapped = [words.rewrite(self._texts, self._spans, [token if gap else None for gap in mask]) for mask in masks]
-        inputs = self._tokenizer(
-            *map(list, zip(*gapped, strict=True)), padding=True, padding_side="right", return_tensors="pt"
-        )
+        model, tokenizer, _, word_ids = self._loaded
+        with_gaps = [
+            words.rewrite(self._texts, self._spans, [tokenizer.mask_token if is_gap else None for is_gap in mask])
+            for mask in masks
+        ]
+        firsts_and_seconds = map(list, zip(*with_gaps, strict=True))
+        inputs = tokenizer(*firsts_and_seconds, padding=True, padding_side="right", return_tensors="pt")
         with self._network.running(None):
-            logits = self._network.model(**inputs.to(self._network.device)).logits
-        for mask, row, ids in zip(masks, logits, inputs["input_ids"], strict=True):
-            likeliest = row[ids == self._tokenizer.mask_token_id][:, self._ids].topk(min(_CANDIDATES, len(self._ids)))
-            self._known[mask.tobytes()] = (
-                likeliest.indices.cpu().numpy(),
-                likeliest.values.cpu().double().softmax(1).cumsum(1).numpy(),
-            )
+            logits = model(**inputs.to(self._network.device)).logits
+        for mask, text_logits, ids in zip(masks, logits, inputs["input_ids"], strict=True):
+            gap_logits = text_logits[ids == tokenizer.mask_token_id][:, word_ids]
+            likeliest = gap_logits.topk(min(_CANDIDATES_PER_GAP, len(word_ids)))
+            cumulative = likeliest.values.cpu().double().softmax(1).cumsum(1)
+            self._distributions[mask.tobytes()] = _Distribution(likeliest.indices.cpu().numpy(), cumulative.numpy())
+
+
+def _fill(masker: Masker, original: list[str], removed: Masks, samples: Floats) -> np.ndarray:
+    filled = check_stand_ins(masker.fill(list(original), removed.copy(), samples), removed.shape).astype(object)
+    if not all(isinstance(word, str) and word.strip() for word in filled[removed]):
+        raise ValueError("The masker must give a word for each removed one. To delete words, use masking='deletion'.")
+    return filled
+
+
+def make_masker(imputer: ImputerOption, texts: Sequence[str], spans: Sequence[Span]) -> Masker:
+    """The masker for a user's `imputer=`."""
+    if isinstance(imputer, Masker):
+        return ConvertingMasker(imputer, partial(_fill, imputer))
+    if huggingface.is_name(imputer):
+        imputer = MaskedLanguageModel() if imputer == "conditional" else MaskedLanguageModel(imputer)
+    if not isinstance(imputer, MaskedLanguageModel):
+        raise TypeError(
+            "imputer must be 'conditional', the name of a masked language model, an ip.MaskedLanguageModel or an "
+            "ip.Masker."
+        )
+    return LanguageModelMasker(imputer, texts, spans)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay.adapters.text.tokens import Group
+from interplay.adapters.text.tokens import TokenBatch
 from interplay.core.subsets import Integers, Masks
 
 
@@ -34,7 +34,7 @@ class Chunk(NamedTuple):
     parents: Integers
 
     @property
-    def sees(self) -> Masks:
+    def attention_mask(self) -> Masks:
         """The attention mask, in shape (nodes, nodes). Each node attends to itself and to its ancestors."""
         attends = np.eye(len(self.ids), dtype=bool)
         for node, parent in enumerate(self.parents.tolist()):
@@ -43,14 +43,14 @@ class Chunk(NamedTuple):
         return attends
 
 
-def pack(groups: Sequence[Group], last: int, size: int, most_ends: int) -> list[Chunk]:
+def pack(groups: Sequence[TokenBatch], last: int, size: int, max_ends: int) -> list[Chunk]:
     """Pack sequences into trees. Attention costs the square of a tree's nodes, so one tree for all would not pay.
 
     Args:
         groups: The sequences.
         last: How many tokens at the end of each sequence the caller needs logits for.
         size: The most nodes in a chunk. It is at least the length of the longest sequence.
-        most_ends: The most such logits in a chunk, unless a single sequence needs more.
+        max_ends: The most such logits in a chunk, unless a single sequence needs more.
     """
     tokens, lengths = _pad(groups)
     n_sequences = len(tokens)
@@ -60,7 +60,7 @@ def pack(groups: Sequence[Group], last: int, size: int, most_ends: int) -> list[
     lengths = lengths[rows]
     n_shared = _shared_prefix_lengths(tokens, lengths)
     nodes_so_far = (lengths - n_shared).cumsum()
-    max_sequences = max(most_ends // last, 1)
+    max_sequences = max(max_ends // last, 1)
 
     chunks = []
     start = 0
@@ -74,7 +74,7 @@ def pack(groups: Sequence[Group], last: int, size: int, most_ends: int) -> list[
     return chunks
 
 
-def _pad(groups: Sequence[Group]) -> tuple[Integers, Integers]:
+def _pad(groups: Sequence[TokenBatch]) -> tuple[Integers, Integers]:
     """All sequences in shape (sequences, longest, 2), padded with −1, and their lengths.
 
     A token is its id and its position in the original. Noise goes by that position, so two tokens may share a node

@@ -6,22 +6,20 @@ The text is tokenised once, and masking then edits the ids. So a token that is k
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
+from interplay._utils.types import Preprocessor
 from interplay._utils.validation import check_choice
 from interplay.adapters.text import words
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers, Masks
 
-# A Hugging Face tokenizer or a `Vocabulary`. They share no base class, and `tokenize` checks which it has.
-Tokenizer: TypeAlias = Any
-
 # Masked inputs of equal length, which need no padding: (rows, ids, positions). `rows` says which masks they belong to.
 # The other two have shape (rows, length), and hold each token's id and its position in the original. A token that
 # replaces another has that one's position less the original's length: a negative index of the same token.
-Group: TypeAlias = tuple[Integers, Integers, Integers]
+TokenBatch: TypeAlias = tuple[Integers, Integers, Integers]
 
 # For each masking by a special token, how Hugging Face's attributes name that token, as in `pad_token_id`.
 _SPECIAL_TOKENS = {"mask": "mask", "padding": "pad", "unknown": "unk"}
@@ -56,7 +54,7 @@ class Vocabulary:
                 if character in self._ids and (index, offset) not in in_words and not character.isspace():
                     spans.append(Span(index, offset, offset + 1))
         spans.sort(key=words.reading_order)
-        return [self.id_of(word) for word in words.spell(texts, spans)], list(spans)
+        return [self.id_of(word) for word in words.span_texts(texts, spans)], list(spans)
 
     def id_of(self, word: str) -> int:
         """The id of the word, or else of its lower case, or else of the unknown token."""
@@ -85,7 +83,7 @@ class Tokens:
     types: Integers | None
     spans: list[Span]
 
-    def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[Group]:
+    def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[TokenBatch]:
         """The inputs under some masks, grouped by length.
 
         Args:
@@ -100,12 +98,12 @@ class Tokens:
         else:
             yield self._with_stand_ins(kept, stand_in)
 
-    def _with_stand_ins(self, kept: Masks, stand_in: int) -> Group:
+    def _with_stand_ins(self, kept: Masks, stand_in: int) -> TokenBatch:
         n_masks, n_tokens = kept.shape
         positions = np.arange(n_tokens)
         return np.arange(n_masks), np.where(kept, self.ids, stand_in), np.where(kept, positions, positions - n_tokens)
 
-    def _with_deletions(self, kept: Masks, empty: int) -> Iterator[Group]:
+    def _with_deletions(self, kept: Masks, empty: int) -> Iterator[TokenBatch]:
         lengths = kept.sum(axis=1)
         for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
@@ -115,7 +113,7 @@ class Tokens:
                 positions = np.nonzero(kept[rows])[1].reshape(len(rows), length)
                 yield rows, self.ids[positions], positions
 
-    def rewritten(self, replacements: Sequence[Mapping[int, Sequence[int]]]) -> Iterator[Group]:
+    def rewritten(self, replacements: Sequence[Mapping[int, Sequence[int]]]) -> Iterator[TokenBatch]:
         """Like `masked`, but each input maps its removed players to the token ids that replace them."""
         inputs_by_length = defaultdict(list)
         for row, replacement in enumerate(replacements):
@@ -141,7 +139,7 @@ class Tokens:
         return ids, positions
 
 
-def token_ids(tokenizer: Tokenizer, pieces: Collection[str]) -> dict[str, list[int]]:
+def token_ids(tokenizer: Preprocessor, pieces: Collection[str]) -> dict[str, list[int]]:
     """The ids of each piece of text by itself, with no special tokens around it."""
     if isinstance(tokenizer, Vocabulary):
         return {piece: [tokenizer.id_of(piece.strip())] for piece in pieces}
@@ -151,7 +149,9 @@ def token_ids(tokenizer: Tokenizer, pieces: Collection[str]) -> dict[str, list[i
     return dict(zip(pieces, ids, strict=True))
 
 
-def tokenize(tokenizer: Tokenizer, texts: Sequence[str], spans: list[Span], limit: float, **options: object) -> Tokens:
+def tokenize(
+    tokenizer: Preprocessor, texts: Sequence[str], spans: list[Span], limit: float, **options: object
+) -> Tokens:
     """Tokenise the texts, and match the tokens to the players' `spans`.
 
     More than `limit` tokens are refused, and never cut off. `options` go to a Hugging Face tokenizer.
@@ -184,7 +184,7 @@ def tokenize(tokenizer: Tokenizer, texts: Sequence[str], spans: list[Span], limi
     )
 
 
-def stand_in(tokenizer: Tokenizer, masking: str | None, defaults: Sequence[str]) -> tuple[int | None, str]:
+def replacement_token(tokenizer: Preprocessor, masking: str | None, defaults: Sequence[str]) -> tuple[int | None, str]:
     """The id of the token that replaces a removed one, or None for deletion, and a name for it.
 
     Without a `masking`, it is the first of the `defaults` that the tokenizer has a token for, or else deletion.

@@ -62,12 +62,12 @@ def find(texts: Sequence[str], unit: str = "words") -> list[Span]:
     return [Span(index, *match.span()) for index, text in enumerate(texts) for match in pattern.finditer(text)]
 
 
-def spell(texts: Sequence[str], spans: Iterable[Span]) -> list[str]:
+def span_texts(texts: Sequence[str], spans: Iterable[Span]) -> list[str]:
     """The characters in each span."""
     return [texts[span.text][span.start : span.end] for span in spans]
 
 
-def choose(texts: Sequence[str], players: str | Iterable[PlayerPick] | None) -> list[Span]:
+def choose_players(texts: Sequence[str], players: str | Iterable[PlayerPick] | None) -> list[Span]:
     """The spans that a user's `players=` asks for, in order: "words" (the default), "sentences", or a list of picks."""
     if players is None or isinstance(players, str):
         unit = players or "words"
@@ -81,7 +81,7 @@ def choose(texts: Sequence[str], players: str | Iterable[PlayerPick] | None) -> 
         raise ValueError("There are no players: the text has no words, or none were picked.")
     for first, second in pairwise(spans):
         if first.text == second.text and first.end > second.start:
-            raise ValueError(f"The players {format_names(spell(texts, [first, second]))} overlap.")
+            raise ValueError(f"The players {format_names(span_texts(texts, [first, second]))} overlap.")
     return spans
 
 
@@ -95,7 +95,7 @@ def _spans_of_pick(texts: Sequence[str], words: list[Span], pick: PlayerPick) ->
         index = check_int("The place of a word", pick, minimum=0, maximum=len(words) - 1)
         return [words[index]]
     if isinstance(pick, str):
-        spelled = spell(texts, words)
+        spelled = span_texts(texts, words)
         if pick not in spelled:
             raise unknown_name_error("word", pick, dict.fromkeys(spelled))
         return [span for span, word in zip(words, spelled, strict=True) if word == pick]

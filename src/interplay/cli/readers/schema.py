@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from interplay._utils.types import Model, ModelInput
-from interplay.adapters.tabular.columns import match
+from interplay.adapters.tabular.columns import match_columns
 from interplay.backends import estimators
 from interplay.cli.readers.categories import known_categories, match_categories
 from interplay.cli.readers.cells import CsvDialect, infer_types
@@ -50,12 +50,12 @@ def read_model_input(
 
 
 def _select_columns(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
-    indices = match(names, list(cells.columns), f"file {path}")
+    indices = match_columns(names, list(cells.columns), f"file {path}")
     return cells.iloc[:, indices].set_axis(names, axis=1)
 
 
 def _drop_columns(cells: pd.DataFrame, names: Sequence[str], n_features: int | None, path: Path) -> pd.DataFrame:
-    indices = match(names, list(cells.columns), f"file {path}")
+    indices = match_columns(names, list(cells.columns), f"file {path}")
     cells = cells.drop(columns=cells.columns[indices])
     if n_features and n_features != cells.shape[1]:
         raise ValueError(

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from interplay.adapters.tabular.columns import match, name_key
+from interplay.adapters.tabular.columns import match_columns, name_key
 from interplay.cli.readers.cells import CsvDialect
 
 _SEPARATORS = ",;\t|"
@@ -66,7 +66,7 @@ def read_texts(path: Path, column: str | None, encoding: str) -> list[str]:
     if column is None:
         return [line.strip() for line in _text(path, encoding).split("\n") if line.strip()]
     cells = read_cells(path, CsvDialect(encoding=encoding), [column])
-    return list(cells.iloc[:, match([column], list(cells.columns), f"file {path}")[0]].fillna("").astype(str))
+    return list(cells.iloc[:, match_columns([column], list(cells.columns), f"file {path}")[0]].fillna("").astype(str))
 
 
 def _text(path: Path, encoding: str) -> str:

@@ -17,7 +17,7 @@ from interplay.core.game import Game
 from interplay.core.subsets import Floats
 from interplay.methods.base import Method
 from interplay.methods.context import RunContext
-from interplay.methods.pruning import explanation_of
+from interplay.methods.pruning import pruned_explanation
 from interplay.results.explanation import Certificate, Explanation
 
 # The range of the option `gap`. Below it the bounds drown in rounding errors, and above it they certify little.
@@ -100,7 +100,7 @@ class Certified(Method[Explanation]):
         ends = np.cumsum([len(tables) for tables, _ in contributions])
         effects_by_game = np.split(all_effects, ends[:-1], axis=1)
         return [
-            explanation_of(
+            pruned_explanation(
                 game,
                 tables,
                 effects,

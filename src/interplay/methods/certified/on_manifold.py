@@ -17,7 +17,7 @@ from interplay.methods.context import RunContext
 # Each further player doubles every table, and more than doubles the solver's time.
 _MAX_PLAYERS = 14
 # With the original input's, that makes 64 tables in one linear program.
-MOST_PERTURBATIONS = 63
+MAX_PERTURBATIONS = 63
 
 # The model has jumped on a perturbed input if a score moves by this share of the original's range of scores.
 # Ordinary noise on real models stayed under 0.5.
@@ -72,7 +72,7 @@ class OnManifold(Certified):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_int("perturbations", self.perturbations, minimum=1, maximum=MOST_PERTURBATIONS)
+        check_int("perturbations", self.perturbations, minimum=1, maximum=MAX_PERTURBATIONS)
         check_int("top", self.top, minimum=1, maximum=self.perturbations + 1)
         check_float("rest", self.rest, minimum=0, maximum=1)
         check_float("tau", self.tau, minimum=0)

@@ -178,6 +178,9 @@ class Concise(Method[Explanation]):
             baseline=float(baseline),
             listed=Terms.ranked([term.members for term in listed], list(listed.values()), kinds=kinds),
             others=Effects.ranked([term.members for term in shared], list(shared.values())),
+            # There is no noise term, and no effect is dropped after the fit. Its misfit is the fidelity.
+            noise_bound=0.0,
+            tolerance=0.0,
         )
 
 

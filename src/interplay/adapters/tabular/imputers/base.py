@@ -27,7 +27,7 @@ class TableMasker(Masker):
 
 
 @dataclass(frozen=True)
-class BuiltIn(ABC):
+class RandomImputer(ABC):
     """The options of a built-in imputer that draws at random.
 
     Args:

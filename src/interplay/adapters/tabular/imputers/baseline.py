@@ -110,8 +110,8 @@ class _TowardMasker(TableMasker):
 
 def _has_no_valid_mean(background: Background) -> Masks:
     """Which columns hold codes: categories that are whole numbers, or that are part of a group, as one-hot ones are."""
-    group_sizes = np.bincount(background.owner)
-    in_group = group_sizes[background.owner] > 1
+    group_sizes = np.bincount(background.player_of_column)
+    in_group = group_sizes[background.player_of_column] > 1
     return background.discrete & (background.integer_valued | in_group)
 
 
@@ -121,8 +121,8 @@ def _typical_row(background: Background) -> Floats:
     takes_mode = _has_no_valid_mean(background)
     row = np.where(background.integer_valued, means.round(), means)
     # A player's columns take their most common combination, so that a one-hot code stays valid.
-    for player in np.unique(background.owner[takes_mode]):
-        columns = takes_mode & (background.owner == player)
+    for player in np.unique(background.player_of_column[takes_mode]):
+        columns = takes_mode & (background.player_of_column == player)
         combinations, counts = np.unique(background.sample[:, columns], axis=0, return_counts=True)
         row[columns] = combinations[counts.argmax()]
     return row

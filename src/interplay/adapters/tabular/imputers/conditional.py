@@ -10,7 +10,7 @@ from typing import final
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
 from interplay.adapters.tabular.imputers.gaussian import Copula, Gaussian
 from interplay.adapters.tabular.imputers.marginal import Marginal
 from interplay.adapters.tabular.imputers.neighbours import Neighbours
@@ -35,7 +35,7 @@ _MAX_DISTANCE = 5
 
 @final
 @dataclass(frozen=True)
-class Conditional(BuiltIn):
+class Conditional(RandomImputer):
     """Removed columns are drawn given the kept ones, by the imputer that suits the data. Pass it as `imputer=`.
 
     It is the one of `Trees`, `Neighbours`, `Copula`, `Gaussian` and `Marginal` with the least error on held-out
@@ -77,9 +77,9 @@ class Conditional(BuiltIn):
         masker.held_out_errors = {name: errors[name] for name in ranked}
         return masker
 
-    def _candidates(self, background: Background) -> dict[str, BuiltIn]:
+    def _candidates(self, background: Background) -> dict[str, RandomImputer]:
         """The imputers that can draw every kind of value that the background has. The first wins a tie."""
-        candidates: dict[str, BuiltIn] = {
+        candidates: dict[str, RandomImputer] = {
             "trees": Trees(self.draws),
             "neighbours": Neighbours(self.draws),
             "marginal": Marginal(self.draws),
@@ -96,7 +96,7 @@ def _test_masks(background: Background) -> Masks:
     """The columns that each test removes: those of some players alone, then those of random halves of them."""
     rng = np.random.default_rng(0)
     players = rng.permutation(len(background.players))[:_MAX_TESTED_PLAYERS]
-    columns_of_players = background.owner == players[:, None]
+    columns_of_players = background.player_of_column == players[:, None]
     halves = rng.random((_N_RANDOM_MASKS, len(players))) < 0.5
     columns_of_halves = halves @ columns_of_players
     return np.vstack([columns_of_players, columns_of_halves])

@@ -1,46 +1,80 @@
-"""Imputers that users write."""
+"""Imputers and maskers that users write. They see the row as the model does, and not its encoding as floats."""
 
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Hashable
+from functools import partial
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import TableMasker
-from interplay.core.imputed_game import call_seeds
-from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
+from interplay._utils.types import ModelInput
+from interplay.adapters.tabular.columns import Columns
+from interplay.core.masker import ConvertingMasker, Masker, SamplingMasker
+from interplay.core.subsets import Floats, Masks
+
+_DEFAULT_DRAWS = 100
 
 
 @runtime_checkable
 class Imputer(Protocol):
-    def sample(self, row: Any, removed: list[Any], draws: int, rng: np.random.Generator) -> Any:
-        """Independent draws of the `removed` columns given the rest of `row`, with shape (draws, len(removed)).
+    """Any object with this one method can be a table's `imputer=`.
 
-        `row` is one row as the model gets it. `removed` holds column names, or places for an array. All chance
-        must come from `rng`.
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> class Small:
+        ...     def sample(self, row, removed, draws, rng):
+        ...         return rng.uniform(0, 0.001, (draws, len(removed)))
+        >>> rows = np.array([[2.0, 4.0], [0.0, 1.0]])
+        >>> ip.tabular(lambda x: x.sum(axis=1), rows[0], rows, imputer=Small())([[True, False]]).round(2)
+        array([2.])
+    """
+
+    def sample(self, row: ModelInput, removed: list[Hashable], draws: int, rng: np.random.Generator) -> ModelInput:
+        """Draw the removed columns, given the others.
+
+        Args:
+            row: One row, as the model gets it.
+            removed: The removed columns' names or, for an array, their indices.
+            draws: How many independent draws to make.
+            rng: The source of all chance.
+
+        Returns:
+            An array or a frame of shape (draws, len(removed)).
         """
 
 
-class Custom(TableMasker):
-    conditional, n_samples = True, 100
+def from_imputer(imputer: Imputer, columns: Columns) -> Masker:
+    return SamplingMasker(imputer, _DEFAULT_DRAWS, partial(_sample, imputer, columns))
 
-    def __init__(self, imputer: Imputer, table: Background) -> None:
-        self._imputer, self._columns, self.name = imputer, table.columns, f"draws from {type(imputer).__name__}"
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return call_seeds(count, rng)
+def from_masker(masker: Masker, columns: Columns) -> Masker:
+    return ConvertingMasker(masker, partial(_fill, masker, columns))
 
-    def fill(self, row: Floats, removed: Masks, seeds: Floats) -> Floats:
-        out, given = np.empty(removed.shape), self._columns.decode(row[None].copy())
-        for rows, mask in runs_of_equal_masks(removed):
-            if not len(places := np.flatnonzero(mask).tolist()):
-                continue
-            seed, count = map(int, seeds[rows.start, :2])
-            names = list(self._columns.labels[places])
-            drawn = pd.DataFrame(self._imputer.sample(given, names, count, np.random.default_rng(seed)))
-            if drawn.shape != (count, len(places)):
-                raise ValueError(f"The imputer must return shape ({count}, {len(places)}), not {drawn.shape}.")
-            drawn = drawn[names] if self._columns.named and set(drawn.columns) == set(names) else drawn
-            for place, (_, values) in zip(places, drawn.items(), strict=True):
-                out[rows, place] = self._columns.encode(place, values)[seeds[rows, 2].astype(np.intp)]
-        return out
+
+def _sample(
+    imputer: Imputer, columns: Columns, row: Floats, removed: Masks, n_draws: int, rng: np.random.Generator
+) -> Floats:
+    encoded = np.zeros((n_draws, len(row)))
+    indices = np.flatnonzero(removed).tolist()
+    if not indices:
+        return encoded
+    labels = list(columns.labels[indices])
+    drawn = pd.DataFrame(imputer.sample(columns.decode(row[None].copy()), labels, n_draws, rng))
+    if drawn.shape != (n_draws, len(indices)):
+        raise ValueError(f"The imputer must return shape ({n_draws}, {len(indices)}), not {drawn.shape}.")
+    if columns.named and set(drawn.columns) == set(labels):
+        drawn = drawn[labels]
+    for column, (_, values) in zip(indices, drawn.items(), strict=True):
+        encoded[:, column] = columns.encode(column, values)
+    return encoded
+
+
+def _fill(masker: Masker, columns: Columns, row: Floats, removed: Masks, samples: Floats) -> Floats:
+    filled = columns.aligned(masker.fill(columns.decode(row[None].copy()), removed.copy(), samples), "masker's output")
+    if len(filled) != len(removed):
+        raise ValueError(f"The masker must return one row for each mask: {len(removed)}, not {len(filled)}.")
+    encoded = np.zeros(removed.shape)
+    for column in np.flatnonzero(removed.any(0)).tolist():
+        encoded[removed[:, column], column] = columns.encode(column, filled.iloc[removed[:, column], column])
+    return encoded

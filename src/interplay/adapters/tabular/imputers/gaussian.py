@@ -11,7 +11,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import transposed
-from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
 from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
 
 # The covariance has at least this variance in every direction, so that constant and duplicate columns can be
@@ -28,7 +28,7 @@ _MIN_CACHE_ENTRY_SIZE = 1024
 
 @final
 @dataclass(frozen=True)
-class Gaussian(BuiltIn):
+class Gaussian(RandomImputer):
     """Removed columns are drawn given the kept ones, from a Gaussian. Pass it as `imputer=`.
 
     All columns must hold numbers. Draws for a column of an integer dtype are rounded, and stay in its range.
@@ -55,7 +55,7 @@ class Gaussian(BuiltIn):
 
 @final
 @dataclass(frozen=True)
-class Copula(BuiltIn):
+class Copula(RandomImputer):
     """Removed columns are drawn given the kept ones, from a Gaussian copula. Pass it as `imputer=`.
 
     Only the dependence between columns is Gaussian, and every value drawn is one that its column has. All columns

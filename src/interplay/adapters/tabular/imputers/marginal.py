@@ -11,7 +11,7 @@ from typing import NamedTuple, final
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
 from interplay.core.subsets import Floats, Integers, Masks
 
 # Herding matches the distribution of a continuous column at these quantiles.
@@ -30,7 +30,7 @@ _MAX_HERDED_SAMPLES = 1000
 
 @final
 @dataclass(frozen=True)
-class Marginal(BuiltIn):
+class Marginal(RandomImputer):
     """Removed columns take their values from background rows, whatever the kept ones hold. Pass it as `imputer=`.
 
     Args:
@@ -50,7 +50,7 @@ class Marginal(BuiltIn):
 
     def fit(self, background: Background) -> TableMasker:
         """Make the masker for this background."""
-        return Rows(background, min(self.draws, len(background.rows)))
+        return MarginalMasker(background, min(self.draws, len(background.rows)))
 
 
 class _Events(NamedTuple):
@@ -68,7 +68,7 @@ class _Events(NamedTuple):
         return ((happens - self.frequencies) / stds).astype(np.float32)
 
 
-class Rows(TableMasker):
+class MarginalMasker(TableMasker):
     """The marginal masker. A sample is a background row, and is itself the stand-in under every mask."""
 
     def __init__(self, background: Background, n_samples: int) -> None:

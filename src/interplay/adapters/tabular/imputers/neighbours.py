@@ -10,7 +10,7 @@ import numpy as np
 
 from interplay._utils.validation import check_int
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
 from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
 
 # Every mask reads all rows × columns that are searched, so the background is thinned to this many values.
@@ -25,7 +25,7 @@ _MISMATCH = 2.0
 
 @final
 @dataclass(frozen=True)
-class Neighbours(BuiltIn):
+class Neighbours(RandomImputer):
     """Removed columns come together from a background row that is near in the kept columns. Pass it as `imputer=`.
 
     Args:
@@ -62,7 +62,7 @@ class _NeighboursMasker(TableMasker):
     conditional = True
 
     def __init__(self, background: Background, k: int | None, n_samples: int) -> None:
-        self._rows = background.shuffled(_MAX_SEARCHED_VALUES // len(background.owner))
+        self._rows = background.shuffled(_MAX_SEARCHED_VALUES // len(background.player_of_column))
         n_rows = len(self._rows)
         if k is None:
             k = max(int(_DEFAULT_K_PER_ROOT * n_rows**0.5), _MIN_DEFAULT_K)

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import BuiltIn, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
 from interplay.core.subsets import Floats, Integers, Masks
 
 # To bound the time of fitting, the trees see at most this many rows, and this many rows × columns.
@@ -38,7 +38,7 @@ _TINY = 1e-300
 
 @final
 @dataclass(frozen=True)
-class Trees(BuiltIn):
+class Trees(RandomImputer):
     """Removed columns are drawn from decision trees that predict them from the others. Pass it as `imputer=`.
 
     They are drawn one after another, each given the kept ones and those drawn before it. Columns may be of any type.
@@ -74,7 +74,7 @@ class _TreesMasker(TableMasker):
     def __init__(self, background: Background, n_samples: int) -> None:
         self.n_samples = n_samples
         self._discrete = background.discrete
-        self._rows = background.shuffled(min(_MAX_ROWS, _MAX_VALUES // len(background.owner)))
+        self._rows = background.shuffled(min(_MAX_ROWS, _MAX_VALUES // len(background.player_of_column)))
         # The key is the column to predict, followed by the columns that the tree may not split on.
         self._trees: dict[tuple[int, ...], _ColumnTree] = {}
 

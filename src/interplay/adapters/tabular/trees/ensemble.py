@@ -1,96 +1,111 @@
 """A tree ensemble over a table's players, checked against the real model."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
+from interplay.adapters.tabular.background import Background
+from interplay.adapters.tabular.row_model import RowModel
 from interplay.adapters.tabular.trees import kernels
 from interplay.adapters.tabular.trees.leaves import Leaves
-from interplay.adapters.tabular.trees.reading import UnsuitedError, read
+from interplay.adapters.tabular.trees.reading import UnsupportedTreesError, read
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers
 
-if TYPE_CHECKING:
-    from interplay.adapters.tabular.model import TabularModel
-
-_MOST_VALUES, _MOST_COUNTED = 1 << 26, 1 << 32  # numbers of the background; rows × leaves
-_CHECKED_ONCE, _CHECKED_EACH = 1024, 8  # masked rows
+# The background is thinned to at most this many numbers, and this many rows × leaves.
+_MAX_VALUES = 1 << 26
+_MAX_ROWS_TIMES_LEAVES = 1 << 32
+# The leaves must give the model's own outputs on this many masked rows, and on a few more for each row explained.
+_CHECKED_ONCE = 1024
+_CHECKED_FOR_EACH_ROW = 8
+_CHECK_TOLERANCE = 1e-5
+# MarginalMasker, besides those with a feature's extremes, on which a pipeline's steps are traced.
+_TRACED_ROWS = 32
 
 
 class Ensemble:
-    def __init__(self, setup: "TabularModel", background: Floats) -> None:
-        self._setup, self._owner = setup, setup.table.owner
-        self._nodes, self._values, self._numbers = read(setup.model)
-        width, leaves = self.features(background[:1]).shape[1], np.count_nonzero(self._nodes.left < 0)
-        most = min(_MOST_VALUES // width, _MOST_COUNTED // leaves)
+    """The trees of a model, and what a background comes to at their leaves.
+
+    A *feature* is a number that the splits test. A pipeline's steps may make several from one column.
+
+    Raises:
+        UnsupportedTreesError: If the leaves cannot give the model's outputs.
+    """
+
+    def __init__(self, model: RowModel, background: Background, rows: Floats) -> None:
+        self._model = model
+        self._background = background
+        self._nodes, self._node_values, self._encode_features = read(model.model)
+        n_features = self.features(rows[:1]).shape[1]
+        n_leaves = np.count_nonzero(self._nodes.left < 0)
+        max_rows = min(_MAX_VALUES // n_features, _MAX_ROWS_TIMES_LEAVES // n_leaves)
         rng = np.random.default_rng(0)
-        self._rows = (
-            background if len(background) <= most else background[rng.choice(len(background), most, replace=False)]
-        )
+        self._rows = rows if len(rows) <= max_rows else rows[rng.choice(len(rows), max_rows, replace=False)]
         self._features = self.features(self._rows)
-        self._feature_owner = self._feature_owners()
-        self._offset = setup.run(self._rows[:1]) - self._predict(self._features[:1])
+        self._player_of_feature = self._trace_features()
+        self._intercept = model.run(self._rows[:1]) - self._sum_of_leaves(self._features[:1])
         picks = rng.integers(len(self._rows), size=_CHECKED_ONCE)
-        self.check(self._rows[picks], self._features[picks], _CHECKED_ONCE)
-        self.leaves, self._scoring = (
-            Leaves(self._nodes, self._feature_owner, len(setup.table.players), self._features),
-            dict[Readout, tuple[Floats, float]](),
-        )
+        self._check(self._rows[picks], self._features[picks], _CHECKED_ONCE, model.run)
+        self.leaves = Leaves(self._nodes, self._player_of_feature, len(background.players), self._features)
+        self._leaf_scores: dict[Readout, tuple[Floats, float]] = {}
 
     def features(self, rows: Floats) -> Floats:
-        return self._numbers(self._setup.table.columns.decode(rows.copy()))
+        return self._encode_features(self._background.columns.decode(rows.copy()))
 
-    def _predict(self, features: Floats) -> Floats:
-        kernels.predict(
-            self._nodes,
-            self._values,
-            np.ascontiguousarray(features),
-            out := np.zeros((len(features), self._values.shape[1])),
-        )
-        return out
+    def check_row(self, row: Floats, features: Floats, run: Callable[[Floats], Floats]) -> None:
+        """Check the leaves on one row, which may hold values that the background does not."""
+        self._check(row, features, _CHECKED_FOR_EACH_ROW, run)
 
-    def _feature_owners(self) -> Integers:
-        """The player that each of the model's features comes from, found by changing one player at a time."""
-        if not self._setup.predictor.prepare and getattr(self._setup.model, "_preprocessor", None) is None:
-            return self._owner
-        explained = self._setup.table.columns.rows[:_CHECKED_ONCE]
-        rows, features = np.vstack([self._rows, explained]), np.vstack([self._features, self.features(explained)])
-        filled = np.nan_to_num(features, nan=-np.inf)
-        picks = np.unique(
-            [*filled.argmin(0), *filled.argmax(0), *range(min(len(rows), 32))]
-        )  # every feature varies on these
-        players = np.arange(len(self._setup.table.players))
-        swapped = np.where((self._owner == players[:, None])[:, None], rows[np.roll(picks, 1)], rows[picks])
-        changed = np.array(
-            [(np.nan_to_num(self.features(part), nan=-np.inf) != filled[picks]).any(0) for part in swapped]
-        )
-        if changed.sum(0).max() > 1:
-            raise UnsuitedError("a step of the pipeline mixes players")
-        return changed.argmax(0)
-
-    def check(self, rows: Floats, features: Floats, count: int = _CHECKED_EACH) -> None:
-        """Masked rows must get the model's own outputs. The first keeps every player."""
-        rng = np.random.default_rng(1)
-        masks, picks = (
-            rng.random((count, len(self._setup.table.players))) < 0.5,
-            rng.integers(len(self._rows), size=count),
-        )
-        masks[0] = True
-        run = self._setup.outputs if count == _CHECKED_EACH else self._setup.run
-        real = run(np.where(masks[:, self._owner], rows, self._rows[picks]))
-        ours = self._predict(np.where(masks[:, self._feature_owner], features, self._features[picks])) + self._offset
-        if real.shape != ours.shape or np.abs(real - ours).max() > 1e-5 * np.abs(real).max():
-            raise UnsuitedError("the leaves do not add up to the model's outputs")
-
-    def scoring(self, readout: Readout) -> tuple[Floats, float]:
-        """What each leaf adds to the score, and the score's constant."""
-        if readout not in self._scoring:
-            width = self._values.shape[1]
+    def leaf_scores(self, readout: Readout) -> tuple[Floats, float]:
+        """What each leaf adds to the score, and the score's constant. The readout must be linear in the outputs."""
+        if readout not in self._leaf_scores:
+            width = self._node_values.shape[1]
             trials = np.vstack([np.zeros(width), np.eye(width), np.random.default_rng(0).random((3, width))]) + 1
             scores = readout(trials)
             weights = scores[1 : width + 1] - scores[0]
             if not np.allclose(scores, scores[0] + (trials - 1) @ weights, rtol=0, atol=1e-9):
-                raise UnsuitedError(f"this {readout.scale} is no sum over the trees")
-            constant = scores[0] + (self._offset[0] - 1) @ weights
-            self._scoring[readout] = self._values[self.leaves.nodes] @ weights, float(constant)
-        return self._scoring[readout]
+                raise UnsupportedTreesError(f"this {readout.scale} is no sum over the trees")
+            constant = scores[0] + (self._intercept[0] - 1) @ weights
+            self._leaf_scores[readout] = self._node_values[self.leaves.leaf_nodes] @ weights, float(constant)
+        return self._leaf_scores[readout]
+
+    def _sum_of_leaves(self, features: Floats) -> Floats:
+        sums = np.zeros((len(features), self._node_values.shape[1]))
+        kernels.predict(self._nodes, self._node_values, np.ascontiguousarray(features), sums)
+        return sums
+
+    def _trace_features(self) -> Integers:
+        """The player that each feature comes from, found by changing one player at a time."""
+        player_of_column = self._background.player_of_column
+        has_steps = self._model.predictor.prepare or getattr(self._model.model, "_preprocessor", None) is not None
+        if not has_steps:
+            return player_of_column
+        explained = self._background.columns.rows[:_CHECKED_ONCE]
+        rows = np.vstack([self._rows, explained])
+        features = _comparable(np.vstack([self._features, self.features(explained)]))
+        # Every feature varies on the rows that hold its extremes.
+        picks = np.unique([*features.argmin(0), *features.argmax(0), *range(min(len(rows), _TRACED_ROWS))])
+        changed = []
+        for player in range(len(self._background.players)):
+            swapped = np.where(player_of_column == player, rows[np.roll(picks, 1)], rows[picks])
+            changed.append((_comparable(self.features(swapped)) != features[picks]).any(0))
+        if np.sum(changed, axis=0).max() > 1:
+            raise UnsupportedTreesError("a step of the pipeline mixes players")
+        return np.argmax(changed, axis=0)
+
+    def _check(self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats]) -> None:
+        """Masked rows must get the model's own outputs. The first keeps every player."""
+        rng = np.random.default_rng(1)
+        masks = rng.random((n_masks, len(self._background.players))) < 0.5
+        masks[0] = True
+        picks = rng.integers(len(self._rows), size=n_masks)
+        real = run(np.where(masks[:, self._background.player_of_column], rows, self._rows[picks]))
+        masked_features = np.where(masks[:, self._player_of_feature], features, self._features[picks])
+        ours = self._sum_of_leaves(masked_features) + self._intercept
+        if real.shape != ours.shape or np.abs(real - ours).max() > _CHECK_TOLERANCE * np.abs(real).max():
+            raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
+
+
+def _comparable(features: Floats) -> Floats:
+    """A missing value equals another."""
+    return np.nan_to_num(features, nan=-np.inf)

@@ -1,124 +1,185 @@
-"""The game of a row under a tree ensemble: from the leaves where they can give it, and else the ordinary one."""
+"""The game of a row under a tree ensemble: from the leaves where they can give it, and else from the model."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from interplay.adapters.tabular.trees.reading import UnsuitedError
-from interplay.core.game import Game
-from interplay.core.protocols import SampleOutputs
-from interplay.core.subsets import Floats, Integers, Masks, to_keys
+from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
+from interplay.adapters.tabular.trees.reading import UnsupportedTreesError
+from interplay.core.evaluator import Evaluator
+from interplay.core.facts import Facts
+from interplay.core.game import DEFAULT_BUDGET, Game
+from interplay.core.memory_cache import MemoryCache
+from interplay.core.protocols import Evaluation
+from interplay.core.readout import Readout
+from interplay.core.subsets import Floats, Masks, to_keys
 
 if TYPE_CHECKING:
-    from interplay.adapters.tabular.game import RowGame
     from interplay.adapters.tabular.trees.ensemble import Ensemble
 
-_CHEAP_TABLE, _LARGEST_TABLE = 16, 20
+# The whole table is computed for any mask up to the first number of players, and for many masks up to the second.
+_ALWAYS_TABLE_PLAYERS = 16
+_MAX_TABLE_PLAYERS = 20
+_MASKS_WORTH_A_TABLE = 256
 
 
-class TreeGame(Game):
-    """The route is chosen at first use, since PredDiff draws from the model itself and needs no leaves."""
+@dataclass(frozen=True, eq=False)
+class LazyEnsemble:
+    """Reads a model's trees when they are first needed, since Numba is slow to load and PredDiff needs no leaves."""
 
-    def __init__(self, ordinary: "RowGame") -> None:
-        self._ordinary, self.players = ordinary, ordinary.players
+    setup: TableSetup
+    background_rows: Floats
 
     @cached_property
-    def _chosen(self) -> Game:
-        ordinary = self._ordinary
-        try:
-            if isinstance(ensemble := ordinary.setup.ensemble, UnsuitedError):
-                raise UnsuitedError(str(ensemble))
-            game = _LeafGame(ordinary, ensemble)
-            ensemble.check(ordinary.row, game.features)
-        except UnsuitedError as reason:
-            ordinary.facts = replace(ordinary.facts, route=f"from the model, not its leaves, since {reason}")
-            return ordinary
-        return game
+    def value(self) -> "Ensemble | UnsupportedTreesError":
+        with _garbage_collection_paused():
+            from interplay.adapters.tabular.trees.ensemble import Ensemble
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("facts", "batch_size"):
-            raise AttributeError(name)
-        return getattr(self._chosen, name)
-
-    n_samples: Any = property(lambda self: self._chosen.n_samples)
-    default_budget: Any = property(lambda self: self._chosen.default_budget)
-    can_perturb: Any = property(lambda self: self._ordinary.can_perturb)
-
-    def evaluate(self, masks: Masks) -> tuple[Floats, Integers]:
-        return self._chosen.evaluate(masks)
-
-    def estimate_scores(self, masks: Masks, draws: int, rng: np.random.Generator) -> tuple[Floats, int]:
-        return self._chosen.estimate_scores(masks, draws, rng)
-
-    def table_rows(self) -> float:
-        return self._chosen.table_rows()
-
-    def shapley_values(self) -> tuple[Floats, float] | None:
-        return self._chosen.shapley_values() if isinstance(self._chosen, _LeafGame) else None
-
-    def pair_interactions(self) -> Floats:
-        return self._chosen.pair_interactions()
-
-    def perturbed(self, seed: int) -> Game:
-        return self._chosen.perturbed(seed)
-
-    def rerun(self, seed: int) -> Game:
-        return self._chosen.rerun(seed)
-
-    def identity(self) -> object:
-        return self._ordinary.identity()
-
-    def fingerprint(self) -> Floats:
-        return self._ordinary.fingerprint()
-
-    def shelved(self, shelf: Any) -> Game:
-        return TreeGame(self._ordinary.shelved(shelf))
-
-    def sample_outputs(self) -> SampleOutputs:
-        return self._ordinary.sample_outputs()
+            try:
+                return Ensemble(self.setup.model, self.setup.background, self.background_rows)
+            except UnsupportedTreesError as reason:
+                return reason
+            except Exception as error:  # Whatever Treelite cannot read, the model itself can still score.
+                return UnsupportedTreesError(f"the trees could not be read ({type(error).__name__})")
 
 
-class _LeafGame(Game):
-    def __init__(self, ordinary: "RowGame", ensemble: "Ensemble") -> None:
-        self._leaves, (self._values, self._constant) = ensemble.leaves, ensemble.scoring(ordinary.readout)
-        self.features = ensemble.features(ordinary.row[None])[0]
-        self._fails = self._leaves.fails(self.features)
-        masking = f"{self._leaves.rows:,} of {len(ordinary.setup.table.background):,} background rows (marginal)"
-        facts = replace(ordinary.facts, masking=masking, route="exact, from the trees' leaves")
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Loading Numba makes so many lasting objects that looking for garbage among them takes a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
-        def perturb(seed: int) -> Game:
-            return _LeafGame(ordinary.perturbed(seed), ensemble)  # type: ignore[arg-type]
 
-        super().__init__(
-            self,
-            ordinary.players,
-            perturb if ordinary.can_perturb else None,
-            facts=facts,
-            batch_size=1 << _LARGEST_TABLE,
-        )
+class RowCheck:
+    """Checks the leaves on a row once, for all its targets and perturbed copies."""
+
+    def __init__(self, ensemble: LazyEnsemble, adapter: RowAdapter) -> None:
+        self.ensemble = ensemble
+        self._adapter = adapter
+        self._has_passed = False
+
+    def require(self, ensemble: "Ensemble", features: Floats, adapter: RowAdapter) -> None:
+        """`features` are those of the row of `adapter`, which may be a perturbed one."""
+        if not self._has_passed:
+            row = self._adapter.row
+            if adapter is not self._adapter:
+                features = ensemble.features(row[None])[0]
+            ensemble.check_row(row, features, partial(adapter.setup.model.outputs, call=adapter.call))
+            self._has_passed = True
+
+
+class _LeafScores:
+    """One row's exact scores for one readout."""
+
+    def __init__(self, row_check: RowCheck, adapter: RowAdapter, readout: Readout) -> None:
+        ensemble = row_check.ensemble.value
+        if isinstance(ensemble, UnsupportedTreesError):
+            raise UnsupportedTreesError(str(ensemble))
+        self.leaves = ensemble.leaves
+        self._values, self._constant = ensemble.leaf_scores(readout)
+        features = ensemble.features(adapter.row[None])[0]
+        row_check.require(ensemble, features, adapter)
+        self._failed = self.leaves.failed_patterns(features)
+        self._memory = MemoryCache()
 
     @cached_property
     def _table(self) -> Floats:
-        return self._leaves.table(self._values, self._fails) + self._constant
+        return self.leaves.table(self._values, self._failed) + self._constant
 
-    def _evaluate(self, masks: Masks) -> tuple[Floats, int]:
-        if len(self.players) <= _LARGEST_TABLE and len(masks) > 256:
-            return self._table[to_keys(masks)], 0
-        return self._leaves.scores(self._values, self._fails, masks) + self._constant, 0
+    def scores(self, masks: Masks) -> Floats:
+        if masks.shape[1] <= _ALWAYS_TABLE_PLAYERS:
+            return self._table[to_keys(masks)]
+        return self._memory.get_or_compute_masks(masks, lambda new: [self._compute(new)[:, None]])[:, 0]
 
-    def evaluate(self, masks: Masks) -> tuple[Floats, Integers]:
-        if len(self.players) > _CHEAP_TABLE:
-            return super().evaluate(masks)
-        return self._table[to_keys(masks)], np.zeros(len(masks), np.int64)
-
-    def table_rows(self) -> float:
-        return 0
+    def _compute(self, masks: Masks) -> Floats:
+        if masks.shape[1] <= _MAX_TABLE_PLAYERS and len(masks) > _MASKS_WORTH_A_TABLE:
+            return self._table[to_keys(masks)]
+        return self.leaves.scores(self._values, self._failed, masks) + self._constant
 
     def shapley_values(self) -> tuple[Floats, float]:
-        values, empty = self._leaves.shapley(self._values, self._fails)
+        values, empty = self.leaves.shapley(self._values, self._failed)
         return values, empty + self._constant
 
     def pair_interactions(self) -> Floats:
-        return self._leaves.pairs(self._values, self._fails)
+        return self.leaves.pairs(self._values, self._failed)
+
+
+class TreeGame(RowGame):
+    """On the leaves a score needs no row of model input. Outputs for each sample always come from the model."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        readout: Readout,
+        rounding: float | None,
+        row_check: RowCheck,
+        original_output: Floats | None = None,
+    ) -> None:
+        super().__init__(evaluator, readout, rounding, original_output)
+        self._row_check = row_check
+
+    def _assemble(
+        self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
+    ) -> None:
+        super()._assemble(players, evaluator, readout, facts, can_perturb)
+        vars(self).pop("_route", None)  # A copy may have another readout.
+
+    @cached_property
+    def _route(self) -> _LeafScores | UnsupportedTreesError:
+        if self._readout.column is None:
+            return UnsupportedTreesError("no output is chosen")
+        try:
+            return _LeafScores(self._row_check, self._adapter, self._readout)
+        except UnsupportedTreesError as reason:
+            return reason
+
+    @property
+    def _is_on_leaves(self) -> bool:
+        return isinstance(self._route, _LeafScores)
+
+    @property
+    def facts(self) -> Facts:
+        if isinstance(self._route, UnsupportedTreesError):
+            return replace(self._facts, route=f"from the model, not its leaves, since {self._route}")
+        n_background = len(self._adapter.setup.background.rows)
+        masking = f"{self._route.leaves.n_background_rows:,} of {n_background:,} background rows (marginal)"
+        return replace(self._facts, masking=masking, route="exact, from the trees' leaves")
+
+    @property
+    def n_samples(self) -> int:
+        return 1 if self._is_on_leaves else super().n_samples
+
+    @property
+    def default_budget(self) -> float:
+        return DEFAULT_BUDGET if self._is_on_leaves else super().default_budget
+
+    def table_rows(self) -> float:
+        return 0 if self._is_on_leaves else super().table_rows()
+
+    def evaluate(self, masks: Masks) -> Evaluation:
+        if isinstance(self._route, UnsupportedTreesError):
+            return super().evaluate(masks)
+        return Evaluation(self._route.scores(masks), np.zeros(len(masks), np.int64))
+
+    def shapley_values(self) -> tuple[Floats, float] | None:
+        return self._route.shapley_values() if isinstance(self._route, _LeafScores) else None
+
+    def pair_interactions(self) -> Floats:
+        return cast(_LeafScores, self._route).pair_interactions()
+
+    def rerun(self, seed: int) -> Game:
+        return self.perturbed(seed) if self._is_on_leaves else super().rerun(seed)
+
+    def _on_other_input(self, evaluator: Evaluator) -> Game:
+        return TreeGame(evaluator, self._readout, self._facts.rounding, self._row_check)

@@ -47,11 +47,11 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
     """Whether a feature value takes the left branch of an inner node."""
     if value != value:  # NaN is a missing value.
         return bool(nodes.missing_left[node])
-    if nodes.sides_start[node] < 0:  # The split is numerical.
-        return bool(value <= nodes.cut[node])
+    if nodes.category_start[node] < 0:  # The split is numerical.
+        return bool(value <= nodes.threshold[node])
     # Entry 0 is for any category that the split does not list.
-    entry = int(value) + 1 if 0 <= value < nodes.sides_count[node] - 1 else 0
-    return bool(nodes.sides[nodes.sides_start[node] + entry])
+    entry = int(value) + 1 if 0 <= value < nodes.category_count[node] - 1 else 0
+    return bool(nodes.sides[nodes.category_start[node] + entry])
 
 
 @kernel
@@ -111,7 +111,7 @@ def predict(nodes: Nodes, values: Floats, rows: Floats, out: Floats) -> None:
 
 
 @kernel
-def count(nodes: Nodes, paths: Paths, columns: Floats, counts: Counts, stack: Patterns) -> None:
+def count_patterns(nodes: Nodes, paths: Paths, columns: Floats, counts: Counts, stack: Patterns) -> None:
     """At every leaf, add each background row in `columns` (features, rows) to the count of the pattern that it fails.
 
     `stack` has an entry for each node that waits to be visited: the pattern that every row fails on the way there.
@@ -140,9 +140,9 @@ def count(nodes: Nodes, paths: Paths, columns: Floats, counts: Counts, stack: Pa
         bit = np.uint16(1 << paths.slot[node])
         # A row that goes left fails this slot for the right child, and the other way round. Multiplying the bit by a
         # boolean avoids a branch.
-        if nodes.sides_start[node] < 0:
+        if nodes.category_start[node] < 0:
             # This is `goes_left` for a numerical split, in a form that the compiler can vectorise.
-            cut = nodes.cut[node]
+            cut = nodes.threshold[node]
             missing_left = nodes.missing_left[node]
             for row in range(n_rows):
                 is_left = (values[row] <= cut) | (missing_left & (values[row] != values[row]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from interplay._utils.progress import batches
 from interplay.adapters.tabular.trees import kernels
-from interplay.adapters.tabular.trees.reading import Nodes, UnsuitedError
+from interplay.adapters.tabular.trees.reading import Nodes, UnsupportedTreesError
 from interplay.core.subsets import Floats, Integers, Masks, orders, subset_sums
 
 # The most players that one path may test, because the kernels hold a pattern in 16 bits.
@@ -46,7 +46,7 @@ _PAIR_WEIGHTS = np.array([[[_pair_weight(b, f, k) for k in range(3)] for f in _P
 
 
 def _trace_paths(nodes: Nodes, owner: Integers) -> kernels.Paths:
-    """The paths to all leaves. Raises `UnsuitedError` if they have too many patterns to count."""
+    """The paths to all leaves. Raises `UnsupportedTreesError` if they have too many patterns to count."""
     n_nodes = len(nodes.left)
     is_inner = nodes.left >= 0
     player = owner[np.where(is_inner, nodes.feature, 0)]
@@ -58,7 +58,7 @@ def _trace_paths(nodes: Nodes, owner: Integers) -> kernels.Paths:
     leaves = order[~is_inner[order]]
     n_slots = (players_above[leaves] >= 0).sum(axis=1)
     if n_slots.max() > _MAX_SLOTS or (1 << n_slots).sum() > _MAX_PATTERNS:
-        raise UnsuitedError("the trees are too deep")
+        raise UnsupportedTreesError("the trees are too deep")
     starts = np.append(0, (1 << n_slots).cumsum())
     return kernels.Paths(order, depth, slot, player, leaves, players_above[leaves].astype(np.int64), starts)
 
@@ -71,19 +71,21 @@ class Leaves:
     of `fails` for the explained row. Their results are means over the background.
 
     Attributes:
-        nodes: The node of each leaf.
-        rows: The number of background rows.
+        leaf_nodes: The node of each leaf.
+        n_background_rows: The number of background rows.
     """
 
     def __init__(self, nodes: Nodes, owner: Integers, n: int, background: Floats) -> None:
         self._trees = nodes
         self._n_players = n
         self._paths = _trace_paths(nodes, owner)
-        self.nodes = self._paths.leaves
-        self.rows = len(background)
+        self.leaf_nodes = self._paths.leaves
+        self.n_background_rows = len(background)
         self._counts = np.zeros(self._paths.starts[-1], np.int32)
         for batch in batches(len(background), _BATCH_SIZE, "Counting the background"):
-            kernels.count(nodes, self._paths, np.ascontiguousarray(background[batch].T), self._counts, self._stack())
+            kernels.count_patterns(
+                nodes, self._paths, np.ascontiguousarray(background[batch].T), self._counts, self._stack()
+            )
 
     def _stack(self) -> kernels.Patterns:
         """Scratch space for a batch of patterns at each depth."""
@@ -96,11 +98,11 @@ class Leaves:
         kernels.sum_over_subsets(self._paths, counts)
         return counts
 
-    def fails(self, row: Floats) -> Integers:
+    def failed_patterns(self, row: Floats) -> Integers:
         """The pattern that a row of features fails at each leaf."""
         by_node = np.zeros(len(self._trees.left), np.int64)
         kernels.failed_patterns(self._trees, self._paths, row, by_node)
-        return by_node[self.nodes]
+        return by_node[self.leaf_nodes]
 
     def table(self, values: Floats, fails: Integers) -> Floats:
         """The scores of all 2**n masks."""
@@ -108,7 +110,7 @@ class Leaves:
         codes, signs = np.empty((2, 1 << _MAX_SLOTS), np.int64)
         kernels.dividends(self._paths, self._counts, values, fails, dividends, codes, signs)
         del codes, signs  # Freeing the scratch arrays now lowers the peak memory.
-        return subset_sums(dividends) / self.rows
+        return subset_sums(dividends) / self.n_background_rows
 
     def scores(self, values: Floats, fails: Integers, masks: Masks) -> Floats:
         """The score of each of the given masks."""
@@ -118,16 +120,16 @@ class Leaves:
             kernels.scores(
                 self._trees, self._paths, self._subset_counts, values, fails, kept, totals[batch], self._stack()
             )
-        return totals / self.rows
+        return totals / self.n_background_rows
 
     def shapley(self, values: Floats, fails: Integers) -> tuple[Floats, float]:
         """The Shapley values, and the score of the empty mask."""
         totals = np.zeros(self._n_players + 1)
         kernels.shapley(self._paths, self._counts, values, fails, _POPCOUNT, _SHAPLEY_WEIGHTS, totals)
-        return totals[:-1] / self.rows, float(totals[-1] / self.rows)
+        return totals[:-1] / self.n_background_rows, float(totals[-1] / self.n_background_rows)
 
     def pairs(self, values: Floats, fails: Integers) -> Floats:
         """The Shapley interaction index of every pair of players, as a symmetric matrix."""
         totals = np.zeros((self._n_players, self._n_players))
         kernels.pairs(self._paths, self._counts, values, fails, _POPCOUNT, _PAIR_WEIGHTS, totals)
-        return (totals + totals.T) / self.rows
+        return (totals + totals.T) / self.n_background_rows

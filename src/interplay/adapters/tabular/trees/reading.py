@@ -38,7 +38,7 @@ _CATEGORICAL_NODE = 2
 _FieldGetter: TypeAlias = Callable[[str], np.ndarray]
 
 
-class UnsuitedError(Exception):
+class UnsupportedTreesError(Exception):
     """Why a game cannot be scored from the model's leaves. The message completes a sentence that ends in "since"."""
 
 
@@ -50,10 +50,10 @@ class Nodes(NamedTuple):
         left: The left child, or −1 at a leaf.
         right: The right child, or −1 at a leaf.
         feature: The feature that the node tests.
-        cut: At a numerical split, a value goes left if it is at most this.
+        threshold: At a numerical split, a value goes left if it is at most this.
         missing_left: Whether a missing value goes left.
-        sides_start: Where a categorical split's entries in `sides` start, or −1 at any other node.
-        sides_count: How many entries it has there.
+        category_start: Where a categorical split's entries in `sides` start, or −1 at any other node.
+        category_count: How many entries it has there.
         sides: Whether a category goes left. Of a split's entries, entry c + 1 is for category c, and entry 0 is for
             all categories that have none.
     """
@@ -62,10 +62,10 @@ class Nodes(NamedTuple):
     left: Integers
     right: Integers
     feature: Integers
-    cut: Floats
+    threshold: Floats
     missing_left: Masks
-    sides_start: Integers
-    sides_count: Integers
+    category_start: Integers
+    category_count: Integers
     sides: Masks
 
 
@@ -86,7 +86,7 @@ class _FeatureEncoder:
     sparse_fill: float = 0.0
 
     def __call__(self, rows: ModelInput) -> Floats:
-        rows = estimators.through(self.steps, rows)
+        rows = estimators.apply_steps(self.steps, rows)
         if hasattr(rows, "tocoo"):
             rows = self._from_sparse(rows)
         elif isinstance(rows, pd.DataFrame) and not _has_plain_dtypes(rows):
@@ -128,7 +128,7 @@ def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
         to the features that the splits test.
 
     Raises:
-        UnsuitedError: If the model has no trees, or they are too large or of an unknown form.
+        UnsupportedTreesError: If the model has no trees, or they are too large or of an unknown form.
     """
     steps, estimator = estimators.split_pipeline(model)
     library = estimators.library(estimator)
@@ -153,7 +153,7 @@ def _import_xgboost(estimator: Model, steps: list[Model]) -> tuple["treelite.Mod
     description = json.loads(booster.save_raw("json"))
     gradient_booster = description["learner"]["gradient_booster"]
     if gradient_booster["name"] == "gblinear":
-        raise UnsuitedError("the model has no trees")
+        raise UnsupportedTreesError("the model has no trees")
     # Treelite cannot read the model's lists of categories, so the frame's are used. If they differ, the check of the
     # leaves against the model fails.
     gradient_booster.get("model", {}).pop("cats", None)
@@ -183,7 +183,7 @@ def _import_sklearn(estimator: Model, steps: list[Model]) -> tuple["treelite.Mod
     # Importing a large forest is slow, so its size is checked first.
     trees = np.array(getattr(ensemble, "estimators_", []), object).ravel()
     if sum(tree.tree_.node_count for tree in trees) > _MAX_NODES:
-        raise UnsuitedError("the trees are too large")
+        raise UnsupportedTreesError("the trees are too large")
     return treelite.sklearn.import_model(ensemble), _FeatureEncoder(steps, single_precision)
 
 
@@ -206,7 +206,7 @@ def _flatten(model: "treelite.Model") -> tuple[Nodes, Floats]:
     header = model.get_header_accessor()
     outputs_per_target = header.get_field("num_class")
     if len(outputs_per_target) > 1 or not model.num_tree:
-        raise UnsuitedError("the model has several targets, or no trees")
+        raise UnsupportedTreesError("the model has several targets, or no trees")
     n_outputs = int(outputs_per_target[0])
     output_of_tree = header.get_field("class_id")  # −1 for a tree that adds to all outputs
 
@@ -241,21 +241,21 @@ def _read_nodes(get_field: _FieldGetter, first_node: int, first_side: int) -> No
     numerical = (left >= 0) & ~categorical
     has_known_splits = np.isin(comparison[numerical], (_LESS_THAN, _AT_MOST)).all()
     if not has_known_splits or first_node + len(left) > _MAX_NODES:
-        raise UnsuitedError("the trees are too large, or split in another way")
+        raise UnsupportedTreesError("the trees are too large, or split in another way")
 
     # x < t is the same as x ≤ the float just below t.
     threshold = get_field("threshold").astype(float)
     cut = np.where(comparison == _LESS_THAN, np.nextafter(threshold, -np.inf), threshold)
-    sides_start, sides_count, sides = _read_categorical_splits(get_field, categorical, first_side)
+    category_start, category_count, sides = _read_categorical_splits(get_field, categorical, first_side)
     return Nodes(
         roots=np.array([first_node]),
         left=np.where(left < 0, -1, left + first_node),
         right=np.where(right < 0, -1, right + first_node),
         feature=get_field("split_index"),
-        cut=cut,
+        threshold=cut,
         missing_left=get_field("default_left") > 0,
-        sides_start=sides_start,
-        sides_count=sides_count,
+        category_start=category_start,
+        category_count=category_count,
         sides=sides,
     )
 
@@ -263,7 +263,7 @@ def _read_nodes(get_field: _FieldGetter, first_node: int, first_side: int) -> No
 def _read_categorical_splits(
     get_field: _FieldGetter, categorical: Masks, first_side: int
 ) -> tuple[Integers, Integers, Masks]:
-    """One tree's `sides_start`, `sides_count` and `sides`, as `Nodes` describes them."""
+    """One tree's `category_start`, `category_count` and `sides`, as `Nodes` describes them."""
     starts = np.full(len(categorical), -1)
     counts = np.full(len(categorical), -1)
     if not categorical.any():

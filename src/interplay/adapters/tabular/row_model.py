@@ -1,0 +1,73 @@
+"""A table's model as a function of rows that are encoded as floats."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from interplay._utils.types import Model, ModelInput, ScoreFunction
+from interplay.adapters.tabular.background import Background
+from interplay.adapters.tabular.columns import Columns
+from interplay.backends.estimators import Predictor, library
+from interplay.backends.torch import is_module
+from interplay.core.batching import FIRST_PAID_BATCH, Batcher
+from interplay.core.outputs import as_outputs
+from interplay.core.subsets import Floats
+
+# A batch has at most this many rows: fewer for a network, whose layers should stay in the processor's cache.
+_BATCH_ROWS = 32768
+_NETWORK_BATCH_ROWS = 8192
+_MAX_BATCH_VALUES = 1 << 22
+
+# Gives `model(rows)`, where the model takes up to a number of rows at once. `explain_many` passes one that merges
+# the calls of many rows' games.
+CallModel: TypeAlias = Callable[[Callable[[Floats], Floats], Floats, int], Floats]
+
+
+def call_directly(model: Callable[[Floats], Floats], rows: Floats, batch_size: int) -> Floats:
+    return model(rows)
+
+
+class RowModel:
+    """Decodes rows, calls the model, applies the user's `score`, and checks the outputs."""
+
+    def __init__(
+        self,
+        model: Model,
+        predictor: Predictor,
+        score: ScoreFunction | None,
+        background: Background,
+        batch_size: int | None,
+    ) -> None:
+        self.model = model
+        self.predictor = predictor
+        self.score = score
+        self._background = background
+        size = _NETWORK_BATCH_ROWS if is_module(model) else _BATCH_ROWS
+        size = min(size, _MAX_BATCH_VALUES // len(background.columns.names))
+        is_users_own = not is_module(model) and library(model) is None
+        self.batcher = Batcher(size, batch_size, FIRST_PAID_BATCH if is_users_own else None)
+
+    def outputs(self, rows: Floats, call: CallModel = call_directly) -> Floats:
+        """The outputs for one batch, which the model may write to."""
+        return call(self._outputs_of_encoded, rows, self.batcher.size)
+
+    def run(self, rows: Floats) -> Floats:
+        """The outputs for any number of rows, which stay as they are."""
+        return self.batcher.run(len(rows), lambda part: self.outputs(rows[part].copy()))
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        """The outputs for rows of the user's, which may hold values that the background does not."""
+        one_row = self._background.columns.decode(self._background.sample[:1].copy())
+        columns = Columns(one_row, inputs)
+
+        def work(part: slice) -> Floats:
+            rows = columns.rows[part]
+            return self._outputs_of_inputs(columns.decode(rows), len(rows))
+
+        return self.batcher.run(len(columns.rows), work)
+
+    def _outputs_of_encoded(self, rows: Floats) -> Floats:
+        return self._outputs_of_inputs(self._background.columns.decode(rows), len(rows))
+
+    def _outputs_of_inputs(self, inputs: ModelInput, n_rows: int) -> Floats:
+        outputs = self.predictor(inputs)
+        return as_outputs(outputs if self.score is None else self.score(outputs), n_rows)

@@ -1,0 +1,92 @@
+"""Measuring how an explanation changes on perturbed inputs."""
+
+from msgspec.structs import replace
+
+from interplay._utils.validation import check_int
+from interplay.analysis.stability import stability_metrics
+from interplay.api.arguments import check_game, check_method, with_provenance
+from interplay.api.explain import narrow
+from interplay.core.game import Game
+from interplay.methods.base import Method
+from interplay.methods.certified.on_manifold import OnManifold
+from interplay.methods.context import RunContext
+from interplay.methods.preddiff.method import PredDiff
+from interplay.methods.screening import Focus
+from interplay.methods.shapley.method import Shapley
+from interplay.results.analyses import Stability
+from interplay.results.explanation import Explanation
+from interplay.results.terms import Terms
+
+# Under the joint protocol, a method that solves no tables together explains this many perturbed inputs, as the paper's.
+_JOINT_INPUTS = 3
+_REFUSAL = "Stability takes an AND-OR method, and a game that can be perturbed."
+
+
+def stability(
+    game: Game,
+    method: Method[Explanation] | None = None,
+    *,
+    seed: int = 0,
+    reruns: int = 3,
+    focus: Focus = None,
+    pick: str = "relevant",
+) -> Stability:
+    """Measure how an explanation changes on perturbed inputs, under the paper's joint protocol and under reruns.
+
+    Under the joint protocol, `OnManifold` is compared with the tables that it solved together. Other methods explain
+    three perturbed inputs alone, with the same draws. A rerun also makes the draws anew.
+
+    Args:
+        game: One that can be perturbed.
+        method: An AND-OR method; by default `Concise()`.
+        seed: The seed of all random choices.
+        reruns: How many perturbed inputs are explained from scratch.
+        focus: Explain only this many players, or the players listed.
+        pick: How that many are picked: the most "relevant", or at "random".
+
+    Returns:
+        The explanation, with the figures of both protocols.
+
+    Example:
+        >>> import interplay as ip
+        >>> game = ip.Game.from_table([0, 1, 0, 4], perturbed=[[0, 1, 0, 4.1], [0, 0.9, 0, 4], [0, 1, 0, 3.9]])
+        >>> ip.stability(game, ip.Harsanyi()).rerun.ood_ratio
+        0.0
+    """
+    game = check_game(game)
+    chosen = check_method(method)
+    if not game.can_perturb or isinstance(chosen, PredDiff | Shapley):
+        raise ValueError(_REFUSAL)
+    context = RunContext(check_int("seed", seed, minimum=0), check_int("reruns", reruns, minimum=0) + _JOINT_INPUTS)
+    [game] = narrow([game], [context], chosen, focus, pick)
+    explanation = chosen.run(game, context)
+    if not isinstance(explanation, Explanation):
+        raise ValueError(_REFUSAL)
+
+    solves_together = isinstance(chosen, OnManifold)
+    n_seeds = reruns if solves_together else max(reruns, _JOINT_INPUTS)
+    drawn = [context.perturbation_seed(game) for _ in range(n_seeds)]
+    seeds = [each for each in drawn if each is not None]
+    # Where nothing is drawn at random, both protocols have the same games, which are explained once.
+    terms_of: dict[Game, Terms] = {}
+
+    def terms(copies: list[Game]) -> list[Terms]:
+        possible = [copy for copy in copies if chosen.can_rerun(copy)]
+        for copy in possible:
+            if copy not in terms_of:
+                terms_of[copy] = chosen.rerun_terms(copy, context)
+        return [terms_of[copy] for copy in possible]
+
+    if solves_together:
+        joint = stability_metrics(explanation, explanation.perturbed)
+    else:
+        joint = stability_metrics(explanation, terms([game.perturbed(each) for each in seeds[:_JOINT_INPUTS]]))
+    rerun = stability_metrics(explanation, terms([game.rerun(each) for each in seeds[:reruns]]))
+    explanation = replace(explanation, churn=None if rerun is None else rerun.ood_ratio)
+    return Stability(
+        players=game.players,
+        facts=game.facts,
+        explanation=with_provenance(explanation, chosen, seed, context),
+        joint=joint,
+        rerun=rerun,
+    )

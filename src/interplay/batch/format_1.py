@@ -1,0 +1,108 @@
+"""Going on with a run folder of format 1.
+
+It knew a model only by the first three inputs' predictions and baselines. Before such a folder is tied to a model's
+content, that model must therefore also give every stored prediction, which takes one row for each.
+"""
+
+import ast
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from interplay._utils.types import ModelInput
+from interplay.adapters.tabular.row_model import CallModel
+from interplay.api.arguments import recorded_options
+from interplay.batch.dynamic_batching import run_together
+from interplay.batch.identity import RunSettings
+from interplay.batch.inputs import Games
+from interplay.batch.store import Description, Store, scores_agree
+from interplay.core.game import Game
+from interplay.core.subsets import end_masks
+from interplay.results.result import Result
+
+_PROBED_INPUTS = 3
+
+
+def differences(
+    store: Store, stored: Description, games: Games, first_number: int, settings: RunSettings, is_vouched_for: bool
+) -> list[str]:
+    """In what a run differs from the stored one. A user's key vouches for the model's stored predictions."""
+    method = settings.method
+    same_inputs = (stored["count"], stored["first"], stored["inputs"]) == (len(games), first_number, _digest(games))
+    is_same = {
+        "method": stored["method"] == [type(method).__name__, recorded_options(method)],
+        "settings": _has_settings(stored["settings"], games, settings),
+        "inputs": same_inputs,
+    }
+    if all(is_same.values()):
+        is_same["model"] = _gives_probes(stored["probes"], games) and (
+            is_vouched_for or _gives_predictions(store, games, first_number)
+        )
+    return [name for name, same in is_same.items() if not same]
+
+
+def _as_text(options: Mapping[str, object]) -> dict[str, str]:
+    texts = {name: repr(value) for name, value in sorted(options.items()) if name != "batch_size"}
+    return {name: type(options[name]).__name__ if " at 0x" in text else text for name, text in texts.items()}
+
+
+def _has_settings(stored: str, games: Games, settings: RunSettings) -> bool:
+    """The folder has the `repr` of each option that was given. One that is left out counts as its default."""
+    of_explain = {"seed": settings.seed, "reruns": settings.reruns, "focus": settings.focus, "pick": settings.pick}
+    given = of_explain | _as_text(games.options)
+    if repr(given) == stored:
+        return True
+    try:
+        parsed = ast.literal_eval(stored)
+    except (ValueError, SyntaxError):
+        return False
+    defaults = _as_text(games.defaults)
+    return all(str((defaults | given).get(name)) == str((defaults | parsed).get(name)) for name in {*given, *parsed})
+
+
+def _digest(games: Games) -> str:
+    if games.background is None:
+        return str(joblib.hash([joblib.hash(_content(item)) for item in games.inputs]))
+    columns = games.background.columns
+    levels = [None if values is None else values.astype(str).tolist() for values in columns.levels]
+    return str(joblib.hash([columns.rows, columns.background, columns.names, levels]))
+
+
+def _content(item: ModelInput) -> object:
+    if isinstance(item, Game):
+        return item.players, repr(item.facts)
+    if isinstance(item, str | os.PathLike):
+        # Unlike Path.is_file, this takes a text that is too long to be a path.
+        return Path(item).read_bytes() if os.path.isfile(item) else str(item)  # noqa: PTH113
+    return np.asarray(item)
+
+
+def _gives_probes(stored: list[float | None], games: Games) -> bool:
+    expected: list[float] = []
+    found: list[float] = []
+    for index in range(min(len(games), _PROBED_INPUTS)):
+        ends = [score for score in stored[2 * index : 2 * index + 2] if score is not None]
+        if ends:  # Otherwise the input had failed.
+            game = games[index]
+            expected += ends
+            found += game(end_masks(len(game.players))).tolist()
+    return scores_agree(expected, found)
+
+
+def _gives_predictions(store: Store, games: Games, first_number: int) -> bool:
+    def prediction(number: int, result: Result, call: CallModel) -> float:
+        game = games.make(games.inputs[number - first_number], call)
+        # PredDiff's prediction is on a scale of its own, which says nothing against the model.
+        return game.prediction() if game.settings()["scale"] == result.facts.score else result.prediction
+
+    expected: list[float] = []
+    found: list[float] = []
+    for chunk in store.chunks():
+        results = store.results(chunk)
+        expected += [result.prediction for result in results.values()]
+        found += run_together([partial(prediction, *entry) for entry in results.items()])
+    return scores_agree(expected, found)

@@ -1,0 +1,116 @@
+"""Results as rows of the three tables that a run folder holds."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import pyarrow as pa
+
+from interplay.core.subsets import Members
+from interplay.results.estimates import Attribution, Relevance
+from interplay.results.explanation import Explanation
+from interplay.results.result import Result
+from interplay.results.terms import Effects
+
+Tables: TypeAlias = dict[str, pa.Table]
+
+_NAMES = pa.list_(pa.string())
+_SET_COLUMNS = [("input", pa.int64()), ("players", _NAMES), ("order", pa.int32()), ("effect", pa.float64())]
+_FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
+# In the order in which they are written.
+SCHEMAS = {
+    "terms": pa.schema(
+        [
+            *_SET_COLUMNS,
+            ("indices", pa.list_(pa.int32())),
+            ("kind", pa.string()),
+            ("low", pa.float64()),
+            ("high", pa.float64()),
+        ]
+    ),
+    "sets": pa.schema(_SET_COLUMNS),
+    "results": pa.schema(
+        [
+            ("input", pa.int64()),
+            ("error", pa.string()),
+            ("target", pa.string()),
+            *[(name, pa.float64()) for name in _FIGURES],
+            ("masks", pa.int64()),
+            ("calls", pa.int64()),
+            ("players", _NAMES),
+            ("values", _NAMES),
+            ("result", pa.large_binary()),
+        ]
+    ),
+}
+
+
+class Outcome(NamedTuple):
+    number: int  # of the input
+    result: Result | str  # or the text of its error
+
+
+class _TableBuilder:
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+        self._columns: dict[str, list[object]] = {name: [] for name in schema.names}
+
+    def extend(self, number: int, n_rows: int, **values: Sequence[object] | None) -> None:
+        """Add rows for one input. A column that is not given is null."""
+        values["input"] = [number] * n_rows
+        for name, column in self._columns.items():
+            column += values.get(name) or [None] * n_rows
+
+    def build(self) -> pa.Table:
+        return pa.table(self._columns, self._schema)
+
+
+def as_tables(outcomes: Iterable[Outcome]) -> Tables:
+    builders = {name: _TableBuilder(schema) for name, schema in SCHEMAS.items()}
+    for number, result in outcomes:
+        if isinstance(result, str):
+            builders["results"].extend(number, 1, error=[result])
+            continue
+        assert isinstance(result, Explanation | Attribution | Relevance)
+        _add_result(builders["results"], number, result)
+        _add_terms(builders["terms"], number, result)
+        _add_sets(builders["sets"], number, result)
+    return {name: builder.build() for name, builder in builders.items()}
+
+
+def _add_result(table: _TableBuilder, number: int, result: Result) -> None:
+    figures = {name: [getattr(result, name, None)] for name in (*_FIGURES, "masks", "calls", "players")}
+    facts = result.facts
+    table.extend(number, 1, target=[facts.target], values=[facts.values], result=[result.to_json().encode()], **figures)
+
+
+def _add_terms(table: _TableBuilder, number: int, result: Explanation | Attribution | Relevance) -> None:
+    def add(effects: Effects, **columns: Sequence[object] | None) -> None:
+        sets = effects.indices
+        names = _names(result, sets)
+        orders = list(map(len, sets))
+        table.extend(number, len(sets), players=names, order=orders, indices=sets, effect=effects.effects, **columns)
+
+    if isinstance(result, Explanation):
+        add(result.listed, kind=result.listed.kinds)
+        add(result.others, kind=["others"] * len(result.others))
+    else:
+        add(result.listed, low=result.listed.low, high=result.listed.high)
+
+
+def _add_sets(table: _TableBuilder, number: int, result: Explanation | Attribution | Relevance) -> None:
+    """Each player's total, and the joint effects of larger sets."""
+    sets: list[Members] = [(player,) for player in range(len(result.players))]
+    effects = result.player_totals().tolist()
+    joint = result.joint if isinstance(result, Explanation) else result.listed
+    for members, effect in zip(joint.indices, joint.effects, strict=True):
+        if len(members) > 1:
+            sets.append(members)
+            effects.append(effect)
+    names = _names(result, sets)
+    if result.facts.texts:  # Words are the same players wherever they stand.
+        names = [sorted(word.casefold() for word in words) for words in names]
+    table.extend(number, len(sets), players=names, order=list(map(len, sets)), effect=effects)
+
+
+def _names(result: Result, sets: Sequence[Members]) -> list[list[str]]:
+    return [[result.players[player] for player in members] for members in sets]

@@ -1,0 +1,148 @@
+"""A model and one input: the part of a game that differs from one kind of input to another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from interplay._utils.types import ModelInput, ModelOutput
+from interplay.core.masker import Masker
+from interplay.core.subsets import Floats, Integers, Masks
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of model input that an adapter is asked to build and run. `len(batch)` is their number.
+
+    Attributes:
+        kept: Shape (rows, players), True where a player keeps its own value.
+        masker: Where the stand-ins come from.
+        hidden: The players that the masker must not condition on: the removed ones, and any kept ones that are
+            drawn together with them.
+        samples: For each layer, the masker's sample for each row. There is one layer, unless PredDiff draws the
+            members of a set apart from each other.
+        layers: Shape (rows, players): the layer that each player is drawn from, if there are several.
+
+    Example:
+        >>> import numpy as np
+        >>> import interplay as ip
+        >>> class Zeros(ip.Masker):
+        ...     def fill(self, original, removed, samples):
+        ...         return np.zeros(removed.shape)
+        >>> kept = np.array([[True, False]])
+        >>> batch = ip.Batch(kept, Zeros(), hidden=~kept, samples=(np.zeros((1, 0)),))
+        >>> batch.masked(np.array([3.0, 4.0]))
+        array([[3., 0.]])
+    """
+
+    kept: Masks
+    masker: Masker
+    hidden: Masks
+    samples: tuple[Floats, ...]
+    layers: Integers | None = None
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def masked(self, original: np.ndarray) -> np.ndarray:
+        """One copy of the input for each row, with stand-ins for its removed players.
+
+        Args:
+            original: The input, with one player in each entry of its first axis.
+
+        Returns:
+            An array of shape (rows, *original.shape).
+        """
+
+        def broadcast(chosen: Masks) -> Masks:
+            return chosen.reshape(chosen.shape + (1,) * (original.ndim - 1))
+
+        shape = (len(self), *original.shape)
+        stand_ins = self.stand_ins(
+            lambda samples: check_stand_ins(self.masker.fill(original.copy(), self.hidden, samples), shape), broadcast
+        )
+        return np.where(broadcast(self.kept), original, stand_ins)
+
+    def stand_ins(
+        self,
+        fill: Callable[[Floats], ModelInput],
+        expand: Callable[[Masks], ModelInput],
+        where: Callable[[ModelInput, ModelInput, ModelInput], ModelInput] = np.where,
+    ) -> ModelInput:
+        """The stand-ins of all rows, each player's from its own layer. For inputs that `masked` does not suit.
+
+        Args:
+            fill: Makes stand-ins from one layer's samples.
+            expand: Turns a mask over players into one over the stand-ins.
+            where: `np.where`, or its counterpart for tensors.
+        """
+        stand_ins = fill(self.samples[0])
+        for layer, samples in enumerate(self.samples[1:], start=1):
+            stand_ins = where(expand(np.asarray(self.layers) == layer), fill(samples), stand_ins)
+        return stand_ins
+
+    def take(self, rows: Integers) -> "Batch":
+        """Some of the rows."""
+        samples = tuple(layer[rows] for layer in self.samples)
+        layers = None if self.layers is None else self.layers[rows]
+        return Batch(self.kept[rows], self.masker, self.hidden[rows], samples, layers)
+
+
+def check_stand_ins(stand_ins: ModelInput, shape: tuple[int, ...]) -> np.ndarray:
+    """What a user's masker returned, as an array of this shape."""
+    array = np.asarray(stand_ins)
+    if array.shape != shape:
+        raise ValueError(f"The masker must return one input for each mask: shape {shape}, not {array.shape}.")
+    return array
+
+
+class Identity(NamedTuple):
+    """All that decides an adapter's outputs besides the masks and the masker. Stored work is keyed by its content."""
+
+    model: object  # A user's `key=` takes the place of this.
+    setup: object  # What all inputs of a data set share, such as the background and the noise.
+    input: object
+
+
+class Adapter(ABC):
+    """A model and one input. Subclass it for a new kind of input, and make a game of it with `adapt`.
+
+    Keep the model in the attribute `model`. To make churn and `OnManifold` possible, add a method `perturbed(rng)`
+    that returns the adapter of a slightly changed input.
+
+    Example:
+        >>> import interplay as ip
+        >>> class Recipe(ip.Adapter):
+        ...     def __init__(self, model, ingredients):
+        ...         self.model = model
+        ...         self.ingredients = ingredients
+        ...
+        ...     def outputs(self, batch):
+        ...         return [self.model({x for x, on in zip(self.ingredients, kept) if on}) for kept in batch.kept]
+        >>> ingredients = ["tomato", "basil", "salt"]
+        >>> adapter = Recipe(lambda dish: 3.0 * ({"tomato", "basil"} <= dish), ingredients)
+        >>> ip.explain(ip.adapt(adapter, ingredients)).terms.players[0]
+        ('tomato', 'basil')
+    """
+
+    @abstractmethod
+    def outputs(self, batch: Batch) -> ModelOutput:
+        """Build the batch's inputs, and return the model's outputs with shape (rows,) or (rows, outputs)."""
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        """The model's outputs for other inputs of the user's. Only PredDiff's `calibration=` needs it."""
+        raise ValueError(f"{type(self).__name__} has no predict method to calibrate with. Pass temperature= instead.")
+
+    def identity(self) -> Identity:
+        """By default the attribute `model`, the adapter's class, and its other attributes."""
+        attributes = dict(vars(self))
+        return Identity(model=attributes.pop("model", None), setup=type(self), input=attributes)
+
+
+@runtime_checkable
+class SupportsNoise(Protocol):
+    """An adapter whose input can be perturbed."""
+
+    def perturbed(self, rng: np.random.Generator) -> Adapter: ...

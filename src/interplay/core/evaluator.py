@@ -1,0 +1,192 @@
+"""The only way to a model. It batches, counts and caches output vectors, and knows nothing of classes or scales."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from interplay._utils.types import ModelInput
+from interplay.core.adapter import Adapter, Batch
+from interplay.core.batching import Batcher, Pacer
+from interplay.core.disk_cache import DiskCache
+from interplay.core.masker import Masker
+from interplay.core.memory_cache import MemoryCache
+from interplay.core.outputs import as_outputs
+from interplay.core.subsets import Floats, Integers, Masks, to_keys
+
+# The outputs of a game with several samples that its targets share take at most about 1 GiB.
+MAX_SHARED_VALUES = 1 << 27
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of model input, each a pair of a mask and a sample. They are built only a batch at a time."""
+
+    masker: Masker
+    masks: Masks
+    samples: tuple[Floats, ...]  # For each layer, all samples.
+    mask_of_row: Integers
+    sample_of_row: Integers
+    # For each mask, as in `Batch`. By default the removed players are hidden, and there is one layer.
+    hidden: Masks | None = None
+    layers: Integers | None = None
+
+    def __len__(self) -> int:
+        return len(self.mask_of_row)
+
+    def take(self, rows: Integers) -> "Rows":
+        return replace(self, mask_of_row=self.mask_of_row[rows], sample_of_row=self.sample_of_row[rows])
+
+    def batch(self, rows: slice) -> Batch:
+        mask_of_row = self.mask_of_row[rows]
+        kept = self.masks.take(mask_of_row, 0)
+        hidden = ~kept if self.hidden is None else self.hidden.take(mask_of_row, 0)
+        samples = tuple(layer.take(self.sample_of_row[rows], 0) for layer in self.samples)
+        layers = None if self.layers is None else self.layers.take(mask_of_row, 0)
+        return Batch(kept, self.masker, hidden, samples, layers)
+
+
+def every_pair(n_masks: int, n_samples: int) -> tuple[Integers, Integers]:
+    """The mask and the sample of each row, when every mask gets every sample."""
+    return np.arange(n_masks).repeat(n_samples), np.tile(np.arange(n_samples), n_masks)
+
+
+class _RowMemory:
+    """The output of every row that was run, for the other targets of a game to read."""
+
+    def __init__(self) -> None:
+        self._cache = MemoryCache(MAX_SHARED_VALUES)
+        self._ids: dict[object, int] = {}
+
+    def get_or_compute(self, rows: Rows, compute: Callable[[Rows], Iterator[Floats]]) -> Floats:
+        hidden = ~rows.masks if rows.hidden is None else rows.hidden
+        mask_parts = [np.packbits(rows.masks, 1), np.packbits(hidden, 1)]
+        if rows.layers is not None:
+            mask_parts.append(rows.layers.astype(np.uint8))
+        mask_ids = self._ids_of(rows.masker, np.hstack(mask_parts))
+        sample_ids = self._ids_of(None, np.hstack(rows.samples))
+        keys = mask_ids[rows.mask_of_row] << 32 | sample_ids[rows.sample_of_row]
+        return self._cache.get_or_compute(keys, lambda missing: compute(rows.take(missing)))
+
+    def _ids_of(self, masker: Masker | None, items: np.ndarray) -> Integers:
+        """A small number for each row of `items`, which is the same whenever that row comes again."""
+        return np.array([self._ids.setdefault((id(masker), item.tobytes()), len(self._ids)) for item in items])
+
+
+@dataclass
+class _Counter:
+    n_rows: int = 0
+
+
+class Evaluator:
+    """Runs an adapter on masks and samples.
+
+    Where a game has one sample, the outputs of every mask stay in memory. Where it has several, there are too many
+    to keep unasked, so they stay only in a `sharing` copy. A copy `with_disk_cache` also keeps them in a file.
+
+    Attributes:
+        adapter: The model and the input.
+        masker: Where the game's stand-ins come from.
+        samples: The masker's samples that the game's scores average.
+        batcher: The size of a batch.
+    """
+
+    def __init__(self, adapter: Adapter, masker: Masker, samples: Floats, batcher: Batcher) -> None:
+        self.adapter = adapter
+        self.masker = masker
+        self.samples = samples
+        self.batcher = batcher
+        self._counter = _Counter()
+        self._mask_memory = MemoryCache()
+        self._row_memory: _RowMemory | None = None
+        self._disk_cache: DiskCache | None = None
+        self._pacer: Pacer | None = None
+        self._predicted: tuple[ModelInput, Floats] | None = None
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that the model was really run on, by this evaluator and by all that were made from it."""
+        return self._counter.n_rows
+
+    @property
+    def namespace(self) -> bytes | None:
+        """The digest under which a cache file holds the outputs, if one does."""
+        return None if self._disk_cache is None else self._disk_cache.namespace
+
+    def rows(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Rows:
+        """Rows with the game's own masker and samples."""
+        return Rows(self.masker, masks, (self.samples,), mask_of_row, sample_of_row)
+
+    def outputs(self, masks: Masks) -> Floats:
+        """The outputs (masks, width) of a game with one sample. No mask is run twice."""
+        return self._mask_memory.get_or_compute_masks(
+            masks, lambda new: self._stream(self.rows(new, *every_pair(len(new), 1)))
+        )
+
+    def remember(self, masks: Masks, outputs: Floats) -> None:
+        """Take in outputs for the first sample that are known already."""
+        self._mask_memory.put(to_keys(masks), outputs)
+
+    def run(self, rows: Rows, read: Callable[[Floats], Floats]) -> Floats:
+        """What `read` makes of the outputs of any rows. It may be applied a batch at a time, to save memory."""
+        if self._row_memory is not None:
+            return read(self._row_memory.get_or_compute(rows, self._stream))
+        return np.concatenate([read(outputs) for outputs in self._stream(rows)])
+
+    def run_uncached(self, rows: Rows) -> Floats:
+        """The outputs from the model itself, whatever the caches hold."""
+        return self.batcher.run(len(rows), lambda part: self._call_model(rows.batch(part)))
+
+    def predict(self, inputs: ModelInput) -> Floats:
+        """The outputs for other inputs of the user's. The targets of a game ask for the same ones, and share them."""
+        if self._predicted is None or self._predicted[0] is not inputs or self._row_memory is None:
+            self._predicted = inputs, self.adapter.predict(inputs)
+            self._counter.n_rows += len(self._predicted[1])
+        return self._predicted[1]
+
+    def sharing(self) -> "Evaluator":
+        """A copy that keeps all outputs in memory, so that several targets are read from the same calls."""
+        evaluator = copy.copy(self)
+        evaluator._row_memory = self._row_memory or _RowMemory()
+        return evaluator
+
+    def with_disk_cache(self, disk_cache: DiskCache) -> "Evaluator":
+        """A copy that reads and writes a file. Its memory starts empty, so that the file gets every output."""
+        evaluator = copy.copy(self)
+        evaluator._disk_cache = disk_cache
+        evaluator._pacer = self.batcher.pacer()
+        evaluator._mask_memory = MemoryCache()
+        return evaluator
+
+    def inheriting(self, parent: "Evaluator", kind: str, seed: int) -> "Evaluator":
+        """A copy that counts and caches as `parent` does, of whose input this one's is a perturbation."""
+        evaluator = copy.copy(self)
+        if parent._disk_cache is not None:
+            evaluator = self.with_disk_cache(parent._disk_cache.child(kind, seed))
+            evaluator._pacer = parent._pacer
+        if parent._row_memory is not None:
+            evaluator = evaluator.sharing()
+        evaluator._counter = parent._counter
+        return evaluator
+
+    def _stream(self, rows: Rows) -> Iterator[Floats]:
+        return self.batcher.stream(len(rows), lambda part: self._fetch(rows.batch(part)))
+
+    def _fetch(self, batch: Batch) -> Floats:
+        if self._disk_cache is None:
+            return self._call_model(batch)
+
+        def compute(missing: Integers) -> Iterator[Floats]:
+            return (self._pacer or self.batcher).stream(
+                len(missing), lambda part: self._call_model(batch.take(missing[part]))
+            )
+
+        # The identity of the game's own masker is part of the cache's namespace already.
+        other_masker = None if batch.masker is self.masker else batch.masker.identity()
+        return self._disk_cache.get_or_compute(batch, other_masker, compute)
+
+    def _call_model(self, batch: Batch) -> Floats:
+        outputs = as_outputs(self.adapter.outputs(batch), len(batch))
+        self._counter.n_rows += len(batch)
+        return outputs.copy()  # A model may write its next outputs into the same array.

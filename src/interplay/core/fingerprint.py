@@ -1,0 +1,109 @@
+"""A digest of an object's content, which is the same in every process.
+
+A pickle will not do for this. It names a function without its code, and holds addresses, padding bytes and sets in
+hash order. So the object is taken apart into a tree (see `content.py`), and the tree is hashed.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from interplay.core.content import Parts, UnknownContentError, parts_of
+from interplay.core.outside_access import watching_outside_access
+
+# An array of this many bytes is taken to be weights, which a call does not change, and is hashed only once.
+_LARGE_BYTES = 1 << 20
+_CHANGING = b"changes when called"
+
+
+@dataclass(eq=False, slots=True)
+class _Node:
+    label: bytes
+    children: dict[str, "_Node"] = field(default_factory=dict)
+
+
+def fingerprint(thing: object) -> str:
+    """The digest of plain data, such as settings and inputs. A part that has no known content counts as its type."""
+    tree = _Snapshot({}, strict=False).of(thing)
+    return _digest(tree, tree, {}).hex()
+
+
+def fingerprint_in_use(things: Sequence[object], call: Callable[[], object]) -> list[str]:
+    """The digests of a model and of what goes with it, without the state that calling the model changes.
+
+    A counter of calls, a log or a scratch buffer is no part of what a model computes. It is found by looking at the
+    content before and after one `call`.
+
+    Raises:
+        UnknownContentError: If the model holds a connection or the like, or the call reaches outside
+            the process.
+    """
+    large_arrays: dict[int, tuple[object, _Node]] = {}
+    before = list(map(_Snapshot(large_arrays, strict=True).of, things))
+    with watching_outside_access() as accesses:
+        call()
+    if accesses:
+        raise UnknownContentError(accesses[0])
+    after = list(map(_Snapshot(large_arrays, strict=True).of, things))
+    known: dict[tuple[_Node, _Node], bytes] = {}
+    return [_digest(first, second, known).hex() for first, second in zip(before, after, strict=True)]
+
+
+class _Snapshot:
+    """Takes objects apart. One that is met again is not taken apart again."""
+
+    def __init__(self, large_arrays: dict[int, tuple[object, _Node]], strict: bool) -> None:
+        self._large_arrays = large_arrays
+        self._strict = strict
+        self._finished = dict(large_arrays)  # Each entry holds its object, so that the id is not used again.
+        self._depth_of_open: dict[int, int] = {}
+
+    def of(self, thing: object) -> _Node:
+        try:
+            return self._visit(thing)
+        except RecursionError:
+            raise UnknownContentError("is nested too deeply") from None
+
+    def _visit(self, thing: object) -> _Node:
+        if id(thing) in self._finished:
+            return self._finished[id(thing)][1]
+        depth = len(self._depth_of_open)
+        if id(thing) in self._depth_of_open:
+            return _Node(b"cycle of %d" % (depth - self._depth_of_open[id(thing)]))
+        self._depth_of_open[id(thing)] = depth
+        parts = self._parts(thing)
+        label = hashlib.sha256(parts.label.encode(errors="surrogatepass") + b"\0")
+        if parts.data is not None:
+            label.update(np.ascontiguousarray(parts.data).reshape(-1).view(np.uint8).data)
+        children = [self._visit(child) for child in parts.children.values()]
+        if parts.is_unordered:
+            children.sort(key=lambda child: _digest(child, child, {}))
+        node = _Node(label.digest(), dict(zip(parts.children, children, strict=True)))
+        del self._depth_of_open[id(thing)]
+        self._finished[id(thing)] = thing, node
+        if parts.data is not None and parts.data.nbytes >= _LARGE_BYTES:
+            self._large_arrays[id(thing)] = thing, node
+        return node
+
+    def _parts(self, thing: object) -> Parts:
+        try:
+            return parts_of(thing)
+        except UnknownContentError:
+            if self._strict:
+                raise
+            return Parts(type(thing).__qualname__)
+
+
+def _digest(before: _Node, after: _Node, known: dict[tuple[_Node, _Node], bytes]) -> bytes:
+    """The digest of what two snapshots of an object have in common."""
+    if before.label != after.label:
+        return _CHANGING
+    if (before, after) not in known:
+        digest = hashlib.sha256(before.label)
+        for name, child in before.children.items():
+            if name in after.children:
+                digest.update(name.encode(errors="surrogatepass") + b"\0" + _digest(child, after.children[name], known))
+        known[before, after] = digest.digest()
+    return known[before, after]

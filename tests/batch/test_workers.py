@@ -1,0 +1,109 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import dask
+import distributed
+import psutil
+import pytest
+
+import interplay as ip
+from interplay.batch import workers
+from tests.batch.support import ROWS, games
+
+
+def test_processes_give_the_same_results(tmp_path, monkeypatch, expected):
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", 0)
+    assert list(ip.explain_many(games(), ip.Shapley("k-SII"), out=tmp_path)) == expected
+
+
+def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path, expected):
+    marker, home = tmp_path / "killed", os.getpid()
+
+    def model(x):
+        if os.getpid() != home and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return x[:, 0] * x[:, 1] + x[:, 2]
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        cluster.get_client() as client,
+    ):
+        run = ip.explain_many(
+            ip.tabular_many(model, ROWS, ROWS[:20]), ip.Shapley("k-SII"), out=tmp_path / "run", client=client
+        )
+    assert marker.exists()
+    assert list(run) == expected
+
+
+def test_a_chunk_that_kills_every_worker_is_recorded_and_the_rest_go_on(tmp_path):
+    def make(place):
+        return ip.Game(lambda masks: os._exit(1) if place == 1 else masks.sum(1), 2)
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        cluster.get_client() as client,
+        pytest.warns(UserWarning, match="ended every worker"),
+    ):
+        run = ip.explain_many([make(place) for place in range(5)], ip.Shapley(), out=tmp_path, client=client)
+    assert run.errors.index.tolist() == [1]
+    assert (len(run), run[0].prediction) == (5, 2)
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_a_row_that_kills_its_process_fails_alone(tmp_path, monkeypatch, expected):
+    home = os.getpid()
+
+    def model(x):
+        if os.getpid() != home and (x[:, 0] == ROWS[200, 0]).any():
+            os._exit(1)
+        return x[:, 0] * x[:, 1] + x[:, 2]
+
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", 0)
+    with pytest.warns(UserWarning, match="1 of 300 inputs failed"):
+        run = ip.explain_many(ip.tabular_many(model, ROWS, ROWS[:20]), ip.Shapley("k-SII"), out=tmp_path)
+    assert list(run) == expected[:200] + expected[201:]
+    assert run[201] == expected[201]
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_workers_end_with_their_parent(tmp_path):
+    script = f"""
+import os, pathlib, time, numpy as np, interplay as ip
+from interplay.batch import workers
+workers._SECONDS_WORTH_PROCESSES, home, rows = 0, os.getpid(), np.random.default_rng(0).normal(size=(300, 2))
+def model(x):
+    if os.getpid() != home:
+        pathlib.Path({str(tmp_path)!r}, "busy").touch()
+        time.sleep(600)
+    return x.sum(1)
+ip.explain_many(ip.tabular_many(model, rows, rows[:5]), ip.Shapley())
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "busy").exists():
+            time.sleep(0.05)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+
+    def is_alive(child):
+        try:
+            return child.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + 60
+    while any(map(is_alive, children)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    alive = list(filter(is_alive, children))
+    for child in alive:
+        child.kill()
+    assert len(children) >= 2
+    assert not alive
