@@ -9,6 +9,7 @@ import numpy as np
 
 import interplay as ip
 from benchmarks.measuring import Row, faster, peak_bytes, seconds, share
+from interplay.analysis.stability import stability_metrics
 from interplay.methods.certified.solver import Problem, solve
 
 _STEPS = 20_000

@@ -110,9 +110,12 @@ def _seconds(game: Game, n_masks: int, n_rows: int) -> float:
 def _time(game: Game, n_masks: int, rng: np.random.Generator) -> _Timing:
     masks = rng.integers(2, size=(n_masks, len(game.players)), dtype=np.bool_)
     context = RunContext(0)
+    n_rows_before = game.n_model_rows
     started = time.perf_counter()
     if game.n_samples > 1:
         context.estimate_scores(game, masks, game.n_samples, rng)
     else:
         context.score(game, masks)
-    return _Timing(max(context.n_rows, 1), time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    # Masks that the game remembers take no time. If it remembers all, the time is that of looking them up.
+    return _Timing(game.n_model_rows - n_rows_before or max(context.n_rows, 1), seconds)

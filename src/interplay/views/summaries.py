@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from interplay.results.analyses import Comparison, Faithfulness, Stability
+from interplay.results.analyses import Comparison, Faithfulness, Stability, StabilityMetrics
 from interplay.views import formatting
 
 _MAX_CHANGES = 12
