@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -43,9 +43,11 @@ def evaluating(module: "torch.nn.Module", gradients: bool = False) -> Iterator[N
     with torch.set_grad_enabled(gradients):
         # The lock is held throughout only if there is a mode to restore.
         with _switching_modes:
-            in_training = [part for part in module.modules() if part.training]
+            # A frozen module has no mode.
+            in_training = [part for part in module.modules() if getattr(part, "training", False)]
             if in_training:
-                module.eval()
+                with suppress(NotImplementedError):  # The mode of an exported program is part of its graph.
+                    module.eval()
                 try:
                     yield
                 finally:
@@ -56,12 +58,14 @@ def evaluating(module: "torch.nn.Module", gradients: bool = False) -> Iterator[N
 
 
 def placement(module: "torch.nn.Module") -> Placement:
-    """The device and the float type of a module."""
+    """The device and the float type of a module's inputs."""
     import torch
 
     tensors = (tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point())
     first = next(tensors, torch.zeros(0))
-    return {"device": first.device, "dtype": first.dtype}
+    # Offloaded weights are on the meta device. Their hooks move the inputs to where the weights are loaded.
+    device = torch.device("cpu") if first.is_meta else first.device
+    return {"device": device, "dtype": first.dtype}
 
 
 def rounding(model: Model, outputs: Floats) -> float | None:

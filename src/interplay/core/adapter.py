@@ -135,6 +135,10 @@ class Adapter(ABC):
         """The model's outputs for other inputs of the user's. Only PredDiff's `calibration=` needs it."""
         raise ValueError(f"{type(self).__name__} has no predict method to calibrate with. Pass temperature= instead.")
 
+    def route(self) -> str | None:
+        """How the outputs have been computed so far, where there is more than one way. Results print it."""
+        return None
+
     def identity(self) -> Identity:
         """By default the attribute `model`, the adapter's class, and its other attributes."""
         attributes = dict(vars(self))

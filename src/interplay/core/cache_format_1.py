@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree
 from interplay.core.disk_cache import Format1Keys
 from interplay.core.evaluator import Evaluator, every_pair
 from interplay.core.facts import Facts
+from interplay.core.readout import SCALES, Readout, with_both_classes
+from interplay.core.readout_choice import MAX_FLOOR, choose_readout
 from interplay.core.subsets import Floats, Masks
 
 # Keys are digests, so stored masks can only be found by trying those that methods score: near either end.
@@ -32,6 +35,20 @@ class Format1Identity(NamedTuple):
     summary: object  # The user's key, or the prediction to six digits. For a table, also the row and the means.
     probes: Floats | None  # The outputs for three masks; None with a key.
     is_bare: bool
+
+
+def facts_of_the_day(facts: Facts, readout: Readout) -> Facts:
+    """A game's facts under the defaults of format 1: the predicted class in log-odds, and one floor for all classes."""
+    request = readout.request
+    if request is None:
+        return facts
+    old = choose_readout(**request._asdict(), is_table=False)
+    scale = request.output or SCALES[old.returns][0]
+    floor = None
+    if old.returns in ("probabilities", "votes") and scale == "log-odds":
+        examples = with_both_classes(request.examples, old.returns)
+        floor = min(request.floor, MAX_FLOOR, float(examples[examples > 0].min(initial=1)) / 2)
+    return replace(facts, score=scale, target=old.name, floor=floor, probability=None)
 
 
 def adopt(

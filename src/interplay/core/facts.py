@@ -34,6 +34,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         imputer_errors: The error on held-out rows of each imputer that was tried, best first.
         rounding: The rounding in a score, from a model in half precision.
         route: How the scores were computed, where there is more than one way.
+        probability: The target's probability for the input, where the score is a margin and so does not tell it.
 
     Example:
         >>> import interplay as ip
@@ -59,3 +60,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     imputer_errors: dict[str, float] | None = None
     rounding: float | None = None
     route: str | None = None
+    probability: float | None = None

@@ -279,7 +279,8 @@ class Game:
         format_1 = None
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
-            format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, self.facts, identity)
+            facts = cache_format_1.facts_of_the_day(self.facts, self._readout)
+            format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, format_1))
         if digests.probes is not None and len(evaluator.samples) == 1:
             evaluator.remember(probe_masks(len(self.players)), digests.probes)

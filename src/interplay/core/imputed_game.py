@@ -19,7 +19,8 @@ from interplay.core.masker import Masker, NoStandIns
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import require_repeatable
 from interplay.core.protocols import Evaluation, SampleOutputs
-from interplay.core.readout import Readout, Returns, choose_readout
+from interplay.core.readout import Readout, Returns
+from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
 
 # Masks are scored in chunks of at most this many rows, and this many batches, so that their indices stay small.
@@ -71,6 +72,13 @@ class ImputedGame(Game):
     ) -> None:
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._mean_scores = MemoryCache()  # For each mask, its score and the rows that it needs.
+
+    @property
+    def facts(self) -> Facts:
+        route = self._evaluator.adapter.route() or self._facts.route
+        if not self._readout.hides_probability:
+            return replace(self._facts, route=route)
+        return replace(self._facts, route=route, probability=self._readout.probability(self.original_output()))
 
     @property
     def default_budget(self) -> float:

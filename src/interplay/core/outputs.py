@@ -1,8 +1,11 @@
 """Checks of what a model returns."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from interplay._utils.types import ModelOutput
+from interplay._utils.validation import format_names
 from interplay.core.subsets import Floats
 
 # Two calls on the same inputs may differ by this share of the outputs' size, and by this many units of rounding.
@@ -20,11 +23,33 @@ def as_real_array(values: ModelOutput) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
+def pick_output(outputs: ModelOutput) -> ModelOutput:
+    """Of a model's several outputs, the one named "logits", or the only one. A position says nothing."""
+    if isinstance(outputs, tuple) and hasattr(outputs, "_asdict"):
+        outputs = outputs._asdict()
+    if isinstance(outputs, Mapping):
+        if "logits" in outputs:
+            return outputs["logits"]
+        if len(outputs) == 1:
+            return next(iter(outputs.values()))
+        raise ValueError(
+            f"The model returns {format_names(outputs)}, and none is named 'logits'. Say what to explain, as in "
+            f"score=lambda out: out[{next(iter(outputs), 'name')!r}][:, 0], or wrap the model to return one of them."
+        )
+    if isinstance(outputs, tuple) and not all(isinstance(part, float | int | np.generic) for part in outputs):
+        if len(outputs) == 1:
+            return outputs[0]
+        raise ValueError(
+            f"The model returns a tuple of {len(outputs)} outputs without names. Say what to explain, as in "
+            "score=lambda out: out[1][:, 0], or wrap the model to return one of them."
+        )
+    # A frame has an attribute for each of its columns.
+    return outputs if hasattr(outputs, "shape") else getattr(outputs, "logits", outputs)
+
+
 def as_outputs(outputs: ModelOutput, n_rows: int) -> Floats:
     """What a model returned for `n_rows` inputs, as a finite matrix with one row for each."""
-    outputs = getattr(outputs, "logits", outputs)
-    if isinstance(outputs, tuple) and outputs and hasattr(outputs[0], "detach"):
-        outputs = outputs[0]
+    outputs = pick_output(outputs)
     try:
         array = as_real_array(outputs)
     except (TypeError, ValueError):

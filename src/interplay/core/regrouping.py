@@ -63,7 +63,11 @@ class _RegroupedGame(Game):
         self._inner = inner
         self._grouping = _Grouping(groups, len(inner.players))
         self._regrouped: dict[Game, Game] = {}
-        super().__init__(self, names, facts=self._grouping.facts(inner.facts))
+        super().__init__(self, names, facts=self.facts)
+
+    @property
+    def facts(self) -> Facts:
+        return self._grouping.facts(self._inner.facts)
 
     @property
     def n_samples(self) -> int:

@@ -81,14 +81,14 @@ def headline(result: Result, separator: str) -> str:
 
 
 def _probability(result: Result) -> float | None:
-    """The probability that the prediction stands for, if it stands for one. That of a contrast does not."""
+    """The target's probability, if it is known and is not the score itself. A contrast has none."""
     if " vs " in (result.facts.target or ""):
         return None
     if result.facts.score == "log-odds":
         return (1 + math.tanh(result.prediction / 2)) / 2  # This form of the sigmoid cannot overflow.
     if result.facts.score == "log₂ probability":
         return 2 ** min(result.prediction, 0)
-    return None
+    return result.facts.probability
 
 
 def _probability_text(probability: float) -> str:

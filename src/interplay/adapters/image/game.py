@@ -21,7 +21,8 @@ from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.outputs import require_repeatable
-from interplay.core.readout import Returns, choose_readout
+from interplay.core.readout import Returns
+from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats, Integers
 
 # A batch has about this many pixels, and at most this many pictures.

@@ -1,7 +1,8 @@
 """Games from a model and a row of a table."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,8 @@ from interplay.core.evaluator import Evaluator
 from interplay.core.game import Game, check_player_count
 from interplay.core.imputed_game import draw_samples
 from interplay.core.outputs import require_repeatable
-from interplay.core.readout import Readout, Returns, choose_readout
+from interplay.core.readout import Readout, Returns
+from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats
 
 # About this many background rows are run, to see what the model's outputs are.
@@ -52,7 +54,8 @@ def tabular(
         model: A scikit-learn, XGBoost or LightGBM model, a PyTorch module, or a function from rows to outputs.
         row: The row to explain.
         background: Rows like it, usually the training set. They say what a removed column could have been.
-        target: A class or an output, or a pair to contrast; by default the predicted class.
+        target: A class or an output, or a pair to contrast. By default it is the second of two classes, and the
+            predicted one of more. "predicted" always asks for the latter.
         output: The scale: "log-odds", "probability", "margin" or "prediction"; by default the one on which the
             model adds up.
         groups: For each name, the columns that form one player.
@@ -161,8 +164,11 @@ class TabularModel:
         if options.score is not None:
             return choose_readout(examples, options.target, output, "values")
         classes = predictor.classes if options.classes is None else options.classes
-        target = options.target
-        if target is None and predictor.decide is not None:
-            predicted = predictor.decide(self.setup.background.columns.decode(row[None].copy()))
-            target = np.asarray(classes, object)[predicted]
-        return choose_readout(examples, target, output, options.returns or predictor.returns, classes, predictor.floor)
+        returns = options.returns or predictor.returns
+        decide = None if predictor.decide is None else partial(self._predicted_class, predictor.decide, row)
+        return choose_readout(
+            examples, options.target, output, returns, classes, predictor.floor, is_table=True, decide=decide
+        )
+
+    def _predicted_class(self, decide: Callable[[ModelInput], int], row: Floats) -> int:
+        return decide(self.setup.background.columns.decode(row[None].copy()))

@@ -11,7 +11,8 @@ from interplay.adapters.text.text_model import FunctionTextModel, TextModel
 from interplay.backends import huggingface
 from interplay.backends.torch import is_module
 from interplay.core.game import Game
-from interplay.core.readout import Returns, choose_readout
+from interplay.core.readout import Returns
+from interplay.core.readout_choice import choose_readout
 
 if TYPE_CHECKING:
     import torch

@@ -151,10 +151,10 @@ class TreeGame(RowGame):
     @property
     def facts(self) -> Facts:
         if isinstance(self._route, UnsupportedTreesError):
-            return replace(self._facts, route=f"from the model, not its leaves, since {self._route}")
+            return replace(super().facts, route=f"from the model, not its leaves, since {self._route}")
         n_background = len(self._adapter.setup.background.rows)
         masking = f"{self._route.leaves.n_background_rows:,} of {n_background:,} background rows (marginal)"
-        return replace(self._facts, masking=masking, route="exact, from the trees' leaves")
+        return replace(super().facts, masking=masking, route="exact, from the trees' leaves")
 
     @property
     def n_samples(self) -> int:
