@@ -6,41 +6,24 @@ An input is one text or a pair of texts, so a `Span` also says which of them it 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
-import regex
 
 from interplay._utils.validation import check_choice, check_int, format_names, unknown_name_error
+from interplay.adapters.text.rewriting import Rewritten as Rewritten
+from interplay.adapters.text.rewriting import rewrite as rewrite
+from interplay.adapters.text.rewriting import rewrite_with_positions as rewrite_with_positions
+from interplay.adapters.text.segmentation import sentence_ranges, word_ranges
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers
 
-# A word wherever it occurs, a word's index, or the (start, end) of some characters of the first text.
+# A word wherever it occurs, a word's index, the (start, end) of some characters of the first text, or the
+# (text index, start, end) of some in either.
 PlayerPick: TypeAlias = str | int | Sequence[int]
 
 # Every mask makes a copy of the text, so a longer one is refused.
 _MAX_CHARACTERS = 200_000
-
-# A letter, digit, combining mark, underscore or zero-width non-joiner, in a script that puts spaces between words.
-_LETTER = r"[\p{L}\p{N}\p{M}_\u200c--\p{Han}\p{Hiragana}\p{Katakana}]"
-# Punctuation is not matched, and so stays as context.
-_WORD = regex.compile(
-    # An emoji, a flag or a Han character is a word by itself.
-    r"(?V1)(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|\p{Han})\X"
-    # So is a run of one kind of kana.
-    r"|\p{Hiragana}+|[\p{Katakana}ー]+"
-    # Letters hold together across an apostrophe or hyphen, and digits across the marks in 1,000.5 or 12:30.
-    rf"|{_LETTER}+(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTER}+)*"
-)
-_SENTENCE = regex.compile(
-    r"\S.*?(?:"
-    # A sentence ends with its marks and any closing quotes or brackets, if a space follows,
-    r"[.!?…]+[\"'’”)\]]*(?=\s|$)"
-    # or with full-width marks, which no space follows,
-    r"|[。！？]+"  # noqa: RUF001
-    # or at the end of its line.
-    r"|(?=\s*\n|\s*$))"
-)
 
 
 def as_texts(text: object) -> tuple[str, ...]:
@@ -58,8 +41,8 @@ def as_texts(text: object) -> tuple[str, ...]:
 
 def find(texts: Sequence[str], unit: str = "words") -> list[Span]:
     """The spans of all "words" or all "sentences", in order."""
-    pattern = _WORD if unit == "words" else _SENTENCE
-    return [Span(index, *match.span()) for index, text in enumerate(texts) for match in pattern.finditer(text)]
+    ranges = word_ranges if unit == "words" else sentence_ranges
+    return [Span(index, start, end) for index, text in enumerate(texts) for start, end in ranges(text)]
 
 
 def span_texts(texts: Sequence[str], spans: Iterable[Span]) -> list[str]:
@@ -99,10 +82,26 @@ def _spans_of_pick(texts: Sequence[str], words: list[Span], pick: PlayerPick) ->
         if pick not in spelled:
             raise unknown_name_error("word", pick, dict.fromkeys(spelled))
         return [span for span, word in zip(words, spelled, strict=True) if word == pick]
-    start, end = cast(Sequence[int], pick)
-    start = check_int("The start of a span", start, minimum=0, maximum=len(texts[0]) - 1)
-    end = check_int("The end of a span", end, minimum=start + 1, maximum=len(texts[0]))
-    return [Span(0, start, end)]
+    return [_checked_span(texts, pick)]
+
+
+def _checked_span(texts: Sequence[str], pick: object) -> Span:
+    if isinstance(pick, Span):
+        pick = (pick.text, pick.start, pick.end)
+    numbers = list(pick) if isinstance(pick, Iterable) else []
+    if len(numbers) not in (2, 3):
+        raise TypeError(f"A player is a word, its place, (start, end) or (text index, start, end), not {pick!r}.")
+    index, start, end = numbers if len(numbers) == 3 else [0, *numbers]
+    index = check_int("The text index of a span", index, minimum=0, maximum=len(texts) - 1)
+    length = len(texts[index])
+    if len(numbers) == 2 and len(texts) == 2 and check_int("The end of a span", end, minimum=1) > length:
+        raise ValueError(
+            f"The span ({start}, {end}) runs past the first text, which has {length} characters. "
+            "Give a span of the second text as (1, start, end)."
+        )
+    start = check_int("The start of a span", start, minimum=0, maximum=length - 1)
+    end = check_int("The end of a span", end, minimum=start + 1, maximum=length)
+    return Span(index, start, end)
 
 
 def assign_tokens(spans: list[Span], tokens: Sequence[Span | None]) -> tuple[list[Span], Integers]:
@@ -134,31 +133,3 @@ def assign_tokens(spans: list[Span], tokens: Sequence[Span | None]) -> tuple[lis
             merged.append(span)
     index_after_merging = np.cumsum(~joins_previous) - 1
     return merged, np.where(first_player < 0, -1, index_after_merging[first_player])
-
-
-def rewrite(texts: Sequence[str], spans: Sequence[Span], replacements: Sequence[str | None]) -> tuple[str, ...]:
-    """The texts with each span replaced by its string, or kept for None.
-
-    An empty string deletes the span, and one space with it: the one after it, or else the one before.
-    """
-    # The texts are rewritten from the back. Each is its untouched head, followed by its finished pieces in reverse.
-    head_ends = list(map(len, texts))
-    tails: list[list[str]] = [[] for _ in texts]
-    for span, replacement in zip(reversed(spans), reversed(replacements), strict=True):
-        if replacement is None:
-            continue
-        text = texts[span.text]
-        tail = tails[span.text]
-        after_span = text[span.end : head_ends[span.text]]
-        if after_span:
-            tail.append(after_span)
-        head_ends[span.text] = span.start
-        if replacement:
-            tail.append(replacement)
-        elif tail and tail[-1][0] == " ":
-            after_space = tail.pop()[1:]
-            if after_space:
-                tail.append(after_space)
-        elif text.endswith(" ", 0, span.start):
-            head_ends[span.text] -= 1
-    return tuple(text[:end] + "".join(reversed(tail)) for text, end, tail in zip(texts, head_ends, tails, strict=True))
