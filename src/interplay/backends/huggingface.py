@@ -1,30 +1,54 @@
 """Loading Hugging Face models, and reading from their configuration what their outputs are."""
 
 import os
-from collections.abc import Sequence
+import re
+import sys
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from interplay._utils.types import FilePath, Label, Model, Preprocessor
 from interplay._utils.validation import format_names, import_extra
+from interplay.backends.torch import is_module
 from interplay.core.readout import Returns
 
 
 class Task(NamedTuple):
-    """How Transformers loads the models of one task."""
+    """How Transformers loads the models of one task.
+
+    Attributes:
+        names: The pipeline tasks whose models will do, as the Hub names them.
+    """
 
     description: str
+    names: tuple[str, ...]
     auto_model: str
     auto_preprocessor: str = "AutoTokenizer"
     pipeline_attribute: str = "tokenizer"
     extra: str = "text"
 
 
-TEXT_CLASSIFICATION = Task("a text classifier", "AutoModelForSequenceClassification")
-CAUSAL_LM = Task("a causal language model", "AutoModelForCausalLM")
-MASKED_LM = Task("a masked language model", "AutoModelForMaskedLM")
+TEXT_CLASSIFICATION = Task("a text classifier", ("text-classification",), "AutoModelForSequenceClassification")
+CAUSAL_LM = Task("a causal language model", ("text-generation", "image-text-to-text"), "AutoModelForCausalLM")
+MASKED_LM = Task("a masked language model", ("fill-mask",), "AutoModelForMaskedLM")
 IMAGE_CLASSIFICATION = Task(
-    "an image classifier", "AutoModelForImageClassification", "AutoImageProcessor", "image_processor", "image"
+    "an image classifier",
+    ("image-classification",),
+    "AutoModelForImageClassification",
+    "AutoImageProcessor",
+    "image_processor",
+    "image",
 )
+
+# Transformers lists the classes of each task as MODEL_FOR_<KEY>_MAPPING_NAMES. The Hub names some tasks differently.
+_TASK_LIST = re.compile(r"MODEL_FOR_(\w+)_MAPPING_NAMES")
+_HUB_NAMES = {
+    "SEQUENCE_CLASSIFICATION": "text-classification",
+    "CAUSAL_LM": "text-generation",
+    "MASKED_LM": "fill-mask",
+    "SEQ_TO_SEQ_CAUSAL_LM": "text2text-generation",
+}
+# These lists hold models without a head, or with several. Only their weights can tell what they are good for.
+_LISTS_OF_NO_TASK = {"PRETRAINING", "TEXT_ENCODING", "IMAGE", "BACKBONE"}
 
 
 def is_name(model: object) -> bool:
@@ -32,26 +56,100 @@ def is_name(model: object) -> bool:
     return isinstance(model, str | os.PathLike)
 
 
+def unwrap(model: Model) -> Model:
+    """What PEFT, `torch.compile` and the parallel wrappers hold. Ask this about the model, but call the wrapper."""
+    while is_module(model):
+        if hasattr(type(model), "get_base_model"):
+            inner = model.get_base_model()
+        else:
+            inner = dict(model.named_children()).get("_orig_mod", without_parallelism(model))
+        if inner is model:
+            break
+        model = inner
+    return model
+
+
+def without_parallelism(model: Model) -> Model:
+    """The module in a `DataParallel` or a `DistributedDataParallel`, which computes the same in one thread."""
+    parallel = sys.modules["torch"].nn.parallel
+    return model.module if isinstance(model, parallel.DataParallel | parallel.DistributedDataParallel) else model
+
+
 def is_transformer(model: object) -> bool:
-    return hasattr(model, "config") and hasattr(model, "get_input_embeddings")
+    """Whether this is a model of Transformers, wrapped or not. Its configuration is `unwrap(model).config`."""
+    inner = unwrap(model)
+    return hasattr(inner, "config") and hasattr(inner, "get_input_embeddings")
+
+
+def is_pipeline(model: object) -> bool:
+    base = sys.modules.get("transformers.pipelines.base")
+    return base is not None and isinstance(model, base.Pipeline)
+
+
+def pipeline_task(pipeline: Model) -> str:
+    """A pipeline's task. Its class tells, as its attribute may be empty or an alias such as "sentiment-analysis"."""
+    tasks = {entry["impl"]: name for name, entry in sys.modules["transformers.pipelines"].SUPPORTED_TASKS.items()}
+    known = (tasks[parent] for parent in type(pipeline).__mro__ if parent in tasks)
+    return next(known, pipeline.task or type(pipeline).__name__)
+
+
+def tasks_of(architectures: Iterable[str]) -> list[str]:
+    """The tasks that Transformers lists these model classes under. There are none for a class that it does not know."""
+    from transformers.models.auto import modeling_auto
+
+    tasks = []
+    wanted = set(architectures)
+    for attribute, classes in vars(modeling_auto).items():
+        match = _TASK_LIST.fullmatch(attribute)
+        if match is None or match[1] in _LISTS_OF_NO_TASK:
+            continue
+        if any(wanted.intersection([names] if isinstance(names, str) else names) for names in classes.values()):
+            tasks.append(_HUB_NAMES.get(match[1], match[1].lower().replace("_", "-")))
+    return tasks
+
+
+def require_task(subject: str, found: Sequence[str], task: Task) -> None:
+    """Refuse a model or a pipeline that is known to be for other tasks."""
+    if found and not set(found) & set(task.names):
+        raise ValueError(
+            f"{subject} is for {' or '.join(found)}, and is not {task.description}. To explain a number that it gives, "
+            "pass a function that returns this number for each input."
+        )
 
 
 def load(model: Model, preprocessor: Preprocessor, task: Task) -> tuple[Model, Preprocessor]:
-    """A model and its tokenizer or image processor, from a name, a folder or a pipeline. Anything else is kept."""
+    """A model and its tokenizer or image processor, from a name, a folder or a pipeline. Anything else is kept.
+
+    A name or a pipeline for another task is refused.
+    """
     if is_name(model):
         own_preprocessor = model
         model = _load_weights(model, task)
-    elif is_transformer(getattr(model, "model", None)) and hasattr(model, task.pipeline_attribute):
+    elif is_pipeline(model):
+        require_task("The pipeline", [pipeline_task(model)], task)
         own_preprocessor = getattr(model, task.pipeline_attribute)
         model = model.model
     else:
         own_preprocessor = None
-    if preprocessor is None:
-        preprocessor = own_preprocessor
-    if is_name(preprocessor):
-        auto_class = getattr(import_extra("transformers", task.extra), task.auto_preprocessor)
-        preprocessor = auto_class.from_pretrained(os.fspath(preprocessor), trust_remote_code=False)
-    return model, preprocessor
+    return model, load_preprocessor(own_preprocessor if preprocessor is None else preprocessor, task)
+
+
+def load_preprocessor(preprocessor: Preprocessor, task: Task) -> Preprocessor:
+    """The tokenizer or image processor of a name or a folder. Anything else is kept."""
+    if not is_name(preprocessor):
+        return preprocessor
+    auto_class = getattr(import_extra("transformers", task.extra), task.auto_preprocessor)
+    return auto_class.from_pretrained(os.fspath(preprocessor), trust_remote_code=False)
+
+
+def saved_architectures(name: FilePath, task: Task) -> list[str]:
+    """The classes that a name's weights were saved from, as far as its configuration says."""
+    transformers = import_extra("transformers", task.extra)
+    try:
+        config, _ = transformers.PreTrainedConfig.get_config_dict(os.fspath(name))
+    except (OSError, ValueError):  # Loading the weights names the cause.
+        return []
+    return config.get("architectures") or []
 
 
 def _load_weights(name: FilePath, task: Task) -> Model:
@@ -59,6 +157,7 @@ def _load_weights(name: FilePath, task: Task) -> Model:
     transformers = import_extra("transformers", task.extra)
     torch = import_extra("torch", task.extra)
     name = os.fspath(name)
+    require_task(repr(name), tasks_of(saved_architectures(name, task)), task)
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
     try:
@@ -83,7 +182,7 @@ def describe_outputs(
     """What a classifier's outputs are, and their labels: as the user says, or else as its configuration does."""
     if not is_transformer(model):
         return returns, classes
-    config = model.config
+    config = unwrap(model).config
     if classes is None:
         classes = [config.id2label[index] for index in range(config.num_labels)]
     if returns is not None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text import words
 from interplay.adapters.text.game import example_outputs, word_game
@@ -80,9 +82,12 @@ def text(
         from interplay.adapters.text.network import Network
         from interplay.adapters.text.token_model import TokenModel
 
-        if huggingface.is_transformer(model) and getattr(model.config, "pad_token_id", 0) is None:
+        if (
+            huggingface.is_transformer(model)
+            and getattr(huggingface.unwrap(model).config.get_text_config(), "pad_token_id", None) is None
+        ):
             batch_size = 1  # A decoder refuses batches unless it knows a padding token.
-        network = Network(model, embedding)
+        network = Network(model, embedding, {"input_ids": np.zeros((1, 8), np.int64)})
         options = tokenizer_options or {}
         text_model = TokenModel(network, tokenizer, texts, spans, masking, noise, options, score, batch_size)
     elif callable(model):

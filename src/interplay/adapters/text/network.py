@@ -1,37 +1,82 @@
-"""Running a PyTorch text model on token ids, with noise on their embeddings."""
+"""Running a PyTorch text model on a tokenizer's outputs, with noise on the words' embeddings."""
 
-import inspect
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 import torch
 
 from interplay._utils.types import Model, ModelOutput, Preprocessor
+from interplay.adapters.text import signatures
+from interplay.adapters.text.signatures import IDS
 from interplay.backends import huggingface
 from interplay.backends.torch import evaluating, placement
 from interplay.core.subsets import Integers, Masks
 
 
-class Network:
-    """A Hugging Face model, a module that takes token ids, or one that takes the vectors of a separate `embedding`."""
+class NoiseError(ValueError):
+    """The model does not look its tokens up in a way that noise can be added to."""
 
-    def __init__(self, model: Model, embedding: torch.nn.Module | None = None) -> None:
+
+class Network:
+    """A Hugging Face model, a module that takes tokens, or one that takes the vectors of a separate `embedding`.
+
+    Args:
+        model: The user's, with any wrappers.
+        embedding: The words' table; by default the one that the model looks the tokens up in.
+        example: The tokenizer's outputs for some text. A model that is not from Transformers is tried on them.
+
+    Attributes:
+        embedding: The words' table, or None if there is none to add noise to.
+        config: The configuration of a Hugging Face model, or None.
+        arguments: The parameters of its forward method, inside any wrappers.
+    """
+
+    def __init__(
+        self, model: Model, embedding: torch.nn.Module | None = None, example: Mapping[str, Integers] | None = None
+    ) -> None:
         self.model = model
         self.is_transformer = huggingface.is_transformer(model)
-        self.embedding = _word_embedding(model) if embedding is None else embedding
-        self.device = placement(self.embedding)["device"]
-        self.arguments = set(inspect.signature(model.forward).parameters) if self.is_transformer else set()
-        self._takes_ids = any(part is self.embedding for part in model.modules())
+        self.config: Model = huggingface.unwrap(model).config if self.is_transformer else None
+        self._module = huggingface.without_parallelism(model)
+        self._transformers = (
+            [huggingface.unwrap(model)] if self.is_transformer else signatures.inner_transformers(model)
+        )
+        self._is_compiled = any(map(_is_compiled, model.modules()))
+        self._takes_ids = embedding is None or any(part is embedding for part in model.modules())
+        if self.is_transformer and not self._takes_ids:
+            raise ValueError("embedding= is no part of the model. Leave it out: a Hugging Face model knows its own.")
+        tables = _tables(model, self._transformers) if embedding is None else [embedding]
+        self.embedding: Model = tables[0] if tables else None
+        self.device = placement(tables[0] if tables else model)["device"]
+
+        signature = signatures.read_signature(model)
+        self.arguments = set(signature.names) if self.is_transformer else set()
+        self._call = signatures.call_by_name(signature)
+        if example is not None and not self.is_transformer:
+            with evaluating(model):
+                self._call = signatures.find_call(self._module, self._tensors(example))
+        if example is not None and len(tables) > 1:
+            self.embedding = self._table_of_words(tables, example)
 
     def max_tokens(self, tokenizer: Preprocessor) -> float:
         """The most tokens that the model takes."""
-        if not self.is_transformer:
+        if not self._transformers:
             return math.inf
-        limits = getattr(tokenizer, "model_max_length", 0), getattr(self.model.config, "max_position_embeddings", 0)
+        limits = [getattr(tokenizer, "model_max_length", 0), *map(_n_positions, self._transformers)]
         return min((limit for limit in limits if limit and limit > 0), default=math.inf)  # XLNet's limit is −1.
+
+    def takes_noise(self, example: Mapping[str, Integers]) -> bool:
+        """Whether noise reaches the embeddings of these inputs."""
+        if self.embedding is None:
+            return False
+        try:
+            self(example, torch.zeros(*example[IDS].shape, self.embedding.weight.shape[1]))
+        except NoiseError:
+            return False
+        return True
 
     def draw_noise(self, std: float, is_noisy: Masks, seeds: tuple[int, ...]) -> torch.Tensor:
         """A vector for each token, which is zero unless it `is_noisy`, and then a zero vector for each stand-in.
@@ -49,48 +94,102 @@ class Network:
         return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
 
     @contextmanager
-    def running(self, noise: torch.Tensor | None) -> Iterator[None]:
-        """Evaluation mode, with `noise` added to the first embeddings that this thread looks up."""
+    def running(self, noise: torch.Tensor | None, ids: torch.Tensor | None = None) -> Iterator[None]:
+        """Evaluation mode, with `noise` added where this thread first looks up the `ids`, or any tokens."""
         thread = threading.get_ident()
         pending = [] if noise is None else [noise]
 
-        def add_noise(module: torch.nn.Module, inputs: object, vectors: torch.Tensor) -> torch.Tensor | None:
+        def add_noise(module: Model, inputs: tuple[object, ...], vectors: torch.Tensor) -> torch.Tensor | None:
             if not pending or threading.get_ident() != thread:
                 return None
-            token_noise = pending.pop()
-            is_length_first = token_noise.shape != vectors.shape
-            return vectors + (token_noise.transpose(0, 1) if is_length_first else token_noise)
+            noisy = _with_noise(vectors, pending[0], inputs[0] if inputs else None, ids)
+            if noisy is not None:
+                pending.clear()
+            return noisy
 
-        hook = None if noise is None else self.embedding.register_forward_hook(add_noise)
-        try:
-            with evaluating(self.model):
-                yield
-        finally:
-            if hook is not None:
-                hook.remove()
+        with ExitStack() as stack:
+            stack.enter_context(evaluating(self.model))
+            if noise is not None:
+                stack.enter_context(self.embedding.register_forward_hook(add_noise))
+                if self._is_compiled:  # Compiled code ignores a hook that comes later.
+                    stack.enter_context(torch.compiler.set_stance("force_eager"))
+            yield
         if pending:
-            raise ValueError(
-                "The model never called its embedding, so noise cannot be added. Pass embedding= or noise=0."
+            raise NoiseError(
+                "The model never looked its tokens up in its embedding, so noise cannot be added. "
+                "Pass embedding= or noise=0."
             )
 
-    def __call__(self, ids: Integers, token_types: Integers | None, noise: torch.Tensor | None) -> ModelOutput:
-        tokens = self.tensor(ids)
-        with self.running(noise):
-            if not self.is_transformer:
-                return self.model(tokens if self._takes_ids else self.embedding(tokens))
-            options: dict[str, object] = {"attention_mask": torch.ones_like(tokens)}
-            if token_types is not None and "token_type_ids" in self.arguments:
-                options["token_type_ids"] = self.tensor(token_types)
+    def __call__(self, inputs: Mapping[str, Integers], noise: torch.Tensor | None = None) -> ModelOutput:
+        """The model's own output. It gets all of the tokenizer's `inputs`, of shape (rows, tokens), that it takes."""
+        with self.running(noise, None if noise is None else self.tensor(inputs[IDS])):
+            tensors: dict[str, Model] = self._tensors(inputs)
             if "use_cache" in self.arguments:  # A decoder would keep every layer's keys and values.
-                options["use_cache"] = False
-            return self.model(input_ids=tokens, **options)
+                tensors["use_cache"] = False
+            return self._call(self._module, tensors)
+
+    def _tensors(self, inputs: Mapping[str, Integers]) -> dict[str, torch.Tensor]:
+        tensors = {name: self.tensor(array) for name, array in inputs.items()}
+        tensors.setdefault("attention_mask", torch.ones_like(tensors[IDS]))
+        if not self._takes_ids:
+            tensors[IDS] = self.embedding(tensors[IDS])
+        return tensors
+
+    def _table_of_words(self, tables: list[Model], example: Mapping[str, Integers]) -> Model:
+        """Of several tables, such as those of words and of positions, the first that the tokens are looked up in."""
+        for table in tables:
+            self.embedding = table
+            if self.takes_noise(example):
+                return table
+        return None
 
 
-def _word_embedding(model: Model) -> torch.nn.Module:
-    if huggingface.is_transformer(model):
-        encoder = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
-        return encoder.get_input_embeddings()
-    tables = [part for part in model.modules() if isinstance(part, torch.nn.Embedding)]
-    if len(tables) != 1:
-        raise ValueError(f"The model holds {len(tables)} embedding tables. Pass the words' own as embedding=.")
-    return tables[0]
+def _is_compiled(module: Model) -> bool:
+    if isinstance(module, torch.jit.ScriptModule):
+        return False
+    wrapped = module, vars(module).get("forward"), vars(module).get("_compiled_call_impl")
+    return any(hasattr(each, "_torchdynamo_orig_callable") for each in wrapped)
+
+
+def _tables(model: Model, transformers: list[Model]) -> list[Model]:
+    """The tables that may hold the words' embeddings. TorchScript has none, as it takes no hooks."""
+    tables = [] if transformers else [part for part in model.modules() if isinstance(part, torch.nn.Embedding)]
+    for transformer in transformers:
+        is_encoder_decoder = getattr(transformer.config, "is_encoder_decoder", False)
+        with suppress(NotImplementedError):  # A model of characters may have no table.
+            tables.append((transformer.get_encoder() if is_encoder_decoder else transformer).get_input_embeddings())
+    return [table for table in tables if hasattr(table, "weight")]
+
+
+def _n_positions(transformer: Model) -> int:
+    """RoBERTa and its relatives count positions from after the padding token's id."""
+    n_positions = getattr(transformer.config.get_text_config(), "max_position_embeddings", None) or 0
+    embeddings = getattr(getattr(transformer, "base_model", None), "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    return (
+        n_positions if padding is None else min(n_positions, len(embeddings.position_embeddings.weight) - padding - 1)
+    )
+
+
+def _with_noise(
+    vectors: torch.Tensor, noise: torch.Tensor, looked_up: object, ids: torch.Tensor | None
+) -> torch.Tensor | None:
+    """The vectors with the noise of the `ids`, or None if they are those of other tokens.
+
+    A model may put the length first, and may pad the tokens or add its own on either side.
+    """
+    if vectors.ndim != noise.ndim or vectors.shape[-1] != noise.shape[-1]:
+        return None
+    n_rows, length, _ = noise.shape
+    for row_axis in 0, 1:
+        by_row = vectors.movedim(row_axis, 0)
+        if len(by_row) != n_rows:
+            continue
+        for start in range(by_row.shape[1] - length + 1):
+            window = slice(start, start + length)
+            can_compare = ids is not None and isinstance(looked_up, torch.Tensor)
+            if not can_compare or torch.equal(looked_up.movedim(row_axis, 0)[:, window].to(ids), ids):  # type: ignore[attr-defined, arg-type]
+                noisy = vectors.clone()
+                noisy.movedim(row_axis, 0)[:, window] += noise.to(vectors)
+                return noisy
+    return None

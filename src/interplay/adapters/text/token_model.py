@@ -84,7 +84,7 @@ class TokenModel(TextModel):
             spans = words.find(parts, "sentences")
             tokens = tokenize(self._tokenizer, parts, spans, self._max_tokens, **self._tokenizer_options)
             token_types = None if tokens.types is None else tokens.types[None]
-            outputs.append(self._read(self._network(tokens.ids[None], token_types, None), 1))
+            outputs.append(self._read(self._network(_inputs(tokens.ids[None], token_types)), 1))
         return np.concatenate(outputs)
 
     def identity(self) -> Identity:
@@ -125,4 +125,8 @@ class TokenModel(TextModel):
 
     def _forward(self, ids: Integers, places: Integers, noise: torch.Tensor | None) -> Floats:
         token_types = None if self._tokens.types is None else self._tokens.types[places]
-        return self._read(self._network(ids, token_types, self._token_noise(noise, places)), len(ids))
+        return self._read(self._network(_inputs(ids, token_types), self._token_noise(noise, places)), len(ids))
+
+
+def _inputs(ids: Integers, token_types: Integers | None) -> dict[str, Integers]:
+    return {"input_ids": ids} if token_types is None else {"input_ids": ids, "token_type_ids": token_types}
