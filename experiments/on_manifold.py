@@ -29,7 +29,7 @@ def _row_games(lab: Lab, column: str, robust: bool = False, attacked: bool = Fal
     model, split = _perceptron(lab, column, robust)
     rows, labels = (part[2000 * (not lab.toy) :][: lab.size(50, 2)] for part in (split.test, split.test_labels))
     rows = tables.attack(PERCEPTRONS[column][0], model, rows, labels) if attacked else rows
-    options = {"imputer": "shift", "noise": ip.Noise(0.05, plain=True)}
+    options = {"imputer": "shift", "noise": ip.Noise(0.05, plain=True), "returns": "logits", "output": "log-odds"}
     games = [
         ip.tabular(model, row, split.train, target=int(label), **options)
         for row, label in zip(rows, labels, strict=True)

@@ -56,7 +56,7 @@ def lstm_games(lab: Lab, name: str):
     model, vocabulary, accuracy = lab.once(f"{name} model", lambda: _trained(lab, name))
     frame = read(lab, name, "dev")
     chosen = frame[frame.words.str.len().between(10, 16)].sample(lab.size(20, 2), random_state=0)
-    options = {"tokenizer": vocabulary, "masking": "padding", "noise": 0.05}
+    options = {"tokenizer": vocabulary, "masking": "padding", "noise": 0.05, "output": "log-odds"}
     return [ip.text(model, " ".join(row.words), target=row.label, **options) for row in chosen.itertuples()], accuracy
 
 

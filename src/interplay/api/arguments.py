@@ -47,7 +47,7 @@ def planned_cost(game: Game, method: Method[Result], reruns: int, focus: Focus, 
     It scores nothing, and raises what the method would refuse.
     """
     n_screening = n_screening_masks(game, focus, pick)
-    narrowed = pick_without_screening(game, focus, np.random.default_rng(0))
+    narrowed = pick_without_screening(game, focus, np.random.default_rng(0), method.named_players())
     n_reruns = int(min(check_reruns(reruns, game), game.max_perturbations))
     cost = method.cost(narrowed, n_reruns, n_screening)
     if cost is None:

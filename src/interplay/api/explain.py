@@ -155,7 +155,7 @@ def narrow(
     """Apply the focus. What the method would refuse is refused before screening is paid for."""
     if n_screening_masks(games[0], focus, pick):
         planned_cost(games[0], method, contexts[0].n_reruns, focus, pick)
-    return apply_focus(games, contexts, focus, pick)
+    return apply_focus(games, contexts, focus, pick, method.named_players())
 
 
 def _churn(explanation: Explanation, game: Game, method: Method[Result], context: RunContext) -> float | None:

@@ -11,7 +11,7 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.adapters.tabular.row_model import CallModel
 from interplay.api.arguments import check_method, planned_cost
 from interplay.api.explain import explain
-from interplay.batch import workers
+from interplay.batch import format_1, workers
 from interplay.batch.dynamic_batching import run_together
 from interplay.batch.identity import FirstGame, RunSettings, find_first_game
 from interplay.batch.inputs import Games, as_games
@@ -128,6 +128,7 @@ def _explain_into(
     client: "distributed.Client | None",
     parallel: bool,
 ) -> Run:
+    games = format_1.with_defaults_of(store, games)
     found = find_first_game(games, None if key is None else check_key(key))
     if isinstance(found, FirstGame):
         _refuse_what_all_inputs_would(games, found.game, settings)

@@ -6,7 +6,8 @@ content, that model must therefore also give every stored prediction, which take
 
 import ast
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,16 +16,31 @@ import numpy as np
 
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.row_model import CallModel
-from interplay.api.arguments import recorded_options
+from interplay.api.arguments import check_game, recorded_options
 from interplay.batch.dynamic_batching import run_together
 from interplay.batch.identity import RunSettings
 from interplay.batch.inputs import Games
 from interplay.batch.store import Description, Store, scores_agree
-from interplay.core.game import Game
+from interplay.core.game import Game, with_format_1_defaults
 from interplay.core.subsets import end_masks
 from interplay.results.result import Result
 
 _PROBED_INPUTS = 3
+
+
+def with_defaults_of(store: Store, games: Games) -> Games:
+    """A run that began in format 1 keeps that format's default target and scale, so that its results are not mixed."""
+    if not store.finished_inputs() or not began_in_format_1(store.description()):
+        return games
+    return replace(games, make=partial(_make_with_old_defaults, games.make))
+
+
+def began_in_format_1(description: Description) -> bool:
+    return bool(description.get("first_version", description["version"]) == 1)
+
+
+def _make_with_old_defaults(make: Callable[[ModelInput, CallModel], Game], item: ModelInput, call: CallModel) -> Game:
+    return with_format_1_defaults(check_game(make(item, call)))
 
 
 def differences(

@@ -35,7 +35,7 @@ def claim(
             message += f" If the model still gives the same outputs, go on with key={stored['model']!r} (or --key)."
         raise ValueError(message)
     if stored["version"] == 1:
-        store.describe(_description(games, first_number, settings, identity))
+        store.describe(_description(games, first_number, settings, identity) | {"first_version": 1})
     return finished
 
 

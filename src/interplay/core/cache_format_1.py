@@ -5,12 +5,12 @@ A game therefore takes its outputs over only after a spot check, and from then o
 The facts hold display text. The files in `tests/saved/format_1` fail if a rewording would orphan their keys.
 """
 
+from dataclasses import replace
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree
 from interplay.core.disk_cache import Format1Keys
@@ -37,18 +37,19 @@ class Format1Identity(NamedTuple):
     is_bare: bool
 
 
-def facts_of_the_day(facts: Facts, readout: Readout) -> Facts:
-    """A game's facts under the defaults of format 1: the predicted class in log-odds, and one floor for all classes."""
+def readout_of_the_day(readout: Readout) -> Readout:
+    """A readout under the defaults of format 1: the predicted class in log-odds, and one floor for all classes."""
     request = readout.request
     if request is None:
-        return facts
+        return readout
     old = choose_readout(**request._asdict(), is_table=False)
     scale = request.output or SCALES[old.returns][0]
-    floor = None
+    floors: tuple[float, ...] = ()
     if old.returns in ("probabilities", "votes") and scale == "log-odds":
         examples = with_both_classes(request.examples, old.returns)
-        floor = min(request.floor, MAX_FLOOR, float(examples[examples > 0].min(initial=1)) / 2)
-    return replace(facts, score=scale, target=old.name, floor=floor, probability=None)
+        smallest = float(examples[examples > 0].min(initial=1))
+        floors = (min(request.floor, MAX_FLOOR, smallest / 2),) * examples.shape[1]
+    return replace(old, scale=scale, floors=floors)
 
 
 def adopt(

@@ -279,7 +279,7 @@ class Game:
         format_1 = None
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
-            facts = cache_format_1.facts_of_the_day(self.facts, self._readout)
+            facts = replace(with_format_1_defaults(self).facts, probability=None)
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, format_1))
         if digests.probes is not None and len(evaluator.samples) == 1:
@@ -302,6 +302,14 @@ class Game:
         if probes is None:
             return Format1Identity(key, None, is_bare=True)
         return Format1Identity(f"{probes[0, 0]:.6g}", probes.ravel(), is_bare=True)
+
+
+def with_format_1_defaults(game: Game) -> Game:
+    """The game with the target and the scale that the same options gave when format 1 was written."""
+    readout = cache_format_1.readout_of_the_day(game._readout)
+    if readout is game._readout or game._parent is not None:
+        return game
+    return game._copy(game._evaluator, readout)
 
 
 def identify_games(game: Game, others: Sequence[Game], key: str | None) -> Digests:

@@ -56,20 +56,14 @@ class ImputedGame(Game):
         original_output: Floats | None = None,
     ) -> None:
         masker = evaluator.masker
-        facts = replace(
-            facts,
-            score=readout.scale,
-            target=readout.name,
-            floor=readout.floor,
-            masking=masker.name,
-            imputer_errors=masker.held_out_errors,
-        )
+        facts = replace(facts, masking=masker.name, imputer_errors=masker.held_out_errors)
         self._assemble(player_names(players), evaluator, readout, facts, can_perturb=facts.noise is not None)
         self._original_output = original_output
 
     def _assemble(
         self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
     ) -> None:
+        facts = replace(facts, score=readout.scale, floor=readout.floor)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._mean_scores = MemoryCache()  # For each mask, its score and the rows that it needs.
 

@@ -44,6 +44,10 @@ class Method(ABC, Generic[R]):
         """
         return None
 
+    def named_players(self) -> list[str]:
+        """The players that the options name. A focus on a number of players always includes them."""
+        return []
+
     def can_rerun(self, game: Game) -> bool:
         """Whether the method can explain this perturbed game from scratch."""
         return True

@@ -23,26 +23,40 @@ def n_screening_masks(game: Game, focus: Focus, pick: str) -> int:
     return 2 * n_players + 2 if leaves_some_out and pick == "relevant" else 0
 
 
-def apply_focus(games: Sequence[Game], contexts: Sequence[RunContext], focus: Focus, pick: str) -> list[Game]:
-    """Narrow the games of one input's targets, all to the same players."""
+def apply_focus(
+    games: Sequence[Game], contexts: Sequence[RunContext], focus: Focus, pick: str, required: Sequence[str]
+) -> list[Game]:
+    """Narrow the games of one input's targets, all to the same players. A number of players includes the `required`."""
     if not n_screening_masks(games[0], focus, pick):
-        return [pick_without_screening(game, focus, context.rng) for game, context in zip(games, contexts, strict=True)]
+        pairs = zip(games, contexts, strict=True)
+        return [pick_without_screening(game, focus, context.rng, required) for game, context in pairs]
     relevances = np.array(list(map(_screen, games, contexts)))
     if len(games) > 1:  # Targets may have different scales, and each gets the same say.
         relevances /= np.maximum(relevances.sum(1, keepdims=True), np.finfo(float).tiny)
-    ranking = np.argsort(-relevances.sum(0), kind="stable")
-    chosen = ranking[: check_int("focus", focus, minimum=1)].tolist()
+    ranking = np.argsort(-relevances.sum(0), kind="stable").tolist()
+    chosen = _first_players(games[0], ranking, check_int("focus", focus, minimum=1), required)
     return [focused(game, chosen) for game in games]
 
 
-def pick_without_screening(game: Game, focus: Focus, rng: np.random.Generator) -> Game:
+def pick_without_screening(game: Game, focus: Focus, rng: np.random.Generator, required: Sequence[str]) -> Game:
     """Narrow a game to the players listed, or to that many random ones."""
     if focus is None:
         return game
-    if isinstance(focus, int | Integral):
-        n_players = len(game.players)
-        return game if focus >= n_players else focused(game, rng.choice(n_players, int(focus), replace=False).tolist())
-    return focused(game, [focus] if isinstance(focus, str) else focus)
+    if not isinstance(focus, int | Integral):
+        return focused(game, [focus] if isinstance(focus, str) else focus)
+    n_players = len(game.players)
+    if focus >= n_players:
+        return game
+    drawn = rng.choice(n_players, int(focus), replace=False).tolist()
+    return focused(game, _first_players(game, drawn, int(focus), required))
+
+
+def _first_players(game: Game, ranking: list[int], count: int, required: Sequence[str]) -> list[int]:
+    """The `required` players, filled up to `count` from the top of the ranking."""
+    first = [index for index, name in enumerate(game.players) if name in required]
+    if len(first) > count:
+        raise ValueError(f"The method names {len(first)} players, so focus={count} is too few.")
+    return list(dict.fromkeys(first + ranking))[:count]
 
 
 def _screen(game: Game, context: RunContext) -> Floats:

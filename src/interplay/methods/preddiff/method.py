@@ -114,6 +114,13 @@ class PredDiff(Method[Relevance]):
             options["calibration"] = f"{len(labels):,} inputs"
         return {name: value for name, value in options.items() if value is not None or name == "interactions"}
 
+    def named_players(self) -> list[str]:
+        sets = [] if isinstance(self.interactions, str) else list(self.interactions or ())
+        for members in (self.groups or {}).values():
+            sets.append(members if _is_set_of_players(members) else [cast(str, members)])
+        mentioned = [self.reference, *(player for members in sets for player in members)]
+        return [player for player in mentioned if isinstance(player, str)]
+
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
         if self.groups:
             game = grouped(game, self.groups)
