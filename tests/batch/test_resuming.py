@@ -134,3 +134,13 @@ def test_a_folder_of_nothing_but_errors_takes_other_settings(tmp_path):
     with pytest.warns(UserWarning, match="limit is 20"):
         ip.explain_many(many, ip.Harsanyi(), out=tmp_path)
     assert len(ip.explain_many(many, ip.Harsanyi(), out=tmp_path, focus=3)[0].players) == 3
+
+
+def test_the_key_of_a_stored_model_is_no_use_to_one_with_other_outputs(tmp_path):
+    def run(weight, key=None):
+        return ip.explain_many(ip.tabular_many(lambda x: weight * x[:, 0], ROWS[:2], ROWS[:5]), out=tmp_path, key=key)
+
+    stored_key = run(1).description["model"]
+    for key in None, stored_key:
+        with pytest.raises(ValueError, match=r"differs in its model\. Choose another folder\.$"):
+            run(2, key)

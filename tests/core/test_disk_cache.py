@@ -1,4 +1,5 @@
 import copy
+import functools
 import socket
 import sqlite3
 import subprocess
@@ -7,6 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from xgboost import XGBRegressor
 
 import interplay as ip
 from tests.support import name_of
@@ -224,3 +229,44 @@ def test_the_file_holds_no_input(tmp_path):
     ip.explain(ip.tabular(income, FRAME[1:2], FRAME).cached(tmp_path / "c.db", key="secret model"))
     content = (tmp_path / "c.db").read_bytes()
     assert not [word for word in (b"nurse", b"age", b"secret", FRAME.age[1:2].to_numpy().tobytes()) if word in content]
+
+
+@pytest.mark.parametrize("explained_before", [False, True])
+def test_a_model_that_is_fitted_again_cannot_write_into_its_old_cache(explained_before, tmp_path):
+    model = LinearRegression().fit(ROWS[:, :3], ROWS[:, 0])
+    game = ip.tabular(model, ROWS[0, :3], ROWS[:, :3]).cached(tmp_path / "scores.db")
+    if explained_before:
+        ip.explain(game, ip.Shapley())
+    model.fit(ROWS[:, :3], ROWS[:, 1])
+    with pytest.raises(ValueError, match="has changed since cached"):
+        ip.explain(game)
+
+
+@pytest.mark.parametrize("maxsize", [None, 128])
+def test_what_a_memoised_loader_holds_is_part_of_the_model(maxsize, tmp_path):
+    file = tmp_path / "bonus.txt"
+
+    def totals(bonus):
+        file.write_text(str(bonus))
+        load = functools.lru_cache(maxsize)(lambda: float(file.read_text()))
+        game = ip.Game(lambda masks: load() * (masks[:, 1] & ~masks[:, 3]), 4)
+        return ip.explain(game.cached(tmp_path / "scores.db"), ip.Shapley()).totals.tolist()
+
+    assert totals(0) == [0, 0, 0, 0]
+    assert totals(12) == pytest.approx([0, 6, 0, -6])
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, XGBRegressor, LGBMRegressor])
+def test_another_number_of_threads_is_the_same_model(kind, tmp_path):
+    model = kind(n_estimators=3, n_jobs=1).fit(ROWS[:, :3], ROWS[:, 0])
+    paid = []
+    for n_jobs in 1, 2:
+        game = ip.tabular(model.set_params(n_jobs=n_jobs), ROWS[0, :3], ROWS[:20, :3], use_leaves=False)
+        ip.explain(game.cached(tmp_path / "scores.db"), ip.Shapley())
+        paid.append(game.n_model_rows)
+    assert paid[1] == 3 < paid[0]
+
+
+def test_a_cache_in_a_missing_folder_names_the_folder(tmp_path):
+    with pytest.raises(ValueError, match="nowhere does not exist"):
+        ip.Game.from_table([0, 1]).cached(tmp_path / "nowhere/scores.db")

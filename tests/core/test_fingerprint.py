@@ -16,7 +16,7 @@ import torch
 import xgboost
 from sklearn import ensemble, linear_model, neighbors, neural_network, pipeline, preprocessing, svm
 
-from interplay.core.fingerprint import fingerprint, fingerprint_in_use
+from interplay.core.fingerprint import content_in_use, fingerprint
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 Y = X[:, 0] * X[:, 1] > 0
@@ -35,7 +35,7 @@ ESTIMATORS = {
 
 def in_use(model, call):
     call(model)
-    return fingerprint_in_use([model], lambda: call(model))[0]
+    return content_in_use([model], lambda: call(model)).digests()[0]
 
 
 @pytest.mark.parametrize("make", ESTIMATORS.values(), ids=ESTIMATORS)

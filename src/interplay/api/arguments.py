@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from interplay._utils.validation import check_int
-from interplay.core.game import Game
+from interplay.core.game import Game, begin_explanation
 from interplay.methods.base import Method
 from interplay.methods.concise.method import Concise
 from interplay.methods.context import RunContext
@@ -24,6 +24,7 @@ def check_game(game: object) -> Game:
         return Game(game, sorted(index_of_name, key=index_of_name.get) if index_of_name else game.n_players)
     if not isinstance(game, Game):
         raise TypeError(f"This takes a game, such as ip.tabular(model, row, background), not {type(game).__name__}.")
+    begin_explanation(game)
     return game
 
 

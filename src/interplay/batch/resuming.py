@@ -8,6 +8,7 @@ from interplay.batch import format_1
 from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identify_run
 from interplay.batch.inputs import Games
 from interplay.batch.store import Description, Store, scores_agree
+from interplay.core.game import probe_outputs
 
 
 def claim(
@@ -25,13 +26,18 @@ def claim(
         return finished
     assert identity is not None
     stored = store.description()
+    has_same_outputs = False
     if stored["version"] == 1:
         differences = format_1.differences(store, stored, games, first_number, settings, key is not None)
     else:
         differences = _differences(stored, identity, key)
+        if differences == ["model"] or (not differences and key == stored["model"]):
+            has_same_outputs = _gives_probes(stored, games)
+            if not has_same_outputs:
+                differences = ["model"]
     if differences:
         message = f"{store.folder} holds a run that differs in its {' and '.join(differences)}. Choose another folder."
-        if differences == ["model"] and stored["version"] > 1 and stored["model"] not in (identity.model, key):
+        if has_same_outputs and stored["model"] not in (identity.model, key):
             message += f" If the model still gives the same outputs, go on with key={stored['model']!r} (or --key)."
         raise ValueError(message)
     if stored["version"] == 1:
@@ -51,6 +57,13 @@ def _differences(stored: Description, identity: RunIdentity, key: str | None) ->
     if same_input_was_probed and stored["probes"] and identity.probes:
         is_same["model"] = scores_agree(stored["probes"], identity.probes)
     return [name for name, same in is_same.items() if not same]
+
+
+def _gives_probes(stored: Description, games: Games) -> bool:
+    """Whether the model gives the outputs that the run began with, as far as the folder has them."""
+    if not stored["probes"]:
+        return True
+    return scores_agree(stored["probes"], probe_outputs(games[stored["probed_input"]]).ravel().tolist())
 
 
 def _description(games: Games, first_number: int, settings: RunSettings, identity: RunIdentity | None) -> Description:

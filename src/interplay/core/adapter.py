@@ -92,6 +92,8 @@ class Batch:
 
 def check_stand_ins(stand_ins: ModelInput, shape: tuple[int, ...]) -> np.ndarray:
     """What a user's masker returned, as an array of this shape."""
+    if stand_ins is None:
+        raise ValueError("There are no stand-ins. Pass a masker to adapt, and let its fill method return them.")
     array = np.asarray(stand_ins)
     if array.shape != shape:
         raise ValueError(f"The masker must return one input for each mask: shape {shape}, not {array.shape}.")

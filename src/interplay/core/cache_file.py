@@ -42,6 +42,8 @@ class CacheFile:
 
     def __init__(self, path: FilePath) -> None:
         self._path = Path(path).absolute()
+        if not self._path.parent.is_dir():
+            raise ValueError(f"The cache {path} cannot be made, since the folder {Path(path).parent} does not exist.")
         with self._transaction() as database:
             database.execute("BEGIN IMMEDIATE")
             (application,) = database.execute("PRAGMA application_id").fetchone()

@@ -5,6 +5,7 @@ globals and closures that it uses. Any other object counts as what it would put 
 """
 
 import dis
+import gc
 import io
 import os
 import site
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 _PRIMITIVES = frozenset([type(None), bool, int, float, complex, str, bytes])
 # A longer container of primitives is hashed in one piece. In a shorter one, an entry may be a counter by itself.
 _MAX_SEPARATE_ITEMS = 64
+# A memoised function with more results than this is taken to remember outputs, and not to load models.
+_MAX_MEMOISED_MODELS = 2
+_EXECUTION_SETTINGS = frozenset(["n_jobs", "nthread", "num_threads", "verbose", "verbosity"])
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 
@@ -84,11 +88,39 @@ def _pickled(thing: object) -> Parts:
         raise UnknownContentError(f"holds an object of type {type(thing).__name__}") from error
     if isinstance(reduced, str):  # A built-in function, or a wrapper such as functools.cache.
         name = _installed_name(getattr(thing, "__module__", None) or type(thing).__module__, reduced)
-        return Parts(name, {"wrapped": getattr(thing, "__wrapped__", None)})
+        return Parts(name, {"wrapped": getattr(thing, "__wrapped__", None), "results": _memoised_results(thing)})
     constructor, arguments, state, items, entries = (*reduced, None, None, None)[:5]
     children = {"constructor": constructor, "arguments": arguments, "items": list(items or ())}
-    children |= {"entries": dict(entries or ()), "state": _by_name(state)}
+    children |= {"entries": dict(entries or ()), "state": _by_name(_without_execution_settings(thing, state))}
     return Parts("object", children)
+
+
+def _memoised_results(function: object) -> list[object]:
+    """What `functools.cache` holds, such as a model that is loaded once. Only the garbage collector can show it."""
+    if not hasattr(function, "cache_info") or _is_installed(getattr(function, "__module__", None)):
+        return []
+    if function.cache_info().currsize > _MAX_MEMOISED_MODELS:
+        return []
+    own = {id(vars(function)), id(type(function))}
+    held = [part for part in gc.get_referents(function) if id(part) not in own]
+    # A bounded cache also has a mapping to its list's links, whose keys and results are among `held` themselves.
+    return [part for part in held if not _maps_to_links(part) and type(part).__name__ != "_lru_list_elem"]
+
+
+def _maps_to_links(part: object) -> bool:
+    return type(part) is dict and any(type(value).__name__ == "_lru_list_elem" for value in part.values())
+
+
+def _without_execution_settings(thing: object, state: object) -> object:
+    """An estimator's threads and verbosity do not change what it computes."""
+    if not isinstance(state, dict) or not _is_installed(type(thing).__module__):
+        return state
+    if type(thing).__module__ == "xgboost.core" and hasattr(thing, "save_raw"):  # Its pickle holds such settings.
+        return {"trees": np.frombuffer(thing.save_raw(), np.uint8)}
+    kept = {name: value for name, value in state.items() if name not in _EXECUTION_SETTINGS}
+    if isinstance(kept.get("_other_params"), dict):  # LightGBM keeps a second copy of what `set_params` sets.
+        kept["_other_params"] = _without_execution_settings(thing, kept["_other_params"])
+    return kept
 
 
 def _by_name(attributes: object) -> object:

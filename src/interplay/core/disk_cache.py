@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -36,18 +37,26 @@ class Format1Keys:
         return Format1Keys(child_namespace(self.namespace, kind, seed), self.is_bare)
 
 
+class Guard(Protocol):
+    """Refuses, in `check`, to let another model write under a namespace. It need only look once after each `arm`."""
+
+    def arm(self) -> None: ...
+    def check(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class DiskCache:
     """The outputs under one `namespace`: a digest of a model, an input and a masking."""
 
     file: CacheFile
     namespace: bytes
+    guard: Guard
     format_1: Format1Keys | None = None
 
     def child(self, kind: str, seed: int) -> "DiskCache":
         """The cache of a perturbed game."""
         format_1 = self.format_1 and self.format_1.child(kind, seed)
-        return DiskCache(self.file, child_namespace(self.namespace, kind, seed), format_1)
+        return DiskCache(self.file, child_namespace(self.namespace, kind, seed), self.guard, format_1)
 
     def get_or_compute(self, batch: Batch, masker: object, compute: Callable[[Integers], Iterable[Floats]]) -> Floats:
         """The outputs of a batch.
@@ -65,6 +74,7 @@ class DiskCache:
             found |= self._migrate(keys, self.format_1.of(batch))
         missing = [index for index, key in enumerate(keys) if key not in found]
         if missing:
+            self.guard.check()
             waiting = (keys[index] for index in missing)
             for outputs in compute(np.array(missing)):
                 entries = {next(waiting): value for value in to_bytes(outputs)}

@@ -114,6 +114,11 @@ class Evaluator:
         """The digest under which a cache file holds the outputs, if one does."""
         return None if self._disk_cache is None else self._disk_cache.namespace
 
+    def begin_explanation(self) -> None:
+        """The user's code has run since the last explanation, and may have changed the model."""
+        if self._disk_cache is not None:
+            self._disk_cache.guard.arm()
+
     def rows(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Rows:
         """Rows with the game's own masker and samples."""
         return Rows(self.masker, masks, (self.samples,), mask_of_row, sample_of_row)

@@ -30,8 +30,25 @@ def fingerprint(thing: object) -> str:
     return _digest(tree, tree, {}).hex()
 
 
-def fingerprint_in_use(things: Sequence[object], call: Callable[[], object]) -> list[str]:
-    """The digests of a model and of what goes with it, without the state that calling the model changes.
+@dataclass(frozen=True)
+class Content:
+    """What some things consisted of before and after a call."""
+
+    before: list[_Node]
+    after: list[_Node]
+
+    def digests(self) -> list[str]:
+        """One for each thing, without the state that the call changed."""
+        known: dict[tuple[_Node, _Node], bytes] = {}
+        return [_digest(first, second, known).hex() for first, second in zip(self.before, self.after, strict=True)]
+
+    def first_is_still(self, thing: object) -> bool:
+        """Whether `thing` has the content of the first thing, apart from the state that the call changed."""
+        return _is_unchanged(self.before[0], self.after[0], _Snapshot({}, strict=False).of(thing), set())
+
+
+def content_in_use(things: Sequence[object], call: Callable[[], object]) -> Content:
+    """The content of a model and of what goes with it.
 
     A counter of calls, a log or a scratch buffer is no part of what a model computes. It is found by looking at the
     content before and after one `call`.
@@ -47,8 +64,7 @@ def fingerprint_in_use(things: Sequence[object], call: Callable[[], object]) -> 
     if accesses:
         raise UnknownContentError(accesses[0])
     after = list(map(_Snapshot(large_arrays, strict=True).of, things))
-    known: dict[tuple[_Node, _Node], bytes] = {}
-    return [_digest(first, second, known).hex() for first, second in zip(before, after, strict=True)]
+    return Content(before, after)
 
 
 class _Snapshot:
@@ -94,6 +110,16 @@ class _Snapshot:
             if self._strict:
                 raise
             return Parts(type(thing).__qualname__)
+
+
+def _is_unchanged(before: _Node, after: _Node, now: _Node, seen: set[tuple[_Node, _Node]]) -> bool:
+    if before.label != after.label or (before, now) in seen:
+        return True
+    seen.add((before, now))
+    lasting = before.children.keys() & after.children.keys()
+    if now.label != before.label or not lasting <= now.children.keys():
+        return False
+    return all(_is_unchanged(before.children[name], after.children[name], now.children[name], seen) for name in lasting)
 
 
 def _digest(before: _Node, after: _Node, known: dict[tuple[_Node, _Node], bytes]) -> bytes:

@@ -20,7 +20,7 @@ from interplay.core.disk_cache import DiskCache, namespace_with_probes
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
 from interplay.core.fingerprint import fingerprint
-from interplay.core.identification import Digests, identify, probe_masks
+from interplay.core.identification import Digests, ModelGuard, identify, probe_masks, probe_rows
 from interplay.core.masker import NoStandIns
 from interplay.core.protocols import Evaluation
 from interplay.core.readout import Readout, as_labels
@@ -281,7 +281,8 @@ class Game:
             identity = self._format_1_identity(key, digests.probes)
             facts = replace(with_format_1_defaults(self).facts, probability=None)
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
-        evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, format_1))
+        guard = ModelGuard(self._evaluator, len(self.players), digests)
+        evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, guard, format_1))
         if digests.probes is not None and len(evaluator.samples) == 1:
             evaluator.remember(probe_masks(len(self.players)), digests.probes)
         return self._copy(evaluator, self._readout)
@@ -302,6 +303,15 @@ class Game:
         if probes is None:
             return Format1Identity(key, None, is_bare=True)
         return Format1Identity(f"{probes[0, 0]:.6g}", probes.ravel(), is_bare=True)
+
+
+def probe_outputs(game: Game) -> Floats:
+    """The outputs that `identify_games` records, from the model itself."""
+    return game._evaluator.run_uncached(probe_rows(game._evaluator, len(game.players)))
+
+
+def begin_explanation(game: Game) -> None:
+    game._evaluator.begin_explanation()
 
 
 def with_format_1_defaults(game: Game) -> Game:

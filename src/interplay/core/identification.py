@@ -1,12 +1,13 @@
 """What stored work is tied to: digests of the content of a game's model, set-up and input."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from interplay.core.evaluator import Evaluator
-from interplay.core.fingerprint import fingerprint, fingerprint_in_use
+from interplay.core.evaluator import Evaluator, Rows
+from interplay.core.fingerprint import Content, content_in_use, fingerprint
 from interplay.core.subsets import Floats, Masks, end_masks
 
 
@@ -15,11 +16,17 @@ class Digests(NamedTuple):
     setup: str  # with the masker
     input: str
     probes: Floats | None  # The outputs for `probe_masks`; None where a key names the model, which is then not called.
+    content: Content | None = None  # What the digests were made from, unless there is a key.
 
 
 def probe_masks(n_players: int) -> Masks:
     """All players, none, and every other one."""
     return np.vstack([end_masks(n_players), np.arange(n_players) % 2 == 0])
+
+
+def probe_rows(evaluator: Evaluator, n_players: int) -> Rows:
+    last_sample = len(evaluator.samples) - 1
+    return evaluator.rows(probe_masks(n_players), np.arange(3), np.array([0, 0, last_sample]))
 
 
 def check_key(key: str) -> str:
@@ -43,11 +50,38 @@ def identify(evaluator: Evaluator, n_players: int, key: str | None, others: Sequ
     if key is not None:
         return Digests(fingerprint(check_key(key)), fingerprint(setups), fingerprint(inputs), None)
 
-    last_sample = len(evaluator.samples) - 1
-    rows = evaluator.rows(probe_masks(n_players), np.arange(3), np.array([0, 0, last_sample]))
+    rows = probe_rows(evaluator, n_players)
     # The first call lets the model load whatever it loads lazily. The second shows what every call changes.
     outputs = [evaluator.run_uncached(rows.take(np.array([0])))]
-    model, setup, input_ = fingerprint_in_use(
+    content = content_in_use(
         [models, setups, inputs], lambda: outputs.append(evaluator.run_uncached(rows.take(np.array([1, 2]))))
     )
-    return Digests(model, setup, input_, np.concatenate(outputs))
+    model, setup, input_ = content.digests()
+    return Digests(model, setup, input_, np.concatenate(outputs), content)
+
+
+class ModelGuard:
+    """Keeps a model that was changed in place, as by fitting it again, from writing into its former cache."""
+
+    def __init__(self, evaluator: Evaluator, n_players: int, digests: Digests) -> None:
+        self._evaluator = evaluator
+        self._n_players = n_players
+        self._digests = digests
+        self._process = os.getpid()  # Another process has a copy of the model, which nobody changes.
+        self._is_due = True
+
+    def arm(self) -> None:
+        """Look at the model again before the next write. Every explanation begins with this."""
+        self._is_due = True
+
+    def check(self) -> None:
+        content = self._digests.content
+        if not self._is_due or content is None or os.getpid() != self._process:
+            return
+        looks_the_same = content.first_is_still([self._evaluator.adapter.identity().model])
+        if not looks_the_same and identify(self._evaluator, self._n_players, None).model != self._digests.model:
+            raise ValueError(
+                "The model has changed since cached() was called. Make the game again. If the change does not affect "
+                "its outputs, name the model with key=."
+            )
+        self._is_due = False

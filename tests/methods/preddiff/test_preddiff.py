@@ -101,7 +101,7 @@ def test_intervals_cover_the_truth(classifies):
         return np.log2(mean) if classifies else mean
 
     truth = {(0,): u() - u(0), (0, 1): u(0) + u(1) - u(0, 1) - u()}
-    game = ip.tabular(function, row, background, imputer="marginal", target=1 if classifies else None)
+    game = ip.tabular(function, row, background, imputer="marginal", returns="probabilities" if classifies else None)
     method = ip.PredDiff("pairs", laplace=False, factorise=False)
     runs = [terms_by_set(ip.explain(game, method, seed=seed)) for seed in range(200)]
     for members, value in truth.items():
@@ -116,7 +116,8 @@ def test_the_laplace_correction():
     assert result.terms.effect[0] == pytest.approx(np.log2(8 / 10) - np.log2(1 / 10))
     with pytest.raises(ValueError, match="laplace=True"):
         ip.explain(game, ip.PredDiff(laplace=False))
-    assert ip.explain(ip.tabular(lambda x: x[:, :2], CORRELATED[0], CORRELATED), ip.PredDiff()).training_size == 1000
+    game = ip.tabular(lambda x: x[:, :2], CORRELATED[0], CORRELATED, returns="logits")
+    assert ip.explain(game, ip.PredDiff()).training_size == 1000
 
 
 def test_calibration_finds_the_temperature_of_an_overconfident_model():
