@@ -1,6 +1,6 @@
 """Holding a fast route to the model's own answer, on the batches that the route really runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _SIZE_TOLERANCE = 2e-5
 class Referee:
     """Runs a fast route, repeats a few of its rows by the plain one, and gives way for good if they differ.
 
+    It also gives way if the fast route raises, or gives a number that is not finite.
+
     Args:
         tolerance: The largest difference allowed, as a share of the spread of all outputs so far.
 
@@ -34,33 +36,47 @@ class Referee:
         self._lowest: Floats | float = np.inf
         self._highest: Floats | float = -np.inf
 
-    def run(self, n_rows: int, fast: Callable[[], Floats], plain: Callable[[Integers], Floats]) -> Floats:
+    def run(
+        self,
+        n_rows: int,
+        fast: Callable[[], Floats],
+        plain: Callable[[Integers], Floats],
+        suspects: Sequence[int] = (),
+        cost: float = 1.0,
+    ) -> Floats:
         """The outputs of one batch.
 
         Args:
             n_rows: The size of the batch.
             fast: Gives the outputs (rows, width) of the whole batch.
             plain: Gives those of the rows with these indices, by the library's own public call.
+            suspects: The rows that the fast route is likeliest to get wrong. They are checked in any case.
+            cost: What a row costs by the fast route, as a share of its cost in a check. Cheap rows earn fewer checks.
         """
         if self.has_given_way:
             return plain(np.arange(n_rows))
-        outputs = fast()
-        self._lowest = np.minimum(self._lowest, outputs.min(0))
-        self._highest = np.maximum(self._highest, outputs.max(0))
-        checked = self._choose_rows(n_rows)
-        if not len(checked) or self._agree(outputs[checked], plain(checked)):
-            return outputs
+        outputs = _attempt(fast)
+        if outputs is not None:
+            self._lowest = np.minimum(self._lowest, outputs.min(0))
+            self._highest = np.maximum(self._highest, outputs.max(0))
+            checked = self._choose_rows(n_rows, suspects, cost)
+            if not len(checked) or self._agree(outputs[checked], plain(checked)):
+                return outputs
+        outputs = plain(np.arange(n_rows))  # If this raises too, the fast route was not at fault.
         self.has_given_way = True
-        return plain(np.arange(n_rows))
+        return outputs
 
-    def _choose_rows(self, n_rows: int) -> Integers:
-        self._checks_due += n_rows / _ROWS_PER_CHECK
+    def _choose_rows(self, n_rows: int, suspects: Sequence[int], cost: float) -> Integers:
+        self._checks_due += cost * n_rows / _ROWS_PER_CHECK
         if n_rows > _FIRST_CHECKS and not self._has_seen_large_batch:  # Packing and padding show only here.
             self._has_seen_large_batch = True
             self._checks_due += _FIRST_CHECKS
-        n_checked = min(int(self._checks_due), n_rows)
-        self._checks_due -= n_checked
-        return np.sort(self._rng.choice(n_rows, n_checked, replace=False))
+        certain = np.unique(np.array(suspects, np.intp))
+        others = np.delete(np.arange(n_rows), certain)
+        self._checks_due = max(self._checks_due - len(certain), 0)
+        n_drawn = min(int(self._checks_due), len(others))
+        self._checks_due -= n_drawn
+        return np.union1d(certain, self._rng.choice(others, n_drawn, replace=False))
 
     def _agree(self, found: Floats, expected: Floats) -> bool:
         if found.shape != expected.shape:
@@ -68,3 +84,11 @@ class Referee:
         spread = np.max(self._highest - self._lowest)
         allowed = self._tolerance * spread + _SIZE_TOLERANCE * np.abs(expected).max()
         return bool(np.abs(found - expected).max() <= allowed)
+
+
+def _attempt(fast: Callable[[], Floats]) -> Floats | None:
+    try:
+        outputs = fast()
+    except Exception:  # A model that the route does not suit may fail in any way.
+        return None
+    return outputs if np.isfinite(outputs).all() else None
