@@ -46,7 +46,7 @@ def test_whole_words_are_masked(tiny_bert, wordpiece, masking, masked, printed):
 def test_players_are_words_with_offsets_into_the_original(tiny_bert, wordpiece):
     text = "  The Cafe\u0301, the café 👩‍👩‍👧 isn't 3.5-star 好看!"
     game = ip.text(tiny_bert, text, tokenizer=wordpiece)
-    assert game.players == ("The", "Cafe\u0301", "the", "café", "👩‍👩‍👧", "isn't", "3.5-star", "好", "看")
+    assert game.players == ("The", "Cafe\u0301", "the", "café", "👩‍👩‍👧", "isn't", "3.5-star", "好看")
     assert tuple(text[span.start : span.end] for span in game.facts.spans) == game.players
 
 

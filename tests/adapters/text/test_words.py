@@ -1,5 +1,7 @@
 """Splitting a text into players, and rewriting it without some of them."""
 
+# ruff: noqa: RUF001
+
 import subprocess
 import sys
 
@@ -50,7 +52,7 @@ def test_words(text, expected):
         ["هل الفيلم جيد؟", "لا أظن ذلك."],
         ["یہ اچھا ہے۔", "وہ برا ہے۔"],
         ["ሰላም ነው።", "ደህና ነኝ።"],
-        ["很好。", "不好！", "是吗"],  # noqa: RUF001
+        ["很好。", "不好！", "是吗"],
     ],
 )
 @pytest.mark.parametrize("separator", [" ", "  ", "\n", " \r\n\r\n  "])
