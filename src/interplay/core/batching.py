@@ -44,7 +44,7 @@ class Batcher:
                 try:
                     outputs = work(slice(n_done, n_done + size))
                 except (MemoryError, RuntimeError) as error:
-                    if size == 1 or not _is_out_of_memory(error):
+                    if size == 1 or not is_out_of_memory(error):
                         raise
                     self.size = size // 2
                     continue
@@ -106,6 +106,6 @@ def is_latency_bound(smaller_batch_seconds: float, larger_batch_seconds: float) 
     return _NOTICEABLE_SECONDS < larger_batch_seconds < _HARDLY_LONGER * smaller_batch_seconds
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     # PyTorch has an error type for CUDA only. Its other allocators raise RuntimeError.
     return isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error)
