@@ -28,6 +28,8 @@ class Task(NamedTuple):
 
 
 TEXT_CLASSIFICATION = Task("a text classifier", ("text-classification",), "AutoModelForSequenceClassification")
+# A masked language model is how most encoders are published.
+TEXT_ENCODER = Task("a text classifier or an encoder", ("fill-mask",), "AutoModel")
 CAUSAL_LM = Task("a causal language model", ("text-generation", "image-text-to-text"), "AutoModelForCausalLM")
 MASKED_LM = Task("a masked language model", ("fill-mask",), "AutoModelForMaskedLM")
 IMAGE_CLASSIFICATION = Task(
@@ -49,6 +51,10 @@ _HUB_NAMES = {
 }
 # These lists hold models without a head, or with several. Only their weights can tell what they are good for.
 _LISTS_OF_NO_TASK = {"PRETRAINING", "TEXT_ENCODING", "IMAGE", "BACKBONE"}
+
+
+class OtherTaskError(ValueError):
+    """A model was trained for another task."""
 
 
 def is_name(model: object) -> bool:
@@ -81,6 +87,11 @@ def is_transformer(model: object) -> bool:
     return hasattr(inner, "config") and hasattr(inner, "get_input_embeddings")
 
 
+def is_own_class(thing: object) -> bool:
+    """Whether the class is from Transformers, and not a user's subclass."""
+    return type(thing).__module__.startswith("transformers.")
+
+
 def is_pipeline(model: object) -> bool:
     base = sys.modules.get("transformers.pipelines.base")
     return base is not None and isinstance(model, base.Pipeline)
@@ -111,9 +122,9 @@ def tasks_of(architectures: Iterable[str]) -> list[str]:
 def require_task(subject: str, found: Sequence[str], task: Task) -> None:
     """Refuse a model or a pipeline that is known to be for other tasks."""
     if found and not set(found) & set(task.names):
-        raise ValueError(
+        raise OtherTaskError(
             f"{subject} is for {' or '.join(found)}, and is not {task.description}. To explain a number that it gives, "
-            "pass a function that returns this number for each input."
+            "pass the loaded model with score=, or a function that returns this number for each input."
         )
 
 
@@ -170,9 +181,12 @@ def _load_weights(name: FilePath, task: Task) -> Model:
         raise ValueError(f"Could not load {name!r} as {task.description}: {str(error).splitlines()[0]}") from error
     finally:
         logging.set_verbosity(verbosity)
-    if report["missing_keys"]:
-        missing = format_names(sorted(report["missing_keys"]), 3)
-        raise ValueError(f"{name!r} was not trained as {task.description}: it has no weights for {missing}.")
+    missing_keys = sorted(report["missing_keys"])
+    if task == TEXT_ENCODER and missing_keys and all(key.startswith("pooler.") for key in missing_keys):
+        model.pooler = None  # It was never trained, so its output is left out.
+    elif missing_keys:
+        missing = format_names(missing_keys, 3)
+        raise OtherTaskError(f"{name!r} was not trained as {task.description}: it has no weights for {missing}.")
     return model
 
 

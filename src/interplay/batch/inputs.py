@@ -11,7 +11,7 @@ from interplay.adapters.image.game import image
 from interplay.adapters.image.maskers import picture_content
 from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
 from interplay.adapters.tabular.row_model import CallModel, call_directly
-from interplay.adapters.text.classification import text
+from interplay.adapters.text.classification import load_text_model, text
 from interplay.backends import huggingface
 from interplay.core.game import Game
 
@@ -137,7 +137,7 @@ def text_many(
         [1.0, 0.0]
     """
     defaults = _defaults(text, options)
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
+    model, tokenizer = load_text_model(model, tokenizer, has_score=options.get("score") is not None)
     adapter = partial(text, model, tokenizer=tokenizer, **options)
     return Games(partial(_by_adapter, adapter), _as_list(texts, "texts"), options, defaults)
 

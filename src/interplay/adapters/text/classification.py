@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
-from interplay.adapters.text import words
+from interplay.adapters.text import models, words
 from interplay.adapters.text.game import example_outputs, word_game
+from interplay.adapters.text.graphs import is_graph
 from interplay.adapters.text.maskers import ImputerOption
-from interplay.adapters.text.text_model import FunctionTextModel, TextModel
+from interplay.adapters.text.options import Described, TextOptions
+from interplay.adapters.text.pipelines import from_pipeline
 from interplay.backends import huggingface
 from interplay.backends.torch import is_module
 from interplay.core.game import Game
 from interplay.core.readout import Returns
-from interplay.core.readout_choice import choose_readout
+from interplay.core.readout_choice import MAX_FLOOR, choose_readout
 
 if TYPE_CHECKING:
     import torch
@@ -43,24 +43,25 @@ def text(
     """Make the game of a text's words.
 
     Args:
-        model: A Hugging Face name, folder or pipeline; a PyTorch model with `tokenizer`; or a function from a list
-            of texts to outputs.
+        model: A Hugging Face name, folder or pipeline; a PyTorch, Keras or ONNX Runtime model with `tokenizer`; a
+            scikit-learn pipeline; a sentence-transformers model; or a function from a list of texts to outputs.
         text: A text, or a pair of texts.
         tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
         target: A class or an output, or a pair to contrast; by default the predicted class.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
-        masking: "mask" (the default, where there is such a token), "padding", "unknown" or "deletion".
+        masking: "mask" (the default, where there is such a token), "padding", "unknown" or "deletion". By default
+            the second text of a pair gets the unknown token, so that the removed words of the two do not match.
         players: "words", "sentences", or a list of words, places among the words, and (start, end) spans. The rest
             of the text is context.
         imputer: What fills in removed words instead: a `MaskedLanguageModel` or its name, "conditional" for an
             English one, or a `Masker`.
         noise: The standard deviation added to word embeddings; by default 0.01 for a transformer, and else 0.05.
-        embedding: The words' embedding table, if the model has several or takes vectors.
+        embedding: The words' embedding table, if the model takes vectors.
         mask_token: What replaces a removed word for a function. By default it is deleted.
-        score: Turns the model's outputs into the number to explain.
+        score: Turns what the model's own call returns into the number to explain.
         returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
-        classes: The names of the model's outputs.
-        tokenizer_options: Passed to the tokenizer, apart from truncation and padding.
+        classes: The names of the model's outputs, or a zero-shot pipeline's labels.
+        tokenizer_options: Passed to the tokenizer. A text that they would cut is refused.
         seed: Picks the imputer's draws.
         batch_size: The most texts that the model gets at once.
 
@@ -76,31 +77,71 @@ def text(
     """
     texts = words.as_texts(text)
     spans = words.choose_players(texts, players)
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
-    text_model: TextModel
-    if is_module(model):
-        from interplay.adapters.text.network import Network
-        from interplay.adapters.text.token_model import TokenModel
-
-        if (
-            huggingface.is_transformer(model)
-            and getattr(huggingface.unwrap(model).config.get_text_config(), "pad_token_id", None) is None
-        ):
-            batch_size = 1  # A decoder refuses batches unless it knows a padding token.
-        network = Network(model, embedding, {"input_ids": np.zeros((1, 8), np.int64)})
-        options = tokenizer_options or {}
-        text_model = TokenModel(network, tokenizer, texts, spans, masking, noise, options, score, batch_size)
-    elif callable(model):
-        text_model = FunctionTextModel(model, texts, spans, masking, mask_token, score, batch_size)
-    else:
-        raise TypeError(
-            f"The model must be a name, a pipeline, a PyTorch module or a function, not {type(model).__name__}."
-        )
-    if score is None:
-        returns, classes = huggingface.describe_outputs(model, returns, classes)
-    else:
-        returns = "values"
+    if imputer is not None and (masking is not None or mask_token is not None):
+        raise ValueError("masking= and mask_token= do not apply with imputer=, which fills in the removed words.")
+    if score is not None and returns not in (None, "values"):
+        raise ValueError("returns= does not apply with score=, whose number is explained as it is.")
+    model, tokenizer = load_text_model(model, tokenizer, has_score=score is not None)
+    options = TextOptions(
+        texts=texts,
+        spans=spans,
+        tokenizer=tokenizer,
+        output=output,
+        masking=masking,
+        noise=noise,
+        embedding=embedding,
+        mask_token=mask_token,
+        score=score,
+        classes=classes,
+        tokenizer_options=tokenizer_options,
+        batch_size=batch_size,
+    )
+    described = _set_up(model, options)
+    if score is not None:
+        described = Described(described.text_model, "values")
+    returns = returns or described.returns
     # A second example helps where the kind of output has to be seen from the outputs.
-    examples = example_outputs(text_model, with_empty=returns is None)
-    readout = choose_readout(examples, target, output, returns, classes)
-    return word_game(text_model, readout, examples, imputer, seed)
+    examples = example_outputs(described.text_model, with_empty=returns in (None, "probabilities", "votes"))
+    predicted = described.predicted
+    readout = choose_readout(
+        examples,
+        described.target if target is None else target,
+        output or described.output,
+        returns,
+        described.classes if classes is None else classes,
+        min(described.floor, MAX_FLOOR),
+        decide=None if predicted is None else lambda: predicted,
+    )
+    return word_game(described.text_model, readout, examples, imputer, seed)
+
+
+def load_text_model(model: Model, tokenizer: Preprocessor, has_score: bool) -> tuple[Model, Preprocessor]:
+    """Load what is given by name. With a score to read from it, a model need not be a classifier."""
+    if not huggingface.is_name(model):
+        return model, huggingface.load_preprocessor(tokenizer, huggingface.TEXT_CLASSIFICATION)
+    try:
+        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
+    except huggingface.OtherTaskError:
+        if not has_score:
+            raise
+    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER)
+
+
+def _set_up(model: Model, options: TextOptions) -> Described:
+    if huggingface.is_pipeline(model):
+        return from_pipeline(model, options)
+    # These two kinds may also be PyTorch modules.
+    if is_graph(model):
+        return models.from_graph(model, options)
+    if models.sentence_transformers_class(model):
+        return models.from_sentence_transformers(model, options)
+    if is_module(model):
+        return models.from_module(model, options)
+    if callable(model):
+        return Described(models.function_model(model, options))
+    if any(hasattr(model, method) for method in ("predict", "predict_proba", "decision_function")):
+        return models.from_estimator(model, options)
+    raise TypeError(
+        "The model must be a Hugging Face name or pipeline, a network, an estimator that can predict, or a function, "
+        f"not {type(model).__name__}."
+    )

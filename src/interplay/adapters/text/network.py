@@ -2,22 +2,18 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 import numpy as np
 import torch
 
 from interplay._utils.types import Model, ModelOutput, Preprocessor
 from interplay.adapters.text import signatures
-from interplay.adapters.text.signatures import IDS
+from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
 from interplay.backends.torch import evaluating, placement
 from interplay.core.subsets import Integers, Masks
-
-
-class NoiseError(ValueError):
-    """The model does not look its tokens up in a way that noise can be added to."""
 
 
 class Network:
@@ -41,42 +37,34 @@ class Network:
         self.is_transformer = huggingface.is_transformer(model)
         self.config: Model = huggingface.unwrap(model).config if self.is_transformer else None
         self._module = huggingface.without_parallelism(model)
-        self._transformers = (
-            [huggingface.unwrap(model)] if self.is_transformer else signatures.inner_transformers(model)
-        )
+        transformers = _transformers(model)
         self._is_compiled = any(map(_is_compiled, model.modules()))
         self._takes_ids = embedding is None or any(part is embedding for part in model.modules())
         if self.is_transformer and not self._takes_ids:
             raise ValueError("embedding= is no part of the model. Leave it out: a Hugging Face model knows its own.")
-        tables = _tables(model, self._transformers) if embedding is None else [embedding]
+        tables = _tables(model, transformers) if embedding is None else [embedding]
         self.embedding: Model = tables[0] if tables else None
         self.device = placement(tables[0] if tables else model)["device"]
+        self.is_on_cpu = self.device.type == "cpu"
+        self.keeps_rows_apart = self.is_transformer and huggingface.is_own_class(huggingface.unwrap(model))
 
         signature = signatures.read_signature(model)
         self.arguments = set(signature.names) if self.is_transformer else set()
         self._call = signatures.call_by_name(signature)
-        if example is not None and not self.is_transformer:
+        if example is not None and not self.keeps_rows_apart:
+            self.arguments = set()
             with evaluating(model):
                 self._call = signatures.find_call(self._module, self._tensors(example))
-        if example is not None and len(tables) > 1:
-            self.embedding = self._table_of_words(tables, example)
+        if example is not None and len(tables) > 1:  # There may be tables of positions, too.
+            self.embedding = next((table for table in tables if self._looks_up(table, example)), None)
+        self.attends = bool(transformers) or "attention_mask" in signature.names
 
     def max_tokens(self, tokenizer: Preprocessor) -> float:
-        """The most tokens that the model takes."""
-        if not self._transformers:
-            return math.inf
-        limits = [getattr(tokenizer, "model_max_length", 0), *map(_n_positions, self._transformers)]
-        return min((limit for limit in limits if limit and limit > 0), default=math.inf)  # XLNet's limit is −1.
+        return max_tokens(self.model, tokenizer)
 
     def takes_noise(self, example: Mapping[str, Integers]) -> bool:
         """Whether noise reaches the embeddings of these inputs."""
-        if self.embedding is None:
-            return False
-        try:
-            self(example, torch.zeros(*example[IDS].shape, self.embedding.weight.shape[1]))
-        except NoiseError:
-            return False
-        return True
+        return self.embedding is not None and self._looks_up(self.embedding, example)
 
     def draw_noise(self, std: float, is_noisy: Masks, seeds: tuple[int, ...]) -> torch.Tensor:
         """A vector for each token, which is zero unless it `is_noisy`, and then a zero vector for each stand-in.
@@ -102,20 +90,15 @@ class Network:
         def add_noise(module: Model, inputs: tuple[object, ...], vectors: torch.Tensor) -> torch.Tensor | None:
             if not pending or threading.get_ident() != thread:
                 return None
-            noisy = _with_noise(vectors, pending[0], inputs[0] if inputs else None, ids)
+            noisy = _with_noise(vectors, pending[0], inputs, ids)
             if noisy is not None:
                 pending.clear()
             return noisy
 
-        with ExitStack() as stack:
-            stack.enter_context(evaluating(self.model))
-            if noise is not None:
-                stack.enter_context(self.embedding.register_forward_hook(add_noise))
-                if self._is_compiled:  # Compiled code ignores a hook that comes later.
-                    stack.enter_context(torch.compiler.set_stance("force_eager"))
+        with evaluating(self.model), nullcontext() if noise is None else self._hooked(self.embedding, add_noise):
             yield
         if pending:
-            raise NoiseError(
+            raise ValueError(
                 "The model never looked its tokens up in its embedding, so noise cannot be added. "
                 "Pass embedding= or noise=0."
             )
@@ -135,13 +118,43 @@ class Network:
             tensors[IDS] = self.embedding(tensors[IDS])
         return tensors
 
-    def _table_of_words(self, tables: list[Model], example: Mapping[str, Integers]) -> Model:
-        """Of several tables, such as those of words and of positions, the first that the tokens are looked up in."""
-        for table in tables:
-            self.embedding = table
-            if self.takes_noise(example):
-                return table
-        return None
+    @contextmanager
+    def _hooked(self, table: Model, hook: Callable[..., torch.Tensor | None]) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(table.register_forward_hook(hook))
+            if self._is_compiled and hasattr(torch.compiler, "set_stance"):  # Compiled code ignores a later hook.
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            yield
+
+    def _looks_up(self, table: Model, example: Mapping[str, Integers]) -> bool:
+        """Whether the model looks these tokens up in the table. It is stopped as soon as it does."""
+        thread = threading.get_ident()
+        ids = self.tensor(example[IDS])
+        noise = torch.zeros(*ids.shape, table.weight.shape[-1])
+
+        def stop(module: Model, inputs: tuple[object, ...], vectors: torch.Tensor) -> None:
+            if threading.get_ident() == thread and _with_noise(vectors, noise, inputs, ids) is not None:
+                raise signatures.Reached
+
+        try:
+            with self._hooked(table, stop):
+                self(example)
+        except signatures.Reached:
+            return True
+        return False
+
+
+def max_tokens(model: Model, tokenizer: Preprocessor) -> float:
+    """The most tokens that a model takes."""
+    transformers = _transformers(model)
+    if not transformers:
+        return math.inf
+    limits = [getattr(tokenizer, "model_max_length", 0), *map(_n_positions, transformers)]
+    return min((limit for limit in limits if limit and limit > 0), default=math.inf)  # XLNet's limit is −1.
+
+
+def _transformers(model: Model) -> list[Model]:
+    return [huggingface.unwrap(model)] if huggingface.is_transformer(model) else signatures.inner_transformers(model)
 
 
 def _is_compiled(module: Model) -> bool:
@@ -158,7 +171,11 @@ def _tables(model: Model, transformers: list[Model]) -> list[Model]:
         is_encoder_decoder = getattr(transformer.config, "is_encoder_decoder", False)
         with suppress(NotImplementedError):  # A model of characters may have no table.
             tables.append((transformer.get_encoder() if is_encoder_decoder else transformer).get_input_embeddings())
-    return [table for table in tables if hasattr(table, "weight")]
+    return [
+        table
+        for table in tables
+        if isinstance(getattr(table, "weight", None), torch.Tensor) and not isinstance(table, torch.jit.ScriptModule)
+    ]
 
 
 def _n_positions(transformer: Model) -> int:
@@ -172,14 +189,15 @@ def _n_positions(transformer: Model) -> int:
 
 
 def _with_noise(
-    vectors: torch.Tensor, noise: torch.Tensor, looked_up: object, ids: torch.Tensor | None
+    vectors: torch.Tensor, noise: torch.Tensor, inputs: tuple[object, ...], ids: torch.Tensor | None
 ) -> torch.Tensor | None:
     """The vectors with the noise of the `ids`, or None if they are those of other tokens.
 
     A model may put the length first, and may pad the tokens or add its own on either side.
     """
-    if vectors.ndim != noise.ndim or vectors.shape[-1] != noise.shape[-1]:
+    if not isinstance(vectors, torch.Tensor) or vectors.ndim != noise.ndim or vectors.shape[-1] != noise.shape[-1]:
         return None
+    looked_up = inputs[0] if inputs and isinstance(inputs[0], torch.Tensor) else None
     n_rows, length, _ = noise.shape
     for row_axis in 0, 1:
         by_row = vectors.movedim(row_axis, 0)
@@ -187,8 +205,7 @@ def _with_noise(
             continue
         for start in range(by_row.shape[1] - length + 1):
             window = slice(start, start + length)
-            can_compare = ids is not None and isinstance(looked_up, torch.Tensor)
-            if not can_compare or torch.equal(looked_up.movedim(row_axis, 0)[:, window].to(ids), ids):  # type: ignore[attr-defined, arg-type]
+            if ids is None or looked_up is None or torch.equal(looked_up.movedim(row_axis, 0)[:, window].to(ids), ids):
                 noisy = vectors.clone()
                 noisy.movedim(row_axis, 0)[:, window] += noise.to(vectors)
                 return noisy

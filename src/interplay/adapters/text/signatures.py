@@ -15,9 +15,9 @@ import torch
 
 from interplay._utils.types import Model, ModelOutput
 from interplay._utils.validation import format_names
+from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
 
-IDS = "input_ids"
 Tensors = Mapping[str, torch.Tensor]
 
 
@@ -101,9 +101,11 @@ def find_call(model: Model, example: Tensors) -> Call:
             errors.append(error)
         else:
             return call
+    reason = str(errors[0]).strip().partition("\n")[0]
     raise ValueError(
-        f"The model failed on the tokenizer's {format_names(example)}: {str(errors[0]).partition(chr(10))[0]}. Name "
-        "the parameters of its forward method after these, or pass a function from a list of texts to outputs."
+        f"The model failed on the tokenizer's {format_names(example)}: {reason}. Name "
+        "the parameters of its forward method after these, pass embedding= if it takes vectors, or pass a function "
+        "from a list of texts to outputs."
     ) from errors[0]
 
 
@@ -140,20 +142,20 @@ def _with_rest(outputs: dict[str, str], signature: Signature, example: Tensors) 
     return outputs | {name: name for name in example if name not in outputs.values()}
 
 
-class _Reached(Exception):
-    """Ends a trial, with the arguments that the inner model got."""
+class Reached(Exception):
+    """Ends a trial, with what it was to find out."""
 
 
 def _received(model: Model, transformers: list[Model], call: Call, example: Tensors) -> Mapping[str, object]:
     def stop(module: Model, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
-        raise _Reached(dict(zip(read_signature(module).names, args, strict=False)) | kwargs)
+        raise Reached(dict(zip(read_signature(module).names, args, strict=False)) | kwargs)
 
     with ExitStack() as hooks, suppress(Exception):
         for transformer in transformers:
             hooks.enter_context(transformer.register_forward_pre_hook(stop, with_kwargs=True))
         try:
             call(model, example)
-        except _Reached as reached:
+        except Reached as reached:
             return reached.args[0]
     return {}
 

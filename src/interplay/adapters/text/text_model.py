@@ -2,14 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from interplay._utils.types import Model, ModelInput, ModelOutput, ScoreFunction
-from interplay._utils.validation import check_choice
 from interplay.adapters.text import words
-from interplay.adapters.text.tokens import MASKINGS
 from interplay.core.adapter import Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.facts import Span
@@ -17,6 +15,7 @@ from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Masks
 
 Replacements: TypeAlias = Sequence[Sequence[str]]  # For each row, the word that stands in for each removed player.
+TextFunction: TypeAlias = Callable[[list[ModelInput]], ModelOutput]
 
 _FUNCTION_BATCH_SIZE = 64
 
@@ -58,44 +57,63 @@ class TextModel(ABC):
         return as_outputs(outputs if self._score is None else self._score(outputs), n_rows)
 
 
+class MaskedTexts(NamedTuple):
+    """Writes out the masked copies of a text or a pair.
+
+    Attributes:
+        stand_ins: What replaces each removed player. An empty string deletes it.
+        covered: The characters that each stand-in replaces, if they are more than its player's.
+    """
+
+    texts: tuple[str, ...]
+    spans: list[Span]
+    stand_ins: list[str]
+    covered: list[Span] | None = None
+
+    def __call__(self, kept: Masks, replacements: Replacements | None) -> list[tuple[str, ...]]:
+        stand_ins = np.array(self.stand_ins if replacements is None else replacements, object)
+        spans = self.covered if self.covered and replacements is None else self.spans
+        return [words.rewrite(self.texts, spans, row) for row in np.where(kept, np.array(None), stand_ins).tolist()]
+
+
 class FunctionTextModel(TextModel):
-    """A function from a list of texts to outputs."""
+    """A function from a list of texts to outputs. `check` may refuse texts before the function gets them."""
 
     def __init__(
         self,
-        function: Callable[[list[ModelInput]], ModelOutput],
-        texts: tuple[str, ...],
-        spans: list[Span],
-        masking: str | None,
-        mask_token: str | None,
+        function: TextFunction,
+        masked: MaskedTexts,
+        masking: str,
         score: ScoreFunction | None,
         batch_size: int | None,
+        check: Callable[[list[tuple[str, ...]]], object] | None = None,
     ) -> None:
-        check_choice("masking", masking or "mask", MASKINGS)
-        if masking not in (None, "deletion") and mask_token is None:
-            raise ValueError(
-                f"A function has no {masking} token of its own. Pass one as mask_token=, or use masking='deletion'."
-            )
         self.model = function
-        self.texts = texts
-        self.spans = spans
+        self.texts = masked.texts
+        self.spans = masked.spans
+        self.masking = masking
         self.batcher = Batcher(_FUNCTION_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
+        self._masked = masked
         self._score = score
-        self._mask_token = "" if masking == "deletion" else mask_token or ""
-        self.masking = self._mask_token or "deletion"
+        self._check = check
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
-        stand_ins = np.array(self._mask_token if replacements is None else replacements, object)
-        changes = np.where(kept, np.array(None), stand_ins)
-        inputs = [words.rewrite(self.texts, self.spans, row) for row in changes.tolist()]
-        return self.predict(pair if len(pair) > 1 else pair[0] for pair in inputs)
+        return self.predict(map(as_model_input, self._masked(kept, replacements)))
 
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
         inputs = list(texts)
+        if self._check is not None:
+            self._check(list(map(words.as_texts, inputs)))
         return self.batcher.run(len(inputs), lambda part: self._read(self.model(inputs[part]), len(inputs[part])))
 
     def identity(self) -> Identity:
-        return Identity(self.model, (self._score, self._mask_token), (self.texts, span_bounds(self.spans)))
+        text = self.texts, span_bounds(self.spans), self._masked.stand_ins
+        return Identity(self.model, (self._score, self.masking), text)
+
+
+def as_model_input(texts: tuple[str, ...]) -> ModelInput:
+    """A function gets a text as a string, and a pair as a tuple."""
+    return texts if len(texts) > 1 else texts[0]
 
 
 def span_bounds(spans: Iterable[Span]) -> list[tuple[int, int, int]]:

@@ -83,6 +83,11 @@ class Tokens:
     types: Integers | None
     spans: list[Span]
 
+    def kept(self, masks: Masks) -> Masks:
+        """Whether each token is kept under each mask."""
+        # Context has the player −1, and so reads the added last column, which is always kept.
+        return np.pad(masks, ((0, 0), (0, 1)), constant_values=True)[:, self.players]
+
     def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[TokenBatch]:
         """The inputs under some masks, grouped by length.
 
@@ -91,8 +96,7 @@ class Tokens:
             stand_in: The token that replaces each token of a removed player, or None to delete them.
             empty: The one token of an input that is deleted whole.
         """
-        # Context has the player −1, and so reads the added last column, which is always kept.
-        kept = np.pad(masks, ((0, 0), (0, 1)), constant_values=True)[:, self.players]
+        kept = self.kept(masks)
         if stand_in is None:
             yield from self._with_deletions(kept, empty)
         else:

@@ -1,0 +1,55 @@
+"""The options of `text`, and what each kind of model makes of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
+from interplay.adapters.text.text_model import TextModel
+from interplay.core.facts import Span
+from interplay.core.readout import Returns
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """The text, its players, and those arguments of `text` that say how to call a model."""
+
+    texts: tuple[str, ...]
+    spans: list[Span]
+    tokenizer: Preprocessor
+    output: str | None
+    masking: str | None
+    noise: float | None
+    embedding: Model
+    mask_token: str | None
+    score: ScoreFunction | None
+    classes: Sequence[Label] | None
+    tokenizer_options: Mapping[str, object] | None
+    batch_size: int | None
+
+    def refuse(self, kind: str, *names: str) -> None:
+        """Refuse any of these options that was given. No noise and no tokenizer options suit every model."""
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and not (name in ("noise", "tokenizer_options") and value in (0, {})):
+                way_out = "Choose with masking= instead." if name == "mask_token" else "Leave it out."
+                raise ValueError(f"{name}= does not apply to {kind}. {way_out}")
+
+
+class Described(NamedTuple):
+    """A model, and what its library says of its outputs.
+
+    Attributes:
+        target: The default target, where the readout would choose none.
+        output: The default scale.
+        floor: An upper limit on what a probability of 0 counts as.
+        predicted: The predicted class's index, where that need not be the one with the largest output.
+    """
+
+    text_model: TextModel
+    returns: Returns | None = None
+    classes: Sequence[Label] | None = None
+    target: Target = None
+    output: str | None = None
+    floor: float = 1.0
+    predicted: int | None = None

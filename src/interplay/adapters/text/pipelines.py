@@ -1,0 +1,192 @@
+"""Transformers pipelines, with the parameters that they were made with.
+
+A pipeline runs one text at a time, gives rounded probabilities and takes no noise. So its model is run directly, where
+that gives the pipeline's own answer. A subclass may do anything, and is always called itself.
+"""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from interplay._utils.types import Label, Model, ModelInput, ModelOutput
+from interplay.adapters.text.encoding import Encoder
+from interplay.adapters.text.models import network_model, own_call_model
+from interplay.adapters.text.options import Described, TextOptions
+from interplay.adapters.text.text_model import MaskedTexts, Replacements, TextFunction, TextModel, as_model_input
+from interplay.adapters.text.tokenized_model import TokenizedModel
+from interplay.backends import huggingface
+from interplay.backends.torch import evaluating, is_module, rounding
+from interplay.core.adapter import Identity
+from interplay.core.batching import Batcher
+from interplay.core.readout import Returns, as_probabilities
+from interplay.core.readout_choice import PREDICTED
+from interplay.core.subsets import Floats, Masks
+
+_ZERO_SHOT = "zero-shot-classification"
+_RETURNS_BEFORE: dict[str, Returns] = {"softmax": "logits", "sigmoid": "labels", "none": "values"}
+# The direct route agrees with the pipeline if their scores are this close, plus this many units of half precision.
+_TOLERANCE = 1e-4
+_ROUNDING_UNITS = 4
+
+
+def from_pipeline(pipeline: Model, options: TextOptions) -> Described:
+    task = huggingface.pipeline_task(pipeline)
+    if task != _ZERO_SHOT:
+        huggingface.require_task("The pipeline", [task], huggingface.TEXT_CLASSIFICATION)
+    if options.tokenizer is not pipeline.tokenizer:
+        options.refuse("a pipeline, which has its own tokenizer", "tokenizer")
+    options = replace(options, tokenizer=pipeline.tokenizer)
+    return _zero_shot(pipeline, options) if task == _ZERO_SHOT else _classification(pipeline, options)
+
+
+def _classification(pipeline: Model, options: TextOptions) -> Described:
+    # A pipeline has no public way to its stored parameters. What is read here is checked against its answers.
+    tokenizer_options = {**pipeline._preprocess_params, **(options.tokenizer_options or {})}
+    function = _function_to_apply(pipeline)
+    config = pipeline.model.config
+    labels = [config.id2label[index] for index in range(config.num_labels)]
+    call = partial(_classify, pipeline, dict(options.tokenizer_options or {}))
+    scores = partial(_classification_scores, call, labels)
+    is_about_classes = len(labels) > 1 and config.problem_type != "regression"
+    target = PREDICTED if is_about_classes else None
+    if _can_run_directly(pipeline, options):
+        direct = network_model(pipeline.model, replace(options, tokenizer_options=tokenizer_options))
+        returns = _RETURNS_BEFORE.get(function, "values")
+        if _agrees(direct, direct.masked.as_text, returns, scores):
+            return Described(direct, returns, labels, target)
+    encoder = Encoder(pipeline.tokenizer, tokenizer_options, _max_tokens(pipeline))
+    text_model = own_call_model(scores if options.score is None else call, encoder, options, "this pipeline")
+    return Described(text_model, None if function == "softmax" else "values", labels, target)
+
+
+def _function_to_apply(pipeline: Model) -> str:
+    config = pipeline.model.config
+    chosen = pipeline._postprocess_params.get("function_to_apply")
+    if chosen is not None:
+        return str(chosen.value)
+    if config.problem_type == "regression":
+        return "none"
+    return "sigmoid" if config.problem_type == "multi_label_classification" or config.num_labels == 1 else "softmax"
+
+
+def _classify(pipeline: Model, options: dict[str, object], texts: list[ModelInput], **more: object) -> ModelOutput:
+    inputs = [text if isinstance(text, str) else {"text": text[0], "text_pair": text[1]} for text in texts]
+    return _call(pipeline, inputs, **options, **more)
+
+
+def _classification_scores(call: "partial[ModelOutput]", labels: Sequence[Label], texts: list[ModelInput]) -> Floats:
+    answers = call(texts, top_k=None)
+    try:
+        by_label = [{entry["label"]: entry["score"] for entry in answer} for answer in answers]
+        return np.array([[scores[label] for label in labels] for scores in by_label])
+    except (KeyError, TypeError, IndexError):
+        raise ValueError(
+            "The pipeline does not give a score for each of its model's labels. Say what to explain with score=."
+        ) from None
+
+
+def _zero_shot(pipeline: Model, options: TextOptions) -> Described:
+    options.refuse("a zero-shot pipeline", "tokenizer_options")
+    if len(options.texts) > 1:
+        raise ValueError("A zero-shot pipeline takes one text, and makes the second from each label.")
+    stored = pipeline._preprocess_params
+    labels = list(stored.get("candidate_labels", () if options.classes is None else options.classes))
+    if not labels:
+        raise ValueError("A zero-shot pipeline needs labels. Make it with candidate_labels=, or pass them as classes=.")
+    if options.classes is not None and list(options.classes) != labels:
+        raise ValueError("classes= differs from the zero-shot pipeline's candidate_labels. Leave one of them out.")
+    default_template = inspect.signature(pipeline.preprocess).parameters.get("hypothesis_template")
+    template = stored.get("hypothesis_template", getattr(default_template, "default", "{}"))
+    pairs = [(options.texts[0], template.format(label)) for label in labels]
+    is_multi_label = bool(pipeline._postprocess_params.get("multi_label")) or len(labels) == 1
+    call = partial(_call, pipeline, candidate_labels=labels)
+    scores = partial(_zero_shot_scores, call, labels)
+    if _can_run_directly(pipeline, options):
+        by_label = [network_model(pipeline.model, replace(options, texts=pair)) for pair in pairs]
+        direct = ZeroShotModel(by_label, pipeline.entailment_id, is_multi_label)
+        returns: Returns = "labels" if is_multi_label else "logits"
+        if _agrees(direct, by_label[0].masked.as_text._replace(texts=options.texts), returns, scores):
+            return Described(direct, returns, labels)
+    limit = _max_tokens(pipeline)
+    encoder = Encoder(pipeline.tokenizer, {}, limit)
+    n_added = max(len(encoder.encode_one(pair)["input_ids"]) for pair in pairs) - len(
+        encoder.encode_one(options.texts)["input_ids"]
+    )
+    encoder = Encoder(pipeline.tokenizer, {}, limit - n_added)
+    text_model = own_call_model(scores if options.score is None else call, encoder, options, "this pipeline")
+    return Described(text_model, "values" if is_multi_label else None, labels, PREDICTED if len(labels) > 1 else None)
+
+
+def _zero_shot_scores(call: TextFunction, labels: Sequence[Label], texts: list[ModelInput]) -> Floats:
+    by_label = [dict(zip(answer["labels"], answer["scores"], strict=True)) for answer in call(texts)]
+    return np.array([[scores[label] for label in labels] for scores in by_label])
+
+
+class ZeroShotModel(TextModel):
+    """An entailment model on the text and each label's hypothesis. Its outputs are one logit for each label."""
+
+    def __init__(self, by_label: list[TokenizedModel], entailment: int, is_multi_label: bool) -> None:
+        first = by_label[0]
+        self.model = first.model
+        self.texts = first.texts[:1]
+        self.spans = first.spans
+        self.masking = first.masking
+        self.noise_std = first.noise_std
+        self.route = first.route
+        self.batcher = Batcher(first.batcher.size)
+        self._by_label = by_label
+        self._entailment = entailment
+        self._is_multi_label = is_multi_label
+
+    def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
+        return self._logits([model.outputs(kept, replacements, noise_seeds) for model in self._by_label])
+
+    def predict(self, texts: Iterable[ModelInput]) -> Floats:
+        premises = list(texts)
+        return self._logits([model.predict((text, model.texts[1]) for text in premises) for model in self._by_label])
+
+    def identity(self) -> Identity:
+        first = self._by_label[0].identity()
+        hypotheses = [model.texts[1] for model in self._by_label]
+        return first._replace(setup=(first.setup, hypotheses, self._entailment, self._is_multi_label))
+
+    def _logits(self, by_label: list[Floats]) -> Floats:
+        """Labels that exclude each other compete in entailment. Otherwise each is set against its contradiction."""
+        logits = np.stack(by_label, axis=1)
+        entailment = logits[..., self._entailment]
+        contradiction = logits[..., -1 if self._entailment == 0 else 0]
+        return entailment - contradiction if self._is_multi_label else entailment
+
+
+def _call(pipeline: Model, inputs: list[ModelInput], **options: object) -> ModelOutput:
+    if not is_module(pipeline.model):
+        return pipeline(inputs, **options)
+    with evaluating(pipeline.model):
+        return pipeline(inputs, **options)
+
+
+def _can_run_directly(pipeline: Model, options: TextOptions) -> bool:
+    is_patched = any(hasattr(type(pipeline), name) and callable(value) for name, value in vars(pipeline).items())
+    is_stock = huggingface.is_own_class(pipeline) and not is_patched
+    return is_stock and is_module(pipeline.model) and options.score is None
+
+
+def _max_tokens(pipeline: Model) -> float:
+    if not is_module(pipeline.model):
+        return pipeline.tokenizer.model_max_length
+    from interplay.adapters.text.network import max_tokens
+
+    return max_tokens(pipeline.model, pipeline.tokenizer)
+
+
+def _agrees(direct: TextModel, as_text: MaskedTexts, returns: Returns, scores: TextFunction) -> bool:
+    """Whether the direct route gives the pipeline's scores, for the text with every second player removed."""
+    kept = np.arange(len(direct.spans))[None] % 2 == 0
+    outputs = direct.outputs(kept, None, ())
+    found = as_probabilities(outputs, returns)
+    expected = scores(list(map(as_model_input, as_text(kept, None))))
+    tolerance = _TOLERANCE + _ROUNDING_UNITS * (rounding(direct.model, outputs) or 0)
+    return found.shape == expected.shape and np.allclose(found, expected, _TOLERANCE, tolerance)

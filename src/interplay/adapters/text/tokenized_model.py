@@ -1,0 +1,150 @@
+"""A model that takes a tokenizer's outputs."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from interplay._utils.types import Model, ModelInput, ModelOutput, ScoreFunction
+from interplay._utils.validation import check_float
+from interplay.adapters.text import words
+from interplay.adapters.text.encoding import IDS
+from interplay.adapters.text.masked_tokens import Group, MaskedTokens, as_batch
+from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
+from interplay.backends.torch import rounding
+from interplay.core.adapter import Identity
+from interplay.core.batching import Batcher, is_out_of_memory
+from interplay.core.referee import SPREAD_TOLERANCE, Referee
+from interplay.core.subsets import Floats, Integers, Masks
+
+if TYPE_CHECKING:
+    import torch
+
+# The tokens in one pass: of a transformer on a processor, and of any other model or device.
+_CPU_TRANSFORMER_TOKENS = 2048
+_OTHER_TOKENS = 16384
+# Inputs of many lengths run in groups of one length. So this many passes are asked for at once.
+_PASSES_PER_MIXED_BATCH = 8
+# The default standard deviation of the noise on word embeddings. The on-manifold paper has these for its models.
+_TRANSFORMER_NOISE = 0.01
+_OTHER_NOISE = 0.05
+# In half precision, a batch may differ from single rows by this share of the outputs' spread through rounding alone.
+_HALF_PRECISION_TOLERANCE = 0.1
+
+
+class Runner(Protocol):
+    """A PyTorch network or a graph, as a function of a tokenizer's outputs.
+
+    Attributes:
+        attends: Whether the model is a transformer, or takes an attention mask as one does.
+        is_on_cpu: Whether it runs on a processor.
+        keeps_rows_apart: Whether the rows of a batch are known not to affect each other.
+    """
+
+    model: Model
+    embedding: Model
+    attends: bool
+    is_on_cpu: bool
+    keeps_rows_apart: bool
+
+    def __call__(self, inputs: Mapping[str, Integers], noise: Model = None) -> ModelOutput: ...
+
+    def takes_noise(self, example: Mapping[str, Integers]) -> bool: ...
+
+    def draw_noise(self, std: float, is_noisy: Masks, seeds: tuple[int, ...]) -> Model: ...
+
+
+class TokenizedModel(TextModel):
+    """Its outputs are those of `model(**tokenizer(masked text))`, computed in batches of equal length."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        masked: MaskedTokens,
+        noise: float | None,
+        score: ScoreFunction | None,
+        batch_size: int | None,
+    ) -> None:
+        self.model = runner.model
+        self.masked = masked
+        self.texts = masked.as_text.texts
+        self.spans = masked.spans
+        self.masking = masked.masking
+        self.route = None if masked.edits_ids else "each masked text tokenised"
+        self._runner = runner
+        self._score = score
+        self.noise_std = self._choose_noise(noise)
+        self._is_batching_checked = runner.keeps_rows_apart
+
+        tokens_per_pass = _CPU_TRANSFORMER_TOKENS if runner.attends and runner.is_on_cpu else _OTHER_TOKENS
+        self._passes = Batcher(max(tokens_per_pass // len(masked.tokens.ids), 1), batch_size)
+        n_passes = 1 if masked.edits_ids and not masked.deletes else _PASSES_PER_MIXED_BATCH
+        self.batcher = Batcher(n_passes * self._passes.size, first_paced=self._passes.size)
+
+    def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
+        is_noisy = ~self.masked.tokens.special
+        noise = self._runner.draw_noise(self.noise_std, is_noisy, noise_seeds) if noise_seeds else None
+        groups = self.masked.groups(kept, replacements, with_places=noise is not None)
+        outputs = np.concatenate([self._run_group(group, noise) for group in groups])
+        return outputs[np.concatenate([group.rows for group in groups]).argsort()]
+
+    def predict(self, texts: Iterable[ModelInput]) -> Floats:
+        encodings = (self.masked.encoder.encode_one(words.as_texts(text)) for text in texts)
+        return np.concatenate([self._read(self._runner(as_batch(encoding)), 1) for encoding in encodings])
+
+    def identity(self) -> Identity:
+        masked = self.masked
+        model = self.model, self._runner.embedding, masked.encoder.content
+        setup = self._score, masked.encoder.options, masked.encoder.filler, self.noise_std
+        text = self.texts, span_bounds(self.spans), masked.original, masked.tokens.players, self.masking
+        return Identity(model, setup, text)
+
+    def _choose_noise(self, noise: float | None) -> float:
+        """By default there is noise wherever it can be added. Noise that was asked for must be."""
+        default = _TRANSFORMER_NOISE if self._runner.attends else _OTHER_NOISE
+        std = check_float("noise", default if noise is None else noise, minimum=0)
+        has_offsets = self.masked.encoder.has_offsets
+        if not std or (has_offsets and self._runner.takes_noise(as_batch(self.masked.original))):
+            return std
+        if noise is None:
+            return 0.0
+        if not has_offsets:
+            raise ValueError("noise= needs a tokenizer that gives offsets, to follow each word. Leave it out.")
+        raise ValueError(
+            "noise= cannot apply: no embedding table was seen to look the tokens up, as in a scripted or exported "
+            "model. Leave it out, or pass a PyTorch model's table as embedding=."
+        )
+
+    def _run_group(self, group: Group, noise: "torch.Tensor | None") -> Floats:
+        def forward(rows: slice) -> Floats:
+            inputs = {name: values[rows] for name, values in group.inputs.items()}
+            token_noise = None if noise is None else noise[group.places[rows]]
+            return self._read(self._runner(inputs, token_noise), len(inputs[IDS]))
+
+        def run_pass(part: slice) -> Floats:
+            def one_by_one(indices: Iterable[int]) -> Floats:
+                return np.concatenate([forward(slice(part.start + index, part.start + index + 1)) for index in indices])
+
+            n_rows = part.stop - part.start
+            if n_rows == 1:
+                return forward(part)
+            try:
+                outputs = forward(part)
+            except Exception as error:
+                # A decoder without a padding token takes no batch, nor does a graph that was exported for one row.
+                if is_out_of_memory(error):
+                    raise
+                outputs = one_by_one(range(n_rows))
+                self._passes.size = 1
+                return outputs
+            if self._is_batching_checked:
+                return outputs
+            is_half = rounding(self.model, outputs) is not None
+            referee = Referee(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
+            outputs = referee.run(n_rows, lambda: outputs, one_by_one)
+            self._is_batching_checked = True
+            if referee.has_given_way:
+                self._passes.size = 1
+            return outputs
+
+        return self._passes.run(len(group.rows), run_pass)
