@@ -17,13 +17,39 @@ Command = Callable[..., None]
 _NAME_OR_FOLDER = ("model", "imputer")
 
 Target = Annotated[
-    list[str] | None, Option(help="The class to explain; give two to contrast them. Default: the predicted one.")
+    list[str] | None,
+    Option(
+        help="The class or output to explain; give two to contrast them. Default: the second of a table's two "
+        "classes, and otherwise the predicted one, which 'predicted' always asks for."
+    ),
 ]
 Output = Annotated[
     str | None,
-    Option(help="The scale: log-odds, probability, margin or prediction. Default: the one on which the model adds up."),
+    Option(
+        help="The scale: log-odds, probability, margin or prediction. Default: the one on which the model adds up, "
+        "such as log-odds for two classes and the margin for more."
+    ),
 ]
+Returns = Annotated[
+    str | None,
+    Option(
+        help="What the model's outputs are, if it does not say: logits, probabilities, votes, labels, margins or "
+        "values. On a table, outputs that do not sum to 1 are values by default."
+    ),
+]
+Classes = Annotated[list[str] | None, Option(help="The names of the model's outputs in order, as NAME,NAME.")]
 Encoding = Annotated[str, Option(help="The encoding of a text file.", rich_help_panel="Reading files")]
+Quoting = Annotated[
+    bool, Option(help="Whether quotes enclose cells, or are part of the text.", rich_help_panel="Reading files")
+]
+KeepRows = Annotated[
+    bool,
+    Option(
+        "--keep-rows",
+        help="Rows that look like a total, a footnote or a repeated header are data.",
+        rich_help_panel="Reading files",
+    ),
+]
 Masking = Annotated[str | None, Option(help="mask, padding, unknown or deletion. Default: the mask token, if any.")]
 WordImputer = Annotated[
     str | None, Option(help="A masked language model that fills in removed words, or 'conditional'.")
@@ -63,6 +89,13 @@ def _add_named_inputs(arguments: Mapping[str, object]) -> None:
         input_files.add_file(value)
         if isinstance(value, Path) or name in _NAME_OR_FOLDER:
             input_files.add_folder(value)
+
+
+def parse_classes(names: list[str] | None) -> list[str] | None:
+    """One value of --classes is a list. Repeating the option allows names with commas."""
+    if names and len(names) == 1:
+        return [name.strip() for name in names[0].split(",")]
+    return names or None
 
 
 def parse_target(names: list[str] | None) -> str | tuple[str, str] | None:

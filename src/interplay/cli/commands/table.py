@@ -8,11 +8,22 @@ from typer import Argument, Option
 
 import interplay as ip
 from interplay.cli.batch_options import BatchOptions
-from interplay.cli.options import Encoding, Output, Target, parse_target, with_options
+from interplay.cli.options import (
+    Classes,
+    Encoding,
+    KeepRows,
+    Output,
+    Quoting,
+    Returns,
+    Target,
+    parse_classes,
+    parse_target,
+    with_options,
+)
 
 _MODEL_HELP = (
-    "A joblib or skops file, XGBoost's .json or .ubj, LightGBM's .txt, or module:name. "
-    "Loading a joblib file or a module runs its code: use only your own."
+    "A joblib, pickle or skops file, XGBoost's .json or .ubj, LightGBM's .txt, CatBoost's .cbm, .onnx, .keras, "
+    "or module:name. Loading a pickle, a joblib file or a module runs its code: use only your own."
 )
 
 _file_option = partial(Option, rich_help_panel="Reading files")
@@ -27,6 +38,8 @@ def table(
     background: Annotated[Path | None, Option(help="Rows that stand in for removed columns. Default: DATA.")] = None,
     target: Target = None,
     output: Output = None,
+    returns: Returns = None,
+    classes: Classes = None,
     imputer: Annotated[
         str | None, Option(help="marginal, mean, shift, conditional, gaussian, copula, trees or neighbours.")
     ] = None,
@@ -35,28 +48,32 @@ def table(
     na: Annotated[list[str] | None, _file_option(help="A further spelling of a missing value.")] = None,
     decimal: Annotated[str | None, _file_option(help="The decimal mark, where it is unclear.")] = None,
     encoding: Encoding = "utf-8-sig",
+    quoting: Quoting = True,
+    keep_rows: KeepRows = False,
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
     import pyarrow
 
-    from interplay.cli.readers.cells import CsvDialect
     from interplay.cli.readers.models import load_model
     from interplay.cli.readers.schema import read_model_input
+    from interplay.cli.readers.tables import FileOptions
 
     options.check_target(target)
     loaded_model = load_model(model)
     options.protect_inputs()  # The model's files are known now, and reading a large table takes long.
 
-    dialect = CsvDialect(missing=tuple(na or ()), decimal=decimal, encoding=encoding)
-    rows, names = read_model_input(loaded_model, data, dialect, drop or [])
+    file_options = FileOptions(tuple(na or ()), decimal, encoding, quoting, keep_rows)
+    rows, names = read_model_input(loaded_model, data, file_options, drop or [])
     background_rows = rows
     if background is not None:
-        background_rows, _ = read_model_input(loaded_model, background, dialect, drop or [], default_names=names)
+        background_rows, _ = read_model_input(loaded_model, background, file_options, drop or [], default_names=names)
     pyarrow.default_memory_pool().release_unused()  # Arrow still holds the memory of the files' text.
 
     game_options: dict[str, Any] = {
         "target": parse_target(target),
         "output": output,
+        "returns": returns,
+        "classes": parse_classes(classes),
         "imputer": imputer,
         "names": names,
         "groups": _parse_groups(group or []),

@@ -7,7 +7,17 @@ from typer import Argument, Option
 
 import interplay as ip
 from interplay.cli.batch_options import BatchOptions
-from interplay.cli.options import Encoding, Masking, Output, Target, WordImputer, parse_target, with_options
+from interplay.cli.options import (
+    Encoding,
+    KeepRows,
+    Masking,
+    Output,
+    Quoting,
+    Target,
+    WordImputer,
+    parse_target,
+    with_options,
+)
 from interplay.cli.readers.models import prepare_huggingface
 
 
@@ -26,9 +36,17 @@ def text(
         str | None, Option(help="With --rows: the file is a table, and this column holds the texts.")
     ] = None,
     encoding: Encoding = "utf-8-sig",
+    quoting: Quoting = True,
+    keep_rows: KeepRows = False,
 ) -> None:
     """Explain a text classifier's prediction by its words."""
     options.check_target(target)
+    if column is not None and options.rows is None:
+        raise ValueError("--column names the texts of a file, so it goes with --rows.")
+    if column is None and (keep_rows or not quoting):
+        raise ValueError("--no-quoting and --keep-rows say how to read a table, so they go with --column.")
+    if pair is not None and options.rows is not None:
+        raise ValueError("--rows takes one file of single texts, so it does not go with a second text.")
     prepare_huggingface("text")
     game_options: dict[str, Any] = {
         "target": parse_target(target),
@@ -43,9 +61,10 @@ def text(
         options.explain(ip.text(model, text_or_pair, **game_options))
         return
 
-    from interplay.cli.readers.tables import read_texts
+    from interplay.cli.readers.tables import FileOptions
+    from interplay.cli.readers.texts import read_texts
 
-    texts = read_texts(Path(text), column, encoding)
+    texts = read_texts(Path(text), column, FileOptions(encoding=encoding, quoting=quoting, keep_rows=keep_rows))
     selected = options.row_range(len(texts))
     games = ip.text_many(model, texts[selected], **game_options)
     options.explain_many(games, first_row=selected.start)

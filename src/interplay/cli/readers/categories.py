@@ -1,101 +1,65 @@
-"""The categories that a model knows, and a file's spellings of them."""
+"""A file's spellings of the categories that a model knows."""
 
 import sys
-from collections.abc import Hashable, Iterator
-from typing import TypeAlias
+from collections import Counter
+from collections.abc import Hashable
 
+import numpy as np
 import pandas as pd
 
-from interplay._utils.types import Model
 from interplay._utils.validation import format_names
 from interplay.adapters.tabular.columns import name_key
-from interplay.backends import estimators
-from interplay.backends.boosters import booster_of
-from interplay.cli.readers.cells import MISSING, CsvDialect
+from interplay.cli.readers.cells import MISSING
+from interplay.cli.readers.tables import FileOptions
 
-ColumnCategories: TypeAlias = tuple[str, list[Hashable]]  # A column's name, and its categories in the model's order.
-
-_SAMPLED_ROWS = 1000  # The rows in which LightGBM's categories are looked for.
+_SAMPLED_ROWS = 1000
 
 
-def known_categories(model: Model, cells: pd.DataFrame | None = None) -> Iterator[ColumnCategories]:
-    """The categories that a model, or the encoders inside it, know by column.
+def holds_categories(cells: pd.Series, categories: list[Hashable]) -> bool:
+    """Whether the cells are the model's text categories.
 
-    `cells` are the model's input. They are None for a step of a pipeline, whose input is not known.
+    Numbers are not if the categories are all words: a step of the model turns them into those, as binning does.
     """
-    library = estimators.library(model)
-    if library == "xgboost" and cells is not None:
-        yield from _xgboost_categories(booster_of(model), cells)
-    elif library == "lightgbm" and cells is not None:
-        yield from _lightgbm_categories(booster_of(model), cells)
-    elif hasattr(model, "categories_") and hasattr(model, "feature_names_in_"):
-        yield from zip(model.feature_names_in_, map(list, model.categories_), strict=True)
-    elif getattr(model, "_preprocessor", None) is not None:
-        # Histogram gradient boosting keeps its encoder here.
-        yield from known_categories(model._preprocessor)
-    steps = getattr(model, "transformers_", None) or getattr(model, "steps", ())
-    for _, step, *_ in steps:
-        yield from known_categories(step)
-
-
-def _xgboost_categories(booster: Model, cells: pd.DataFrame) -> Iterator[ColumnCategories]:
-    """XGBoost stores categories from version 3.1. Without them, only a typed file can give their order."""
-    stored = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
-    if stored is not None and not stored.empty():
-        for name, values in stored.to_arrow():
-            if values is None:
-                continue
-            # XGBoost cuts text beyond ASCII short, which makes it useless for matching.
-            is_cut_short = values.type == "string" and not values.buffers()[-1].to_pybytes().isascii()
-            if not is_cut_short:
-                yield name, values.to_pylist()
-        return
-    feature_types = booster.feature_types or []
-    if booster.feature_names and "c" in feature_types and not cells.attrs.get("typed"):
-        name = booster.feature_names[feature_types.index("c")]
-        raise ValueError(
-            f"The model numbers the categories of {name!r}, and does not say "
-            "which is which. Save the frame that it was fitted on as Parquet, or fit it with XGBoost 3.1 or later."
-        )
-
-
-def _lightgbm_categories(booster: Model, cells: pd.DataFrame) -> Iterator[ColumnCategories]:
-    """LightGBM stores a list for each categorical column, but not which column that is.
-
-    It declares only the unordered columns, so the others are recognised by their cells.
-    """
-    category_lists = booster.pandas_categorical
-    if not category_lists:
-        return
-    declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
-    words = {name_key(value) for values in category_lists for value in values if isinstance(value, str)} - MISSING
+    words = [category for category in categories if isinstance(category, str)]
+    if not words:
+        return not categories
+    has_codes = pd.to_numeric(pd.Series(words), errors="coerce").notna().any()
     sample = cells.head(_SAMPLED_ROWS).astype(str)
-    names = []
-    for index, name in enumerate(sample):
-        if index in declared or not words.isdisjoint(map(name_key, sample[name])):
-            names.append(name)
-    if len(names) == len(category_lists):
-        yield from zip(names, category_lists, strict=True)
+    is_mostly_numbers = pd.to_numeric(sample, errors="coerce").notna().mean() > 1 / 2
+    return has_codes or len(words) < pd.notna(categories).sum() or not is_mostly_numbers
 
 
-def match_categories(cells: pd.Series, categories: list[Hashable], dialect: CsvDialect) -> pd.Series:
+def match_categories(cells: pd.Series, categories: list[Hashable], options: FileOptions, is_typed: bool) -> pd.Series:
     """Spell each cell as the model spells that category, and print a note on those that it has not seen.
 
     An encoder would take ' private' for an unseen category, not for 'Private', and mostly say nothing.
     """
-    category_of_key = {name_key(category): category for category in categories if isinstance(category, str)}
-    missing_keys = {name_key(word) for word in (*MISSING, "?", *dialect.missing)} - category_of_key.keys()
-    matched: dict[Hashable, Hashable] = {}
-    for cell in cells.dropna().unique():
-        if cell in categories:
-            matched[cell] = cell
-        elif name_key(cell) in missing_keys:
-            matched[cell] = None
-        else:
-            matched[cell] = category_of_key.get(name_key(cell), cell)
+    codes, distinct = pd.factorize(cells)
+    known = {category for category in categories if not pd.isna(category)}
+    by_key = _unambiguous({category: name_key(category) for category in known})
+    # A spreadsheet turns the code 01 into the number 1.
+    by_number = _unambiguous({category: pd.to_numeric(str(category), errors="coerce") for category in known})
+    missing_keys = set(map(name_key, options.missing if is_typed else (*MISSING, "?", *options.missing)))
+    missing = None if None in categories else np.nan  # Encoders tell the two apart.
 
-    unseen = [value for value in matched.values() if value is not None and value not in categories]
+    def match(cell: Hashable) -> Hashable:
+        if not categories:
+            return missing if cell in options.missing else str(cell)
+        if cell in known:
+            return cell
+        if name_key(cell) in by_key:
+            return by_key[name_key(cell)]
+        return missing if name_key(cell) in missing_keys else by_number.get(cell, str(cell))
+
+    matched = [match(cell) for cell in distinct.tolist()]
+    unseen = [value for value in matched if categories and not pd.isna(value) and value not in known]
     if unseen:
         print(f"Note: the model has not seen {format_names(unseen, 3)} in column {cells.name!r}.", file=sys.stderr)
-    column = cells.map(matched).astype(object)
-    return column.where(column.notna(), float("nan"))
+    # A cell without a value has the code −1.
+    return pd.Series(np.array([*matched, missing], object)[codes], cells.index, object)
+
+
+def _unambiguous(keys: dict[Hashable, Hashable]) -> dict[Hashable, Hashable]:
+    """The category of each key that only one category has."""
+    counts = Counter(keys.values())
+    return {key: category for category, key in keys.items() if counts[key] == 1}

@@ -8,20 +8,22 @@ import pandas as pd
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.columns import match_columns
 from interplay.backends import estimators
-from interplay.cli.readers.categories import known_categories, match_categories
-from interplay.cli.readers.cells import CsvDialect, infer_types
-from interplay.cli.readers.tables import read_cells
+from interplay.cli.readers.categories import holds_categories, match_categories
+from interplay.cli.readers.cells import infer_types
+from interplay.cli.readers.encoders import ColumnEncoding, find_encodings
+from interplay.cli.readers.layout import refuse_totals
+from interplay.cli.readers.tables import FileOptions, read_cells
 
 
 def read_model_input(
-    model: Model, path: Path, dialect: CsvDialect, drop: Sequence[str], default_names: Sequence[str] | None = None
+    model: Model, path: Path, options: FileOptions, drop: Sequence[str], default_names: Sequence[str] | None = None
 ) -> tuple[ModelInput, list[str]]:
     """Read a table as the model takes it.
 
     Args:
         model: The model whose columns and categories are matched.
         path: The table's file.
-        dialect: What the user has said of the file.
+        options: What the user has said of the file.
         drop: The columns to leave out, where neither the model nor `default_names` says which to take.
         default_names: The columns to take, for a model that does not know its own.
 
@@ -29,7 +31,7 @@ def read_model_input(
         The rows, as a frame or an array, and the names of their columns.
     """
     model = estimators.unwrap(model)
-    cells = read_cells(path, dialect, estimators.feature_names(model) or default_names or ())
+    cells = read_cells(path, options, estimators.feature_names(model) or default_names or ())
     feature_names = estimators.feature_names(model, list(cells.columns))
     if wanted := feature_names or default_names:
         cells = _select_columns(cells, wanted, path)
@@ -38,12 +40,15 @@ def read_model_input(
     if cells.empty:
         raise ValueError(f"{path} has no rows below its header.")
 
-    categories = {name: values for name, values in known_categories(model, cells) if name in cells}
-    rows = _parse_cells(cells, categories, path, dialect)
+    encodings = find_encodings(model, cells)
+    rows = _parse_cells(cells, encodings, path, options)
+    if not options.keep_rows and not cells.attrs.get("typed"):
+        refuse_totals(rows, path)
+    rows = _with_category_types(rows.reset_index(drop=True), encodings)
     names = [str(name) for name in cells.columns]
     library = estimators.library(model)
     if library in ("xgboost", "lightgbm"):
-        return _with_category_types(rows, categories), names
+        return rows.astype({name: "category" for name in rows if rows[name].dtype.kind == "O"}), names
     if library and feature_names is None:
         return rows.to_numpy(), names
     return rows, names
@@ -73,27 +78,29 @@ def _n_features(model: Model) -> int | None:
     return getattr(model, "n_features_in_", None)
 
 
-def _are_text(categories: list[Hashable]) -> bool:
-    return all(isinstance(category, str) or pd.isna(category) for category in categories)
-
-
 def _parse_cells(
-    cells: pd.DataFrame, categories: dict[str, list[Hashable]], path: Path, dialect: CsvDialect
+    cells: pd.DataFrame, encodings: dict[Hashable, ColumnEncoding], path: Path, options: FileOptions
 ) -> pd.DataFrame:
     """Match the columns of text categories to the model's spelling, and infer the types of the others."""
-    text_columns = [name for name in categories if _are_text(categories[name])]
-    rows = infer_types(cells.drop(columns=text_columns), path, dialect).reindex(range(len(cells)))
-    for name in text_columns:
-        rows[name] = match_categories(cells[name].reset_index(drop=True), categories[name], dialect)
+    is_typed = cells.attrs.get("typed", False)
+    texts = {
+        name: match_categories(cells[name], encoding.categories, options, is_typed)
+        for name, encoding in encodings.items()
+        if holds_categories(cells[name], encoding.categories) and (encoding.categories or not is_typed)
+    }
+    rows = infer_types(cells.drop(columns=list(texts)), path, options)
+    for name, column in texts.items():
+        rows[name] = column
     return rows[cells.columns]
 
 
-def _with_category_types(rows: pd.DataFrame, categories: dict[str, list[Hashable]]) -> pd.DataFrame:
+def _with_category_types(rows: pd.DataFrame, encodings: dict[Hashable, ColumnEncoding]) -> pd.DataFrame:
     """Boosters tell categories only by a column's type, and their leaves go by the model's own order of them."""
-    categorical = [name for name in rows if name in categories or rows[name].dtype.kind == "O"]
-    rows = rows.astype(dict.fromkeys(categorical, "category"))
-    for name, known in categories.items():
-        if _are_text(known):
-            known_first = dict.fromkeys([*known, *rows[name].cat.categories])
-            rows[name] = rows[name].cat.set_categories(list(known_first))
+    for name, encoding in encodings.items():
+        if encoding.needs_dtype:
+            column = rows[name].astype("category")
+            if all(isinstance(category, str) for category in encoding.categories):
+                known_first = dict.fromkeys([*encoding.categories, *column.cat.categories])
+                column = column.cat.set_categories(list(known_first))
+            rows[name] = column
     return rows

@@ -1,131 +1,178 @@
-"""The cells of tables as people save them."""
+"""The cells of a table's file, below the line that names the model's columns.
+
+Python's `csv` module parses text, CleverCSV tells separators apart, calamine reads workbooks and Arrow reads Parquet.
+"""
 
 import csv
-import io
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
-from interplay.adapters.tabular.columns import match_columns, name_key
-from interplay.cli.readers.cells import CsvDialect
+from interplay.cli.readers.layout import Rows, count_names, find_header, name_columns
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _SEPARATORS = ",;\t|"
-# The separator and the header are found from this much of a file's start.
-_STUDIED_LINES = 200
-_STUDIED_BYTES = 1 << 22
+_NO_SEPARATOR = "\x1f"  # The csv module needs one even for a single column. People do not type this one.
+_HEAD_LINES = 100  # The header is looked for among these.
+_SNIFFED_CHARACTERS = 8192
+_BATCH_ROWS = 1000
+_LONGEST_CELL = 2**31 - 1
+_QUOTE_ADVICE = "Close the quote, or pass --no-quoting if quotes are part of the text."
 
 
-def read_cells(path: Path, dialect: CsvDialect, expected: Sequence[str] = ()) -> pd.DataFrame:
-    """The rows below the header, indexed by their line. Cells of a text file or a spreadsheet are still text."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        cells = pd.read_parquet(path).reset_index(drop=True)
+@dataclass(frozen=True)
+class FileOptions:
+    """What the user has said of a file. The fields are the options of the commands; `missing` is --na."""
+
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+    quoting: bool = True
+    keep_rows: bool = False
+
+
+def read_cells(path: Path, options: FileOptions, expected: Sequence[str] = ()) -> pd.DataFrame:
+    """The rows of a table that should have the `expected` columns.
+
+    Parquet comes as it is, with `attrs["typed"]`. Other rows are indexed by their line. A text file's cells are text,
+    with `attrs["separator"]`, and a workbook's have the types that they were saved with.
+    """
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        # An absolute path is never taken for a URL.
+        cells = pd.read_parquet(path.resolve(strict=True)).reset_index(drop=True)
         cells.attrs["typed"] = True
         return cells
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        cells = pd.read_excel(path, header=None, dtype=str, keep_default_na=False).fillna("")
-        cells.index += 1
-    else:
-        cells = _delimited(path, dialect.encoding)
-    cells = _without_rows(cells, _blank)
-    cells = cells.drop(
-        columns=[name for name, column in cells.items() if _blank(column[:9]).all() and _blank(column).all()]
-    )
-    if len(cells) < 2:
-        raise ValueError(f"{path} needs a header and at least one row.")
-    line = _header_line(cells.head(_STUDIED_LINES), expected)
-    names = [name.strip() or f"Unnamed: {place}" for place, name in cells.loc[line].items()]
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise ValueError(f"{path}, line {line}: the header has two columns named {repeated[0]!r}.")
-    header = cells.loc[line]  # Files that were joined repeat it.
-    return _without_rows(cells.loc[line + 1 :], lambda column: column == header[column.name]).set_axis(names, axis=1)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, options, expected)
+    with open_text(path, options.encoding) as file:
+        return _read_delimited(file, path, options, expected)
 
 
-def _blank(column: pd.Series) -> pd.Series:
-    return column.str.strip() == ""
-
-
-def _without_rows(cells: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
-    """Drop the rows in which every cell passes the test. A row is tested only until one fails."""
-    places = np.arange(len(cells))
-    for _, column in cells.items():
-        left = column.iloc[places] if len(places) < len(cells) else column
-        places = places[test(left).to_numpy(bool)]
-        if not len(places):
-            return cells
-    return cells.drop(index=cells.index[places])
-
-
-def read_texts(path: Path, column: str | None, encoding: str) -> list[str]:
-    """The lines that are not empty, or a table's column."""
-    if column is None:
-        return [line.strip() for line in _text(path, encoding).split("\n") if line.strip()]
-    cells = read_cells(path, CsvDialect(encoding=encoding), [column])
-    return list(cells.iloc[:, match_columns([column], list(cells.columns), f"file {path}")[0]].fillna("").astype(str))
-
-
-def _text(path: Path, encoding: str) -> str:
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Open a text file, and leave its line ends as they are."""
     try:
-        return path.read_text(encoding)
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
     except UnicodeError:
-        raise ValueError(
-            f"{path} is not text in {encoding}. Save it as UTF-8, or name its encoding with --encoding."
-        ) from None
+        message = f"{path} is not text in {encoding}. Save it as UTF-8, or name its encoding with --encoding."
+        raise ValueError(message) from None
 
 
-def _delimited(path: Path, encoding: str) -> pd.DataFrame:
-    content = (_text(path, encoding) or "\n").encode()
-    uneven: dict[int, list[str]] = {}  # The rows with another number of cells than most, by their number.
-    start = content[:_STUDIED_BYTES].decode(errors="ignore")
-
-    def usual_width(separator: str) -> tuple[int, int]:
-        lines = islice(csv.reader(io.StringIO(start), delimiter=separator), _STUDIED_LINES)
-        widths = Counter(len(cells) for cells in lines if len(cells) > 1)
-        return max(((times, width) for width, times in widths.items()), default=(0, 1))
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.number] = next(csv.reader([row.text], delimiter=separator))
-        return "skip"
+def _read_workbook(path: Path, options: FileOptions, expected: Sequence[str]) -> pd.DataFrame:
+    """The first sheet that has as many of the expected columns as any."""
+    from python_calamine import CalamineError
 
     try:
-        separator = max(_SEPARATORS, key=usual_width)
-        _, width = usual_width(separator)
-        names = [str(index) for index in range(width)]
-        cells = pyarrow.csv.read_csv(
-            pa.py_buffer(content),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_STUDIED_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        ).to_pandas()
-    except (csv.Error, pa.ArrowInvalid) as error:
-        raise ValueError(f"{path} is not a table: {error}") from None
-    cells.index = np.setdiff1d(np.arange(1, len(cells) + len(uneven) + 1), list(uneven))
-    first = min(_without_rows(cells[:_STUDIED_LINES], _blank).index, default=0)
-    if uneven:
-        evened = [(row + [""] * width)[:width] for row in uneven.values()]
-        cells = pd.concat([cells, pd.DataFrame(evened, list(uneven), names, str)]).sort_index()
-    if content.count(b"\n", 0, -1) >= len(cells):  # Some cells hold line breaks.
-        cells.index += cells.apply(lambda column: column.str.count("\n")).sum(axis=1).cumsum().shift(fill_value=0)
-    for number, row in uneven.items():
-        if number > first and "".join(row if len(row) < width else row[width:]).strip():
-            line = cells.index[number - 1]
-            raise ValueError(f"{path}, line {line}: it has {len(row)} cells, and the other lines have {width}.")
+        book = pd.ExcelFile(path.resolve(strict=True), engine="calamine")
+    except CalamineError as error:
+        raise ValueError(f"{path} is not a workbook: {error}") from None
+    with book:
+        heads = pd.read_excel(book, None, header=None, dtype=str, na_filter=False, nrows=_HEAD_LINES)
+        head_rows = {name: head.to_numpy().tolist() for name, head in heads.items()}
+        sheet = max(head_rows, key=lambda name: count_names(head_rows[name], expected))
+        cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    header = find_header(head_rows[sheet], expected, path)
+    cells = cells[header + 1 :].set_axis(cells.index[header + 1 :] + 1)
+    is_filled = cells.map(lambda cell: bool(str(cell).strip())).any(axis=1)
+    return name_columns(cells[is_filled], head_rows[sheet][header], path, options.keep_rows)
+
+
+def _read_delimited(lines: TextIO, path: Path, options: FileOptions, expected: Sequence[str]) -> pd.DataFrame:
+    csv.field_size_limit(_LONGEST_CELL)
+    head = list(islice(lines, _HEAD_LINES))
+    separator = _choose_separator(head, expected, path)
+    header_index = find_header(_split(head, separator), expected, path)
+    # A model that was fitted on the spaces after the separators has them in its names.
+    is_padded = f"{separator} " in head[header_index] and not any(str(name).startswith(" ") for name in expected)
+    quote = '"' if options.quoting else None
+    body = chain(head[header_index:], lines)
+    reader = csv.reader(body, strict=True, delimiter=separator, quotechar=quote, skipinitialspace=is_padded)
+    rows, line_numbers = _parse(reader, header_index + 1, path)
+    header = rows[0].as_py()
+    rows = rows[1:]
+    index = line_numbers[1:]
+
+    width = _common_width(rows, header, index, path)
+    flat = pc.list_flatten(rows).cast(pa.large_string()).combine_chunks()
+    columns = {place: pd.arrays.ArrowExtensionArray(flat[place::width]) for place in range(width)}
+    cells = name_columns(pd.DataFrame(columns, index, copy=False), header, path, options.keep_rows)
     cells.attrs["separator"] = separator
     return cells
 
 
-def _header_line(cells: pd.DataFrame, expected: Sequence[str]) -> int:
-    """The line with most of the expected names, or else the first that is about as full as the rows."""
-    wanted = {name_key(name) for name in expected}
-    lines = cells.to_numpy().tolist()
-    hits = np.array([len(wanted.intersection(map(name_key, set(line)))) for line in lines])
-    counts = np.array([sum(bool(cell.strip()) for cell in line) for line in lines])
-    full = counts >= max(np.median(counts) - 1, min(2, counts.max()))
-    return int(cells.index[(hits if hits.any() else full).argmax()])
+def _split(lines: list[str], separator: str) -> Rows:
+    """Each line by itself, so that a stray quote in a title does not hide the header."""
+    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+
+
+def _choose_separator(head: list[str], expected: Sequence[str], path: Path) -> str:
+    """The separator that sets the expected names apart. Where they leave a choice, CleverCSV makes it."""
+    text = "".join(head)
+    counts = {separator: count_names(_split(head, separator), expected) for separator in _SEPARATORS}
+    candidates = [separator for separator in counts if counts[separator] == max(counts.values()) and separator in text]
+    if count_names(_split(head, _NO_SEPARATOR), expected) >= max(1, *counts.values()):
+        return _NO_SEPARATOR
+    if len(candidates) < 2:
+        return next(iter(candidates), _NO_SEPARATOR)
+
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS].replace("\0", ""), candidates)
+    if dialect is None:
+        raise ValueError(f"{path} could be separated by any of {candidates}. Save it with its texts in quotes.")
+    return dialect.delimiter or _NO_SEPARATOR
+
+
+def _parse(reader: Any, first_line: int, path: Path) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The rows that are not empty, as lists of text, and the line on which each starts."""
+    batches = []
+    is_valid = True
+    while is_valid and (not batches or len(batches[-1])):
+        batch: Rows = []
+        try:
+            batch.extend(islice(reader, _BATCH_ROWS))
+        except csv.Error:
+            is_valid = False
+        batches.append(pa.array(batch, pa.list_(pa.string())))
+    rows = pa.chunked_array(batches)
+    texts = pc.binary_join(rows, "")
+    n_lines = np.ones(len(rows), int)
+    if reader.line_num > len(rows):
+        n_lines += pc.count_substring_regex(texts, r"\r\n?|\n").to_numpy()
+        if reader.dialect.delimiter == "\t":
+            # Texts have no tabs, so a cell with tabs and line breaks is rows that lie between two stray quotes.
+            for place in np.flatnonzero(pc.match_substring(texts, "\t").to_numpy() & (n_lines > 1))[:1]:
+                line = first_line + n_lines[:place].sum()
+                raise ValueError(f"{path}, line {line}: a quote joins it to the next rows. {_QUOTE_ADVICE}")
+    if not is_valid:
+        line = first_line + n_lines.sum()
+        raise ValueError(f"{path}, line {line}: a quote does not end where its cell does. {_QUOTE_ADVICE}")
+    starts = first_line + n_lines.cumsum() - n_lines
+    is_filled = pc.not_equal(pc.utf8_trim_whitespace(texts), "").to_numpy()
+    return (rows, starts) if is_filled.all() else (rows.filter(is_filled), starts[is_filled])
+
+
+def _common_width(rows: pa.ChunkedArray, header: list[str], lines: np.ndarray, path: Path) -> int:
+    """The number of cells that all rows must have. It differs from the header's only by separators at the end."""
+    widths = pc.list_value_length(rows).to_numpy()
+    n_names = max(place for place, name in enumerate(header, 1) if name.strip())
+    width = len(header)
+    if len(widths) and width not in widths and widths[0] >= n_names:
+        width = int(widths[0])
+    for place in np.flatnonzero(widths != width)[:1]:
+        raise ValueError(
+            f"{path}, line {lines[place]}: it has {widths[place]} cells, and the table has {width}. Delete it if it "
+            "is a note, or put cells that hold a separator in quotes."
+        )
+    return width
