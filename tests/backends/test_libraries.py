@@ -51,7 +51,7 @@ def predictions(model, **options):
 )
 def test_the_class_and_its_probability_are_the_models_own(model, labels):
     model.fit(X, NAMES[labels])
-    classes, found = predictions(model, output="probability")
+    classes, found = predictions(model, output="probability", target="predicted")
     assert classes == model.predict(X[:20]).tolist()
     places = np.searchsorted(model.classes_, classes)
     np.testing.assert_allclose(found, model.predict_proba(X[:20])[np.arange(20), places], atol=1e-6)
@@ -71,8 +71,9 @@ def test_labels_are_no_rivals(model, count):
 def test_labels_without_logits():
     ridge = linear_model.RidgeClassifier().fit(X, LABELS[:, :2])
     np.testing.assert_allclose(predictions(ridge, target=1)[1], ridge.decision_function(X[:20])[:, 1])
-    with pytest.raises(ValueError, match="several outputs"):
-        predictions(OneVsRestClassifier(ensemble.RandomForestClassifier(5)).fit(X, LABELS))
+    assert ip.tabular(ridge, X[0], X).facts.probability is None
+    forests = OneVsRestClassifier(ensemble.RandomForestClassifier(5)).fit(X, LABELS)
+    np.testing.assert_allclose(predictions(forests, target=1)[1], forests.predict_proba(X[:20])[:, 1], atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,21 @@
-"""How to get predictions and margins from XGBoost and LightGBM, through a scikit-learn wrapper or a bare booster.
+"""The calls of XGBoost, LightGBM and CatBoost, through a scikit-learn wrapper or a bare booster.
 
-A margin is the sum of the trees, before the link function turns it into a probability or a rate. Neither library is
-imported here: everything is asked of the model.
+A margin is the sum of the trees, before the link function turns it into a probability or a rate.
 """
 
 import json
-from collections.abc import Callable
+import sys
 from functools import partial
-from typing import NamedTuple
 
 from interplay._utils.types import Model, ModelInput, ModelOutput
+from interplay.backends.predictor import Calls, Predict
+from interplay.backends.wrappers import is_overridden
 
-
-class BoosterCalls(NamedTuple):
-    """What a boosted model was trained for, and the two ways to call it on rows."""
-
-    objective: str
-    independent_outputs: bool  # Whether each output has a link function to itself, in place of one softmax.
-    predict: Callable[[ModelInput], ModelOutput]
-    predict_margins: Callable[[ModelInput], ModelOutput]
+# A bare booster whose objective starts with one of these is a classifier. A wrapper's class says whether it is one.
+_CLASSIFICATION_OBJECTIVES = ("binary", "multi")
+# With these objectives, XGBoost's `predict` gives no probabilities. With the first two, the margins are logits.
+_LOGIT_OBJECTIVES = ("binary:logitraw", "multi:softmax")
+_HINGE_OBJECTIVE = "binary:hinge"
 
 
 def booster_of(model: Model) -> Model:
@@ -28,7 +25,23 @@ def booster_of(model: Model) -> Model:
     return getattr(model, "booster_", model)
 
 
-def lightgbm_calls(model: Model) -> BoosterCalls:
+def _library_predict(model: Model) -> Predict:
+    """The library's `predict`, with all its options, whatever a subclass has made of it."""
+    owner: Model = next(base for base in type(model).__mro__ if "predict" in vars(base) and _is_boosting(base))
+    return partial(owner.predict, model)
+
+
+def _is_boosting(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("xgboost", "lightgbm", "catboost")
+
+
+def _wrapper_calls(model: Model, margins: Predict) -> Calls:
+    if not hasattr(model, "predict_proba"):
+        return Calls(model.predict, margins=margins)
+    return Calls(model.predict, model.predict_proba, margins, model.classes_, is_classifier=True)
+
+
+def lightgbm_calls(model: Model) -> Calls:
     booster = booster_of(model)
     # Unlike `params`, the dump never uses an alias. Its objective reads like "binary sigmoid:1".
     dump = booster.dump_model(num_iteration=1)
@@ -43,34 +56,56 @@ def lightgbm_calls(model: Model) -> BoosterCalls:
     if dump["average_output"]:
         n_iterations = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
         scale /= n_iterations
-    return BoosterCalls(
-        objective=objective,
-        independent_outputs=objective == "multiclassova",
-        predict=model.predict,
-        predict_margins=partial(_lightgbm_margins, model, scale),
-    )
+    margins = partial(_lightgbm_margins, _library_predict(model), scale)
+    if booster is not model and objective == "custom" and hasattr(model, "classes_"):
+        return Calls(None, None, margins, model.classes_, is_classifier=True)  # Its other calls return margins too.
+    if booster is not model:
+        return _wrapper_calls(model, margins)
+    if objective.startswith(_CLASSIFICATION_OBJECTIVES) or objective == "cross_entropy":
+        return Calls(None, model.predict, margins, is_classifier=True)
+    return Calls(model.predict, margins=margins)
 
 
-def _lightgbm_margins(model: Model, scale: float, rows: ModelInput) -> ModelOutput:
-    return scale * model.predict(rows, raw_score=True)
+def _lightgbm_margins(predict: Model, scale: float, rows: ModelInput) -> ModelOutput:
+    return scale * predict(rows, raw_score=True)
 
 
-def xgboost_calls(model: Model) -> BoosterCalls:
+def xgboost_calls(model: Model) -> Calls:
     booster = booster_of(model)
     learner = json.loads(booster.save_config())["learner"]
-    n_targets = int(learner["learner_model_param"].get("num_target", 1))
-    predict = partial(_predict_with_xgboost_booster, booster) if booster is model else model.predict
-    return BoosterCalls(
-        objective=learner["objective"]["name"],
-        independent_outputs=n_targets > 1,
-        predict=predict,
-        predict_margins=partial(predict, output_margin=True),
-    )
+    objective = learner["objective"]["name"]
+    has_logits = objective in _LOGIT_OBJECTIVES
+    if booster is not model:
+        calls = _wrapper_calls(model, partial(_library_predict(model), output_margin=True))  # type: ignore[call-arg]
+        if objective == "binary:logitraw" and calls.is_classifier and not is_overridden(model, "predict_proba"):
+            return calls._replace(probabilities=None, has_logits=True)
+        return calls
+
+    predict = partial(predict_with_dmatrix, booster)
+    if learner["gradient_booster"]["name"] == "gblinear":
+        margins = partial(predict, output_margin=True)
+    else:  # This saves building a DMatrix.
+        margins = partial(booster.inplace_predict, predict_type="margin")
+    if not objective.startswith(_CLASSIFICATION_OBJECTIVES):
+        return Calls(predict, margins=margins)
+    if has_logits or objective == _HINGE_OBJECTIVE:
+        return Calls(None, None, margins, is_classifier=True, has_logits=has_logits)
+    return Calls(None, predict, margins, is_classifier=True)
 
 
-def _predict_with_xgboost_booster(booster: Model, rows: ModelInput, output_margin: bool = False) -> ModelOutput:
-    """Predict as the scikit-learn wrapper does: with the trees up to the best iteration of early stopping."""
-    best_iteration = booster.attr("best_iteration")
-    stop = 0 if best_iteration is None else int(best_iteration) + 1  # To XGBoost, 0 means all trees.
-    predict_type = "margin" if output_margin else "value"
-    return booster.inplace_predict(rows, iteration_range=(0, stop), predict_type=predict_type)
+def predict_with_dmatrix(booster: Model, rows: ModelInput, **options: object) -> ModelOutput:
+    """A bare booster's own answer. Unlike its wrapper's, it comes from all trees, also after early stopping."""
+    return booster.predict(sys.modules["xgboost"].DMatrix(rows, enable_categorical=True), **options)
+
+
+def catboost_calls(model: Model) -> Calls:
+    if not model.is_fitted():
+        raise ValueError(f"{type(model).__name__} is not fitted yet.")
+    predict = partial(sys.modules["catboost"].CatBoost.predict, model)
+    margins = partial(predict, prediction_type="RawFormulaVal")
+    if hasattr(model, "predict_proba"):
+        return _wrapper_calls(model, margins)
+    # A bare CatBoost model predicts its margins. It has classes only if its loss is that of a classifier.
+    if len(model.classes_) and not is_overridden(model, "predict"):
+        return Calls(None, partial(predict, prediction_type="Probability"), margins, model.classes_, is_classifier=True)
+    return Calls(model.predict, margins=margins)

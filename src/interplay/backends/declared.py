@@ -1,7 +1,7 @@
 """Inputs as a model's graph declares them, and calling a graph whose batch size is fixed."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,17 @@ class DeclaredInput(NamedTuple):
                 "type, and mask it with values that occur in it."
             )
         return cast
+
+
+class NamedOutputs(list[Any]):
+    """A graph's outputs in the list that its library returns. Each can also be picked by its name."""
+
+    def __init__(self, names: Sequence[str], outputs: Sequence[Any]) -> None:
+        super().__init__(outputs)
+        self.names = list(names)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self.names.index(key) if isinstance(key, str) else key)
 
 
 def fixed_batches(n_rows: int, size: int) -> np.ndarray:

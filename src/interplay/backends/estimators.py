@@ -1,285 +1,187 @@
-"""How to call a model for tables: a scikit-learn estimator or pipeline, a booster, a PyTorch module or a function.
+"""How to call a model for tables: an estimator or pipeline, a booster, a network or a function.
 
-A link function, such as the sigmoid, would make an additive model look full of interactions. So `predictor` picks the
-call that gives a model's outputs on the scale on which it adds up: margins or logits where it has them, and
-probabilities where it averages them, as a forest does. Models are recognised by their attributes and class names, so
-no library is imported to look at one.
+A link function, such as the sigmoid, would make an additive model look full of interactions. So `make_predictor` picks
+the call that gives a model's outputs on the scale on which it adds up: margins or logits where it has them, and
+probabilities where it averages them, as a forest does. The model's own `predict` or `predict_proba` is the referee. A
+call that does not reproduce it on a sample gives way to it.
 """
 
-import copy
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TypeAlias, cast
 
 import numpy as np
 
-from interplay._utils.types import Label, Model, ModelInput, ModelOutput
-from interplay.backends.boosters import booster_of, lightgbm_calls, xgboost_calls
-from interplay.backends.torch import evaluating, is_module, is_tensor, placement
-from interplay.core.outputs import as_outputs
-from interplay.core.readout import Returns, as_probabilities
+from interplay._utils.types import Label, Model, ModelInput
+from interplay.backends import boosters, classifiers, graphs, regressors, statsmodels
+from interplay.backends.clusterers import clusterer_predictor, is_clusterer
+from interplay.backends.column_names import feature_names
+from interplay.backends.modules import as_module, module_call
+from interplay.backends.predictor import Calls, Predict, Predictor, as_matrix
+from interplay.backends.wrappers import (
+    apply_steps,
+    derives_from,
+    is_overridden,
+    layers,
+    library,
+    method_name,
+    owner,
+    split_pipeline,
+    unwrap,
+)
+from interplay.core.readout import with_both_classes
 
-_Predict: TypeAlias = Callable[[ModelInput], ModelOutput]
+__all__ = [
+    "Predictor",
+    "apply_steps",
+    "feature_names",
+    "library",
+    "make_predictor",
+    "own_predictor",
+    "split_pipeline",
+    "unwrap",
+]
 
-# The methods that a user may pass in place of their estimator.
-_PREDICTION_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-# A classifier with one of these in the name of its class, or of a base class, gives probabilities that are averages.
-_AVERAGING_NAMES = ("Forest", "ExtraTree", "DecisionTree", "Bagging", "Neighbors", "Voting", "Dummy")
-# The class that these predict need not be the one with the largest output.
-_NON_ARGMAX_CLASSIFIERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "NearestCentroid")
-# A booster whose objective starts with one of these is a classifier.
-_CLASSIFICATION_OBJECTIVES = ("binary", "multi", "reg:logistic", "cross_entropy")
-# A booster whose objective contains one of these predicts the exponential of its margin.
-_LOG_LINK_OBJECTIVES = ("poisson", "gamma", "tweedie", "survival")
-
-# A decision function gives logits if the probabilities that they imply are this close to the model's.
-_PROBABILITY_TOLERANCE = 1e-5
-# On a logarithmic scale, a class for which no member of an ensemble votes counts as having this many votes.
-_PSEUDO_VOTES = 0.5
-
-_SEVERAL_OUTPUTS_MESSAGE = "The model has several outputs. Pass a function that returns the probabilities of one."
+# These predict by a rule of their own, which may differ from the largest output on too few rows for a sample to show.
+_OWN_DECISION_RULES = ("BaseThresholdClassifier", "NearestCentroid")
+# A wrapper and its parts give the same outputs, but for the order in which threads add up.
+_WRAPPER_TOLERANCE = 1e-6
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """A model as a function from rows to outputs, and what is known of those outputs.
+def own_predictor(model: Model, sample: ModelInput) -> Predictor:
+    """The model's own public call, whose outputs `score=` receives.
 
-    Its functions are bound methods and partials, never closures, so that it can be pickled.
-
-    Attributes:
-        final: The call to the final estimator.
-        returns: The kind of outputs, or None where that has to be guessed from their values.
-        classes: A classifier's labels.
-        margin: Whether the outputs are explained as a margin by default, as are values before a link function.
-        floor: An upper limit on what stands in for a probability of 0 before a logarithm is taken.
-        prepare: A pipeline's steps before the final estimator.
-        decide: The index of a row's predicted class, where that need not be the one with the largest output.
+    It is the very method if the user passed one. Otherwise it is `predict_proba`, `decision_function` or `predict`,
+    whichever the model has first.
     """
-
-    final: _Predict
-    returns: Returns | None = None
-    classes: Sequence[Label] | None = None
-    margin: bool = False
-    floor: float = 1.0
-    prepare: Callable[[ModelInput], ModelInput] | None = None
-    decide: Callable[[ModelInput], int] | None = None
-
-    def __call__(self, rows: ModelInput) -> ModelOutput:
-        if self.prepare is not None:
-            rows = self.prepare(rows)
-        return self.final(rows)
-
-
-def library(model: Model) -> str | None:
-    """Which of "xgboost", "lightgbm" and "sklearn" the model's class derives from. A booster's wrapper counts as it."""
-    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
-    return next((name for name in ("xgboost", "lightgbm", "sklearn") if name in packages), None)
-
-
-def unwrap(model: Model) -> Model:
-    """The estimator behind `model.predict_proba` and the like, or behind a parameter search."""
-    if getattr(model, "__name__", None) in _PREDICTION_METHODS and library(getattr(model, "__self__", None)):
-        model = model.__self__
-    return getattr(model, "best_estimator_", model)
-
-
-def feature_names(model: Model, present: Iterable[Label] = ()) -> list[str] | None:
-    """The columns that the model was fitted on, or None if it does not know them.
-
-    A model keeps its names as text. Any that matches a column `present` in the user's table is returned as that one.
-    """
-    if library(model) == "lightgbm":
-        names = booster_of(model).feature_name()
-        columns = {str(column).replace(" ", "_"): column for column in present}  # LightGBM allows no spaces.
-    else:
-        is_xgboost_booster = library(model) == "xgboost" and booster_of(model) is model
-        names = getattr(model, "feature_names" if is_xgboost_booster else "feature_names_in_", None)
-        columns = {str(column): column for column in present}
-    # LightGBM makes up the names Column_0, Column_1 and so on for an array.
-    if names is None or list(names)[:1] == ["Column_0"]:
-        return None
-    return cast(list[str], [columns.get(name, name) for name in names])
-
-
-def split_pipeline(model: Model) -> tuple[list[Model], Model]:
-    """The fitted steps before the final estimator, and that estimator. A model that is no pipeline has no steps."""
-    steps = []
-    while library(model) == "sklearn" and hasattr(model, "steps"):
-        # Resamplers, as in imbalanced-learn's pipelines, act only during fitting.
-        steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-        _, last_step = model.steps[-1]
-        model = unwrap(last_step)
-    return steps, model
-
-
-def apply_steps(steps: list[Model], rows: ModelInput) -> ModelInput:
-    """Transform rows by each of a pipeline's steps in turn."""
-    for step in steps:
-        rows = step.transform(rows)
-    return rows
+    graph = graphs.as_graph(model)
+    if graph is not None:
+        return Predictor(graphs.own_call(graph), "own")
+    module = as_module(model)
+    if module is not None:
+        call = module_call(module, sample)
+        return Predictor(call, "own" if call.dtype.is_floating_point else f"own on {call.dtype}")
+    if method_name(model) in (None, "predict"):
+        estimator = owner(model)
+        if library(estimator) == "statsmodels":
+            return Predictor(partial(statsmodels.predict, estimator), "own")
+        if library(estimator) == "xgboost" and boosters.booster_of(estimator) is estimator:
+            return Predictor(partial(boosters.predict_with_dmatrix, estimator), "own")
+    for name in "predict_proba", "decision_function", "predict":
+        if hasattr(model, name):
+            return Predictor(getattr(model, name), f"own {name}")
+    if callable(model):
+        return Predictor(model, f"own {method_name(model)}" if method_name(model) else "own")
+    if library(model):
+        raise TypeError(
+            f"{type(model).__name__} has no predict, predict_proba or decision_function for new rows. Pass the method "
+            "or the function that you want to explain."
+        )
+    raise TypeError(f"The model must be an estimator, a PyTorch module or a function, not {type(model).__name__}.")
 
 
 def make_predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
     """Choose how to call a model.
 
     Args:
-        model: Any model for tables.
-        sample: Some rows of its input. A classifier is tried on them to see what its methods return.
+        model: Any model for tables, or a pipeline for texts.
+        sample: Some of its inputs, with the one to explain and masked ones among them. An estimator is tried on them.
         output: The scale that the user asked for, if any.
     """
-    if is_module(model):
-        return Predictor(partial(_run_module, model), "probabilities" if _ends_in_sigmoid(model) else None)
+    graph = graphs.as_graph(model)
+    if graph is not None:
+        return graphs.graph_predictor(graph, sample)
+    outer = owner(model)
+    steps, final = split_pipeline(outer)
+    if as_module(model) is not None or not _is_estimator(final):
+        return own_predictor(model, sample)
 
-    steps, final = split_pipeline(model)
-    if library(final) in ("xgboost", "lightgbm"):
-        chosen = _booster_predictor(final, output)
-    elif hasattr(final, "predict_proba") or hasattr(final, "decision_function"):
-        chosen = _classifier_predictor(final, apply_steps(steps, sample), output)
+    prepared = apply_steps(steps, sample)
+    if final is not outer and not _passes_outputs_on(outer, sample, final, prepared):
+        steps, final, prepared = [], outer, sample
+    if is_clusterer(final):
+        chosen = clusterer_predictor(final, prepared, output)
     elif hasattr(final, "predict_log_partial_hazard"):  # A Cox model adds up in the logarithm of its hazard.
-        chosen = Predictor(final.predict_log_partial_hazard, "values", margin=True)
-    elif hasattr(final, "predict"):
-        chosen = _regressor_predictor(final, output)
-    elif callable(final):
-        chosen = Predictor(final)
+        chosen = Predictor(final.predict_log_partial_hazard, "margins", "values", scale="margin")
+    elif _is_outlier_detector(final):
+        chosen = Predictor(final.decision_function, "margins", "values", scale="margin")
     else:
-        raise TypeError(f"The model must be an estimator, a PyTorch module or a function, not {type(model).__name__}.")
-
-    if steps:
-        chosen = replace(chosen, prepare=partial(apply_steps, steps))
-    if type(final).__name__ in _NON_ARGMAX_CLASSIFIERS:
-        chosen = replace(chosen, decide=partial(_predicted_class_index, model))
-    return chosen
-
-
-def _predicted_class_index(model: Model, row: ModelInput) -> int:
-    return list(model.classes_).index(model.predict(row)[0])
+        calls = _calls(final, prepared, output)
+        if calls.is_classifier:
+            chosen = _with_own_decisions(model, sample, final, calls, prepared, output)
+        else:
+            chosen = regressors.regressor_predictor(final, calls, prepared, output)
+            if library(final) == "statsmodels" and statsmodels.is_linear_predictor(final) and output != "prediction":
+                chosen = replace(chosen, call="margins", scale="margin")
+    return replace(chosen, prepare=partial(apply_steps, steps)) if steps else chosen
 
 
-def _ends_in_sigmoid(module: Model) -> bool:
-    # Only a Sequential runs its layers in the order in which it lists them.
-    last_layer = list(module.modules())[-1]
-    return type(module).__name__ == "Sequential" and type(last_layer).__name__ == "Sigmoid"
+def _is_estimator(model: Model) -> bool:
+    has_method = any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function"))
+    return has_method or is_clusterer(model)
 
 
-def _run_module(module: Model, rows: ModelInput) -> ModelOutput:
-    import torch
-
-    if not is_tensor(rows):
-        try:
-            rows = torch.from_numpy(np.require(rows, requirements=["C_CONTIGUOUS", "WRITEABLE"]))
-        except TypeError:
-            raise ValueError(
-                "A PyTorch module takes only numbers. Pass a function that encodes the other columns."
-            ) from None
-    with evaluating(module):
-        return module(rows.to(**placement(module)))
+def _is_outlier_detector(model: Model) -> bool:
+    return library(model) == "sklearn" and hasattr(model, "decision_function") and not hasattr(model, "classes_")
 
 
-def _regressor_predictor(model: Model, output: str | None) -> Predictor:
-    """For a model that has `predict` alone."""
-    if hasattr(model, "classes_"):
-        raise ValueError(f"{type(model).__name__} gives only labels. It needs predict_proba or decision_function.")
-    # The `predict` of another library's model, such as Keras's, may well return probabilities.
-    returns: Returns | None = "values" if library(model) else None
-    if output != "prediction" and _has_log_link(model):
-        return Predictor(partial(_log_predictions, model.predict), returns, margin=True)
-    return Predictor(model.predict, returns)
+def _passes_outputs_on(outer: Model, sample: ModelInput, final: Model, prepared: ModelInput) -> bool:
+    """Whether a wrapper's own answer is that of its final estimator after its steps."""
+    for name in "predict_proba", "decision_function", "predict":
+        if hasattr(outer, name) and hasattr(final, name):
+            expected, found = (getattr(each, name)(rows) for each, rows in [(outer, sample), (final, prepared)])
+            expected, found = (np.hstack(each) if isinstance(each, list) else each for each in (expected, found))
+            if np.shape(expected) != np.shape(found) or np.asarray(expected).dtype.kind != "f":
+                return np.array_equal(expected, found)
+            return np.allclose(found, expected, _WRAPPER_TOLERANCE, equal_nan=True)
+    return True
 
 
-def _has_log_link(model: Model) -> bool:
-    name = type(model).__name__
-    if name == "TweedieRegressor":
-        return bool(model.link == "log" or (model.link == "auto" and model.power > 0))
-    if name in ("PoissonRegressor", "GammaRegressor"):
-        return True
-    return library(model) == "sklearn" and getattr(model, "loss", None) in ("poisson", "gamma")
-
-
-def _log_predictions(predict: _Predict, rows: ModelInput) -> ModelOutput:
-    return np.log(predict(rows))
-
-
-def _booster_predictor(model: Model, output: str | None) -> Predictor:
-    calls = lightgbm_calls(model) if library(model) == "lightgbm" else xgboost_calls(model)
+def _calls(model: Model, sample: ModelInput, output: str | None) -> Calls:
+    name = library(model)
+    if name == "xgboost":
+        return boosters.xgboost_calls(model)
+    if name == "lightgbm":
+        return boosters.lightgbm_calls(model)
+    if name == "catboost":
+        return boosters.catboost_calls(model)
+    if name == "statsmodels":
+        return statsmodels.statsmodels_calls(model, sample, output)
+    predict = getattr(model, "predict", None)
     classes = getattr(model, "classes_", None)
-    if classes is not None or calls.objective.startswith(_CLASSIFICATION_OBJECTIVES):
-        is_hinge = calls.objective == "binary:hinge"  # Its margins are not logits.
-        if not calls.independent_outputs:
-            return Predictor(calls.predict_margins, "margins" if is_hinge else "logits", classes)
-        # With several labels, XGBoost's `classes_` are the values of one label, and do not name the outputs.
-        output_names = classes if calls.objective == "multiclassova" else None
-        return Predictor(calls.predict_margins, "labels", output_names, margin=is_hinge)
-    if output != "prediction" and any(name in calls.objective for name in _LOG_LINK_OBJECTIVES):
-        return Predictor(calls.predict_margins, "values", margin=True)
-    return Predictor(calls.predict, "values")
+    if classes is not None and not len(classes):
+        classes = None
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if classes is None and not has_scores and not derives_from(model, "ClassifierMixin"):
+        return Calls(predict, margins=regressors.sklearn_margins(model, output))
+    probabilities = getattr(model, "predict_proba", None)
+    return Calls(predict, probabilities, classifiers.sklearn_margins(model), classes, is_classifier=True)
 
 
-def _classifier_predictor(model: Model, sample: ModelInput, output: str | None) -> Predictor:
-    """For a model that has `predict_proba` or `decision_function`. Logits come first, and probabilities last."""
-    classes = getattr(model, "classes_", None)
-    if isinstance(classes, list) and classes and isinstance(classes[0], np.ndarray):
-        raise ValueError(_SEVERAL_OUTPUTS_MESSAGE)
-    is_outlier_detector = classes is None and library(model) is not None and hasattr(model, "decision_function")
-    if is_outlier_detector:
-        return Predictor(model.decision_function, "values", margin=True)
-
-    is_multilabel = _is_multilabel(model, sample)
-    kind_of_logits: Returns = "labels" if is_multilabel else "logits"
-    if type(model).__name__ == "MLPClassifier":
-        return Predictor(_mlp_logits(model), kind_of_logits, classes)
-    if hasattr(model, "predict_joint_log_proba"):  # Naive Bayes adds up in the joint log-probability.
-        return Predictor(model.predict_joint_log_proba, "logits", classes)
-    if hasattr(model, "decision_function"):
-        model = _with_one_column_per_class(model)
-        wants_margins = output in (None, "margin")
-        if _decision_function_gives_logits(model, sample, kind_of_logits):
-            return Predictor(model.decision_function, kind_of_logits, classes)
-        if is_multilabel and wants_margins:
-            return Predictor(model.decision_function, "labels", classes, margin=True)
-        if wants_margins or not hasattr(model, "predict_proba"):
-            return Predictor(model.decision_function, "margins", classes)
-    if is_multilabel:
-        raise ValueError(_SEVERAL_OUTPUTS_MESSAGE)
-
-    averages = any(name in base.__name__ for name in _AVERAGING_NAMES for base in type(model).__mro__)
-    n_voters = max(len(getattr(model, "estimators_", ())), 1)
-    returns: Returns = "votes" if averages else "probabilities"
-    return Predictor(model.predict_proba, returns, classes, floor=_PSEUDO_VOTES / n_voters)
+def _with_own_decisions(
+    model: Model, sample: ModelInput, final: Model, calls: Calls, prepared: ModelInput, output: str | None
+) -> Predictor:
+    """A classifier's predictor. It asks `predict` for a row's class unless that is the one with the largest output."""
+    outer = owner(model)
+    # The `predict` of an unknown library's model need not give labels.
+    gives_labels = calls.predict is not None and calls.classes is not None and hasattr(outer, "predict")
+    labels = np.asarray(outer.predict(sample)) if gives_labels else np.zeros(0)
+    is_multilabel = labels.ndim > 1 and labels.shape[1] > 1 and library(final) is not None
+    chosen = classifiers.classifier_predictor(final, calls, prepared, output, method_name(model), is_multilabel)
+    if not gives_labels or is_multilabel or chosen.classes is None or not set(labels.flat) <= set(chosen.classes):
+        return chosen
+    has_own_rule = any(
+        derives_from(layer, *_OWN_DECISION_RULES) or is_overridden(layer, "predict") for layer in layers(outer)
+    )
+    if not has_own_rule and chosen.returns != "margins":
+        outputs = with_both_classes(as_matrix(chosen(prepared)), chosen.returns or "probabilities")
+        if np.array_equal(np.asarray(chosen.classes)[outputs.argmax(1)], labels.ravel()):
+            return chosen
+    return replace(chosen, decide=partial(_predicted_class_index, outer.predict, chosen.classes))
 
 
-def _is_multilabel(model: Model, sample: ModelInput) -> bool:
-    """Whether the classifier may give a row several labels. It then predicts a column for each."""
-    if library(model) is None or not hasattr(model, "predict"):
-        return False
-    shape = np.shape(model.predict(sample))
-    return len(shape) > 1 and shape[1] > 1
-
-
-def _mlp_logits(model: Model) -> _Predict:
-    """An MLP has no decision function, and its probabilities saturate. A copy with no last activation gives logits."""
-    without_activation = copy.copy(model)
-    without_activation.out_activation_ = "identity"
-    # For two classes, `predict_proba` puts 1 − z before the one logit z.
-    return partial(_last_columns, without_activation.predict_proba, model.n_outputs_)
-
-
-def _last_columns(predict: _Predict, count: int, rows: ModelInput) -> ModelOutput:
-    return predict(rows)[:, -count:]
-
-
-def _with_one_column_per_class(model: Model) -> Model:
-    """The model, or a copy of an SVM whose decision function has a column for each pair of classes."""
-    if getattr(model, "decision_function_shape", None) == "ovo" and len(model.classes_) > 2:
-        model = copy.copy(model)
-        model.decision_function_shape = "ovr"
-    return model
-
-
-def _decision_function_gives_logits(model: Model, sample: ModelInput, kind_of_logits: Returns) -> bool:
-    if not hasattr(model, "predict_proba"):
-        return False
-    decisions = model.decision_function(sample)
-    probabilities = model.predict_proba(sample)
-    implied = as_probabilities(as_outputs(decisions, len(probabilities)), kind_of_logits)
-    return implied.shape == probabilities.shape and np.allclose(implied, probabilities, atol=_PROBABILITY_TOLERANCE)
+def _predicted_class_index(predict: Predict, classes: Sequence[Label], row: ModelInput) -> int:
+    label = np.ravel(predict(row))[0]
+    if label not in list(classes):
+        raise ValueError(f"The model predicts {label!r}, which is none of its classes. Choose one with target=.")
+    return list(classes).index(label)

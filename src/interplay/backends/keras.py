@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from interplay._utils.types import Model, ModelInput, ModelOutput
-from interplay.backends.declared import DeclaredInput
+from interplay.backends.declared import DeclaredInput, NamedOutputs
 from interplay.backends.torch import is_tensor
+from interplay.backends.wrappers import derives_from
 from interplay.core.readout import Returns
 
 _CLASS_LOSSES = ("categorical_crossentropy", "sparse_categorical_crossentropy", "categorical_focal_crossentropy")
@@ -32,6 +33,13 @@ class KerasModel:
 
     def __call__(self, inputs: ModelInput) -> ModelOutput:
         """What `predict` returns. Several outputs come by name, for `pick_output` or `score=`."""
+        outputs = self.run_as_is(inputs)
+        if isinstance(outputs, NamedOutputs):
+            return dict(zip(outputs.names, outputs, strict=True))
+        return tuple(outputs) if isinstance(outputs, list) else outputs
+
+    def run_as_is(self, inputs: ModelInput) -> ModelOutput:
+        """What `predict` returns, in its own container."""
         if isinstance(inputs, Mapping):
             arrays = [declared.cast(inputs[declared.name]) for declared in self.inputs]
             n_rows = len(arrays[0])
@@ -45,7 +53,7 @@ class KerasModel:
         if not isinstance(outputs, list | tuple):
             return outputs
         names = getattr(self.model, "output_names", None) or ()
-        return dict(zip(names, outputs, strict=True)) if len(set(names)) == len(outputs) else tuple(outputs)
+        return NamedOutputs(names, outputs) if len(set(names)) == len(outputs) else outputs
 
     def _as_structure(self, arrays: list[np.ndarray]) -> ModelInput:
         """The arrays of `inputs`, in the list or under the keys that the model was built with."""
@@ -72,7 +80,9 @@ class KerasModel:
             if len(outputs) != 1:
                 return None
             made_by = [part for part in layer.layers if part.name in getattr(layer, "output_names", ())]
-            layer = made_by[0] if made_by else layer.layers[-1] if type(layer).__name__ == "Sequential" else None
+            if derives_from(layer, "Sequential"):
+                made_by = layer.layers[-1:]
+            layer = made_by[0] if made_by else None
         return layer
 
     @property
@@ -81,15 +91,17 @@ class KerasModel:
 
         Sigmoids of several labels are "values": they are neither logits nor the shares of rival classes.
         """
-        loss = getattr(self.model, "loss", None)
+        loss: Model = getattr(self.model, "loss", None)
         config = loss.get_config() if hasattr(loss, "get_config") else {}
         name = loss if isinstance(loss, str) else getattr(getattr(loss, "fn", loss), "__name__", None)
         shape = getattr(self.model, "output_shape", None)
         is_single = isinstance(shape, tuple) and shape[1:] in ((), (1,))
         if self.activation == "softmax":
             return "probabilities"
+        if self.activation == "sigmoid" and not is_single:
+            return "values"
         if self.activation == "sigmoid":
-            return "probabilities" if is_single and name in _LABEL_LOSSES else None if is_single else "values"
+            return "probabilities" if name in _LABEL_LOSSES else None
         if config.get("from_logits") and name in _CLASS_LOSSES:
             return "logits"
         if config.get("from_logits") and name in _LABEL_LOSSES:

@@ -6,7 +6,7 @@ import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ModelOutput
 from interplay._utils.validation import format_names
-from interplay.backends.declared import DeclaredInput, run_in_fixed_batches
+from interplay.backends.declared import DeclaredInput, NamedOutputs, run_in_fixed_batches
 
 # The element types that NumPy calls by another name.
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "object"}
@@ -48,6 +48,11 @@ class OnnxModel:
         """All outputs by name. A ZipMap's list of mappings becomes a matrix, in the order of `classes`."""
         outputs = run_in_fixed_batches(self._run_as_arrays, self._arrays(inputs), self._batch_size)
         return {node.name: values for node, values in zip(self.session.get_outputs(), outputs, strict=True)}
+
+    def run_as_is(self, inputs: ModelInput) -> NamedOutputs:
+        """What `session.run(None, ...)` returns."""
+        outputs = run_in_fixed_batches(self._run_once, self._arrays(inputs), self._batch_size)
+        return NamedOutputs([node.name for node in self.session.get_outputs()], outputs)
 
     def classes(self, inputs: ModelInput) -> list[Label] | None:
         """The keys of the graph's ZipMap, or None if it has none. It is run on the first of the inputs to see them."""

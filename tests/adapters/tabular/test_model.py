@@ -126,8 +126,13 @@ def test_a_raw_adult_row_takes_at_most_100000_model_rows():
 )
 def test_classifiers_give_the_log_odds_of_their_own_probabilities(model, labels):
     p = model.fit(X, labels).predict_proba(X[:1])[0]
-    assert ip.tabular(model, X[0], X)(FULL) == pytest.approx(logit(p.max()), abs=1e-4)
-    assert ip.tabular(model.predict_proba, X[0], X, target=0)(FULL) == pytest.approx(logit(p[0]), abs=1e-4)
+    default = ip.tabular(model, X[0], X)
+    if len(p) == 2:
+        assert default(FULL) == pytest.approx(logit(p[1]), abs=1e-4)
+    else:
+        assert (default.facts.score, default.facts.probability) == ("margin", pytest.approx(p.max(), abs=1e-6))
+    first = ip.tabular(model.predict_proba, X[0], X, target=0, output="log-odds")
+    assert first(FULL) == pytest.approx(logit(p[0]), abs=1e-4)
     assert ip.tabular(model, X[0], X, target=(1, 0))(FULL) == pytest.approx(np.log(p[1] / p[0]), abs=1e-4)
     assert ip.tabular(model, X[0], X, target=1, output="probability")(FULL) == pytest.approx(p[1], abs=1e-6)
 
@@ -323,9 +328,10 @@ def test_a_module_in_training_mode_and_the_global_seeds_are_left_as_found():
     assert e.prediction == pytest.approx(logits[0] - logits[1], abs=1e-5)
 
 
-def test_a_module_that_ends_in_a_sigmoid_is_read_before_it():
+def test_a_module_that_ends_in_a_sigmoid_is_read_before_it_only_if_told():
     model = torch.nn.Sequential(torch.nn.Linear(5, 1), torch.nn.Sigmoid())
-    assert interaction_share(ip.explain(ip.tabular(model, X[0], pd.DataFrame(X)))) == 0
+    assert ip.tabular(model, X[0], X)(FULL) == pytest.approx(model(torch.tensor(X[:1]).float()).item())
+    assert interaction_share(ip.explain(ip.tabular(model, X[0], pd.DataFrame(X), returns="probabilities"))) == 0
 
 
 def test_a_model_that_writes_to_its_input_changes_nothing():

@@ -49,7 +49,7 @@ def assert_routes_agree(model, rows, background, masks=None, **options):
         (xgboost.XGBClassifier(**SMALL), GAPPY, THREE, {"target": (0, 2)}),
         (xgboost.XGBRegressor(**SMALL, objective="count:poisson"), X, THREE, {"groups": {"g": [0, 3]}}),
         (lightgbm.LGBMClassifier(**SMALL, verbose=-1), GAPPY, TWO, {}),
-        (lightgbm.LGBMClassifier(**SMALL, verbose=-1), X, THREE, {"output": "margin"}),
+        (lightgbm.LGBMClassifier(**SMALL, verbose=-1), X, THREE, {}),
         (tree.DecisionTreeClassifier(random_state=0), GAPPY, THREE, {}),
         (tree.DecisionTreeRegressor(random_state=0), X, SIGNAL, {}),
         (ensemble.RandomForestClassifier(**SMALL), GAPPY, THREE, {}),
@@ -157,7 +157,7 @@ def test_the_whole_background_is_used_unless_told_otherwise():
 @pytest.mark.parametrize(
     ("model", "labels", "options", "reason"),
     [
-        (xgboost.XGBClassifier(**SMALL), THREE, {}, "no sum over the trees"),
+        (xgboost.XGBClassifier(**SMALL), THREE, {"output": "log-odds"}, "no sum over the trees"),
         (xgboost.XGBRegressor(**SMALL, objective="count:poisson"), THREE, {"output": "prediction"}, "do not add up"),
         (make_pipeline(PCA(), tree.DecisionTreeRegressor(random_state=0)), SIGNAL, {}, "mixes players"),
         (xgboost.XGBRegressor(**SMALL, missing=0.0), SIGNAL, {}, "do not add up"),

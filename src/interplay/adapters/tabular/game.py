@@ -87,7 +87,7 @@ class RowAdapter(Adapter):
         setup = self.setup
         predictor = setup.model.predictor
         # One model may be called in several ways, which differ in what they return.
-        way_of_calling = predictor.returns, predictor.margin, setup.model.score
+        way_of_calling = predictor.call, predictor.returns, setup.model.score
         noise = setup.noise.sigma, setup.noise.plain
         return Identity(setup.model.model, (way_of_calling, setup.background_digest, noise), self.row)
 
@@ -164,9 +164,10 @@ class RowGame(ImputedGame):
 
     def _format_1_identity(self, key: str | None, probes: Floats | None) -> Format1Identity:
         identity = super()._format_1_identity(key, probes)
-        if identity.probes is None:
-            return identity
         setup = self._adapter.setup
+        if identity.probes is None:
+            # A key vouches for the model, but not for our way of calling it. Probes bring on a spot check.
+            return identity if setup.model.is_users_own else identity._replace(probes=setup.example_outputs.ravel())
         summary = identity.summary, self._adapter.row.tolist(), setup.background.moments[0].tolist()
         return identity._replace(summary=summary, probes=np.append(identity.probes, setup.example_outputs))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ScoreFunction, Target
 from interplay.adapters.tabular.background import Background
+from interplay.adapters.tabular.calling import choose_predictor, expected_columns
 from interplay.adapters.tabular.columns import Columns
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.imputers import ImputerOption, Marginal, fit_imputer
@@ -51,7 +52,8 @@ def tabular(
     """Make the game of a row's columns.
 
     Args:
-        model: A scikit-learn, XGBoost or LightGBM model, a PyTorch module, or a function from rows to outputs.
+        model: A model of scikit-learn, XGBoost, LightGBM, CatBoost, statsmodels, PyTorch or Keras, an ONNX Runtime
+            session, or a function from rows to outputs.
         row: The row to explain.
         background: Rows like it, usually the training set. They say what a removed column could have been.
         target: A class or an output, or a pair to contrast. By default it is the second of two classes, and the
@@ -61,8 +63,10 @@ def tabular(
         groups: For each name, the columns that form one player.
         imputer: What stands in for removed columns; by default background rows.
         noise: How far the row is perturbed, as a share of each column's standard deviation.
-        score: Turns the model's outputs into the number to explain.
-        returns: What a function returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
+        score: Turns what the model's own call returns into the number to explain. That call is `predict_proba`, or
+            else `decision_function` or `predict`. For another, pass that method as the model.
+        returns: What the model, or `score`, returns:
+            "logits", "probabilities", "votes", "labels", "margins" or "values".
         classes: The names of a function's outputs.
         names: The names of an array's columns.
         use_leaves: Whether a tree ensemble is scored exactly from its leaves, over the whole background.
@@ -117,9 +121,7 @@ class TabularModel:
     """
 
     def __init__(self, model: Model, rows: ModelInput, background: ModelInput, options: TabularOptions) -> None:
-        model = estimators.unwrap(model)
-        expected = estimators.feature_names(model, getattr(background, "columns", ()))
-        columns = Columns(background, rows, expected, options.names)
+        columns = Columns(background, rows, expected_columns(model, background), options.names)
         table = Background(columns, options.groups)
         check_player_count(len(table.players))
         noise = options.noise if isinstance(options.noise, Noise) else Noise(options.noise)
@@ -128,7 +130,8 @@ class TabularModel:
 
         step = -(-len(table.sample) // _EXAMPLE_ROWS)
         examples = table.sample[::step]
-        predictor = estimators.make_predictor(model, columns.decode(examples.copy()), options.output)
+        predictor = choose_predictor(model, table, examples, options.output, options.returns, options.score is not None)
+        model = estimators.unwrap(model)
         row_model = RowModel(model, predictor, options.score, table, options.batch_size)
         example_outputs = row_model.run(examples)
         repeated = example_outputs[::2]
@@ -160,15 +163,19 @@ class TabularModel:
         options = self._options
         predictor = self.setup.model.predictor
         examples = np.vstack([original_output, self.setup.example_outputs])
-        output = "margin" if options.output is None and predictor.margin else options.output
         if options.score is not None:
-            return choose_readout(examples, options.target, output, "values")
+            returns: Returns | None = options.returns or "values"
+            return choose_readout(examples, options.target, options.output, returns, options.classes, is_table=True)
+        output = predictor.scale if options.output is None else options.output
+        if options.classes is None and predictor.is_one_logit:
+            # A regressor's prediction is read as a probability. There is no class to name.
+            readout = Readout("labels", output or "log-odds", as_classifier=output == "probability")
+            return readout if options.target is None else readout.with_target(options.target)
+        target = predictor.target if options.target is None else options.target
         classes = predictor.classes if options.classes is None else options.classes
         returns = options.returns or predictor.returns
         decide = None if predictor.decide is None else partial(self._predicted_class, predictor.decide, row)
-        return choose_readout(
-            examples, options.target, output, returns, classes, predictor.floor, is_table=True, decide=decide
-        )
+        return choose_readout(examples, target, output, returns, classes, predictor.floor, is_table=True, decide=decide)
 
     def _predicted_class(self, decide: Callable[[ModelInput], int], row: Floats) -> int:
         return decide(self.setup.background.columns.decode(row[None].copy()))

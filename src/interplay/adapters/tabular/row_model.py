@@ -7,6 +7,7 @@ from interplay._utils.types import Model, ModelInput, ScoreFunction
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import Columns
 from interplay.backends.estimators import Predictor, library
+from interplay.backends.graphs import as_graph
 from interplay.backends.torch import is_module
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.outputs import as_outputs
@@ -27,7 +28,11 @@ def call_directly(model: Callable[[Floats], Floats], rows: Floats, batch_size: i
 
 
 class RowModel:
-    """Decodes rows, calls the model, applies the user's `score`, and checks the outputs."""
+    """Decodes rows, calls the model, applies the user's `score`, and checks the outputs.
+
+    Attributes:
+        is_users_own: Whether the model is a function, or comes from no library that we know.
+    """
 
     def __init__(
         self,
@@ -41,10 +46,11 @@ class RowModel:
         self.predictor = predictor
         self.score = score
         self._background = background
-        size = _NETWORK_BATCH_ROWS if is_module(model) else _BATCH_ROWS
+        is_network = is_module(model) or as_graph(model) is not None
+        size = _NETWORK_BATCH_ROWS if is_network else _BATCH_ROWS
         size = min(size, _MAX_BATCH_VALUES // len(background.columns.names))
-        is_users_own = not is_module(model) and library(model) is None
-        self.batcher = Batcher(size, batch_size, FIRST_PAID_BATCH if is_users_own else None)
+        self.is_users_own = not is_network and library(model) is None
+        self.batcher = Batcher(size, batch_size, FIRST_PAID_BATCH if self.is_users_own else None)
 
     def outputs(self, rows: Floats, call: CallModel = call_directly) -> Floats:
         """The outputs for one batch, which the model may write to."""

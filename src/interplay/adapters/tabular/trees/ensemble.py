@@ -9,6 +9,7 @@ from interplay.adapters.tabular.row_model import RowModel
 from interplay.adapters.tabular.trees import kernels
 from interplay.adapters.tabular.trees.leaves import Leaves
 from interplay.adapters.tabular.trees.reading import UnsupportedTreesError, read
+from interplay.backends.wrappers import split_pipeline
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers
 
@@ -18,8 +19,12 @@ _MAX_ROWS_TIMES_LEAVES = 1 << 32
 # The leaves must give the model's own outputs on this many masked rows, and on a few more for each row explained.
 _CHECKED_ONCE = 1024
 _CHECKED_FOR_EACH_ROW = 8
-_CHECK_TOLERANCE = 1e-5
-# MarginalMasker, besides those with a feature's extremes, on which a pipeline's steps are traced.
+# They may differ by single precision's rounding over many trees, but never by more than a share of the outputs'
+# spread. The last share is double precision's rounding, for an output that hardly varies.
+_SIZE_TOLERANCE = 1e-5
+_SPREAD_TOLERANCE = 1e-3
+_DOUBLE_ROUNDING = 1e-12
+# The rows, besides those with a feature's extremes, on which a pipeline's steps are traced.
 _TRACED_ROWS = 32
 
 
@@ -45,7 +50,8 @@ class Ensemble:
         self._player_of_feature = self._trace_features()
         self._intercept = model.run(self._rows[:1]) - self._sum_of_leaves(self._features[:1])
         picks = rng.integers(len(self._rows), size=_CHECKED_ONCE)
-        self._check(self._rows[picks], self._features[picks], _CHECKED_ONCE, model.run)
+        self._spread: Floats | float = 0.0
+        self._spread = self._check(self._rows[picks], self._features[picks], _CHECKED_ONCE, model.run)
         self.leaves = Leaves(self._nodes, self._player_of_feature, len(background.players), self._features)
         self._leaf_scores: dict[Readout, tuple[Floats, float]] = {}
 
@@ -77,8 +83,8 @@ class Ensemble:
     def _trace_features(self) -> Integers:
         """The player that each feature comes from, found by changing one player at a time."""
         player_of_column = self._background.player_of_column
-        has_steps = self._model.predictor.prepare or getattr(self._model.model, "_preprocessor", None) is not None
-        if not has_steps:
+        steps, estimator = split_pipeline(self._model.model)
+        if not steps and getattr(estimator, "_preprocessor", None) is None:
             return player_of_column
         explained = self._background.columns.rows[:_CHECKED_ONCE]
         rows = np.vstack([self._rows, explained])
@@ -93,8 +99,8 @@ class Ensemble:
             raise UnsupportedTreesError("a step of the pipeline mixes players")
         return np.argmax(changed, axis=0)
 
-    def _check(self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats]) -> None:
-        """Masked rows must get the model's own outputs. The first keeps every player."""
+    def _check(self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats]) -> Floats:
+        """Masked rows must get the model's own outputs. The first keeps every player. Returns each output's spread."""
         rng = np.random.default_rng(1)
         masks = rng.random((n_masks, len(self._background.players))) < 0.5
         masks[0] = True
@@ -102,8 +108,12 @@ class Ensemble:
         real = run(np.where(masks[:, self._background.player_of_column], rows, self._rows[picks]))
         masked_features = np.where(masks[:, self._player_of_feature], features, self._features[picks])
         ours = self._sum_of_leaves(masked_features) + self._intercept
-        if real.shape != ours.shape or np.abs(real - ours).max() > _CHECK_TOLERANCE * np.abs(real).max():
+        size = np.abs(real).max()
+        spread = np.maximum(np.ptp(real, axis=0), self._spread)
+        allowed = np.minimum(_SIZE_TOLERANCE * size, _SPREAD_TOLERANCE * spread) + _DOUBLE_ROUNDING * size
+        if real.shape != ours.shape or (np.abs(real - ours) > allowed).any():
             raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
+        return spread
 
 
 def _comparable(features: Floats) -> Floats:

@@ -16,6 +16,7 @@ import pandas as pd
 from interplay._utils.types import Model, ModelInput
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
+from interplay.backends.wrappers import is_overridden
 from interplay.core.subsets import Floats, Integers, Masks
 
 if TYPE_CHECKING:
@@ -131,6 +132,8 @@ def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
         UnsupportedTreesError: If the model has no trees, or they are too large or of an unknown form.
     """
     steps, estimator = estimators.split_pipeline(model)
+    if is_overridden(estimator, "predict_proba" if hasattr(estimator, "predict_proba") else "predict"):
+        raise UnsupportedTreesError("the model has a prediction method of its own")
     library = estimators.library(estimator)
     if library == "xgboost":
         imported, encoder = _import_xgboost(estimator, steps)
@@ -147,8 +150,8 @@ def _import_xgboost(estimator: Model, steps: list[Model]) -> tuple["treelite.Mod
 
     booster = booster_of(estimator)
     best_iteration = booster.attr("best_iteration")
-    if best_iteration is not None:
-        # After early stopping, predictions leave out the later trees.
+    if best_iteration is not None and booster is not estimator:
+        # After early stopping, a wrapper leaves out the later trees. A bare booster uses them all.
         booster = booster[: int(best_iteration) + 1]
     description = json.loads(booster.save_raw("json"))
     gradient_booster = description["learner"]["gradient_booster"]
