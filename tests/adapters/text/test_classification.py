@@ -172,3 +172,135 @@ def test_distilbert_scores_match_the_reference(distilbert):
 def test_bad_input_names_the_cause(tiny_bert, wordpiece, options, cause):
     with pytest.raises(ValueError, match=cause):
         ip.text(**{"model": tiny_bert, "text": "not bad", "tokenizer": wordpiece} | options)
+
+
+def test_the_halves_of_a_pair_get_different_stand_ins(tiny_bert, wordpiece):
+    pair = "good film", "not bad"
+    game = ip.text(tiny_bert, pair, tokenizer=wordpiece, target=1)
+    assert game([0] * 4) == pytest.approx(log_odds(tiny_bert, wordpiece, "[MASK] [MASK]", "[UNK] [UNK]"), abs=1e-5)
+    assert game.facts.masking == "[MASK] and [UNK]"
+    assert ip.text(tiny_bert, pair, tokenizer=wordpiece, players=["not", "bad"]).facts.masking == "[MASK]"
+    deleting = ip.text(tiny_bert, pair, tokenizer=wordpiece, target=1, masking="deletion")
+    assert deleting([1, 1, 0, 0]) == pytest.approx(log_odds(tiny_bert, wordpiece, "good film", ""), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("head", "task"),
+    [
+        ("BertForTokenClassification", "token-classification"),
+        ("BertForQuestionAnswering", "question-answering"),
+        ("BertForMultipleChoice", "multiple-choice"),
+        ("BertForMaskedLM", "fill-mask"),
+        ("BertLMHeadModel", "text-generation"),
+    ],
+)
+def test_a_model_for_another_task_is_refused_by_that_task(tiny_bert, wordpiece, tmp_path, head, task):
+    model = getattr(transformers, head)(copy.deepcopy(tiny_bert.config))
+    model.save_pretrained(tmp_path)
+    forms = [tmp_path, model]
+    if task in ("token-classification", "fill-mask", "text-generation"):
+        forms.append(transformers.pipeline(task, model, tokenizer=copy.deepcopy(wordpiece)))
+    for form in forms:
+        with pytest.raises(ValueError, match=f"is for {task}"):
+            ip.text(form, "not bad", tokenizer=wordpiece)
+
+
+@pytest.mark.parametrize("head", ["BertModel", "BertForMaskedLM"])
+def test_an_encoder_by_name_is_read_by_a_score(tiny_bert, wordpiece, tmp_path, head):
+    model = getattr(transformers, head)(copy.deepcopy(tiny_bert.config)).eval()
+    model.save_pretrained(tmp_path)
+    wordpiece.save_pretrained(tmp_path)
+    expected = model.base_model(**wordpiece("[MASK] bad", return_tensors="pt")).last_hidden_state[0, 0, 0].item()
+    games = ip.text_many(tmp_path, ["not bad"], score=lambda output: output.last_hidden_state[:, 0, 0])
+    assert games[0]([0, 1]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_score_gets_what_a_pipeline_returns(tiny_bert, wordpiece):
+    pipeline = transformers.pipeline("text-classification", tiny_bert, tokenizer=wordpiece)
+    game = ip.text(pipeline, "not bad", score=lambda answers: [answer["score"] for answer in answers])
+    assert game([0, 1]) == pytest.approx(pipeline("[MASK] bad")[0]["score"])
+
+
+def test_many_texts_keep_a_pipelines_parameters(tiny_bert, wordpiece, tmp_path):
+    def explain(**parameters):
+        pipeline = transformers.pipeline("text-classification", tiny_bert, tokenizer=wordpiece, **parameters)
+        games = ip.text_many(pipeline, ["not bad", "good"], output="probability")
+        return pipeline("not bad")[0]["score"], ip.explain_many(games, out=tmp_path)[0].prediction
+
+    expected, found = explain(function_to_apply="sigmoid")
+    assert found == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(ValueError, match="differs in"):
+        explain()
+
+
+def test_zero_shot_labels_may_be_given_as_classes(tiny_bert, wordpiece, tmp_path):
+    pipeline = transformers.pipeline("zero-shot-classification", tiny_bert, tokenizer=wordpiece)
+    game = ip.text(pipeline, "not bad", classes=["good", "bad"], output="probability").cached(tmp_path / "cache.db")
+    assert game([1, 1]) == pytest.approx(pipeline("not bad", ["good", "bad"])["scores"][0], abs=1e-6)
+    with pytest.raises(ValueError, match="zero-shot pipeline needs labels"):
+        ip.text(pipeline, "not bad")
+
+
+def test_a_text_that_would_be_cut_is_refused(tiny_bert, wordpiece):
+    cutting = {"truncation": True, "max_length": 5}
+    pipeline = transformers.pipeline("text-classification", tiny_bert, tokenizer=wordpiece, **cutting)
+    for model, options in (pipeline, {}), (tiny_bert, {"tokenizer": wordpiece, "tokenizer_options": cutting}):
+        assert len(ip.text(model, "is not bad", **options).players) == 3
+        with pytest.raises(ValueError, match="6 tokens, and the model takes at most 5"):
+            ip.text(model, "film is not bad", **options)
+    # RoBERTa's first two positions are not for tokens.
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 4, "vocab_size": 32}
+    roberta = transformers.RobertaForSequenceClassification(
+        transformers.RobertaConfig(max_position_embeddings=7, **sizes)
+    )
+    with pytest.raises(ValueError, match="at most 5"):
+        ip.text(roberta, "film is not bad", tokenizer=wordpiece)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"noise": 0.1},
+        {"tokenizer": VOCABULARY},
+        {"embedding": torch.nn.Embedding(1, 1)},
+        {"tokenizer_options": {"add_special_tokens": False}},
+        {"mask_token": "_", "masking": "deletion"},
+        {"mask_token": "_", "imputer": "conditional"},
+        {"returns": "logits", "score": np.asarray},
+    ],
+    ids=lambda options: " ".join(options),
+)
+def test_options_that_do_not_apply_to_a_function_are_refused(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}= do(es)? not apply"):
+        ip.text(lambda texts: list(map(len, texts)), "not bad", **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"mask_token": "_"}, "mask_token= does not apply"),
+        ({"embedding": torch.nn.Embedding(1, 1)}, "no part of the model"),
+        ({"tokenizer_options": {"max_lenght": 3}}, "'max_lenght' cannot apply"),
+        ({"tokenizer_options": {"is_split_into_words": True}}, "cannot apply"),
+        ({"tokenizer": VOCABULARY, "tokenizer_options": {"padding": True}}, "does not apply to a mapping"),
+    ],
+)
+def test_options_that_do_not_apply_to_a_network_are_refused(tiny_bert, wordpiece, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        ip.text(tiny_bert, "not bad", **{"tokenizer": wordpiece} | options)
+
+
+def test_noise_that_cannot_be_added_is_refused_only_if_asked_for():
+    model = torch.nn.EmbeddingBag(len(VOCABULARY), 2)
+    assert ip.explain(ip.text(model, "not bad", tokenizer=VOCABULARY)).churn is None
+    with pytest.raises(ValueError, match="noise= cannot apply"):
+        ip.text(model, "not bad", tokenizer=VOCABULARY, noise=0.1)
+
+
+def test_a_parameter_of_unknown_meaning_is_not_guessed(wordpiece):
+    class Padded(torch.nn.Embedding):
+        def forward(self, ids, mask):  # Nothing says whether this marks the tokens or the padding.
+            return super().forward(ids).masked_fill(mask[..., None], 0).sum(1)
+
+    with pytest.raises(ValueError, match=r"'mask'.*Name the parameters"):
+        ip.text(Padded(32, 2), "not bad", tokenizer=wordpiece)
