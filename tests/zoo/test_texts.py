@@ -62,7 +62,7 @@ def by_keywords(model):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_architectures(architecture, wordpiece):
-    masks = all_masks(5)[[31, 0, 9, 22, 30]]
+    masks = all_masks(5)[[31, 3, 9, 22, 30]]
     for dtype, tolerance in (torch.float32, 1e-4), (torch.bfloat16, 0.03):
         model = tiny(architecture).to(dtype)
         for masking, stand_in in (None, "[MASK]"), ("deletion", ""):

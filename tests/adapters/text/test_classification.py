@@ -234,7 +234,9 @@ def test_many_texts_keep_a_pipelines_parameters(tiny_bert, wordpiece, tmp_path):
 
 
 def test_zero_shot_labels_may_be_given_as_classes(tiny_bert, wordpiece, tmp_path):
-    pipeline = transformers.pipeline("zero-shot-classification", tiny_bert, tokenizer=wordpiece)
+    model = copy.deepcopy(tiny_bert)
+    model.config.label2id = {"contradiction": 0, "entailment": 1}
+    pipeline = transformers.pipeline("zero-shot-classification", model, tokenizer=wordpiece)
     game = ip.text(pipeline, "not bad", classes=["good", "bad"], output="probability").cached(tmp_path / "cache.db")
     assert game([1, 1]) == pytest.approx(pipeline("not bad", ["good", "bad"])["scores"][0], abs=1e-6)
     with pytest.raises(ValueError, match="zero-shot pipeline needs labels"):
