@@ -82,11 +82,14 @@ class Background:
         return self.sample[order[:max_rows]]
 
     def with_rows(self, rows: Floats) -> "Background":
-        """A copy that holds other rows. It counts their values anew, and keeps the other statistics computed so far."""
+        """A copy that holds other rows. It keeps the kind of each column, and computes all statistics from them."""
         other = copy.copy(self)
+        for name, attribute in vars(Background).items():
+            if isinstance(attribute, cached_property):
+                vars(other).pop(name, None)
         other.rows = rows
-        other.sample = rows
-        vars(other).pop("value_counts", None)
+        other.discrete = self.discrete
+        other.integer_valued = self.integer_valued
         return other
 
     @cached_property
@@ -112,7 +115,7 @@ class Background:
     @cached_property
     def integer_valued(self) -> Masks:
         """Which columns hold only integers or codes, be it by their dtype or by their values."""
-        by_dtype = np.array([dtype.kind != "f" for dtype in self.columns.dtypes])
+        by_dtype = self.columns.integer_typed
         by_values = np.array([(values == values.round()).all() for values in self.distinct_values])
         if len(self.sample) < _MIN_ROWS_TO_INFER_INTEGERS:
             return by_dtype
@@ -175,11 +178,13 @@ def _find_players(columns: Columns, groups: Mapping[Hashable, object]) -> tuple[
     # A column may be given by the name that results show, or by its own label, which wins where they clash.
     index_of_name: dict[object, int] = {name: index for index, name in enumerate(columns.names)}
     index_of_name |= {label: index for index, label in enumerate(columns.labels)}
+    # Among integer labels, an integer that is none of them is a mistake, and not an index.
+    takes_indices = not any(isinstance(label, Integral) for label in columns.labels)
 
     def column_index(member: object) -> int:
         if member in index_of_name:
             return index_of_name[member]
-        if isinstance(member, Integral) and 0 <= int(member) < len(columns.names):
+        if takes_indices and isinstance(member, Integral) and 0 <= int(member) < len(columns.names):
             return int(member)
         raise unknown_name_error("column", member, columns.names)
 

@@ -12,6 +12,7 @@ from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.imputers import fit_imputer
 from interplay.adapters.tabular.imputers.base import TableMasker
 from interplay.adapters.tabular.noise import Noise
+from interplay.adapters.tabular.numeric import same_values
 from interplay.adapters.tabular.row_model import CallModel, RowModel
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.cache_format_1 import Format1Identity
@@ -58,7 +59,7 @@ class TableSetup:
         """Covers the values, and the container, names and types that the model gets them in."""
         columns = self.background.columns
         first_row = columns.decode(self.background.rows[:1].copy())
-        return fingerprint([self.background.rows, columns.levels, first_row, self.background.player_of_column])
+        return fingerprint([self.background.rows, columns.identity(), first_row, self.background.player_of_column])
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +129,7 @@ class RowGame(ImputedGame):
         row = self._adapter.row
         samples = self._evaluator.samples
         stand_ins = masker.fill(row, np.ones((len(samples), len(row)), bool), samples)
-        differs = (stand_ins != row) & ~(np.isnan(stand_ins) & np.isnan(row))
+        differs = ~same_values(stand_ins, row)
         return differs @ (self._adapter.setup.background.player_of_column[:, None] == np.arange(len(self.players)))
 
     def _has_repeated_rows(self) -> bool:

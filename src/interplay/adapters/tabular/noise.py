@@ -69,7 +69,8 @@ class Noise:
     def perturb(self, row: Floats, background: Background, rng: np.random.Generator) -> Floats:
         """A copy of an encoded row with the noise added."""
         stds = self.stds(row, background)
-        noisy = row + stds * rng.standard_normal(len(row))
+        # Arithmetic need not keep the bits that tell one kind of missing value from another.
+        noisy = np.where(stds > 0, row + stds * rng.standard_normal(len(row)), row)
         if self.plain:
             return noisy
         for column in np.flatnonzero(stds):

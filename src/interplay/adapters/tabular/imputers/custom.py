@@ -9,6 +9,7 @@ import pandas as pd
 
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.columns import Columns
+from interplay.adapters.tabular.reading import as_frame, has_labels, is_arrow_table
 from interplay.core.masker import ConvertingMasker, Masker, SamplingMasker
 from interplay.core.subsets import Floats, Masks
 
@@ -60,10 +61,11 @@ def _sample(
     if not indices:
         return encoded
     labels = list(columns.labels[indices])
-    drawn = pd.DataFrame(imputer.sample(columns.decode(row[None].copy()), labels, n_draws, rng))
+    returned = imputer.sample(columns.decode(row[None].copy()), labels, n_draws, rng)
+    drawn = as_frame(returned, "imputer's output") if is_arrow_table(returned) else pd.DataFrame(returned)
     if drawn.shape != (n_draws, len(indices)):
         raise ValueError(f"The imputer must return shape ({n_draws}, {len(indices)}), not {drawn.shape}.")
-    if columns.named and set(drawn.columns) == set(labels):
+    if columns.named and has_labels(returned) and set(drawn.columns) == set(labels):
         drawn = drawn[labels]
     for column, (_, values) in zip(indices, drawn.items(), strict=True):
         encoded[:, column] = columns.encode(column, values)

@@ -12,6 +12,7 @@ import numpy as np
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import transposed
 from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
+from interplay.adapters.tabular.numeric import numpy_dtype
 from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
 
 # The covariance has at least this variance in every direction, so that constant and duplicate columns can be
@@ -168,8 +169,10 @@ class _GaussianMasker(TableMasker):
         """Map draws of one latent variable to values of its column."""
         means, stds = self._background.moments
         values = means[column] + stds[column] * latent
-        if self._background.columns.dtypes[column].kind == "f":
-            return values
+        columns = self._background.columns
+        if not columns.integer_typed[column]:
+            largest = float(np.finfo(numpy_dtype(columns.dtypes[column])).max)
+            return values.clip(-largest, largest)
         known = self._background.distinct_values[column]
         if not len(known):
             return values
