@@ -26,6 +26,7 @@ SIZES = {
     8: "head_dim d_head d_kv rotary_dim attention_window",
     0.5: "initializer_range init_std",
 }
+SETTINGS = {"mobilebert": {"initializer_range": 0.15}}  # It has no layer norm, and would saturate.
 TEXT = "the film is not bad!"
 PAIR = "good film", "not bad"
 CORPUS = ["The film is not bad, not bad at all (really).", "An unbelievable film: good!", "film is good"]
@@ -64,7 +65,7 @@ def by_keywords(model):
 def test_architectures(architecture, wordpiece):
     masks = all_masks(5)[[31, 3, 9, 22, 30]]
     for dtype, tolerance in (torch.float32, 1e-4), (torch.bfloat16, 0.03):
-        model = tiny(architecture).to(dtype)
+        model = tiny(architecture, **SETTINGS.get(architecture, {})).to(dtype)
         for masking, stand_in in (None, "[MASK]"), ("deletion", ""):
             game = ip.text(model, TEXT, tokenizer=wordpiece, target=1, masking=masking)
             expected = by_hand(by_keywords(model), wordpiece, [[written(TEXT, mask, stand_in)] for mask in masks])

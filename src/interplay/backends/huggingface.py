@@ -100,8 +100,10 @@ def is_pipeline(model: object) -> bool:
 def pipeline_task(pipeline: Model) -> str:
     """A pipeline's task. Its class tells, as its attribute may be empty or an alias such as "sentiment-analysis"."""
     registry = sys.modules["transformers.pipelines"].SUPPORTED_TASKS
-    # An entry holds its class, or only the class's name.
-    tasks = {getattr(entry["impl"], "__name__", entry["impl"]): name for name, entry in registry.items()}
+    # An entry holds its class, or the path to it.
+    tasks = {
+        getattr(entry["impl"], "__name__", entry["impl"]).rpartition(".")[2]: name for name, entry in registry.items()
+    }
     known = (tasks[parent.__name__] for parent in type(pipeline).__mro__ if parent.__name__ in tasks)
     return next(known, pipeline.task or type(pipeline).__name__)
 
