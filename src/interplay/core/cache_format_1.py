@@ -61,6 +61,9 @@ def adopt(
     identity: Format1Identity,
 ) -> Format1Keys | None:
     """The keys of format 1 that answer for the game whose namespace is `owner`, if there are any."""
+    # An adapter that now builds other model inputs for some masks says so, as a spot check may miss them.
+    if not getattr(evaluator.adapter, "has_format_1_inputs", True):
+        return None
     namespace = make_key(msgspec.json.encode((players, facts, identity.summary)))
     if identity.probes is not None:
         namespace = _namespace_with_probes(file, namespace, identity.probes)
