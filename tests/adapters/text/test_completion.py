@@ -4,6 +4,7 @@ import torch
 import transformers
 
 import interplay as ip
+from interplay.adapters.text import continuation_scores
 from interplay.core.subsets import all_masks
 from tests.support import from_hub
 
@@ -120,3 +121,108 @@ def test_spans_scores_methods_and_limits(tokenizer):
     for prompt, target in ("word " * 20, None), ("word " * 12, "a b c d e f"):
         with pytest.raises(ValueError, match="takes at most 16"):
             ip.completion(prompt=prompt, target=target, **options)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return tiny(transformers.GPT2Config, n_embd=16, n_layer=1, n_head=2)
+
+
+@pytest.mark.parametrize("fault", ["differs", "raises"])
+def test_sharing_that_goes_wrong_in_a_later_batch_gives_way(tokenizer, fault):
+    model = tiny(transformers.GPT2Config, n_embd=16, n_layer=1, n_head=2)
+
+    def fail_on_large_trees(module, args, output):
+        if output.shape[1] > 100 and fault == "raises":
+            raise NotImplementedError
+        return output * (1.2 if output.shape[1] > 100 else 1)
+
+    model.transformer.ln_f.register_forward_hook(fail_on_large_trees)
+    options = {"tokenizer": tokenizer, "target": "ten"}
+    game = ip.completion(model, "one two three four five six seven eight", **options)
+    plain = ip.completion(model, "one two three four five six seven eight", **options, share_prefixes=False)
+    game(all_masks(8)[31::32])
+    assert game.facts.route == "shared prefixes"
+    np.testing.assert_allclose(game(all_masks(8)), plain(all_masks(8)), atol=1e-4)
+    assert ip.explain(game, ip.Harsanyi()).facts.route == "every prompt run whole, after some with shared prefixes"
+
+
+def test_logits_that_are_trimmed_wrongly_are_not_used(tokenizer):
+    class OffByOne(transformers.GPT2LMHeadModel):
+        def forward(self, input_ids, logits_to_keep=0, **options):
+            logits = super().forward(input_ids, **options).logits
+            return {"logits": logits.roll(1, 1)[:, -logits_to_keep:] if logits_to_keep else logits}
+
+    model = OffByOne(transformers.GPT2Config(n_embd=16, n_layer=1, n_head=2, initializer_range=0.3)).eval()
+    game = ip.completion(model, "say one two", tokenizer=tokenizer, score=lambda logits: logits[:, 5])
+    texts = ["say", "say one", "say two", "one two"]
+    expected = [model(**tokenizer(text, return_tensors="pt"))["logits"][0, -1, 5].item() for text in texts]
+    np.testing.assert_allclose(game([[1, 0, 0], [1, 1, 0], [1, 0, 1], [0, 1, 1]]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("target", [("Paris", "Rome"), ("New York", "New Delhi"), ("Paris", "New Delhi")])
+def test_a_contrast_is_the_difference_of_its_targets(small, tokenizer, target):
+    def scores(target):
+        return ip.completion(small, PROMPT, tokenizer=tokenizer, target=target, output="log-probability")(all_masks(6))
+
+    np.testing.assert_allclose(scores(target), scores(target[0]) - scores(target[1]), atol=1e-4)
+
+
+def test_each_token_of_a_continuation_has_its_own_score(small, tokenizer):
+    from interplay.adapters.text.language_model import LanguageModel
+    from interplay.adapters.text.network import Network
+    from interplay.adapters.text.sequences import Sequences
+
+    answer = continuation_scores.Continuations([[7, 8, 9]])
+    scorer = continuation_scores.Scorer(LanguageModel(Network(small), tokenizer), answer.readings(), n_tokens=4)
+    prompts = [[1, 2, 3, 4], [1, 2, 3], [1, 2, 3, 5]]
+    [found] = answer.log_probabilities(scorer(Sequences.of(prompts)))
+    for prompt, row in zip(prompts, found, strict=True):
+        expected = small(torch.tensor([[*prompt, 7, 8]])).logits[0, -3:].log_softmax(1)[range(3), [7, 8, 9]]
+        np.testing.assert_allclose(row, expected.detach(), atol=1e-4)
+
+
+def test_an_imputers_words_are_written_into_the_prompt(small, tokenizer):
+    class Thing(ip.Masker):
+        def fill(self, original, removed, samples):
+            return np.full(removed.shape, "thing")
+
+    game = ip.completion(small, "In 1984, Ann", tokenizer=tokenizer, target="ran", imputer=Thing(), output="log-odds")
+    p = np.exp(log_probability(small, tokenizer, "thing thing, Ann", " ran"))
+    assert game([0, 0, 1]) == pytest.approx(np.log(p / (1 - p)), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"score": sum, "target": "a"}, "cannot apply"),
+        ({"score": sum, "output": "probability"}, "cannot apply"),
+        ({"score": lambda logits: logits[:, :2]}, "one number"),
+        ({"imputer": "conditional", "masking": "deletion"}, "cannot apply"),
+        ({"masking": "mask"}, "no mask token"),
+        ({"noise": -1}, "noise"),
+        ({"target": ()}, "a pair"),
+        ({"target": ("Paris", " Paris")}, "same tokens"),
+        ({"tokenizer": None}, "needs tokenizer="),
+        ({"prompt": ["one", "two"]}, "list of messages"),
+        ({"prompt": [{"content": "one"}]}, "list of messages"),
+        ({"prompt": "<|endoftext|>"}, "no players"),
+    ],
+)
+def test_what_cannot_apply_is_refused(small, tokenizer, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ip.completion(small, **{"prompt": PROMPT, "tokenizer": tokenizer} | options)
+
+
+def test_other_tasks_are_refused(tiny_bert, wordpiece):
+    with pytest.raises(TypeError, match="not a BertForSequenceClassification"):
+        ip.completion(tiny_bert, "the film", tokenizer=wordpiece)
+    with pytest.raises(ValueError, match="text-classification"):
+        ip.completion(transformers.pipeline("text-classification", tiny_bert, tokenizer=wordpiece), "the film")
+
+
+def test_a_cache_tells_apart_what_the_model_gets(small, tokenizer, tmp_path):
+    for options in {"target": "a"}, {"target": "b"}, {"target": "a", "masking": "unknown"}:
+        game = ip.completion(small, "one two", tokenizer=tokenizer, **options)
+        for key in None, "small":
+            np.testing.assert_allclose(game.cached(tmp_path / "c.db", key)(all_masks(2)), game(all_masks(2)), atol=1e-4)

@@ -1,18 +1,21 @@
 """Games from a causal language model and the words of a prompt."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from interplay._utils.types import Model, Preprocessor, ScoreFunction
 from interplay._utils.validation import check_choice
 from interplay.adapters.text import words
+from interplay.adapters.text.continuations import control_tokens
 from interplay.adapters.text.game import example_outputs, word_game
+from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.maskers import ImputerOption
+from interplay.adapters.text.prompts import Prompt, content_of, prompt_format
+from interplay.adapters.text.tokens import replacement_token
 from interplay.backends import huggingface
 from interplay.core.facts import Span
 from interplay.core.game import Game
 from interplay.core.readout import Readout
-
-_PLACEHOLDER = "\ue000"  # A private-use character, which no chat template holds.
 
 
 def completion(
@@ -36,7 +39,7 @@ def completion(
 
     Args:
         model: A Hugging Face causal language model: its name, folder or pipeline, or the model with `tokenizer`.
-        prompt: A text, or a list of chat messages whose last is explained.
+        prompt: A text, or a list of chat messages whose last is explained. The assistant's is continued.
         tokenizer: The model's tokenizer, or its name.
         target: A continuation, or a pair to contrast; by default the model's own next word.
         output: "log-odds" (the default), "probability" or "log-probability".
@@ -46,7 +49,7 @@ def completion(
         chat: Whether to put a text in the model's chat template, which is context.
         imputer: What fills in removed words instead, as for `text`.
         noise: The standard deviation added to word embeddings; by default 0.01.
-        score: Turns the next token's logits into the number to explain.
+        score: Turns the next token's logits into the number to explain, in place of `target` and `output`.
         share_prefixes: Whether prompts that start alike may share their computation.
         seed: Picks the imputer's draws.
         batch_size: The most prompts in one pass, when they are run whole.
@@ -64,34 +67,37 @@ def completion(
         >>> game.players, game.facts.target
         (('the', 'sky', 'is'), "'blue'")
     """
-    messages = _as_messages(prompt)
-    content = messages[-1]["content"]
+    checked_prompt = _as_prompt(prompt, chat)
     check_choice("output", output or "log-odds", ["log-odds", "probability", "log-probability"])
     targets = _as_targets(target)
+    if score is not None and (targets or output is not None):
+        raise ValueError("score= makes the number to explain, so target= and output= cannot apply. Leave them out.")
+    if imputer is not None and masking is not None:
+        raise ValueError("imputer= fills in the removed words, so masking= cannot apply. Pass only one of them.")
+    content = content_of(checked_prompt)
     spans = words.choose_players(words.as_texts(content), players)
+
+    pipeline = model if huggingface.is_pipeline(model) else None
+    if pipeline is not None and tokenizer is not None:
+        raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
     model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM)
-    if not _is_causal_language_model(model):
-        raise TypeError("completion takes a Hugging Face causal language model. For a function of texts, use ip.text.")
+    _require_language_model(model, tokenizer)
+    model_format = prompt_format(huggingface.unwrap(model), tokenizer, not isinstance(checked_prompt, str), pipeline)
+    if pipeline is not None:
+        model_format.require_same_as(pipeline, checked_prompt)
+    if players is None or (isinstance(players, str) and players == "words"):
+        spans = _outside_markup(content, spans, control_tokens(tokenizer))
+    stand_in, masking = replacement_token(tokenizer, masking, ["mask"] if imputer is None else [])
+    prompts = MaskedPrompts(model_format, checked_prompt, spans, stand_in)
 
     from interplay.adapters.text.causal_model import CausalModel
+    from interplay.adapters.text.language_model import LanguageModel
     from interplay.adapters.text.network import Network
 
-    chat = chat or not isinstance(prompt, str)
-    before, after = _chat_context(tokenizer, messages) if chat else ("", "")
-    causal_model = CausalModel(
-        Network(model),
-        tokenizer,
-        before + content + after,
-        [Span(0, span.start + len(before), span.end + len(before)) for span in spans],
-        masking,
-        noise,
-        {"add_special_tokens": not chat},
-        score,
-        batch_size,
-        targets,
-        share_prefixes,
-    )
+    language_model = LanguageModel(Network(model), tokenizer)
+    causal_model = CausalModel(language_model, prompts, masking, noise, targets, score, share_prefixes, batch_size)
     examples = example_outputs(causal_model, with_empty=False)
+    language_model.require_causal()
     if score is None:
         readout = _readout(causal_model.target_name, output, is_contrast=len(targets) == 2)
     else:
@@ -99,13 +105,14 @@ def completion(
     return word_game(causal_model, readout, examples, imputer, seed)
 
 
-def _as_messages(prompt: str | Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:
     if isinstance(prompt, str):
-        return [{"role": "user", "content": prompt}]
-    messages = [dict(message) for message in prompt]
-    if not messages or not isinstance(messages[-1].get("content"), str):
-        raise TypeError("The prompt must be a string, or a list of messages with a role and a content.")
-    return messages
+        return [{"role": "user", "content": prompt}] if chat else prompt
+    messages = list(prompt) if isinstance(prompt, Sequence) else []
+    have_roles = all(isinstance(message, Mapping) and "role" in message for message in messages)
+    if not messages or not have_roles or not isinstance(messages[-1].get("content"), str):
+        raise TypeError("The prompt must be a string, or a list of messages with a role and a text as content.")
+    return [dict(message) for message in messages]
 
 
 def _as_targets(target: str | tuple[str, str] | None) -> list[str]:
@@ -113,25 +120,32 @@ def _as_targets(target: str | tuple[str, str] | None) -> list[str]:
         return []
     targets = [target] if isinstance(target, str) else list(target)
     are_texts = all(isinstance(each, str) and each for each in targets)
-    if len(targets) > 2 or not are_texts or len(set(targets)) < len(targets):
+    if len(targets) not in (1, 2) or not are_texts or len(set(targets)) < len(targets):
         raise ValueError(f"target must be a continuation or a pair of different ones, not {target!r}.")
     return targets
 
 
-def _is_causal_language_model(model: Model) -> bool:
-    if not huggingface.is_transformer(model) or getattr(model.config, "is_encoder_decoder", False):
-        return False
-    return bool(model.can_generate())
+def _require_language_model(model: Model, tokenizer: Preprocessor) -> None:
+    inner = huggingface.unwrap(model)
+    if not huggingface.is_transformer(model) or inner.config.is_encoder_decoder or not inner.can_generate():
+        raise TypeError(
+            f"completion takes a Hugging Face causal language model, not a {type(inner).__name__}. "
+            "For a classifier or a function of texts, use ip.text."
+        )
+    if not hasattr(tokenizer, "added_tokens_decoder"):
+        raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
 
 
-def _chat_context(tokenizer: Preprocessor, messages: list[dict[str, str]]) -> tuple[str, str]:
-    """What the chat template puts before and after the last message's content."""
-    if getattr(tokenizer, "chat_template", None) is None:
-        raise ValueError("The tokenizer has no chat template. Pass the prompt as a string, without chat=True.")
-    marked = [*messages[:-1], messages[-1] | {"content": _PLACEHOLDER}]
-    rendered = tokenizer.apply_chat_template(marked, tokenize=False, add_generation_prompt=True)
-    before, _, after = rendered.rpartition(_PLACEHOLDER)
-    return before, after
+def _outside_markup(text: str, spans: list[Span], markup: set[str]) -> list[Span]:
+    """A prompt may spell out special tokens. The letters in <|im_start|> are not a word."""
+    is_markup = [False] * len(text)
+    for token in markup:
+        for match in re.finditer(re.escape(token), text):
+            is_markup[match.start() : match.end()] = [True] * len(token)
+    outside = [span for span in spans if not any(is_markup[span.start : span.end])]
+    if not outside:
+        raise ValueError("There are no players: the prompt has only special tokens.")
+    return outside
 
 
 def _readout(name: str, output: str | None, is_contrast: bool) -> Readout:

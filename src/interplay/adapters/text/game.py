@@ -46,7 +46,6 @@ def word_game(
         texts=texts,
         spans=tuple(spans),
         rounding=rounding(text_model.model, examples),
-        route=text_model.route,
     )
     return ImputedGame(players, evaluator, readout, facts, examples[0])
 
@@ -76,6 +75,13 @@ class _WordsAdapter(Adapter):
 
     def predict(self, inputs: ModelInput) -> Floats:
         return self.text_model.predict(inputs)
+
+    @property
+    def has_format_1_inputs(self) -> bool:
+        return self.text_model.has_format_1_inputs
+
+    def route(self) -> str | None:
+        return self.text_model.route
 
     def perturbed(self, rng: np.random.Generator) -> "_WordsAdapter":
         # The noise is drawn anew for each batch rather than kept, so the adapter keeps the generator's seed.

@@ -5,12 +5,11 @@ the nodes of the tree can go through the model as one sequence, if each attends 
 as its position id.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from interplay.adapters.text.tokens import TokenBatch
+from interplay.adapters.text.sequences import Sequences
 from interplay.core.subsets import Integers, Masks
 
 
@@ -18,10 +17,10 @@ class Chunk(NamedTuple):
     """One pass of the model: the nodes of a tree, in an order in which parents come first.
 
     Attributes:
-        rows: The sequences that it holds, by their rows in the groups.
+        rows: The sequences that it holds, by their rows.
         ends: The nodes of each sequence's last tokens, in shape (sequences, last).
         ids: Each node's token id.
-        places: Each node's position in the original text, or −1 for a token that is not from it.
+        places: Each node's place, as in `Sequences`.
         depths: Each node's position in its sequences.
         parents: Each node's parent, or −1 for a root.
     """
@@ -43,21 +42,22 @@ class Chunk(NamedTuple):
         return attends
 
 
-def pack(groups: Sequence[TokenBatch], last: int, size: int, max_ends: int) -> list[Chunk]:
+def pack(sequences: Sequences, last: int, size: int, max_ends: int) -> list[Chunk]:
     """Pack sequences into trees. Attention costs the square of a tree's nodes, so one tree for all would not pay.
 
     Args:
-        groups: The sequences.
+        sequences: What to pack.
         last: How many tokens at the end of each sequence the caller needs logits for.
         size: The most nodes in a chunk. It is at least the length of the longest sequence.
         max_ends: The most such logits in a chunk, unless a single sequence needs more.
     """
-    tokens, lengths = _pad(groups)
+    # Noise goes by a token's place, so two tokens may share a node only if their places agree too.
+    tokens = np.stack([sequences.ids, sequences.places], axis=-1)
     n_sequences = len(tokens)
     # In lexicographic order, the longest prefix that a sequence shares with an earlier one is shared with the previous.
     rows = np.lexsort(tokens.reshape(n_sequences, -1).T[::-1])
     tokens = tokens[rows]
-    lengths = lengths[rows]
+    lengths = sequences.lengths[rows]
     n_shared = _shared_prefix_lengths(tokens, lengths)
     nodes_so_far = (lengths - n_shared).cumsum()
     max_sequences = max(max_ends // last, 1)
@@ -74,21 +74,16 @@ def pack(groups: Sequence[TokenBatch], last: int, size: int, max_ends: int) -> l
     return chunks
 
 
-def _pad(groups: Sequence[TokenBatch]) -> tuple[Integers, Integers]:
-    """All sequences in shape (sequences, longest, 2), padded with −1, and their lengths.
+def hardest_rows(chunks: list[Chunk]) -> list[int]:
+    """The sequences that packing is likeliest to get wrong.
 
-    A token is its id and its position in the original. Noise goes by that position, so two tokens may share a node
-    only if both agree.
+    The longest may pass a window. The shortest of its pass suffers if the model adapts to a pass's length, as some
+    rotary embeddings do. The one that ends the largest pass has most other branches before it.
     """
-    n_sequences = sum(len(rows) for rows, _, _ in groups)
-    longest = max(ids.shape[1] for _, ids, _ in groups)
-    tokens = np.full((n_sequences, longest, 2), -1)
-    lengths = np.empty(n_sequences, np.intp)
-    for rows, ids, positions in groups:
-        length = ids.shape[1]
-        tokens[rows, :length] = np.stack([ids, np.maximum(positions, -1)], axis=-1)
-        lengths[rows] = length
-    return tokens, lengths
+    deepest = max(chunks, key=lambda chunk: chunk.depths.max())
+    depths = deepest.depths[deepest.ends[:, -1]]
+    largest = max(chunks, key=lambda chunk: len(chunk.ids))
+    return [int(deepest.rows[depths.argmax()]), int(deepest.rows[depths.argmin()]), int(largest.rows[-1])]
 
 
 def _shared_prefix_lengths(tokens: Integers, lengths: Integers) -> Integers:

@@ -31,6 +31,7 @@ class TextModel(ABC):
         batcher: How many masks to ask for at once.
         noise_std: Of the noise on word embeddings, or 0 if there can be none.
         route: How the outputs are computed, where there is more than one way.
+        has_format_1_inputs: Whether the model gets the inputs that it got when caches had format 1.
     """
 
     model: Model
@@ -40,6 +41,7 @@ class TextModel(ABC):
     batcher: Batcher
     noise_std = 0.0
     route: str | None = None
+    has_format_1_inputs = True
     _score: ScoreFunction | None
 
     @abstractmethod

@@ -1,0 +1,111 @@
+"""The tokens of a text as it follows a prompt."""
+
+from collections.abc import Callable, Sequence
+
+import regex
+
+from interplay._utils.types import Preprocessor
+from interplay.adapters.text.prompts import Prompt, PromptFormat
+from interplay.adapters.text.segmentation import SPACED_LETTER
+
+_MAX_WORD_TOKENS = 8
+_SPACED_LETTER = rf"[{SPACED_LETTER}--[_\p{{Tibetan}}]]"
+_STARTS_SPACED_WORD = regex.compile(rf"(?V1){_SPACED_LETTER}")
+_UNSPACED = r"[[\p{L}--" + _SPACED_LETTER + r"]\p{Line_Break=Complex_Context}\p{Tibetan}\u3000-\u303f\uff01-\uff65]"
+# The ends of a text that a word follows without a space.
+_TAKES_NO_SPACE = regex.compile(
+    r"(?V1r)(?:"
+    # White space, an opening bracket, or a letter or mark of a script without spaces.
+    rf"[\s\p{{Ps}}¿¡_/\\]|{_UNSPACED}"
+    # A sign that opens a word, as in $5 and #tag.
+    r"|(?<![\p{L}\p{N}])[\p{Sc}#]|@"
+    # A hyphen or a dash that touches the word before it.
+    r"|(?<=[\p{L}\p{N}])\p{Pd}"
+    # A quotation mark where one opens. Whether a curly one opens or closes differs by language.
+    r"""|(?<=^|[\s\p{Ps}\p{Pd}=:])[[\p{Quotation_Mark}`]--"]+"""
+    # An elision, as in l'eau and O'Brien.
+    r"|(?<=(?:^|\s)(?:\p{L}|[Qq]u))['’]"
+    r")\Z"
+)
+# Texts that end at a token's boundary whatever follows them. Which of them does depends on the tokenizer.
+_ANCHORS = ("\n", "=", "0")
+
+
+def encode_continuation(prompt_format: PromptFormat, prompt: Prompt, continuation: str) -> list[int]:
+    """The tokens that follow the prompt's own, when a model writes this continuation."""
+    tokenizer = prompt_format.tokenizer
+    [rendered] = prompt_format.render([prompt])
+    if continuation[0].isspace():
+        space = ""
+    elif prompt_format.opens_turn(prompt) and not isinstance(prompt, str):
+        space = prompt_format.space_before_answer(prompt)
+    elif rendered.endswith(tuple(control_tokens(tokenizer))):
+        space = ""
+    else:
+        space = space_between(rendered, continuation)
+    ids = _ids_after(tokenizer, rendered, space + continuation)
+    if not ids:
+        raise ValueError(f"The target {continuation!r} has no tokens.")
+    if tokenizer.unk_token_id in ids and tokenizer.unk_token not in continuation:
+        raise ValueError(
+            f"The tokenizer cannot spell the target {continuation!r}: it gives {tokenizer.decode(ids)!r}. "
+            "Choose another target."
+        )
+    return ids
+
+
+def control_tokens(tokenizer: Preprocessor) -> set[str]:
+    """The tokens that mark up a text, such as those of a chat template."""
+    added = (token.content for token in tokenizer.added_tokens_decoder.values() if token.special)
+    return {*tokenizer.all_special_tokens, *added}
+
+
+def space_between(text: str, continuation: str) -> str:
+    """The space that a person would type between a text and a continuation that starts a new word."""
+    last_line = text[text.rfind("\n") :] if "\n" in text else text
+    opens_quotation = last_line.endswith('"') and _opens_quotation(last_line)
+    if not _STARTS_SPACED_WORD.match(continuation) or opens_quotation or _TAKES_NO_SPACE.match(last_line):
+        return ""
+    return " "
+
+
+def _opens_quotation(line: str) -> bool:
+    """Whether the straight quotation mark that ends a line opens a quotation."""
+    before = line[:-1]
+    if not before or before[-1].isspace():
+        return True
+    return line.count('"') % 2 == 1 and not before[-1].isalnum() and before[-1] not in ".!?…"
+
+
+def _ids_after(tokenizer: Preprocessor, text: str, continuation: str) -> list[int]:
+    """Where a token would span the join, the text's own tokens stay, as they do when a model continues it.
+
+    The continuation is then put after an anchor, since many tokenizers add a space to the start of a text.
+    """
+    for before in (text, *_ANCHORS):
+        alone, joined = tokenizer([before, before + continuation], add_special_tokens=False, verbose=False)["input_ids"]
+        if alone and joined[: len(alone)] == alone:
+            return joined[len(alone) :]
+    return tokenizer(continuation, add_special_tokens=False)["input_ids"]
+
+
+def next_word(tokenizer: Preprocessor, next_token: Callable[[Sequence[int]], int], max_tokens: float) -> list[int]:
+    """A model's likeliest tokens, up to the end of a word. In a script without spaces, up to a whole character.
+
+    Args:
+        tokenizer: The model's.
+        next_token: Gives the likeliest token after the prompt and some more tokens.
+        max_tokens: How many tokens the model has room for.
+    """
+    ids: list[int] = []
+    while len(ids) < min(_MAX_WORD_TOKENS, max_tokens):
+        so_far = tokenizer.decode(ids)
+        is_unfinished = not so_far.strip() or so_far.endswith("\ufffd")
+        if not is_unfinished and not _STARTS_SPACED_WORD.match(so_far[-1]):
+            break
+        token = next_token(ids)
+        added = tokenizer.decode([*ids, token])[len(so_far) :]
+        if not is_unfinished and not _STARTS_SPACED_WORD.match(added) and not added.startswith("\ufffd"):
+            break
+        ids.append(token)
+    return ids
