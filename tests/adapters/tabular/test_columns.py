@@ -237,6 +237,9 @@ def test_an_imputers_array_is_in_the_order_of_the_removed_columns():
         (np.array([0.5, 2]), "bool", "float64"),
         ([1, 0], "bool", "bool"),
         (np.array(["long", "1"]), "U1", "U4"),
+        (np.array(["2020-01-01", "2021-01-01"], "M8[D]"), "M8[D]", "M8[D]"),
+        ([torch.tensor(0.5), torch.tensor(1.0)], "float32", "float32"),
+        ([2**60, 1], "int8", "int64"),
     ],
 )
 def test_an_arrays_dtype_widens_only_as_far_as_the_row_needs(row, background, dtype):
@@ -256,6 +259,10 @@ def test_python_floats_take_the_backgrounds_precision():
         (2.5, pd.Series([1], dtype="int8[pyarrow]"), "double[pyarrow]"),
         (2**60 + 1, pd.Series([1], dtype="int32"), "int64"),
         (2.5, pd.Series([2**60 + 1]), "object"),
+        (2**60 + 1, pd.Series([2.5]), "object"),
+        (np.float64(0.1), pd.Series([1], dtype="float32"), "float64"),
+        (2, pd.Series(pd.cut([1, 5], 2)), "category"),
+        (True, pd.Series([0, 1], dtype="category"), "category"),
         (5, pd.Series(["a"], dtype="string"), "object"),
         (None, pd.Series([True]), "object"),
         (INSTANTS[0], pd.Series(INSTANTS.as_unit("s")), "datetime64[ns, UTC]"),

@@ -365,7 +365,7 @@ def test_batches_shrink_when_memory_runs_out():
         ({"row": X[:2]}, "one row"),
         ({"background": X[:0]}, "background is empty"),
         ({"row": {"a": 1}, "background": pd.DataFrame({"a": [1], "b": [2]})}, "no column 'b'"),
-        ({"row": {"a": "z"}, "background": pd.DataFrame({"a": ["x"]}, dtype="category")}, "column 'a' like 'z'"),
+        ({"row": ["x"], "background": [["x"]], "imputer": ip.Baseline(["z"])}, "column 'x0' like 'z'"),
         ({"model": lambda rows: np.full(len(rows), np.nan)}, "NaN"),
         ({"model": lambda rows: rng.random(len(rows))}, "differ by .* between calls"),
         ({"model": lambda rows: rows[:3]}, r"not shape \(3, 5\)"),

@@ -22,7 +22,14 @@ from interplay.adapters.tabular.labels import are_placeholders
 from interplay.adapters.tabular.labels import match_columns as match_columns
 from interplay.adapters.tabular.labels import name_key as name_key
 from interplay.adapters.tabular.levels import Levels
-from interplay.adapters.tabular.numeric import EXACT_INTEGER_LIMIT, Numbers, as_objects, dtype_like, dtype_to_hold
+from interplay.adapters.tabular.numeric import (
+    EXACT_INTEGER_LIMIT,
+    Numbers,
+    as_objects,
+    dtype_like,
+    dtype_to_hold,
+    numpy_dtype,
+)
 from interplay.adapters.tabular.reading import as_frame, has_labels, is_arrow_table, library_of
 from interplay.backends.torch import is_tensor
 from interplay.core.subsets import Floats
@@ -205,8 +212,8 @@ class Columns:
                 # An array has one dtype, so a column that needs a wider one widens all.
                 dtype = dtype_to_hold(dtype, np.result_type(*widened), self.rows, self.background)
             numbers = Numbers(dtype, dtype.kind != "f")
-        kind = background.dtype.kind if isinstance(background, np.ndarray) else dtype.kind
-        return containers.Arrays(self.labels, self._encodings, numbers, kind)
+        given = background.dtype if isinstance(background, np.ndarray) else dtype
+        return containers.Arrays(self.labels, self._encodings, numbers, given)
 
     def _with_masks(
         self, arrays: containers.Arrays, encoded: Floats, rows: ModelInput, background: ModelInput
@@ -280,13 +287,14 @@ def _display_names(labels: pd.Index, named: bool, names: Sequence[str] | None) -
 
 def _floats_can_hold(rows: pd.Series, background: pd.Series) -> bool:
     """Whether a column holds numbers that become floats without loss."""
-    if background.dtype.kind == "f":
-        return background.dtype != np.longdouble or np.dtype(np.longdouble).itemsize == np.dtype(float).itemsize
-    if background.dtype.kind not in "iu" or _has_huge_values(background):
+    kind = background.dtype.kind
+    if kind not in "iuf" or not np.can_cast(numpy_dtype(background.dtype), float):
         return False
-    if rows.dtype.kind in "iuf":
-        return rows.dtype.kind == "f" or not _has_huge_values(rows)
-    return not any(isinstance(value, Integral) and abs(int(value)) >= EXACT_INTEGER_LIMIT for value in as_objects(rows))
+    if kind != "f" and _has_huge_values(background):
+        return False
+    if rows.dtype.kind == "f" or (rows.dtype.kind in "iu" and not _has_huge_values(rows)):
+        return True
+    return all(float(int(value)) == int(value) for value in as_objects(rows) if isinstance(value, Integral))
 
 
 def _has_huge_values(numbers: pd.Series) -> bool:

@@ -59,7 +59,7 @@ def _owns_memory(values: ColumnValues) -> bool:
 
 
 class PolarsFrames(Container):
-    """`dtypes` are the background's, for the columns that are not decoded to them directly."""
+    """`dtypes` are the background's, which restore the types that Arrow lacks."""
 
     def __init__(self, labels: pd.Index, encodings: Sequence[Encoding], dtypes: Sequence[ModelInput]) -> None:
         super().__init__(labels, encodings)
@@ -87,27 +87,33 @@ class ArrowTables(Container):
     def decode(self, encoded: Floats) -> ModelInput:
         import pyarrow
 
-        columns = [values.__arrow_array__() for values in self._columns(encoded)]
+        columns = [pyarrow.array(values) for values in self._columns(encoded)]
         return pyarrow.table(columns, names=list(map(str, self._labels)))
 
 
 class Arrays(Container):
-    """`numbers` decodes all columns at once, if all hold numbers. `kind` is that of the background's dtype."""
+    """`numbers` decodes all columns at once, if all hold numbers. `dtype` is the background's."""
 
-    def __init__(self, labels: pd.Index, encodings: Sequence[Encoding], numbers: Numbers | None, kind: str) -> None:
+    def __init__(
+        self, labels: pd.Index, encodings: Sequence[Encoding], numbers: Numbers | None, dtype: np.dtype
+    ) -> None:
         super().__init__(labels, encodings)
         self._numbers = numbers
-        self._kind = kind
+        self._dtype = dtype
 
     def decode(self, encoded: Floats) -> np.ndarray:
         if self._numbers is not None:
             return np.asarray(self._numbers.decode(encoded))
+        kind = self._dtype.kind
         columns = self._columns(encoded)
         # Integers too large for a float stay exact beside a row's fraction only as objects.
-        mixes_integers = self._kind in "iu" and len({values.dtype for values in columns}) > 1
+        mixes_integers = kind in "iu" and len({values.dtype for values in columns}) > 1
         array = np.stack(columns, axis=1, dtype=object if mixes_integers else None)
-        if self._kind in "UST" and pd.api.types.infer_dtype(array.ravel(), skipna=False) in ("string", "bytes"):
-            return array.astype(self._kind)
+        if kind in "mM" and np.array_equal(array.astype(self._dtype), array, equal_nan=True):
+            # pandas has no unit coarser than seconds.
+            return array.astype(self._dtype)
+        if kind in "UST" and pd.api.types.infer_dtype(array.ravel(), skipna=False) in ("string", "bytes"):
+            return array.astype(kind)
         return array
 
 

@@ -54,11 +54,11 @@ class Levels:
         if not isinstance(self.background_dtype, pd.CategoricalDtype) or self.dtype == self.background_dtype:
             return values
         # Some models refuse a new category even in the list, so only the batches that hold one list it.
-        unseen = self.dtype.categories.difference(self.background_dtype.categories, sort=False)
-        absent = unseen[~unseen.isin(values)]
-        if len(absent) == len(unseen):
-            return values.set_categories(self.background_dtype.categories)
-        return values.set_categories(self.dtype.categories.drop(absent))
+        usual = self.background_dtype.categories
+        needed = {*usual, *values.remove_unused_categories().categories}
+        if len(needed) == len(usual):
+            return values.set_categories(usual)
+        return values.set_categories(values.categories[[category in needed for category in values.categories]])
 
 
 def _first_of_each(values: pd.Series, codes: Integers) -> pd.Series:
@@ -101,7 +101,9 @@ def _is_missing(value: object) -> bool:
 def _equal(first: object, second: object) -> bool:
     if _is_missing(first) or _is_missing(second):
         return _is_missing(first) and _is_missing(second)
-    return bool(np.array_equal(first, second) if isinstance(first, np.ndarray) else np.all(first == second))
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, np.asarray(second))
+    return bool(np.all(first == second))
 
 
 def _in_one_dtype(new: pd.Series, known: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -183,15 +185,18 @@ def _misfit_message(values: pd.Series, dtype: Dtype) -> str:
 def _with_all_categories(new: pd.Series, known: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Unseen categories go last, so that the others keep their codes, unless the rows state their place in an order."""
     categories = known.cat.categories
+    if isinstance(new.dtype, pd.CategoricalDtype) and new.cat.categories.equals(categories):
+        return pd.Series(pd.Categorical.from_codes(new.cat.codes, dtype=known.dtype)), known
     objects = as_objects(new)
-    present = pd.Index(objects.dropna().unique().tolist(), tupleize_cols=False)
-    unseen = present[categories.get_indexer(present) < 0]
-    if len(unseen):
+    listed = set(categories)
+    unseen = [value for value in dict.fromkeys(objects.dropna()) if value not in listed]
+    if unseen:
         states_order = isinstance(new.dtype, pd.CategoricalDtype) and new.cat.ordered and known.cat.ordered
         if states_order and categories.isin(new.cat.categories).all():
             categories = new.cat.categories
         else:
-            categories = categories.append(unseen)
+            categories = categories.append(pd.Index(unseen, tupleize_cols=False))
         known = known.cat.set_categories(categories)
-    codes = categories.get_indexer(objects)
+    code_of = {category: code for code, category in enumerate(categories)}
+    codes = [code_of.get(value, -1) for value in objects]
     return pd.Series(pd.Categorical.from_codes(codes, dtype=known.dtype)), known

@@ -62,7 +62,7 @@ class Numbers:
         known = _encode(background, dtype, nan_is_value=False)
         nan_is_value = _has_nulls(dtype) and bool(np.isnan(known).any()) and not background.hasnans
         new = _encode(rows, dtype, nan_is_value)
-        wide = dtype_to_hold(dtype, rows.dtype, new, known)
+        wide = dtype if rows.dtype == dtype else dtype_to_hold(dtype, _stated_dtype(rows), new, known)
         return cls(wide, dtype.kind != "f", nan_is_value), np.concatenate([new, known])
 
     def encode(self, values: pd.Series) -> Floats:
@@ -92,7 +92,7 @@ class Numbers:
 def dtype_to_hold(dtype: Dtype, row_dtype: Dtype, rows: Floats, background: Floats) -> Dtype:
     """The background's `dtype` if it holds the rows, and otherwise one that holds both, by preference the rows' own."""
     is_typed = row_dtype.kind in "iuf"
-    if row_dtype == dtype or _holds(dtype, rows, may_round=not is_typed):
+    if _holds(dtype, rows, may_round=not is_typed):
         return dtype
     candidates = [numpy_dtype(row_dtype)] if is_typed else []
     if dtype.kind != "f":
@@ -129,6 +129,14 @@ def as_objects(values: pd.Series) -> pd.Series:
         # Unlike a cast, this leaves integers whole beside a missing value.
         return pd.Series(list(values), dtype=object)
     return values.astype(object)
+
+
+def _stated_dtype(values: pd.Series) -> Dtype:
+    """The dtype of a column or, in a column of objects, that of the NumPy floats among them."""
+    if values.dtype != object:
+        return values.dtype
+    dtypes = {value.dtype for value in values if isinstance(value, np.floating)}
+    return np.result_type(*dtypes) if dtypes else values.dtype
 
 
 def _has_nulls(dtype: Dtype) -> bool:

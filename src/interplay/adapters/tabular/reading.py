@@ -18,7 +18,7 @@ def library_of(rows: ModelInput) -> str:
 
 def is_arrow_table(rows: ModelInput) -> bool:
     """Whether the rows are a Polars frame, or an Arrow table or batch."""
-    return library_of(rows) in ("polars", "pyarrow") and hasattr(rows, "columns")
+    return library_of(rows) in ("polars", "pyarrow") and hasattr(type(rows), "columns")
 
 
 def has_labels(rows: ModelInput) -> bool:
@@ -104,7 +104,7 @@ def _as_array(rows: ModelInput, what: str) -> np.ndarray:
         return np.where(rows.mask, np.array(None), rows.data.astype(object))
     if library_of(rows) == "polars":
         rows = rows.to_list()
-    if isinstance(rows, list | tuple) and not any(np.ndim(row) and hasattr(row, "dtype") for row in rows):
+    if isinstance(rows, list | tuple) and not any(isinstance(row, np.ndarray) or is_tensor(row) for row in rows):
         # NumPy would turn large integers and booleans into floats beside a float, and all into text beside a text.
         return np.asarray(rows, object)
     return np.asarray(rows)

@@ -92,7 +92,7 @@ def _moved_span(span: Span, positions: Integers) -> Span | None:
 
 
 def _edited(text: str, edits: list[_Edit]) -> str:
-    pieces = []
+    pieces: list[str] = []
     position = 0
     for start, end, new in edits:
         pieces += (text[position:start], new)
