@@ -11,6 +11,7 @@ import regex
 
 import interplay as ip
 from interplay.adapters.text import words
+from interplay.adapters.text.rewriting import rewrites_as_in_format_1
 from interplay.core.facts import Span
 
 
@@ -133,6 +134,15 @@ def test_any_rewrite_is_tidy_and_can_be_followed():
             kept = np.flatnonzero(positions >= 0)
             assert [old[index] for index in kept] == [new[index] for index in positions[kept]]
             np.testing.assert_array_equal(origins[origins >= 0], kept)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_same"),
+    [("{It's} {not}, {bad}.", True), ("a\n{b}\nc", False), ("a {b}/c", False), ("un{happy} one", False)],
+)
+def test_old_caches_answer_only_for_texts_that_are_rewritten_as_before(text, is_same):
+    text, spans = marked(text)
+    assert rewrites_as_in_format_1([text], spans) == is_same
 
 
 def test_a_span_addresses_either_text():

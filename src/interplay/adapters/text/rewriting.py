@@ -4,13 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import regex
 
+from interplay.adapters.text.segmentation import SPACED_LETTER
 from interplay.adapters.text.spacing import BLANKS, space_left, would_glue
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers
 
 # The characters from a start to an end give way to a string.
 _Edit: TypeAlias = tuple[int, int, str]
+
+_WORD = rf"{SPACED_LETTER}+(?:['’\-]{SPACED_LETTER}+)*+"
+_PLAIN_TEXT = regex.compile(rf"(?V1){_WORD}[,;:.!?]*+(?: {_WORD}[,;:.!?]*+)*+")
 
 
 def rewrite(texts: Sequence[str], spans: Sequence[Span], replacements: Sequence[str | None]) -> tuple[str, ...]:
@@ -21,6 +26,22 @@ def rewrite(texts: Sequence[str], spans: Sequence[Span], replacements: Sequence[
     """
     edits = _edits(texts, spans, replacements)
     return tuple(map(_edited, texts, edits))
+
+
+def rewrites_as_in_format_1(texts: Sequence[str], spans: Sequence[Span]) -> bool:
+    """Whether every mask gives the text that it gave when caches had format 1, which only dropped one space.
+
+    That is sure for whole words with single spaces between them, and punctuation only after them.
+    """
+    if not all(map(_PLAIN_TEXT.fullmatch, texts)):
+        return False
+    for span in spans:
+        padded = f" {texts[span.text]} "
+        before, first = padded[span.start : span.start + 2]
+        last, after = padded[span.end : span.end + 2]
+        if before != " " or not first.isalnum() or last == " " or after not in " ,;:.!?":
+            return False
+    return True
 
 
 class Rewritten(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay._utils.types import Model, ModelInput, ModelOutput, ScoreFunction
 from interplay.adapters.text import words
+from interplay.adapters.text.rewriting import rewrites_as_in_format_1
 from interplay.core.adapter import Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.facts import Span
@@ -95,6 +96,7 @@ class FunctionTextModel(TextModel):
         self.spans = masked.spans
         self.masking = masking
         self.batcher = Batcher(_FUNCTION_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
+        self.has_format_1_inputs = rewrites_as_in_format_1(self.texts, self.spans)
         self._masked = masked
         self._score = score
         self._check = check
