@@ -432,3 +432,22 @@ def test_sentence_transformers(wordpiece, tmp_path):
     encoder = library.SentenceTransformer(str(tmp_path))
     expected = encoder.encode([written(TEXT, mask) for mask in all_masks(5)])[:, 3]
     np.testing.assert_allclose(ip.text(encoder, TEXT, score=lambda v: v[:, 3])(all_masks(5)), expected, atol=1e-5)
+
+
+@pytest.mark.heavy
+def test_an_onnx_session_that_takes_strings():
+    converter, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    model, masks = text_pipeline("logistic"), all_masks(5)
+    strings = [("text", converter.common.data_types.StringTensorType([None, 1]))]
+    graph = converter.to_onnx(model, initial_types=strings, options={type(model[0]): {"locale": "C"}})
+    session = runtime.InferenceSession(graph.SerializeToString())
+    _, answers = session.run(None, {"text": [[written(TEXT, mask, "")] for mask in masks]})
+    game = ip.text(session, TEXT, target=1, output="probability")
+    np.testing.assert_allclose(game(masks), [answer[1] for answer in answers], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_own_head_that_was_compiled_and_has_run(wordpiece):
+    model = torch.compile(Optional().eval(), backend="eager")
+    expected = by_hand(lambda given: model(given.input_ids, None, *in_order(given)[1:]), wordpiece, [PAIR])
+    assert ip.text(model, PAIR, tokenizer=wordpiece, target=1)([1] * 4) == pytest.approx(expected, abs=1e-5)

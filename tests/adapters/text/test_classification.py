@@ -268,7 +268,6 @@ def test_a_text_that_would_be_cut_is_refused(tiny_bert, wordpiece):
         {"tokenizer_options": {"add_special_tokens": False}},
         {"mask_token": "_", "masking": "deletion"},
         {"mask_token": "_", "imputer": "conditional"},
-        {"returns": "logits", "score": np.asarray},
     ],
     ids=lambda options: " ".join(options),
 )

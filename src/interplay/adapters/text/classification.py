@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text import models, words
 from interplay.adapters.text.game import example_outputs, word_game
-from interplay.adapters.text.graphs import is_graph
 from interplay.adapters.text.maskers import ImputerOption
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.pipelines import from_pipeline
 from interplay.backends import huggingface
+from interplay.backends.graphs import as_graph
 from interplay.backends.torch import is_module
 from interplay.core.game import Game
-from interplay.core.readout import Returns
+from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import MAX_FLOOR, choose_readout
+from interplay.core.subsets import Floats
 
 if TYPE_CHECKING:
     import torch
@@ -79,8 +80,6 @@ def text(
     spans = words.choose_players(texts, players)
     if imputer is not None and (masking is not None or mask_token is not None):
         raise ValueError("masking= and mask_token= do not apply with imputer=, which fills in the removed words.")
-    if score is not None and returns not in (None, "values"):
-        raise ValueError("returns= does not apply with score=, whose number is explained as it is.")
     model, tokenizer = load_text_model(model, tokenizer, has_score=score is not None)
     options = TextOptions(
         texts=texts,
@@ -92,6 +91,7 @@ def text(
         embedding=embedding,
         mask_token=mask_token,
         score=score,
+        returns=returns,
         classes=classes,
         tokenizer_options=tokenizer_options,
         batch_size=batch_size,
@@ -102,17 +102,28 @@ def text(
     returns = returns or described.returns
     # A second example helps where the kind of output has to be seen from the outputs.
     examples = example_outputs(described.text_model, with_empty=returns in (None, "probabilities", "votes"))
+    readout = _readout(described._replace(returns=returns), examples, target, output, classes)
+    return word_game(described.text_model, readout, examples, imputer, seed)
+
+
+def _readout(
+    described: Described, examples: Floats, target: Target, output: str | None, classes: Sequence[Label] | None
+) -> Readout:
+    """The user's choices come first, and then the model's defaults."""
+    output = output or described.output
+    if described.is_one_logit and classes is None:
+        readout = Readout("labels", output or "log-odds", as_classifier=output == "probability")
+        return readout if target is None else readout.with_target(target)
     predicted = described.predicted
-    readout = choose_readout(
+    return choose_readout(
         examples,
         described.target if target is None else target,
-        output or described.output,
-        returns,
+        output,
+        described.returns,
         described.classes if classes is None else classes,
         min(described.floor, MAX_FLOOR),
         decide=None if predicted is None else lambda: predicted,
     )
-    return word_game(described.text_model, readout, examples, imputer, seed)
 
 
 def load_text_model(model: Model, tokenizer: Preprocessor, has_score: bool) -> tuple[Model, Preprocessor]:
@@ -131,8 +142,9 @@ def _set_up(model: Model, options: TextOptions) -> Described:
     if huggingface.is_pipeline(model):
         return from_pipeline(model, options)
     # These two kinds may also be PyTorch modules.
-    if is_graph(model):
-        return models.from_graph(model, options)
+    graph = as_graph(model)
+    if graph is not None:
+        return models.from_graph(model, graph, options)
     if models.sentence_transformers_class(model):
         return models.from_sentence_transformers(model, options)
     if is_module(model):

@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+import numpy as np
+
 from interplay._utils.types import Model, ModelInput, ModelOutput
 from interplay._utils.validation import check_choice
 from interplay.adapters.text.encoding import Encoder
@@ -13,15 +15,25 @@ from interplay.adapters.text.text_model import FunctionTextModel, MaskedTexts, T
 from interplay.adapters.text.tokenized_model import Runner, TokenizedModel
 from interplay.adapters.text.tokens import MASKINGS
 from interplay.backends import estimators, huggingface
+from interplay.backends.keras import KerasModel
 from interplay.backends.onnx import OnnxModel
 from interplay.backends.torch import evaluating
 
 # A transformer finds the end of its input by padding, so padding is no safe default for it.
 _TRANSFORMER_MASKINGS = ("mask",)
+_ESTIMATOR_SAMPLE = 15  # masked texts
 
 
-def function_model(function: TextFunction, options: TextOptions, kind: str = "a function") -> FunctionTextModel:
+def function_model(
+    function: TextFunction, options: TextOptions, kind: str = "a function", call: str | None = None
+) -> FunctionTextModel:
     """For a model that takes strings, and whose tokens are unknown."""
+    masked, masking = _plain_masking(options, kind)
+    return FunctionTextModel(function, masked, masking, options.score, options.batch_size, call)
+
+
+def _plain_masking(options: TextOptions, kind: str) -> tuple[MaskedTexts, str]:
+    """Deletion or the user's mask token, and its name."""
     options.refuse(f"{kind}, which takes strings", "tokenizer", "tokenizer_options", "embedding", "noise")
     masking = options.masking
     mask_token = options.mask_token
@@ -34,16 +46,17 @@ def function_model(function: TextFunction, options: TextOptions, kind: str = "a 
         )
     if masking == "deletion" and mask_token:
         raise ValueError("mask_token= does not apply with masking='deletion'. Leave one of them out.")
-    masked = MaskedTexts(options.texts, options.spans, [mask_token or ""] * len(options.spans))
-    return FunctionTextModel(function, masked, mask_token or "deletion", options.score, options.batch_size)
+    return MaskedTexts(options.texts, options.spans, [mask_token or ""] * len(options.spans)), mask_token or "deletion"
 
 
-def own_call_model(function: TextFunction, encoder: Encoder, options: TextOptions, kind: str) -> FunctionTextModel:
+def own_call_model(
+    function: TextFunction, encoder: Encoder, options: TextOptions, kind: str, call: object
+) -> FunctionTextModel:
     """For a transformer that is called on strings. Its tokenizer gives the stand-ins, and tells what would be cut."""
     options.refuse(kind, "embedding", "noise", "mask_token")
     masked = MaskedTokens(encoder, options.texts, options.spans, options.masking, _TRANSFORMER_MASKINGS)
     return FunctionTextModel(
-        function, masked.as_text, masked.masking, options.score, options.batch_size, check=encoder.encode
+        function, masked.as_text, masked.masking, options.score, options.batch_size, call, encoder.encode
     )
 
 
@@ -74,34 +87,60 @@ def from_module(model: Model, options: TextOptions) -> Described:
         if text_model.predict([options.texts]).shape[1] != len(classes or ()):
             return Described(text_model)
         return Described(text_model, None if returns == "logits" else returns, classes)
-    huggingface.require_task(name, huggingface.tasks_of([name]), huggingface.TEXT_CLASSIFICATION)
+    if not name.endswith("ForSequenceClassification"):
+        tasks = huggingface.tasks_of([name])
+        huggingface.require_task(name, tasks, huggingface.TEXT_CLASSIFICATION)
+        if not tasks:
+            raise ValueError(
+                f"{name} has no head that classifies texts. Say what to explain, as in "
+                "score=lambda out: out.last_hidden_state[:, 0] @ query."
+            )
     return Described(network_model(model, options), *huggingface.describe_outputs(model, None, None))
 
 
-def from_graph(model: Model, options: TextOptions) -> Described:
-    graph = Graph(model, gives_all_outputs=options.score is not None)
-    if graph.takes_strings:
-        text_model = function_model(graph.on_strings, options, "this graph")
-        is_onnx = isinstance(graph.backend, OnnxModel)
-        classes = graph.backend.classes(graph.as_strings([as_model_input(options.texts)])) if is_onnx else None  # type: ignore[union-attr]
-        return Described(text_model, graph.returns, classes)
+def from_graph(model: Model, backend: KerasModel | OnnxModel, options: TextOptions) -> Described:
+    if [declared.dtype for declared in backend.inputs] == [np.dtype(object)]:  # It tokenises by itself.
+        return from_estimator(model, options, prepare=_as_string_matrix)
     options.refuse("a Keras model or an ONNX session", "embedding", "noise", "mask_token")
+    graph = Graph(model, backend, has_score=options.score is not None)
     limit = getattr(options.tokenizer, "model_max_length", math.inf) if graph.attends else math.inf
     encoder = Encoder(options.tokenizer, options.tokenizer_options or {}, limit)
-    return Described(_tokenized_model(graph, encoder, options), graph.returns)
+    return Described(_tokenized_model(graph, encoder, options), getattr(backend, "returns", None))
 
 
-def from_estimator(model: Model, options: TextOptions) -> Described:
-    sample = [as_model_input(options.texts)]
-    predictor = estimators.make_predictor(estimators.unwrap(model), sample, options.output)
+def _as_string_matrix(texts: list[ModelInput]) -> np.ndarray:
+    return np.array(texts, object).reshape(len(texts), -1)
+
+
+def from_estimator(model: Model, options: TextOptions, prepare: TextFunction = list) -> Described:
+    """Its call is chosen as on tables, by trying it on the text and on some masked ones."""
+    kind = "an estimator"
+    masked, _ = _plain_masking(options, kind)
+    kept = np.random.default_rng(0).random((_ESTIMATOR_SAMPLE, len(options.spans))) < 0.5
+    inputs = list(map(as_model_input, [options.texts, *masked(kept, None)]))
+    if options.score is None:
+        predictor = estimators.make_predictor(model, prepare(inputs), options.output)
+    else:
+        predictor = estimators.own_predictor(model, prepare(inputs))
+    if predictor.returns is not None and options.returns not in (None, predictor.returns):
+        raise ValueError(
+            f"The estimator is explained by its {predictor.returns}, so returns={options.returns!r} cannot apply. "
+            "Leave it out, or pass the method that you mean as the model."
+        )
     return Described(
-        function_model(predictor, options, "an estimator"),
+        function_model(partial(_call_prepared, predictor, prepare), options, kind, predictor.call),
         predictor.returns,
         predictor.classes,
-        output="margin" if predictor.margin else None,
-        floor=predictor.floor,
-        predicted=None if predictor.decide is None else predictor.decide(sample),
+        predictor.target,
+        predictor.scale,
+        predictor.floor,
+        predictor.is_one_logit,
+        predicted=None if predictor.decide is None else predictor.decide(prepare(inputs[:1])),
     )
+
+
+def _call_prepared(predictor: TextFunction, prepare: TextFunction, texts: list[ModelInput]) -> ModelOutput:
+    return predictor(prepare(texts))
 
 
 def sentence_transformers_class(model: Model) -> str | None:
@@ -126,7 +165,7 @@ def from_sentence_transformers(model: Model, options: TextOptions) -> Described:
     activation = type(getattr(model, "activation_fn", None)).__name__
     reads_logits = is_cross_encoder and options.score is None and activation == "Sigmoid"
     function = partial(_call_sentence_transformers, model, "predict" if is_cross_encoder else "encode", reads_logits)
-    text_model = own_call_model(function, encoder, options, kind)
+    text_model = own_call_model(function, encoder, options, kind, reads_logits)
     if not is_cross_encoder:
         return Described(text_model)
     returns, classes = huggingface.describe_outputs(model.model, None, None)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ class Network:
         self._call = signatures.call_by_name(signature)
         if example is not None and not self.keeps_rows_apart:
             self.arguments = set()
-            with evaluating(model):
+            with evaluating(model), self._eagerly():
                 self._call = signatures.find_call(self._module, self._tensors(example))
         if example is not None and len(tables) > 1:  # There may be tables of positions, too.
             self.embedding = next((table for table in tables if self._looks_up(table, example)), None)
@@ -118,12 +118,14 @@ class Network:
             tensors[IDS] = self.embedding(tensors[IDS])
         return tensors
 
+    def _eagerly(self) -> AbstractContextManager[object]:
+        """Compiled code ignores a hook that comes later."""
+        can_switch = self._is_compiled and hasattr(torch.compiler, "set_stance")
+        return torch.compiler.set_stance("force_eager") if can_switch else nullcontext()
+
     @contextmanager
     def _hooked(self, table: Model, hook: Callable[..., torch.Tensor | None]) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(table.register_forward_hook(hook))
-            if self._is_compiled and hasattr(torch.compiler, "set_stance"):  # Compiled code ignores a later hook.
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
+        with table.register_forward_hook(hook), self._eagerly():
             yield
 
     def _looks_up(self, table: Model, example: Mapping[str, Integers]) -> bool:

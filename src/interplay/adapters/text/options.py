@@ -23,6 +23,7 @@ class TextOptions:
     embedding: Model
     mask_token: str | None
     score: ScoreFunction | None
+    returns: Returns | None
     classes: Sequence[Label] | None
     tokenizer_options: Mapping[str, object] | None
     batch_size: int | None
@@ -43,6 +44,7 @@ class Described(NamedTuple):
         target: The default target, where the readout would choose none.
         output: The default scale.
         floor: An upper limit on what a probability of 0 counts as.
+        is_one_logit: Whether the output is the logit of a regressor's prediction, which is about no class.
         predicted: The predicted class's index, where that need not be the one with the largest output.
     """
 
@@ -52,4 +54,5 @@ class Described(NamedTuple):
     target: Target = None
     output: str | None = None
     floor: float = 1.0
+    is_one_logit: bool = False
     predicted: int | None = None

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ModelOutput
-from interplay.adapters.text.encoding import Encoder
+from interplay.adapters.text.encoding import IDS, Encoder
 from interplay.adapters.text.models import network_model, own_call_model
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.text_model import MaskedTexts, Replacements, TextFunction, TextModel, as_model_input
@@ -26,6 +26,7 @@ from interplay.core.readout_choice import PREDICTED
 from interplay.core.subsets import Floats, Masks
 
 _ZERO_SHOT = "zero-shot-classification"
+_OWN_CALL = "a pipeline that is called on strings, as a subclass or with score="
 _RETURNS_BEFORE: dict[str, Returns] = {"softmax": "logits", "sigmoid": "labels", "none": "values"}
 # The direct route agrees with the pipeline if their scores are this close, plus this many units of half precision.
 _TOLERANCE = 1e-4
@@ -58,7 +59,9 @@ def _classification(pipeline: Model, options: TextOptions) -> Described:
         if _agrees(direct, direct.masked.as_text, returns, scores):
             return Described(direct, returns, labels, target)
     encoder = Encoder(pipeline.tokenizer, tokenizer_options, _max_tokens(pipeline))
-    text_model = own_call_model(scores if options.score is None else call, encoder, options, "this pipeline")
+    text_model = own_call_model(
+        scores if options.score is None else call, encoder, options, _OWN_CALL, (function, tokenizer_options)
+    )
     return Described(text_model, None if function == "softmax" else "values", labels, target)
 
 
@@ -110,13 +113,11 @@ def _zero_shot(pipeline: Model, options: TextOptions) -> Described:
         returns: Returns = "labels" if is_multi_label else "logits"
         if _agrees(direct, by_label[0].masked.as_text._replace(texts=options.texts), returns, scores):
             return Described(direct, returns, labels)
-    limit = _max_tokens(pipeline)
-    encoder = Encoder(pipeline.tokenizer, {}, limit)
-    n_added = max(len(encoder.encode_one(pair)["input_ids"]) for pair in pairs) - len(
-        encoder.encode_one(options.texts)["input_ids"]
-    )
-    encoder = Encoder(pipeline.tokenizer, {}, limit - n_added)
-    text_model = own_call_model(scores if options.score is None else call, encoder, options, "this pipeline")
+    # The longest hypothesis takes its share of the model's length.
+    n_alone, *n_paired = (len(pipeline.tokenizer(*texts, verbose=False)[IDS]) for texts in [options.texts, *pairs])
+    encoder = Encoder(pipeline.tokenizer, {}, _max_tokens(pipeline) - max(n_paired) + n_alone)
+    function = scores if options.score is None else call
+    text_model = own_call_model(function, encoder, options, _OWN_CALL, (labels, template, is_multi_label))
     return Described(text_model, "values" if is_multi_label else None, labels, PREDICTED if len(labels) > 1 else None)
 
 

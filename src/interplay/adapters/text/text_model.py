@@ -80,7 +80,12 @@ class MaskedTexts(NamedTuple):
 
 
 class FunctionTextModel(TextModel):
-    """A function from a list of texts to outputs. `check` may refuse texts before the function gets them."""
+    """A function from a list of texts to outputs.
+
+    Args:
+        call: Tells apart the ways in which one model can be called, for stored work.
+        check: May refuse texts before the function gets them.
+    """
 
     def __init__(
         self,
@@ -89,6 +94,7 @@ class FunctionTextModel(TextModel):
         masking: str,
         score: ScoreFunction | None,
         batch_size: int | None,
+        call: object = None,
         check: Callable[[list[tuple[str, ...]]], object] | None = None,
     ) -> None:
         self.model = function
@@ -99,6 +105,7 @@ class FunctionTextModel(TextModel):
         self.has_format_1_inputs = rewrites_as_in_format_1(self.texts, self.spans)
         self._masked = masked
         self._score = score
+        self._call = call
         self._check = check
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
@@ -112,7 +119,7 @@ class FunctionTextModel(TextModel):
 
     def identity(self) -> Identity:
         text = self.texts, span_bounds(self.spans), self._masked.stand_ins
-        return Identity(self.model, (self._score, self.masking), text)
+        return Identity(self.model, (self._score, self.masking, self._call), text)
 
 
 def as_model_input(texts: tuple[str, ...]) -> ModelInput:
