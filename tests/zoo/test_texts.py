@@ -13,16 +13,19 @@ from torch import nn
 import interplay as ip
 from interplay.core.subsets import all_masks
 
-ARCHITECTURES = """albert bert big_bird bigbird_pegasus biogpt bloom camembert canine convbert ctrl data2vec-text deberta
-deberta-v2 distilbert electra ernie esm falcon flaubert funnel gemma gemma2 gemma3_text gpt2 gpt_bigcode gpt_neox gptj
-llama longformer mbart megatron-bert mistral mixtral mobilebert modernbert mpnet mpt olmo2 opt phi phi3 qwen2 qwen3 rembert
-roberta roformer squeezebert t5 xlm xlm-roberta xlnet""".split()  # noqa: SIM905
+ARCHITECTURES = """
+albert bert big_bird bigbird_pegasus biogpt bloom camembert canine convbert ctrl data2vec-text deberta deberta-v2
+distilbert electra ernie esm falcon flaubert funnel gemma gemma2 gemma3_text gpt2 gpt_bigcode gpt_neox gptj llama
+longformer mbart megatron-bert mistral mixtral mobilebert modernbert mpnet mpt olmo2 opt phi phi3 qwen2 qwen3
+rembert roberta roformer squeezebert t5 xlm xlm-roberta xlnet
+""".split()  # noqa: SIM905
 # Each configuration takes those of these that it knows.
 SIZES = {
     16: "hidden_size embedding_size d_model n_embd dim emb_dim intermediate_size d_ff d_inner ffn_dim hidden_dim "
     "encoder_ffn_dim decoder_ffn_dim pooler_hidden_size word_embed_proj_dim true_hidden_size intra_bottleneck_size",
     1: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers num_decoder_layers",
-    2: "num_attention_heads num_key_value_heads num_heads n_head n_heads encoder_attention_heads decoder_attention_heads",
+    2: "num_attention_heads num_key_value_heads num_heads n_head n_heads "
+    "encoder_attention_heads decoder_attention_heads",
     8: "head_dim d_head d_kv rotary_dim attention_window",
     0.5: "initializer_range init_std",
 }
@@ -278,6 +281,12 @@ def test_a_decoder_without_a_padding_token(wordpiece):
     np.testing.assert_allclose(ip.text(model, TEXT, tokenizer=wordpiece, target=1)(masks), expected, atol=1e-5)
 
 
+def test_noise_finds_a_table_that_only_shares_the_named_ones_weights(wordpiece):
+    model = tiny("t5", transformers.AutoModelForTextEncoding)
+    game = ip.text(model, TEXT, tokenizer=wordpiece, score=lambda output: output.last_hidden_state[:, 1, 0])
+    assert game.perturbed(0)([1] * 5) != game([1] * 5)
+
+
 def test_a_tokenizer_without_offsets():
     tokenizer, model = transformers.ByT5Tokenizer(), tiny("bert")
     game = ip.text(model, "not so bad", tokenizer=tokenizer, target=1)
@@ -382,10 +391,8 @@ def test_scikit_learn_pipelines(name, call):
 
 
 def test_an_onnx_session_with_a_tokenizer(wordpiece):
-    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-    import onnx.parser
-
-    graph = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 13]>
+    parser, runtime = pytest.importorskip("onnx.parser"), pytest.importorskip("onnxruntime")
+    graph = parser.parse_model("""<ir_version: 9, opset_import: ["": 13]>
         classifier (int32[n, t] token_type_ids, int64[n, t] input_ids) => (float[n, 1] logits) <int64[1] axis = {1}> {
             ids = Cast<to = 1>(input_ids)
             types = Cast<to = 1>(token_type_ids)

@@ -167,27 +167,28 @@ def _is_compiled(module: Model) -> bool:
 
 
 def _tables(model: Model, transformers: list[Model]) -> list[Model]:
-    """The tables that may hold the words' embeddings. TorchScript has none, as it takes no hooks."""
-    tables = [] if transformers else [part for part in model.modules() if isinstance(part, torch.nn.Embedding)]
+    """The tables that may hold the words' embeddings, the likeliest first. TorchScript has none: it takes no hooks."""
+    tables = [part for part in model.modules() if isinstance(part, torch.nn.Embedding)]
+    if not transformers:
+        return tables
+    declared = []
     for transformer in transformers:
         is_encoder_decoder = getattr(transformer.config, "is_encoder_decoder", False)
         with suppress(NotImplementedError):  # A model of characters may have no table.
-            tables.append((transformer.get_encoder() if is_encoder_decoder else transformer).get_input_embeddings())
-    return [
-        table
-        for table in tables
-        if isinstance(getattr(table, "weight", None), torch.Tensor) and not isinstance(table, torch.jit.ScriptModule)
-    ]
+            declared.append((transformer.get_encoder() if is_encoder_decoder else transformer).get_input_embeddings())
+    declared = [table for table in declared if isinstance(getattr(table, "weight", None), torch.Tensor)]
+    # The table that a model names may only lend its weights to the one that it calls.
+    tied = [table for table in tables if any(table is not own and table.weight is own.weight for own in declared)]
+    return declared + tied
 
 
 def _n_positions(transformer: Model) -> int:
     """RoBERTa and its relatives count positions from after the padding token's id."""
     n_positions = getattr(transformer.config.get_text_config(), "max_position_embeddings", None) or 0
     embeddings = getattr(getattr(transformer, "base_model", None), "embeddings", None)
-    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
-    return (
-        n_positions if padding is None else min(n_positions, len(embeddings.position_embeddings.weight) - padding - 1)
-    )
+    table: Model = getattr(embeddings, "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return n_positions if padding is None else min(n_positions, len(table.weight) - padding - 1)
 
 
 def _with_noise(

@@ -56,7 +56,7 @@ class _Encoding(dict[str, torch.Tensor]):
         return self[name]
 
     def to(self, *args: object, **kwargs: object) -> "_Encoding":
-        return _Encoding({name: tensor.to(*args, **kwargs) for name, tensor in self.items()})  # type: ignore[call-overload]
+        return _Encoding({name: tensor.to(*args, **kwargs) for name, tensor in self.items()})
 
 
 def read_signature(model: Model) -> Signature:
