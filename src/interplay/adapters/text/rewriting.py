@@ -36,10 +36,10 @@ def rewrites_as_in_format_1(texts: Sequence[str], spans: Sequence[Span]) -> bool
     if not all(map(_PLAIN_TEXT.fullmatch, texts)):
         return False
     for span in spans:
-        padded = f" {texts[span.text]} "
-        before, first = padded[span.start : span.start + 2]
-        last, after = padded[span.end : span.end + 2]
-        if before != " " or not first.isalnum() or last == " " or after not in " ,;:.!?":
+        text = texts[span.text]
+        before = text[span.start - 1] if span.start else " "
+        after = text[span.end : span.end + 1]
+        if before != " " or not text[span.start].isalnum() or text[span.end - 1] == " " or after not in " ,;:.!?":
             return False
     return True
 
