@@ -20,6 +20,7 @@ _NUMBER = {
     mark: rf"(?i)^[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity|nan)$"
     for mark, whole in _WHOLE.items()
 }
+_NO_CATEGORY = r"\s*(?:[^\w]*|\([\d., ]+\)|[\d., ]+-)\s*"  # Bare signs, and negative numbers as accountants write them.
 _FIRST_CELLS = 1024  # These are tried alone, since most columns that fail a test do so there.
 _NUMBERS_PER_STRAY = 4  # With this many numbers for each other cell, a column is taken for numbers with typos.
 
@@ -113,7 +114,7 @@ def _refuse_stray_text(column: _Texts, path: Path) -> None:
     strays = column.find("").drop(numbers.index)
     if strays.empty:
         raise ValueError(f"{path}: column {name!r} mixes decimal points and decimal commas. Use one of them.")
-    if n_numbers >= _NUMBERS_PER_STRAY * len(strays) or not strays.str.contains(r"\w").any():
+    if n_numbers >= _NUMBERS_PER_STRAY * len(strays) or strays.str.fullmatch(_NO_CATEGORY).all():
         raise ValueError(
             f"{path}, line {strays.index[0]}: column {name!r} holds numbers, but {strays.iloc[0]!r} is not one. "
             "Correct it, or pass --na if it means a missing value."

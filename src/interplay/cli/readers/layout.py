@@ -27,6 +27,8 @@ def count_names(rows: Rows, expected: Sequence[str]) -> int:
 
 def find_header(rows: Rows, expected: Sequence[str], path: Path) -> int:
     """The index of the row with most of the expected names. Without any, it is the first that is no title."""
+    if rows and "".join(rows[0]).startswith("```"):
+        raise ValueError(f"{path} is in a Markdown code fence. Delete its first and last lines.")
     if n_found := count_names(rows, expected):
         return next(index for index, row in enumerate(rows) if count_names([row], expected) == n_found)
     # pandas gives the column of its index no name, so the first cell counts as filled.
@@ -97,10 +99,14 @@ def refuse_totals(rows: pd.DataFrame, path: Path) -> None:
     columns = [column.to_numpy() for _, column in rows.items() if column.dtype.kind in "if"]
     votes = np.zeros(len(rows), int)
     for values in columns:
-        if np.count_nonzero(np.nan_to_num(values)) > _MIN_SUMMANDS and (len(columns) > 2 or np.nanmin(values) >= 0):
-            half = np.nansum(values) / 2
-            if half and np.isfinite(half):
-                votes += np.abs(values - half) <= _SUM_TOLERANCE * abs(half)
+        half = np.nansum(values) / 2
+        if not half or not np.isfinite(half):
+            continue
+        margin = _SUM_TOLERANCE * abs(half)
+        matches = np.flatnonzero((values >= half - margin) & (values <= half + margin))
+        # Values of both signs cancel, so a match in only a column or two may be chance.
+        if len(matches) and np.sum(abs(values) > 0) > _MIN_SUMMANDS and (len(columns) > 2 or np.nanmin(values) >= 0):
+            votes[matches] += 1
     if votes.max() > len(columns) / 2:
         line = rows.index[votes.argmax()]
         raise ValueError(f"{path}, line {line}: it is the total of the other rows. {_NOT_DATA_ADVICE}")

@@ -25,7 +25,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # The csv module needs one even for a single column. People do not type this one.
 _HEAD_LINES = 100  # The header is looked for among these.
 _SNIFFED_CHARACTERS = 8192
-_BATCH_ROWS = 1000
+_BATCH_ROWS = 256  # Python's strings of so few rows stay in the processor's cache.
 _LONGEST_CELL = 2**31 - 1
 _QUOTE_ADVICE = "Close the quote, or pass --no-quoting if quotes are part of the text."
 

@@ -1,5 +1,6 @@
 """Files of texts."""
 
+import sys
 import unicodedata
 from pathlib import Path
 
@@ -28,4 +29,8 @@ def read_texts(path: Path, column: str | None, options: FileOptions) -> list[str
 def _read_column(path: Path, column: str, options: FileOptions) -> list[str]:
     cells = read_cells(path, options, [column])
     [index] = match_columns([column], list(cells.columns), f"file {path}")
-    return ["" if pd.isna(cell) else str(cell) for cell in cells.iloc[:, index].tolist()]
+    texts = ["" if pd.isna(cell) else str(cell) for cell in cells.iloc[:, index].tolist()]
+    if "" in texts:
+        place = f"row {texts.index('')}" if cells.attrs.get("typed") else f"line {cells.index[texts.index('')]}"
+        print(f"Note: {path} has rows without a text, first on {place}. They keep their numbers.", file=sys.stderr)
+    return texts
