@@ -13,7 +13,7 @@ from interplay.backends.wrappers import is_overridden
 
 # A bare booster whose objective starts with one of these is a classifier. A wrapper's class says whether it is one.
 _CLASSIFICATION_OBJECTIVES = ("binary", "multi")
-# With these objectives, XGBoost's `predict` gives no probabilities. With the first two, the margins are logits.
+# With these objectives, XGBoost's `predict` gives no probabilities. The margins are logits, except for the hinge.
 _LOGIT_OBJECTIVES = ("binary:logitraw", "multi:softmax")
 _HINGE_OBJECTIVE = "binary:hinge"
 

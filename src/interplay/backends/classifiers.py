@@ -7,21 +7,26 @@ from functools import partial
 import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ModelOutput
-from interplay.backends.predictor import Calls, Predict, Predictor, as_matrix, clipped_logits
+from interplay.backends.predictor import (
+    SMALLEST_PROBABILITY,
+    Calls,
+    Predict,
+    Predictor,
+    are_shares,
+    as_matrix,
+    clipped_logits,
+    give_probabilities,
+    sum_to_one,
+)
 from interplay.backends.wrappers import derives_from, is_overridden, layers, library
-from interplay.core.readout import Returns, as_probabilities, with_both_classes
+from interplay.core.readout import Returns, with_both_classes
 from interplay.core.readout_choice import MAX_FLOOR, PREDICTED
 from interplay.core.subsets import Floats
 
 # A classifier with one of these in the name of its class, or of a base class, gives probabilities that are averages.
 _AVERAGING_NAMES = ("Forest", "ExtraTree", "DecisionTree", "Bagging", "Neighbors", "Voting", "Dummy")
-# Margins are logits if the probabilities that they imply are this close to the model's.
-_PROBABILITY_TOLERANCE = 1e-5
-# Rounding may take a row of probabilities this far from a sum of 1.
-_SUM_TOLERANCE = 1e-3
 # On a logarithmic scale, a class for which no member of an ensemble votes counts as having this many votes.
 _PSEUDO_VOTES = 0.5
-_SMALLEST_PROBABILITY = float(np.finfo(float).eps) / 4
 
 
 def classifier_predictor(
@@ -42,40 +47,37 @@ def classifier_predictor(
     call = calls.probabilities
     returned = call(sample)
     if isinstance(returned, list) and np.ndim(returned[0]) == 2:  # A matrix for each of several outputs.
+        _require_two_classes_each(model, returned)
         call = partial(_second_classes, call)
-        returned = _second_classes_of(model, returned)
+        returned = call(sample)
         is_multilabel = True
     probabilities = as_matrix(returned)
-    are_shares = not ((probabilities < -_SUM_TOLERANCE) | (probabilities > 1 + _SUM_TOLERANCE)).any()
-    wants_margins = output == "margin" or (output is None and method == "decision_function")
-    may_stand_in = not is_overridden(model, "predict_proba") and not _averages(model)
+    names = _names(calls.classes, probabilities)
 
-    if calls.margins is not None and (may_stand_in or wants_margins):
-        margins = as_matrix(calls.margins(sample))
-        kind = _kind_of_logits(margins, probabilities, is_multilabel)
-        if kind is not None and (may_stand_in or method == "decision_function"):
-            return Predictor(calls.margins, "margins", kind, _names(calls.classes, probabilities))
-        is_default = output is None and method not in ("predict_proba", "predict_log_proba")
-        if method == "decision_function" and wants_margins:
+    passed_margins = method == "decision_function" and output in (None, "margin")
+    is_from_library = not is_overridden(model, "predict_proba")
+    margins_may_stand_in = is_from_library and (output == "margin" or not _averages(model))
+    if calls.margins is not None and (passed_margins or margins_may_stand_in):
+        kind = _kind_of_logits(as_matrix(calls.margins(sample)), probabilities, is_multilabel)
+        if kind is not None:
+            return Predictor(calls.margins, "margins", kind, names)
+        # Margins that are no logits are still the model's own scores, and add up better than its probabilities.
+        passed_probabilities = method in ("predict_proba", "predict_log_proba")
+        if output == "margin" or (output is None and not passed_probabilities):
             return _margins_predictor(model, calls, is_multilabel)
-        if (wants_margins or is_default) and not is_overridden(model, "predict_proba"):
-            return _margins_predictor(model, calls, is_multilabel)
-    if not are_shares:
-        return Predictor(call, "probabilities", "values", _names(calls.classes, probabilities), target=PREDICTED)
-    return _probabilities_predictor(model, call, calls.classes, probabilities, output, is_multilabel)
+    if not are_shares(probabilities):
+        return Predictor(call, "probabilities", "values", names, target=PREDICTED)
+    are_rivals = not is_multilabel and (probabilities.shape[1] == 1 or sum_to_one(probabilities))
+    return _probabilities_predictor(model, call, names, output, are_rivals)
 
 
 def _kind_of_logits(margins: Floats, probabilities: Floats, is_multilabel: bool) -> Returns | None:
     """Whether a softmax of the margins gives the probabilities ("logits"), or a sigmoid of each ("labels")."""
     if not ((probabilities > 0) & (probabilities < 1)).any():  # Any steep function would fit these.
         return None
-    kinds: tuple[Returns, ...] = ("labels",) if is_multilabel else ("logits", "labels")
-    for kind in kinds:
-        implied = as_probabilities(margins, kind)
-        expected = with_both_classes(probabilities, "probabilities") if kind == "logits" else probabilities
-        if implied.shape == expected.shape and np.allclose(implied, expected, 0, _PROBABILITY_TOLERANCE, True):
-            return kind
-    return None
+    if not is_multilabel and give_probabilities(margins, "logits", with_both_classes(probabilities, "probabilities")):
+        return "logits"
+    return "labels" if give_probabilities(margins, "labels", probabilities) else None
 
 
 def _margins_predictor(model: Model, calls: Calls, is_multilabel: bool) -> Predictor:
@@ -90,26 +92,19 @@ def _margins_predictor(model: Model, calls: Calls, is_multilabel: bool) -> Predi
 
 
 def _probabilities_predictor(
-    model: Model,
-    call: Predict,
-    classes: Sequence[Label] | None,
-    probabilities: Floats,
-    output: str | None,
-    is_multilabel: bool,
+    model: Model, call: Predict, names: Sequence[Label] | None, output: str | None, are_rivals: bool
 ) -> Predictor:
-    names = _names(classes, probabilities)
     averages = _averages(model)
-    n_voters = max(len(getattr(model, "estimators_", ())), 1) if averages else 1
+    n_voters = max(len(getattr(model, "estimators_", ())), 1)
     floor = _PSEUDO_VOTES / n_voters
-    are_rivals = probabilities.shape[1] == 1 or not (np.abs(probabilities.sum(1) - 1) > _SUM_TOLERANCE).any()
-    if are_rivals and not is_multilabel:
-        # An unknown library's probabilities are told from votes as a function's are.
+    if are_rivals:
         returns: Returns | None = "votes" if averages else "probabilities"
-        return Predictor(
-            call, "probabilities", returns if library(model) or names is None else None, names, floor=floor
-        )
-    takes_logarithm = output in ("log-odds", "margin")
-    floor = min(floor, MAX_FLOOR) if averages and takes_logarithm else _SMALLEST_PROBABILITY
+        if library(model) is None and names is not None and not averages:
+            returns = None  # They are told from votes as a function's are.
+        return Predictor(call, "probabilities", returns, names, floor=floor)
+    # Independent labels are read from logits. A sigmoid gives their probabilities back.
+    counts_votes = averages and output in ("log-odds", "margin")
+    floor = min(floor, MAX_FLOOR) if counts_votes else SMALLEST_PROBABILITY
     logits = partial(clipped_logits, call, floor)
     return Predictor(logits, f"logits down to {floor}", "labels", names, scale="probability" if averages else None)
 
@@ -125,13 +120,12 @@ def _second_classes(predict: Predict, rows: ModelInput) -> Floats:
     return np.stack([part[:, 1] for part in predict(rows)], axis=1)
 
 
-def _second_classes_of(model: Model, parts: list[Floats]) -> Floats:
+def _require_two_classes_each(model: Model, parts: list[Floats]) -> None:
     if any(np.shape(part)[1] != 2 for part in parts):
         raise ValueError(
             f"{type(model).__name__} has several outputs, and not all have two classes. Pass a function that returns "
             "the probabilities of one, such as lambda rows: model.predict_proba(rows)[0]."
         )
-    return np.stack([part[:, 1] for part in parts], axis=1)
 
 
 def _averages(model: Model) -> bool:

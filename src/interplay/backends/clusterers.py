@@ -5,13 +5,10 @@ from functools import partial
 import numpy as np
 
 from interplay._utils.types import Model, ModelInput
-from interplay.backends.predictor import Predict, Predictor, as_matrix, centred
+from interplay.backends.predictor import Predict, Predictor, as_matrix, centred, give_probabilities
 from interplay.backends.wrappers import PREDICTION_METHODS, derives_from, is_overridden
-from interplay.core.readout import as_probabilities
 from interplay.core.readout_choice import PREDICTED
 from interplay.core.subsets import Floats
-
-_PROBABILITY_TOLERANCE = 1e-5
 
 
 def is_clusterer(model: Model) -> bool:
@@ -34,7 +31,7 @@ def clusterer_predictor(model: Model, sample: ModelInput, output: str | None) ->
         # A mixture's probabilities round to 0 a few standard deviations out. Its joint log-densities do not.
         if is_plain and hasattr(model, "_estimate_weighted_log_prob"):
             logits = partial(centred, partial(_log_densities, model))
-            if np.allclose(as_probabilities(logits(sample), "logits"), probabilities, 0, _PROBABILITY_TOLERANCE):
+            if give_probabilities(logits(sample), "logits", probabilities):
                 return Predictor(logits, "margins", "logits", names, target=PREDICTED)
         return Predictor(model.predict_proba, "probabilities", "probabilities", names, target=PREDICTED)
 

@@ -8,6 +8,9 @@ from interplay.backends import graphs, statsmodels
 from interplay.backends.boosters import booster_of
 from interplay.backends.wrappers import layers, library, split_pipeline
 
+# These libraries make up names for an array's columns, from a prefix and the column's index.
+_MADE_UP_PREFIXES: dict[str | None, str] = {"catboost": "", "lightgbm": "Column_"}
+
 
 def feature_names(model: Model, present: Iterable[Label] = (), n_columns: int | None = None) -> list[str] | None:
     """The columns that the model was fitted on, or None if it does not know them.
@@ -32,9 +35,8 @@ def feature_names(model: Model, present: Iterable[Label] = (), n_columns: int | 
         return None
     columns = {spelling: column for column in present for spelling in _spellings(column)}
     columns |= {str(column): column for column in present}
-    # CatBoost and LightGBM make up names for an array's columns.
-    made_up = [f"{prefix}{index}" for prefix in ("", "Column_") for index in range(len(names))]
-    is_made_up = names in (made_up[: len(names)], made_up[len(names) :]) and library(final) in ("catboost", "lightgbm")
+    prefix = _MADE_UP_PREFIXES.get(library(final))
+    is_made_up = prefix is not None and names == [f"{prefix}{index}" for index in range(len(names))]
     if is_made_up and not set(names) <= columns.keys():
         return None
     return cast(list[str], [columns.get(name, name) for name in names])

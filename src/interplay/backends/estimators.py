@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from interplay._utils.types import Label, Model, ModelInput
+from interplay._utils.types import Label, Model, ModelInput, ModelOutput
 from interplay.backends import boosters, classifiers, graphs, regressors, statsmodels
 from interplay.backends.clusterers import clusterer_predictor, is_clusterer
 from interplay.backends.column_names import feature_names
@@ -129,12 +129,17 @@ def _passes_outputs_on(outer: Model, sample: ModelInput, final: Model, prepared:
     """Whether a wrapper's own answer is that of its final estimator after its steps."""
     for name in "predict_proba", "decision_function", "predict":
         if hasattr(outer, name) and hasattr(final, name):
-            expected, found = (getattr(each, name)(rows) for each, rows in [(outer, sample), (final, prepared)])
-            expected, found = (np.hstack(each) if isinstance(each, list) else each for each in (expected, found))
-            if np.shape(expected) != np.shape(found) or np.asarray(expected).dtype.kind != "f":
+            expected = _as_array(getattr(outer, name)(sample))
+            found = _as_array(getattr(final, name)(prepared))
+            if expected.shape != found.shape or expected.dtype.kind != "f":
                 return np.array_equal(expected, found)
             return np.allclose(found, expected, _WRAPPER_TOLERANCE, equal_nan=True)
     return True
+
+
+def _as_array(outputs: ModelOutput) -> np.ndarray:
+    """A classifier with several outputs returns a list of matrices."""
+    return np.hstack(outputs) if isinstance(outputs, list) else np.asarray(outputs)
 
 
 def _calls(model: Model, sample: ModelInput, output: str | None) -> Calls:

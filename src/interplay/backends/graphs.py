@@ -12,12 +12,9 @@ from interplay._utils.validation import format_names
 from interplay.backends.declared import DeclaredInput
 from interplay.backends.keras import KerasModel, is_keras_model
 from interplay.backends.onnx import OnnxModel, is_session
-from interplay.backends.predictor import Predict, Predictor, as_matrix
+from interplay.backends.predictor import Predict, Predictor, are_shares, as_matrix, sum_to_one
 from interplay.core.outputs import pick_output
 from interplay.core.readout_choice import PREDICTED
-
-# Rounding may take a row of probabilities this far from a sum of 1.
-_SUM_TOLERANCE = 1e-3
 
 
 def as_graph(model: Model) -> KerasModel | OnnxModel | None:
@@ -60,7 +57,7 @@ def graph_predictor(graph: KerasModel | OnnxModel, sample: ModelInput) -> Predic
         return plain
     # A converter names a classifier's scores "probabilities" even where they are margins, so only their sums count.
     scores = as_matrix(pick_output(call(sample)))
-    if scores.shape[1] > 1 and scores.min() >= -_SUM_TOLERANCE and np.allclose(scores.sum(1), 1, 0, _SUM_TOLERANCE):
+    if scores.shape[1] > 1 and are_shares(scores) and sum_to_one(scores):
         return replace(plain, classes=classes or _classes_of_columns(labels[0].ravel(), scores))
     if classes is None:
         return replace(plain, returns="values")

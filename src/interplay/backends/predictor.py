@@ -8,10 +8,17 @@ import numpy as np
 
 from interplay._utils.types import Label, ModelInput, ModelOutput, Target
 from interplay.core.outputs import as_real_array
-from interplay.core.readout import Returns
+from interplay.core.readout import Returns, as_probabilities
 from interplay.core.subsets import Floats
 
 Predict: TypeAlias = Callable[[ModelInput], ModelOutput]
+
+# Margins are logits if the probabilities that they imply are this close to the model's.
+_PROBABILITY_TOLERANCE = 1e-5
+# Rounding may take a probability this far beyond 0 or 1, and a row of them this far from a sum of 1.
+_SHARE_TOLERANCE = 1e-3
+# Just below the smallest value that 1 − p can take.
+SMALLEST_PROBABILITY = float(np.finfo(float).eps) / 4
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,23 @@ def as_matrix(outputs: ModelOutput) -> Floats:
     """Outputs with one row for each input. They need not be finite."""
     array = as_real_array(outputs)
     return array.reshape(len(array), -1)
+
+
+def are_shares(outputs: Floats) -> bool:
+    """Whether no output lies outside 0 to 1."""
+    return not ((outputs < -_SHARE_TOLERANCE) | (outputs > 1 + _SHARE_TOLERANCE)).any()
+
+
+def sum_to_one(outputs: Floats) -> bool:
+    return not (np.abs(outputs.sum(1) - 1) > _SHARE_TOLERANCE).any()
+
+
+def give_probabilities(margins: Floats, kind: Returns, probabilities: Floats) -> bool:
+    """Whether the margins, read as this kind of logits, reproduce the model's own probabilities."""
+    implied = as_probabilities(margins, kind)
+    if implied.shape != probabilities.shape:
+        return False
+    return np.allclose(implied, probabilities, rtol=0, atol=_PROBABILITY_TOLERANCE, equal_nan=True)
 
 
 def centred(predict: Predict, rows: ModelInput) -> Floats:

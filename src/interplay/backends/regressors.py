@@ -5,15 +5,21 @@ from functools import partial
 import numpy as np
 
 from interplay._utils.types import Model, ModelInput, ModelOutput
-from interplay.backends.predictor import Calls, Predict, Predictor, as_matrix, clipped_logits
+from interplay.backends.predictor import (
+    SMALLEST_PROBABILITY,
+    Calls,
+    Predict,
+    Predictor,
+    are_shares,
+    as_matrix,
+    clipped_logits,
+    give_probabilities,
+)
 from interplay.backends.wrappers import derives_from, is_overridden, library
-from interplay.core.readout import as_probabilities
 from interplay.core.subsets import Floats
 
 # Two calls give the same numbers if they differ by at most this share of their size, as in single precision.
 _ROUNDING = 1e-6
-_PROBABILITY_TOLERANCE = 1e-5
-_SMALLEST_PROBABILITY = float(np.finfo(float).eps) / 4
 
 
 def regressor_predictor(model: Model, calls: Calls, sample: ModelInput, output: str | None) -> Predictor:
@@ -32,9 +38,9 @@ def regressor_predictor(model: Model, calls: Calls, sample: ModelInput, output: 
     is_identity = np.isclose(margins, predictions, rtol=_ROUNDING, atol=0, equal_nan=True).all(0)
     if is_identity.all():  # The margins may be the quicker call.
         return Predictor(calls.margins, "predict", "values", calls.classes)
-    if output in ("probability", "log-odds") and _is_one_share(predictions):
-        is_logistic = np.allclose(as_probabilities(margins, "labels"), predictions, 0, _PROBABILITY_TOLERANCE)
-        logits = calls.margins if is_logistic else partial(clipped_logits, calls.predict, _SMALLEST_PROBABILITY)
+    if output in ("probability", "log-odds") and predictions.shape[1] == 1 and are_shares(predictions):
+        is_logistic = give_probabilities(margins, "labels", predictions)
+        logits = calls.margins if is_logistic else partial(clipped_logits, calls.predict, SMALLEST_PROBABILITY)
         return Predictor(logits, "logit of predict", "labels", is_one_logit=True)
     has_link = not is_identity.any() and all(map(_is_monotone, margins.T, predictions.T))
     if output == "margin" or (output is None and has_link):
@@ -49,10 +55,6 @@ def _without_margins(model: Model, plain: Predictor, output: str | None) -> Pred
             "output='margin'. Leave out output= to explain what it returns."
         )
     return plain
-
-
-def _is_one_share(predictions: Floats) -> bool:
-    return predictions.shape[1] == 1 and not ((predictions < 0) | (predictions > 1)).any()
 
 
 def _is_monotone(margins: Floats, predictions: Floats) -> bool:

@@ -49,8 +49,6 @@ def column_names(results: Model, present: Sequence[Label], n_columns: int | None
         variables = [name for name in fitted_on if name in used]
         # The user's order, if the table has them all.
         return [name for name in present if name in variables] if set(variables) <= set(present) else variables
-    if type(model.data).__name__ != "PandasData":
-        return None
     names = _design_names(model)
     if names is None:
         return None
@@ -64,16 +62,14 @@ def column_names(results: Model, present: Sequence[Label], n_columns: int | None
 
 def _design_names(model: Model) -> list[Label] | None:
     design = model.data.orig_exog
-    if isinstance(design, pd.DataFrame):
-        return list(design.columns)
-    # After `remove_data`, only the names are left. They also name extra parameters, such as a dispersion.
-    if (
-        design is None
-        and not getattr(model, "k_extra", 0)
-        and model.data.xnames[-1] != f"x{len(model.data.xnames) - 1}"
-    ):
-        return list(model.data.xnames)
-    return None
+    if design is not None:
+        return list(design.columns) if isinstance(design, pd.DataFrame) else None
+    # After `remove_data`, names are left if they were ever asked for. They are made up for an array, and may go on to
+    # name extra parameters, such as a dispersion.
+    names = model.data.xnames
+    if names is None or getattr(model, "k_extra", 0) or all(re.fullmatch(r"const|x\d+", str(name)) for name in names):
+        return None
+    return list(names)
 
 
 def predict(results: Model, rows: ModelInput, **options: object) -> Floats:
@@ -83,7 +79,7 @@ def predict(results: Model, rows: ModelInput, **options: object) -> Floats:
         rows = _with_constant(results, np.asarray(rows, float))
     elif hasattr(rows, "to_pandas"):
         rows = rows.to_pandas()
-    outputs = results.predict(rows, **options)
+    outputs = results.predict(exog=rows, **options)
     # A Cox model returns its log hazard ratios together with their standard errors.
     return np.asarray(outputs.predicted_values if derives_from(model, "PHReg") else outputs)
 
