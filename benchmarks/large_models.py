@@ -45,7 +45,9 @@ def run(shared: Path):
     yield from _completion("distilbert/distilgpt2")
     classifier = transformers.pipeline("image-classification", "microsoft/resnet-50")
     games, batches = [ip.image(classifier, shared / "data/photos/coffee.png", segments=(2, 3)) for _ in range(3)], []
-    hook = classifier.model.register_forward_pre_hook(lambda model, inputs: batches.append(inputs[0]))
+    hook = classifier.model.register_forward_pre_hook(
+        lambda model, _, named: batches.append(named["pixel_values"]), with_kwargs=True
+    )
     games.pop()(all_masks(6))
     hook.remove()
     with torch.no_grad():

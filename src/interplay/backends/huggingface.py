@@ -40,6 +40,9 @@ IMAGE_CLASSIFICATION = Task(
     "image_processor",
     "image",
 )
+IMAGE_ENCODER = IMAGE_CLASSIFICATION._replace(
+    description="an image classifier or an encoder", names=("masked-image-modeling",), auto_model="AutoModel"
+)
 
 # Transformers lists the classes of each task as MODEL_FOR_<KEY>_MAPPING_NAMES. The Hub names some tasks differently.
 _TASK_LIST = re.compile(r"MODEL_FOR_(\w+)_MAPPING_NAMES")
@@ -106,6 +109,24 @@ def pipeline_task(pipeline: Model) -> str:
     }
     known = (tasks[parent.__name__] for parent in type(pipeline).__mro__ if parent.__name__ in tasks)
     return next(known, pipeline.task or type(pipeline).__name__)
+
+
+def is_stock_pipeline(pipeline: Model) -> bool:
+    """Whether a pipeline is neither a user's subclass nor patched, so that its parts tell what it does."""
+    is_patched = any(hasattr(type(pipeline), name) and callable(value) for name, value in vars(pipeline).items())
+    return is_own_class(pipeline) and not is_patched
+
+
+def pipeline_returns(pipeline: Model) -> Returns:
+    """What a classification pipeline takes its model's outputs for, by the function that it applies to them."""
+    config = pipeline.model.config
+    # A pipeline has no public way to its stored parameters, so check what this gives against its answers.
+    chosen = pipeline._postprocess_params.get("function_to_apply")
+    if chosen is not None:
+        return "logits" if chosen.value == "softmax" else "labels" if chosen.value == "sigmoid" else "values"
+    if config.problem_type == "regression":
+        return "values"
+    return "labels" if config.problem_type == "multi_label_classification" or config.num_labels == 1 else "logits"
 
 
 def tasks_of(architectures: Iterable[str]) -> list[str]:
@@ -186,7 +207,11 @@ def _load_weights(name: FilePath, task: Task) -> Model:
     finally:
         logging.set_verbosity(verbosity)
     missing_keys = sorted(report["missing_keys"])
-    if task == TEXT_ENCODER and missing_keys and all(key.startswith("pooler.") for key in missing_keys):
+    if (
+        task in (TEXT_ENCODER, IMAGE_ENCODER)
+        and missing_keys
+        and all(key.startswith("pooler.") for key in missing_keys)
+    ):
         model.pooler = None  # It was never trained, so its output is left out.
     elif missing_keys:
         missing = format_names(missing_keys, 3)

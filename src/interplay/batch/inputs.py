@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from interplay._utils.types import Model, ModelInput, Preprocessor
 from interplay._utils.validation import check_choice
 from interplay.adapters.image.game import image
+from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
 from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
 from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.text.classification import load_text_model, text
-from interplay.backends import huggingface
 from interplay.core.game import Game
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ def image_many(
         [0.25, 0.5]
     """
     defaults = _defaults(image, options)
-    model, processor = huggingface.load(model, processor, huggingface.IMAGE_CLASSIFICATION)
+    model, processor = load_model(model, processor, has_score=options.get("score") is not None)
     adapter = partial(image, model, processor=processor, **options)
     return Games(partial(_by_adapter, adapter), _as_list(pictures, "pictures"), options, defaults, _readable_picture)
 

@@ -1,19 +1,24 @@
 """Games from a classifier and the regions of a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from interplay._utils.types import Label, Model, ModelInput, Preprocessor, ScoreFunction, Target
 from interplay._utils.validation import check_float
-from interplay.adapters.image import pictures
-from interplay.adapters.image.maskers import ImputerOption, make_masker
-from interplay.adapters.image.models import ImageModel, Normalisation, wrap_model
-from interplay.backends.huggingface import describe_outputs
-from interplay.backends.torch import is_module, rounding
+from interplay.adapters.image import regions
+from interplay.adapters.image.loading import load_model
+from interplay.adapters.image.maskers import ImputerOption, is_list_of_pictures, make_masker
+from interplay.adapters.image.models import ImageModel
+from interplay.adapters.image.pipelines import default_target
+from interplay.adapters.image.pixels import is_plain_colour, labels_png, picture_png
+from interplay.adapters.image.reading import Channels, check_channels, read_picture
+from interplay.adapters.image.route_choice import choose_route, view_of_other
+from interplay.adapters.image.routes import Normalisation, ProcessorRoute, Scene, as_arithmetic
+from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.evaluator import Evaluator
@@ -23,7 +28,7 @@ from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Returns
 from interplay.core.readout_choice import choose_readout
-from interplay.core.subsets import Floats, Integers
+from interplay.core.subsets import Floats
 
 # A batch has about this many pixels, and at most this many pictures.
 _CPU_BATCH_PIXELS = 1 << 19
@@ -42,6 +47,7 @@ def image(
     noise: float = 0.05,
     processor: Preprocessor = None,
     normalise: Normalisation | None = None,
+    channels: Channels | None = None,
     score: ScoreFunction | None = None,
     returns: Returns | None = None,
     classes: Sequence[Label] | None = None,
@@ -52,8 +58,10 @@ def image(
 
     Args:
         model: A Hugging Face name, folder or pipeline, or such a model with `processor`; a PyTorch module, which gets
-            (m, channels, height, width); or a function, which gets float32 pictures (m, height, width, 3) from 0 to 1.
-        picture: A file, a PIL image, an array or a tensor.
+            (m, channels, height, width); a Keras model or an ONNX session, which gets what it declares; or a
+            function, which gets float32 pictures (m, height, width, channels).
+        picture: A file, a PIL image, an array or a tensor. Integers are divided by their type's white, and floats
+            are kept as they are.
         segments: A count of SLIC superpixels, a grid's (rows, columns), or a label for each pixel, negative for
             context.
         imputer: "mean" (the default), "blur", "histogram", "inpainting", a list of other pictures, a `Masker`, or an
@@ -61,9 +69,11 @@ def image(
         target: A class or an output, or a pair to contrast; by default the predicted class.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
         noise: How far the picture is perturbed, as a share of its pixels' standard deviation.
-        processor: The image processor of a Hugging Face model, or its name.
-        normalise: The (mean, std) that a PyTorch module's input is normalised with.
-        score: Turns the model's outputs into the number to explain.
+        processor: The model's own preprocessing: a Hugging Face image processor or its name, a transform of
+            torchvision or timm, or a function from one picture to one input.
+        normalise: The (mean, std) that a network's input is normalised with, where it has no `processor`.
+        channels: "first" or "last", for an array or a tensor whose shape does not tell where they are.
+        score: Turns what the model returns into the number to explain.
         returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
         classes: The names of the model's outputs.
         seed: Picks the imputer's draws.
@@ -81,30 +91,36 @@ def image(
         >>> ip.explain(game).terms.players[0]
         ('region 0', 'region 3')
     """
-    full_size = pictures.as_pixels(picture)
-    users_labels = pictures.check_labels(segments, full_size.shape)
-    image_model = wrap_model(model, processor, normalise, score)
-    pixels = image_model.resize(full_size)
-    labels = pictures.segment(pixels, segments if users_labels is None else image_model.resize_labels(users_labels))
     noise = check_float("noise", noise, minimum=0)
-    batcher = _batcher(image_model, labels.size, batch_size)
-    masker = make_masker(
-        "mean" if imputer is None else imputer, pixels, labels, partial(_prepare, image_model, pixels.shape)
-    )
-    adapter = _PictureAdapter(image_model, batcher, labels, noise, noise * float(pixels.std()), pixels, pixels)
+    check_channels(channels, picture)
+    if score is not None and returns not in (None, "values"):
+        raise ValueError("returns= cannot apply with score=, whose number is explained as it is. Leave out one.")
+    full_size = read_picture(picture, channels)
+    users_labels = regions.check_labels(segments, full_size.values.shape)
+    model, processor = load_model(model, processor, has_score=score is not None)
+    example = read_picture(imputer[0], channels) if is_list_of_pictures(imputer) and len(imputer) else None
+    route, original_output = choose_route(model, processor, normalise, score, full_size, example)
 
-    original_output, again = (image_model.outputs(image_model.to_inputs(pixels[None].copy())) for _ in range(2))
+    image_model, pixels = route.model, route.pixels
+    labels = regions.segment(pixels, segments if users_labels is None else route.view_labels(users_labels))
+    batcher = _batcher(image_model, labels.size, batch_size)
+    view = partial(view_of_other, route, channels)
+    masker = make_masker("mean" if imputer is None else imputer, pixels, labels, view)
+    options = noise, processor, None if normalise is None else as_arithmetic(normalise)
+    adapter = _PictureAdapter(Scene(route, pixels, labels), batcher, view, options, noise * _spread(pixels))
+
     precision = rounding(image_model.model, original_output)
-    require_repeatable(original_output, again, precision)
+    require_repeatable(original_output, image_model.outputs(route.inputs(pixels[None].copy())), precision)
     if score is None:
-        returns, classes = describe_outputs(image_model.model, returns, classes)
+        returns, classes = image_model.describe(returns, classes)
+        target = default_target(model) if target is None else target
     readout = choose_readout(original_output, target, output, "values" if score else returns, classes)
     facts = Facts(
-        noise=f"{noise:g} of the pixels' spread" if adapter.noise_std else None,
+        noise=f"{noise:g} of the pixels' spread" if adapter.noise_std.any() else None,
         salience=NETWORK_SALIENCE,
-        values=pictures.region_positions(labels),
-        picture=pictures.as_png(pixels),
-        segments=pictures.as_png(labels),
+        values=regions.region_positions(labels),
+        picture=picture_png(pixels),
+        segments=labels_png(labels),
         rounding=precision,
     )
     players = [f"region {index}" for index in range(labels.max() + 1)]
@@ -115,51 +131,64 @@ def image(
 def _batcher(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> Batcher:
     batch_pixels = _CPU_BATCH_PIXELS if image_model.is_on_cpu else _GPU_BATCH_PIXELS
     size = min(max(batch_pixels // n_pixels, 1), _MAX_BATCH_PICTURES)
-    return Batcher(size, batch_size, None if is_module(image_model.model) else FIRST_PAID_BATCH)
+    return Batcher(size, batch_size, FIRST_PAID_BATCH if image_model.is_function else None)
 
 
-def _prepare(image_model: ImageModel, shape: tuple[int, ...], picture: ModelInput) -> np.ndarray:
-    """Another picture as the model sees it, at the size of the one explained."""
-    return pictures.resized(image_model.resize(pictures.as_pixels(picture)), shape)
+def _spread(pixels: np.ndarray) -> np.ndarray:
+    """The standard deviation of the colours together, or else of each band, since bands may differ in their units."""
+    return np.asarray(pixels.std() if is_plain_colour(pixels) else pixels.std((0, 1), dtype=float), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class _PictureAdapter(Adapter):
-    """`pixels` may be perturbed. Stand-ins are always made from the `original`."""
+    """The scene's pixels may be perturbed. Stand-ins are always made from the route's, which are not.
 
-    image_model: ImageModel
+    Attributes:
+        view: Makes pixels like the scene's of another picture.
+        options: Those of the user's options that decide the outputs, besides the score.
+    """
+
+    scene: Scene
     batcher: Batcher
-    labels: Integers
-    noise_share: float
-    noise_std: float
-    original: np.ndarray
-    pixels: np.ndarray
-
-    @cached_property
-    def _on_device(self) -> tuple[ModelInput, ModelInput]:
-        return self.image_model.to_inputs(self.pixels[None]), self.image_model.to_device(self.labels)
+    view: Callable[[ModelInput], np.ndarray]
+    options: object
+    noise_std: np.ndarray
 
     def outputs(self, batch: Batch) -> Floats:
-        model = self.image_model
-        picture, labels = self._on_device
+        route = self.scene.route
         stand_ins = batch.stand_ins(
-            lambda samples: model.to_inputs(batch.masker.fill(self.original, batch.hidden, samples)),
-            lambda chosen: model.over_pixels(chosen, labels, context=False),
-            model.where,
+            lambda samples: batch.masker.fill(route.pixels, batch.hidden, samples),
+            lambda chosen: regions.over_pixels(chosen, self.scene.labels, context=False)[..., None],
         )
-        return model.outputs(model.where(model.over_pixels(batch.kept, labels, context=True), picture, stand_ins))
+        return route.masked_outputs(self.scene, batch.kept, stand_ins)
 
     def predict(self, inputs: ModelInput) -> Floats:
         def work(part: slice) -> Floats:
-            pixels = np.stack([_prepare(self.image_model, self.pixels.shape, picture) for picture in inputs[part]])
-            return self.image_model.outputs(self.image_model.to_inputs(pixels))
+            return route.model.outputs(route.inputs(np.stack([self.view(picture) for picture in inputs[part]])))
 
+        route = self.scene.route
         return self.batcher.run(len(inputs), work)
 
     def perturbed(self, rng: np.random.Generator) -> "_PictureAdapter":
-        noisy = self.pixels + self.noise_std * rng.standard_normal(self.pixels.shape, np.float32)
-        return replace(self, pixels=noisy.clip(min(self.pixels.min(), 0), max(self.pixels.max(), 1)))
+        pixels = self.scene.pixels
+        noisy = pixels + self.noise_std * rng.standard_normal(pixels.shape, np.float32)
+        # Noise stays between black and white, or within the picture's own range where that is wider.
+        noisy = noisy.clip(min(pixels.min(), 0), max(pixels.max(), 1))
+        return replace(self, scene=replace(self.scene, pixels=noisy))
+
+    @property
+    def has_format_1_inputs(self) -> bool:
+        """Format 1 turned every picture into colour from 0 to 1, and cut files and a processor's input to 8 bits."""
+        route = self.scene.route
+        was_cut = route.picture.kind == "image" or isinstance(route, ProcessorRoute)
+        keeps_depth = route.picture.white == 255 or not was_cut
+        return keeps_depth and is_plain_colour(route.pixels) and route.describe() is None
+
+    def route(self) -> str | None:
+        return self.scene.route.describe()
 
     def identity(self) -> Identity:
-        setup = self.image_model.settings(), self.noise_share
-        return Identity(self.image_model.model, setup, (self.original, self.pixels, self.labels))
+        route = self.scene.route
+        # The route depends on the picture's type and bands, so it is part of the input.
+        picture = route.settings(), route.pixels, self.scene.pixels, self.scene.labels
+        return Identity(route.model.model, (self.options, route.model.score), picture)

@@ -8,13 +8,16 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
 from interplay._utils.types import ModelInput
 from interplay._utils.validation import check_choice, import_extra
-from interplay.adapters.image import pictures
+from interplay.adapters.image.pixels import resized, shrink_to
+from interplay.adapters.image.reading import read_picture
+from interplay.adapters.image.regions import over_pixels
+from interplay.backends.torch import is_tensor
 from interplay.core.adapter import check_stand_ins
 from interplay.core.masker import ConvertingMasker, Masker, SamplingMasker, SupportsSample
 from interplay.core.subsets import Floats, Integers, Masks, runs_of_equal_masks
@@ -30,18 +33,12 @@ _BLUR_WIDTHS_PER_SIDE = 20
 _MAX_DECODED_VALUES = 1 << 26
 
 
-def _removed_pixels(labels: Integers, removed: Masks) -> Masks:
-    """Turn a mask, or several, over regions into one over pixels. Context, with the label −1, is never removed."""
-    context = np.zeros((*removed.shape[:-1], 1), bool)
-    return np.concatenate([removed, context], -1)[..., labels]
-
-
 class _MeanColour(Masker):
     name = "the picture's mean colour"
 
     def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
-        means = [pixels[..., channel].mean(dtype=float) for channel in range(3)]
-        self._colour = np.array(means, np.float32).reshape(1, 1, 1, 3)
+        means = [pixels[..., channel].mean(dtype=float) for channel in range(pixels.shape[-1])]
+        self._colour = np.array(means, np.float32).reshape(1, 1, 1, -1)
 
     def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         return self._colour
@@ -56,9 +53,9 @@ class _Blur(Masker):
     def __init__(self, pixels: np.ndarray, labels: Integers) -> None:
         from scipy.ndimage import gaussian_filter
 
-        small = pictures.shrink_to(pixels, _BLURRED_SIDE)
+        small = shrink_to(pixels, _BLURRED_SIDE)
         blurred = gaussian_filter(small, max(small.shape) / _BLUR_WIDTHS_PER_SIDE, axes=(0, 1))
-        self._blurred = pictures.resized(blurred, pixels.shape)[None]
+        self._blurred = resized(blurred, pixels.shape)[None]
 
     def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         return self._blurred
@@ -80,7 +77,7 @@ class _Histogram(Masker):
         return rng.integers(self._labels.size, size=(n_samples, self._labels.max() + 1)).astype(float)
 
     def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
-        colours = original.reshape(-1, 3)[samples.astype(np.intp)]
+        colours = original.reshape(-1, original.shape[-1])[samples.astype(np.intp)]
         return colours.take(self._labels, 1)
 
     def identity(self) -> object:
@@ -95,15 +92,15 @@ class _Inpainting(Masker):
 
     def fill(self, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
         inpaint = import_extra("skimage.restoration", "image").inpaint_biharmonic
-        small = pictures.shrink_to(original, _INPAINTED_SIDE)
+        small = shrink_to(original, _INPAINTED_SIDE)
         filled = np.empty((len(removed), *original.shape), np.float32)
         for rows, mask in runs_of_equal_masks(removed):
-            gaps = _removed_pixels(self._labels, mask)[..., None].astype(np.float32)
-            small_gaps = pictures.resized(gaps, small.shape)[..., 0] > 0
+            gaps = over_pixels(mask, self._labels, context=False)[..., None].astype(np.float32)
+            small_gaps = resized(gaps, small.shape)[..., 0] > 0
             if small_gaps.all() or not small_gaps.any():
                 filled[rows] = small.mean((0, 1))
             else:
-                filled[rows] = pictures.resized(inpaint(small, small_gaps, channel_axis=-1), original.shape)
+                filled[rows] = resized(inpaint(small, small_gaps, channel_axis=-1), original.shape)
         return filled
 
     def identity(self) -> object:
@@ -146,7 +143,9 @@ def picture_content(picture: ModelInput) -> object:
     if isinstance(picture, str | os.PathLike):
         with Path(picture).open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
-    return picture if isinstance(picture, np.ndarray) else pictures.as_pixels(picture)
+    if isinstance(picture, np.ndarray) or is_tensor(picture):
+        return picture
+    return read_picture(picture)
 
 
 def _sample(
@@ -157,14 +156,14 @@ def _sample(
     n_draws: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    drawn = np.asarray(imputer.sample(original.copy(), _removed_pixels(labels, removed), n_draws, rng))
-    if drawn.shape not in [(n_draws, *labels.shape, n_channels) for n_channels in (1, 3)]:
+    drawn = np.asarray(imputer.sample(original.copy(), over_pixels(removed, labels, context=False), n_draws, rng))
+    if drawn.shape not in [(n_draws, *labels.shape, n_bands) for n_bands in (1, original.shape[-1])]:
         raise ValueError(f"The imputer must return shape {(n_draws, *original.shape)}, not {drawn.shape}.")
     return drawn
 
 
 def _fill(masker: Masker, labels: Integers, original: np.ndarray, removed: Masks, samples: Floats) -> np.ndarray:
-    filled = masker.fill(original.copy(), _removed_pixels(labels, removed)[..., None], samples)
+    filled = masker.fill(original.copy(), over_pixels(removed, labels, context=False)[..., None], samples)
     return check_stand_ins(filled, (len(removed), *original.shape)).astype(np.float32, copy=False)
 
 
@@ -174,6 +173,10 @@ _BY_NAME: dict[str, Callable[[np.ndarray, Integers], Masker]] = {
     "histogram": _Histogram,
     "inpainting": _Inpainting,
 }
+
+
+def is_list_of_pictures(imputer: ImputerOption | None) -> TypeGuard[Sequence[ModelInput]]:
+    return hasattr(imputer, "__len__") and not isinstance(imputer, str | Masker | SupportsSample)
 
 
 def make_masker(
@@ -187,7 +190,7 @@ def make_masker(
         return ConvertingMasker(imputer, partial(_fill, imputer, labels))
     if isinstance(imputer, SupportsSample):
         return SamplingMasker(imputer, _DEFAULT_DRAWS, partial(_sample, imputer, labels))
-    if hasattr(imputer, "__len__"):
+    if is_list_of_pictures(imputer):
         return _Examples(imputer, prepare)
     raise TypeError(
         "imputer must be a name, a list of pictures, an ip.Masker, or an object with "

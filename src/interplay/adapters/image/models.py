@@ -1,152 +1,162 @@
-"""How each kind of image model is given pixels."""
+"""How each library's models take a batch of pictures, and what they say about their outputs."""
 
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from interplay._utils.types import Model, ModelInput, ModelOutput, Preprocessor, ScoreFunction
-from interplay.adapters.image import pictures
+from interplay._utils.types import Label, Model, ModelInput, ModelOutput, ScoreFunction
+from interplay.adapters.image.picture import Picture
+from interplay.adapters.image.regions import with_context
 from interplay.backends import huggingface
-from interplay.backends.torch import evaluating, is_module, placement
+from interplay.backends.declared import run_in_fixed_batches
+from interplay.backends.torch import Placement, evaluating, placement
 from interplay.core.outputs import as_outputs
-from interplay.core.subsets import Floats, Integers, Masks
+from interplay.core.readout import Returns
+from interplay.core.subsets import Floats, Masks
 
 if TYPE_CHECKING:
     import torch
 
-Normalisation: TypeAlias = tuple[ArrayLike, ArrayLike]  # Each channel's mean and standard deviation.
+# A batch of model input by name. The first entry holds the pixels; a processor may add more, such as a padding mask.
+Inputs: TypeAlias = Mapping[str, ModelInput]
+PIXELS = "pixel_values"
+Description: TypeAlias = tuple[Returns | None, Sequence[Label] | None]
 
 
+@dataclass(frozen=True, eq=False)
 class ImageModel:
-    """A function from float32 pictures of shape (m, height, width, 3) to outputs. Subclasses wrap other models."""
+    """A function of float32 pictures (m, height, width, bands). Subclasses call other kinds of model."""
 
-    is_on_cpu = True
+    model: Model
+    score: ScoreFunction | None
 
-    def __init__(self, model: Model, score: ScoreFunction | None) -> None:
-        self.model = model
-        self._score = score
+    @property
+    def is_on_cpu(self) -> bool:
+        return True
 
-    def resize(self, pixels: np.ndarray) -> np.ndarray:
-        """The pixels at the size and crop that the model sees, as floats."""
-        return pictures.as_floats(pixels) if pixels.dtype == np.uint8 else pixels
+    @property
+    def is_function(self) -> bool:
+        return type(self) is ImageModel
 
-    def resize_labels(self, labels: Integers) -> Integers:
-        return labels
+    @property
+    def fixed_batch(self) -> int | None:
+        """The one batch size that `call` takes, if there is only one."""
+        return None
+
+    def layouts(self, picture: Picture) -> Iterator["ImageModel"]:
+        """This model for each way in which the picture fits the input that it declares."""
+        yield self
+
+    def takes_levels(self) -> bool:
+        """Whether the model says that it takes integers as they are stored, where others take them from 0 to 1."""
+        return False
+
+    def describe(self, returns: Returns | None, classes: Sequence[Label] | None) -> Description:
+        """What the outputs are, and their labels: as the user says, or else as the model does."""
+        return returns, classes
 
     def to_device(self, array: np.ndarray) -> ModelInput:
         return array
 
-    def to_inputs(self, pixels: np.ndarray) -> ModelInput:
-        """Model input from pictures of shape (m, height, width, 3), or of a shape that broadcasts to that."""
+    def arrange(self, pixels: np.ndarray) -> ModelInput:
+        """Pictures (m, height, width, bands) in the form in which masked ones are put together."""
         return pixels
 
-    def over_pixels(self, chosen: Masks, labels: ModelInput, context: bool) -> ModelInput:
-        """Turn a mask over players into one over model input. `labels` are on the device, and −1 gets `context`."""
-        return _with_context(chosen, context)[..., None].repeat(3, -1).take(labels, 1)
+    def combine(self, kept: Masks, labels: ModelInput, picture: ModelInput, stand_ins: ModelInput) -> ModelInput:
+        """The picture where its regions are kept, and else the stand-ins. All but `kept` are on the device."""
+        # A mask with the bands' own axis is faster than one that is broadcast along it.
+        chosen = with_context(kept, True)[..., None].repeat(picture.shape[-1], -1).take(labels, 1)
+        return np.where(chosen, picture, stand_ins)
 
-    def where(self, chosen: ModelInput, first: ModelInput, second: ModelInput) -> ModelInput:
-        return np.where(chosen, first, second)
+    def call(self, inputs: Inputs) -> ModelOutput:
+        return self.model(inputs[PIXELS])
 
-    def outputs(self, inputs: ModelInput) -> Floats:
-        outputs = self._call(inputs)
-        return as_outputs(outputs if self._score is None else self._score(outputs), len(inputs))
+    def outputs(self, inputs: Inputs) -> Floats:
+        def run(rows: list[np.ndarray]) -> list[Floats]:
+            return [self.read(self.call(_take(inputs, rows[0])), len(rows[0])).copy()]
 
-    def settings(self) -> object:
-        """What decides the outputs for some pixels, besides the model."""
-        return self._score
+        n_rows = len(next(iter(inputs.values())))
+        if self.fixed_batch is None:
+            return self.read(self.call(inputs), n_rows)
+        return run_in_fixed_batches(run, [np.arange(n_rows)], self.fixed_batch)[0]
 
-    def _call(self, inputs: ModelInput) -> ModelOutput:
-        return self.model(inputs)
+    def as_one_batch(self, inputs: Inputs) -> Inputs:
+        """One picture's inputs, as often as a call needs them."""
+        return inputs if self.fixed_batch is None else _take(inputs, np.zeros(self.fixed_batch, int))
 
-
-class ModuleImageModel(ImageModel):
-    """A PyTorch module. Masked inputs are put together on its device, from pixels that are normalised once."""
-
-    def __init__(self, model: Model, score: ScoreFunction | None, normalise: Normalisation | None) -> None:
-        import torch
-
-        super().__init__(model, score)
-        self._placement = placement(model)
-        self.is_on_cpu = self._placement["device"].type == "cpu"
-        first_convolution = next((part for part in model.modules() if isinstance(part, torch.nn.Conv2d)), None)
-        self._is_grey = first_convolution is not None and first_convolution.in_channels == 1
-        mean, std = (0, 1) if normalise is None else normalise
-        self._mean = np.asarray(mean, np.float32)
-        self._std = np.asarray(std, np.float32)
-
-    def to_device(self, array: np.ndarray) -> "torch.Tensor":
-        import torch
-
-        return torch.from_numpy(array).to(self._placement["device"])
-
-    def to_inputs(self, pixels: np.ndarray) -> "torch.Tensor":
-        import torch
-
-        if self._is_grey:
-            pixels = pixels.mean(-1, keepdims=True)
-        channels_first = ((pixels - self._mean) / self._std).transpose(0, 3, 1, 2)
-        return torch.from_numpy(np.ascontiguousarray(channels_first)).to(**self._placement)
-
-    def over_pixels(self, chosen: Masks, labels: "torch.Tensor", context: bool) -> "torch.Tensor":
-        return self.to_device(_with_context(chosen, context))[:, None, labels]
-
-    def where(self, chosen: "torch.Tensor", first: "torch.Tensor", second: "torch.Tensor") -> "torch.Tensor":
-        return first.where(chosen, second)
+    def read(self, returned: ModelOutput, n_rows: int) -> Floats:
+        return as_outputs(returned if self.score is None else self.score(returned), n_rows)
 
     def settings(self) -> object:
-        return self._score, self._mean, self._std
+        """What decides the outputs for some inputs, besides the model and the score."""
+        return None
 
-    def _call(self, inputs: "torch.Tensor") -> ModelOutput:
+
+class TorchModel(ImageModel):
+    """A PyTorch module, which takes (m, bands, height, width). Masked inputs are put together on its device."""
+
+    @cached_property
+    def _placement(self) -> Placement:
+        return placement(self.model)
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return bool(self._placement["device"].type == "cpu")
+
+    def describe(self, returns: Returns | None, classes: Sequence[Label] | None) -> Description:
+        return huggingface.describe_outputs(self.model, returns, classes)
+
+    def to_device(self, array: ModelInput) -> "torch.Tensor":
+        import torch
+
+        return torch.as_tensor(array, device=self._placement["device"])
+
+    def arrange(self, pixels: np.ndarray) -> "torch.Tensor":
+        return self.to_device(np.ascontiguousarray(pixels.transpose(0, 3, 1, 2)))
+
+    def combine(self, kept: Masks, labels: ModelInput, picture: ModelInput, stand_ins: ModelInput) -> "torch.Tensor":
+        return picture.where(self.to_device(with_context(kept, True))[:, None, labels], stand_ins)
+
+    def call(self, inputs: Inputs) -> ModelOutput:
+        tensors = {name: self._to_tensor(values) for name, values in inputs.items()}
         with evaluating(self.model):
-            return self.model(inputs)
+            if huggingface.is_transformer(self.model):
+                return self.model(**tensors)
+            # A module of the user's gets the pixels first, and of the rest what it has a parameter for.
+            (name, pixels), *others = tensors.items()
+            named = {other: values for other, values in others if self._takes(other)}
+            return self.model(pixels, **named) if self._takes_positional else self.model(**{name: pixels}, **named)
+
+    def _to_tensor(self, values: ModelInput) -> "torch.Tensor":
+        tensor = self.to_device(values)
+        return tensor.to(self._placement["dtype"]) if tensor.is_floating_point() else tensor
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter] | None:
+        try:
+            return list(inspect.signature(huggingface.unwrap(self.model).forward).parameters.values())
+        except (TypeError, ValueError):  # A scripted method has no signature.
+            return None
+
+    def _takes(self, name: str) -> bool:
+        return any(each.name == name or each.kind is each.VAR_KEYWORD for each in self._parameters or ())
+
+    @property
+    def _takes_positional(self) -> bool:
+        return not self._parameters or self._parameters[0].kind < inspect.Parameter.KEYWORD_ONLY
+
+    @cached_property
+    def fixed_batch(self) -> int | None:
+        """The one batch size that an exported program takes, unless it was exported with a dynamic one."""
+        graph = vars(self.model).get("_graph")
+        inputs = [node.meta.get("val") for node in getattr(graph, "nodes", ()) if node.op == "placeholder"]
+        shape = getattr(inputs[0], "shape", ()) if inputs else ()
+        return shape[0] if shape and type(shape[0]) is int else None
 
 
-class ProcessorImageModel(ModuleImageModel):
-    """A Hugging Face model, whose processor resizes, crops and normalises."""
-
-    def __init__(self, model: Model, score: ScoreFunction | None, processor: Preprocessor) -> None:
-        self._processor = processor
-        # Its arithmetic is affine, so a black and a white picture tell it.
-        black, white = (self._process(np.full((64, 64, 3), level, np.uint8))[0, 0] for level in (0, 255))
-        super().__init__(model, score, normalise=(-black / (white - black), 1 / (white - black)))
-
-    def resize(self, pixels: np.ndarray) -> np.ndarray:
-        normalised = self._process(pictures.as_bytes(pixels))
-        return np.ascontiguousarray(normalised * self._std + self._mean).clip(0, 1)
-
-    def resize_labels(self, labels: Integers) -> Integers:
-        """The labels go through the processor as the three bytes of a colour, without interpolation."""
-        values, codes = np.unique(labels, return_inverse=True)
-        colours = (codes[..., None] >> np.array([0, 8, 16]) & 255).astype(np.uint8)
-        resized = self._process(colours, resample=0, do_rescale=False, do_normalize=False)
-        return values[(resized.round() @ [1, 256, 65536]).astype(np.intp)]
-
-    def settings(self) -> object:
-        return self._score, self._processor
-
-    def _process(self, pixels: np.ndarray, **options: object) -> np.ndarray:
-        processed = self._processor(images=pixels, return_tensors="np", input_data_format="channels_last", **options)
-        return np.asarray(processed["pixel_values"][0], np.float32).transpose(1, 2, 0)
-
-
-def _with_context(chosen: Masks, context: bool) -> Masks:
-    """One more column, which the label −1 indexes."""
-    return np.pad(chosen, ((0, 0), (0, 1)), constant_values=context)
-
-
-def wrap_model(
-    model: Model, processor: Preprocessor, normalise: Normalisation | None, score: ScoreFunction | None
-) -> ImageModel:
-    model, processor = huggingface.load(model, processor, huggingface.IMAGE_CLASSIFICATION)
-    if processor is not None:
-        return ProcessorImageModel(model, score, processor)
-    if huggingface.is_transformer(model):
-        raise ValueError("A Hugging Face model needs its image processor, as processor=.")
-    if is_module(model):
-        return ModuleImageModel(model, score, normalise)
-    if not callable(model):
-        raise TypeError(
-            f"The model must be a name, a pipeline, a PyTorch module or a function, not {type(model).__name__}."
-        )
-    return ImageModel(model, score)
+def _take(inputs: Inputs, rows: np.ndarray) -> Inputs:
+    return {name: values[rows] for name, values in inputs.items()}

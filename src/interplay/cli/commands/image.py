@@ -14,7 +14,7 @@ from interplay.cli.readers.models import prepare_huggingface
 @with_options(TargetOptions)
 def image(
     options: TargetOptions,
-    model: Annotated[str, Argument(help="A Hugging Face image classifier: its name or its folder.")],
+    model: Annotated[str, Argument(help="A Hugging Face or timm image classifier: its name or its folder.")],
     picture: Annotated[Path, Argument(help="The picture to explain.")],
     segments: Annotated[str, Option(help="About how many superpixels, or a grid such as 4x4.")] = "24",
     imputer: Annotated[str | None, Option(help="mean (the default), blur, histogram or inpainting.")] = None,
