@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test zoo lint benchmark
 
 demo: .venv/core
 	@$(BIN)/interplay demo
 
 test: .venv/dev
 	$(BIN)/python -m pytest
+
+zoo: .venv-zoo/installed
+	KERAS_BACKEND=torch .venv-zoo/bin/python -m pytest -m heavy
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -28,3 +31,10 @@ $(BIN)/python:
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable ".[dev]"
 	@touch $@ .venv/core
+
+# torchvision needs a build of PyTorch of its own, which takes several gigabytes.
+.venv-zoo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-zoo
+	.venv-zoo/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 keras timm sentence-transformers \
+		--editable ".[dev]"
+	@touch $@
