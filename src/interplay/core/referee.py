@@ -9,6 +9,8 @@ from interplay.core.subsets import Floats, Integers
 # The first rows are checked, as many more of the first batch that is larger than that, and then one row in this many.
 _FIRST_CHECKS = 2
 _ROWS_PER_CHECK = 64
+# A row that is likely to show a fault takes the place of this many that are drawn at random.
+_CHECKS_PER_SUSPECT = 2
 # The routes may differ by this share of the outputs' spread, and by this share of their size, which is float32's
 # rounding after some layers.
 SPREAD_TOLERANCE = 0.005
@@ -73,7 +75,7 @@ class Referee:
             self._checks_due += _FIRST_CHECKS
         certain = np.unique(np.array(suspects, np.intp))
         others = np.delete(np.arange(n_rows), certain)
-        self._checks_due = max(self._checks_due - len(certain), 0)
+        self._checks_due = max(self._checks_due - _CHECKS_PER_SUSPECT * len(certain), 0)
         n_drawn = min(int(self._checks_due), len(others))
         self._checks_due -= n_drawn
         return np.union1d(certain, self._rng.choice(others, n_drawn, replace=False))
