@@ -4,7 +4,11 @@ import torch
 import transformers
 
 import interplay as ip
-from interplay.adapters.text import continuation_scores
+from interplay.adapters.text.continuation_scores import Scorer
+from interplay.adapters.text.language_model import LanguageModel
+from interplay.adapters.text.network import Network
+from interplay.adapters.text.readings import Continuations
+from interplay.adapters.text.sequences import Sequences
 from interplay.core.subsets import all_masks
 from tests.support import from_hub
 
@@ -169,12 +173,8 @@ def test_a_contrast_is_the_difference_of_its_targets(small, tokenizer, target):
 
 
 def test_each_token_of_a_continuation_has_its_own_score(small, tokenizer):
-    from interplay.adapters.text.language_model import LanguageModel
-    from interplay.adapters.text.network import Network
-    from interplay.adapters.text.sequences import Sequences
-
-    answer = continuation_scores.Continuations([[7, 8, 9]])
-    scorer = continuation_scores.Scorer(LanguageModel(Network(small), tokenizer), answer.readings(), n_tokens=4)
+    answer = Continuations([[7, 8, 9]])
+    scorer = Scorer(LanguageModel(Network(small), tokenizer), answer.readings(), n_tokens=4)
     prompts = [[1, 2, 3, 4], [1, 2, 3], [1, 2, 3, 5]]
     [found] = answer.log_probabilities(scorer(Sequences.of(prompts)))
     for prompt, row in zip(prompts, found, strict=True):

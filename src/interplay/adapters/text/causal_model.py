@@ -8,10 +8,11 @@ import torch
 from interplay._utils.types import ModelInput, ScoreFunction
 from interplay._utils.validation import check_float
 from interplay.adapters.text import continuations
-from interplay.adapters.text.continuation_scores import Continuations, Reading, Scorer
+from interplay.adapters.text.continuation_scores import Scorer
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.prompts import content_of, with_content
+from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.core.adapter import Identity

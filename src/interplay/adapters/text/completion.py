@@ -108,11 +108,12 @@ def completion(
 def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:
     if isinstance(prompt, str):
         return [{"role": "user", "content": prompt}] if chat else prompt
-    messages = list(prompt) if isinstance(prompt, Sequence) else []
-    have_roles = all(isinstance(message, Mapping) and "role" in message for message in messages)
-    if not messages or not have_roles or not isinstance(messages[-1].get("content"), str):
+    have_roles = isinstance(prompt, Sequence) and all(
+        isinstance(message, Mapping) and "role" in message for message in prompt
+    )
+    if not have_roles or not prompt or not isinstance(prompt[-1].get("content"), str):
         raise TypeError("The prompt must be a string, or a list of messages with a role and a text as content.")
-    return [dict(message) for message in messages]
+    return [dict(message) for message in prompt]
 
 
 def _as_targets(target: str | tuple[str, str] | None) -> list[str]:

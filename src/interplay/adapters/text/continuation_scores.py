@@ -1,8 +1,6 @@
 """From the tokens of prompts to the probabilities of the tokens that continue them, by the quickest right route."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,9 +8,9 @@ import torch
 from interplay._utils.progress import progress
 from interplay.adapters.text import prefixes
 from interplay.adapters.text.language_model import LanguageModel
+from interplay.adapters.text.readings import Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.core.batching import Batcher
-from interplay.core.outputs import as_outputs
 from interplay.core.referee import Referee
 from interplay.core.subsets import Floats, Integers
 
@@ -36,6 +34,8 @@ _WORTHWHILE_SHARE = 0.75
 _FEW_PROMPTS = 2
 # A pass costs as much as this many more tokens, for reading the weights.
 _PASS_OVERHEAD = 32
+# A packed pass is checked if it is this many times as large as any that was.
+_GROWTH_TO_CHECK = 2
 # Deletion makes prompts of many lengths, and more prompts share more. So this many passes are asked for at once.
 _PASSES_PER_BATCH = 8
 _PASSES_PER_SHARING_BATCH = 64
@@ -43,49 +43,6 @@ _MAX_SHARING_BATCH = 4096
 # The routes may differ by this share of the scores' spread. Half precision rounds by more, whichever route is taken.
 _TOLERANCE = 1e-3
 _HALF_PRECISION_TOLERANCE = 0.02
-
-
-class Reading(NamedTuple):
-    """Numbers that are read from the logits after a prompt and after each token of a `stem` that follows it.
-
-    Attributes:
-        stem: The tokens that follow each prompt.
-        read: From logits (prompts, stem + 1, vocabulary) to numbers (prompts, any).
-    """
-
-    stem: tuple[int, ...]
-    read: Callable[[torch.Tensor], Floats]
-
-
-@dataclass(frozen=True)
-class Continuations:
-    """Some continuations as readings. Those that differ only in their last token share a pass."""
-
-    ids: Sequence[Sequence[int]]
-
-    def readings(self) -> list[Reading]:
-        """Their numbers are the log-odds of each token of each continuation, in order."""
-        stems = [tuple(ids[:-1]) for ids in self.ids]
-        if len(set(stems)) == 1:
-            return [Reading(stems[0], self._log_odds)]
-        return [reading for ids in self.ids for reading in Continuations([ids]).readings()]
-
-    def log_probabilities(self, log_odds: Floats) -> list[Floats]:
-        """For each continuation, those of its tokens in shape (prompts, tokens), from the numbers of the readings."""
-        ends = np.cumsum([len(ids) for ids in self.ids])
-        return np.split(-np.logaddexp(0, -log_odds), ends[:-1], axis=1)
-
-    def _log_odds(self, logits: torch.Tensor) -> Floats:
-        """Unlike log-probabilities, these stay exact where a token is almost certain."""
-        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        log_odds = []
-        for ids in self.ids:
-            wanted = torch.tensor(ids, device=logits.device).expand(len(logits), -1)[..., None]
-            wanted_logits = logits.gather(2, wanted)
-            against = logits.scatter_(2, wanted, -torch.inf).logsumexp(2)
-            logits.scatter_(2, wanted, wanted_logits)
-            log_odds.append(wanted_logits[..., 0] - against)
-        return as_outputs(torch.cat(log_odds, 1), len(logits))
 
 
 class Scorer:
@@ -130,7 +87,8 @@ class Scorer:
         self._sharing = Referee(tolerance)
         self._can_share = share_prefixes and length <= model.window and model.follows_trees()
         self._has_shared = False
-        self._longest_checked = 0
+        self._known: tuple[Sequences, Floats] | None = None
+        self._deepest_checked = -1
         self._largest_checked = 0
 
         n_per_pass = self._trimmed_passes.size
@@ -148,20 +106,13 @@ class Scorer:
         """The numbers of all readings side by side, for each prompt. `noise` has a vector for each place."""
         length = self._checked_length(prompts.longest)
         if len(prompts) <= _FEW_PROMPTS:
-            return self._plain(prompts, noise)
+            outputs = self._plain(prompts, noise)
+            if noise is None and not self._has_shared:
+                self._known = self._known or (prompts, outputs)
+            return outputs
         if not self._can_share or self._sharing.has_given_way or length > self._model.window:
             return self._trimmed(prompts, noise)
-
-        size = int(min(max(_PACKED_TOKENS, _PACKED_PROMPTS * length), self._model.max_tokens, self._model.window))
-        trees = [
-            prefixes.pack(prompts.followed_by(stem), len(stem) + 1, size, self._max_positions)
-            for stem, _ in self._readings
-        ]
-        n_packed = sum(len(chunk.ids) for chunks in trees for chunk in chunks)
-        n_whole = sum(prompts.lengths.sum() + len(prompts) * len(stem) for stem, _ in self._readings)
-        if n_packed > _WORTHWHILE_SHARE * n_whole:
-            return self._trimmed(prompts, noise)
-        return self._shared(prompts, trees, noise, n_packed / (n_whole + _PASS_OVERHEAD * len(prompts) * len(trees)))
+        return self._shared(prompts, noise)
 
     def _checked_length(self, n_prompt_tokens: int) -> int:
         """The tokens that the model is given. It only predicts a continuation's last one."""
@@ -173,35 +124,65 @@ class Scorer:
             )
         return length
 
-    def _shared(
-        self, prompts: Sequences, trees: list[list[prefixes.Chunk]], noise: torch.Tensor | None, cost: float
-    ) -> Floats:
+    def _shared(self, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
+        """The first prompts that were scored, usually the unmasked one, join the first trees as a check for free."""
+        known = self._known if noise is None else None
+        packed = prompts if known is None else prompts.with_rows(known[0])
+        trees = self._pack(packed)
+        n_packed = sum(len(chunk.ids) for chunks in trees for chunk in chunks)
+        n_whole = sum(prompts.lengths.sum() + len(prompts) * len(stem) for stem, _ in self._readings)
+        if n_packed > _WORTHWHILE_SHARE * n_whole:
+            return self._trimmed(prompts, noise)
+
         def fast() -> Floats:
             return np.hstack([self._read_trees(*each, noise) for each in zip(trees, self._readings, strict=True)])
 
         def plain(rows: Integers) -> Floats:
-            return self._plain(prompts.take(rows), noise)
+            is_new = rows < len(prompts)
+            parts = [self._plain(prompts.take(rows[is_new]), noise)] if is_new.any() else []
+            if known is not None:
+                parts.append(known[1][rows[~is_new] - len(prompts)])
+            return np.vstack(parts)
 
-        outputs = self._sharing.run(len(prompts), fast, plain, self._suspects(trees), cost)
+        cost = n_packed / (n_whole + _PASS_OVERHEAD * len(prompts) * len(trees))
+        outputs = self._sharing.run(len(packed), fast, plain, self._suspects(trees), cost)
         self._has_shared |= not self._sharing.has_given_way
-        return outputs
+        self._known = None
+        return outputs[: len(prompts)]
+
+    def _pack(self, prompts: Sequences) -> list[list[prefixes.Chunk]]:
+        """The trees of each reading."""
+        length = prompts.longest + self._longest_stem
+        size = min(max(_PACKED_TOKENS, _PACKED_PROMPTS * length), self._model.max_tokens, self._model.window)
+        return [
+            prefixes.pack(prompts.followed_by(stem), len(stem) + 1, int(max(size, length)), self._max_positions)
+            for stem, _ in self._readings
+        ]
 
     def _suspects(self, trees: list[list[prefixes.Chunk]]) -> list[int]:
-        """The hardest prompts, if one is longer than any that was checked, or their pass is much larger."""
+        """The prompts that packing is likeliest to get wrong, unless as hard ones have been checked.
+
+        The longest may pass a limit of the model's attention. A long one near the end of the largest pass has most
+        branches before it.
+        """
         chunks = [chunk for chunks in trees for chunk in chunks]
-        longest = max(chunk.depths.max() for chunk in chunks)
-        largest = max(len(chunk.ids) for chunk in chunks)
-        if longest <= self._longest_checked and largest <= 2 * self._largest_checked:
-            return []
-        self._longest_checked = max(longest, self._longest_checked)
-        self._largest_checked = max(largest, self._largest_checked)
-        return prefixes.hardest_rows(chunks)
+        suspects = []
+        deepest = max(chunks, key=lambda chunk: chunk.depths.max())
+        if deepest.depths.max() > self._deepest_checked:
+            self._deepest_checked = deepest.depths.max()
+            suspects.append(deepest.rows[deepest.lengths.argmax()])
+        largest = max(chunks, key=lambda chunk: len(chunk.ids))
+        if len(largest.ids) > _GROWTH_TO_CHECK * self._largest_checked:
+            self._largest_checked = len(largest.ids)
+            suspects.append(largest.rows[largest.lengths >= np.median(largest.lengths)][-1])
+        return suspects
 
     def _read_trees(self, chunks: list[prefixes.Chunk], reading: Reading, noise: torch.Tensor | None) -> Floats:
         outputs = []
         with progress("Running the model") as update:
             for chunk in chunks:
-                outputs.append(reading.read(self._model.tree_logits(chunk, self._noise_at(noise, chunk.places[None]))))
+                [logits] = self._model.tree_logits([chunk], self._noise_at(noise, chunk.places[None]))
+                outputs.append(reading.read(logits))
                 update(len(outputs) / len(chunks))
         return np.concatenate(outputs)[np.concatenate([chunk.rows for chunk in chunks]).argsort()]
 

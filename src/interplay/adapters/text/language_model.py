@@ -1,6 +1,7 @@
 """The logits of a causal language model, for whole sequences and for a tree of their prefixes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -15,7 +16,8 @@ from interplay.core.outputs import pick_output
 from interplay.core.subsets import Integers
 
 # The settings by which configurations limit what a token attends to end in these. A mask of ours would override them.
-_WINDOW_SETTINGS = ("window", "window_size", "attention_chunk_size", "index_topk")
+# Past the last one, some rotary embeddings change for all sequences of a pass.
+_WINDOW_SETTINGS = ("window", "window_size", "attention_chunk_size", "index_topk", "original_max_position_embeddings")
 # What some configurations call max_position_embeddings.
 _OTHER_LIMITS = ("max_seq_len", "max_target_positions")
 # Logits that must not move may move by this share of their size. Experts round differently as their batches change.
@@ -46,7 +48,9 @@ class LanguageModel:
         self._config = network.config.get_text_config()
         own_limits = (getattr(self._config, name, None) or math.inf for name in _OTHER_LIMITS)
         self.max_tokens = min(network.max_tokens(tokenizer), *own_limits) - _n_virtual_tokens(network.model)
-        windows = [value for name, value in self._config.to_dict().items() if name.endswith(_WINDOW_SETTINGS)]
+        settings = self._config.to_dict()
+        settings |= settings.get("rope_parameters") or {}
+        windows = [value for name, value in settings.items() if name.endswith(_WINDOW_SETTINGS)]
         self.window = min((size for size in windows if type(size) is int and size > 0), default=math.inf)
 
     def last_logits(self, ids: Integers, n_last: int, noise: torch.Tensor | None, trim: bool) -> torch.Tensor:
@@ -59,31 +63,32 @@ class LanguageModel:
         # Counting from the end passes over any virtual tokens that a wrapper puts first.
         return self._call(tokens, noise, attention_mask=torch.ones_like(tokens), **options)[:, -n_last:]
 
-    def tree_logits(self, chunk: Chunk, noise: torch.Tensor | None) -> torch.Tensor:
-        """The logits (sequences, last, vocabulary) at the ends of a tree's sequences."""
+    def tree_logits(self, trees: Sequence[Chunk], noise: torch.Tensor | None) -> torch.Tensor:
+        """The logits (trees, sequences, last, vocabulary) of trees that differ only in their ids and depths."""
         tensor = self.network.tensor
-        is_hidden = tensor(~chunk.attention_mask)[None, None]
+        first = trees[0]
+        is_hidden = tensor(~first.attention_mask).expand(len(trees), 1, -1, -1)
         attention_mask = torch.zeros(is_hidden.shape, dtype=self.dtype, device=is_hidden.device)
         attention_mask.masked_fill_(is_hidden, torch.finfo(self.dtype).min)
-        options = {"attention_mask": attention_mask, "position_ids": tensor(chunk.depths[None])}
-        ends = tensor(chunk.ends.ravel())
+        tokens = tensor(np.stack([tree.ids for tree in trees]))
+        options = {"attention_mask": attention_mask, "position_ids": tensor(np.stack([tree.depths for tree in trees]))}
+        ends = torch.tensor(first.ends.ravel())  # On the processor, indices suit whichever device has the last layer.
         if self.can_trim_logits:
-            # On the processor, the indices suit whichever device has the last layer.
-            logits = self._call(tensor(chunk.ids[None]), noise, logits_to_keep=ends.cpu(), **options)[0]
+            logits = self._call(tokens, noise, logits_to_keep=ends, **options)
         else:
-            logits = self._call(tensor(chunk.ids[None]), noise, **options)[0, ends.cpu()]
-        return logits.unflatten(0, chunk.ends.shape)
+            logits = self._call(tokens, noise, **options)[:, ends]
+        return logits.unflatten(1, first.ends.shape)
 
     def follows_trees(self) -> bool:
         """Whether the model keeps a tree's branches apart, and takes its positions from the position ids.
 
-        A small tree of three branches is run twice. The first branch gets other tokens, and the second must not move.
-        The third gets other positions, and must move. The two passes have one shape and so round alike, which makes
-        the test exact in any precision. Convolutions, recurrent layers and position biases fail it.
+        Two copies of a small tree are run. In one, the first branch has other tokens, and the second must not move.
+        Its third has other positions, and must move. The copies have one shape and so round alike, which makes the
+        test exact in any precision. Convolutions, recurrent layers and position biases fail it.
         """
         if self._config._attn_implementation not in ("eager", "sdpa"):  # Other kernels take no mask of this form.
             return False
-        ids = self._some_tokens(10)
+        ids = self._some_tokens(9)
         tree = Chunk(
             rows=np.arange(2),
             ends=np.array([[3, 4], [5, 6]]),
@@ -94,8 +99,7 @@ class LanguageModel:
         )
         changed = tree._replace(ids=ids[[0, 7, 8, 3, 4, 5, 6]], depths=np.array([0, 1, 2, 1, 2, 3, 6]))
         try:
-            before = self.tree_logits(tree, None).float()
-            after = self.tree_logits(changed, None).float()
+            before, after = self.tree_logits([tree, changed], None).float()
         except Exception:  # A model that takes no such mask may fail in any way.
             return False
         untouched, repositioned = _largest(after - before, dim=(1, 2))
@@ -104,6 +108,9 @@ class LanguageModel:
 
     def require_causal(self) -> None:
         """Refuse a model whose logits depend on later tokens, since it would see the continuation that it scores."""
+        layers = [part for part in self._module.modules() if hasattr(part, "is_causal")]
+        if layers and all(layer.is_causal is True for layer in layers):
+            return
         ids = self._some_tokens(4)[[[0, 1, 2], [0, 1, 3]]]
         logits = self.last_logits(ids, 2, None, trim=False).float()
         earlier, own = _largest(logits[0] - logits[1], dim=(1,))

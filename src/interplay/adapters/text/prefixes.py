@@ -33,6 +33,11 @@ class Chunk(NamedTuple):
     parents: Integers
 
     @property
+    def lengths(self) -> Integers:
+        """Each sequence's number of tokens."""
+        return self.depths[self.ends[:, -1]] + 1
+
+    @property
     def attention_mask(self) -> Masks:
         """The attention mask, in shape (nodes, nodes). Each node attends to itself and to its ancestors."""
         attends = np.eye(len(self.ids), dtype=bool)
@@ -72,18 +77,6 @@ def pack(sequences: Sequences, last: int, size: int, max_ends: int) -> list[Chun
         chunks.append(_build_tree(rows[part], tokens[part], lengths[part], n_shared[part], last))
         start = stop
     return chunks
-
-
-def hardest_rows(chunks: list[Chunk]) -> list[int]:
-    """The sequences that packing is likeliest to get wrong.
-
-    The longest may pass a window. The shortest of its pass suffers if the model adapts to a pass's length, as some
-    rotary embeddings do. The one that ends the largest pass has most other branches before it.
-    """
-    deepest = max(chunks, key=lambda chunk: chunk.depths.max())
-    depths = deepest.depths[deepest.ends[:, -1]]
-    largest = max(chunks, key=lambda chunk: len(chunk.ids))
-    return [int(deepest.rows[depths.argmax()]), int(deepest.rows[depths.argmin()]), int(largest.rows[-1])]
 
 
 def _shared_prefix_lengths(tokens: Integers, lengths: Integers) -> Integers:

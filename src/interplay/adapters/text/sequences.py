@@ -48,6 +48,16 @@ class Sequences:
     def take(self, rows: Integers) -> "Sequences":
         return Sequences(self.ids[rows], self.places[rows], self.lengths[rows])
 
+    def with_rows(self, others: "Sequences") -> "Sequences":
+        """These rows, and then the others."""
+        width = max(self.ids.shape[1], others.ids.shape[1])
+
+        def stack(*arrays: Integers) -> Integers:
+            return np.vstack([np.pad(a, ((0, 0), (0, width - a.shape[1])), constant_values=NOTHING) for a in arrays])
+
+        lengths = np.append(self.lengths, others.lengths)
+        return Sequences(stack(self.ids, others.ids), stack(self.places, others.places), lengths)
+
     def followed_by(self, tail: Sequence[int]) -> "Sequences":
         """Each row with the same tokens after it. They get no noise."""
         padding = (0, 0), (0, len(tail))
