@@ -83,6 +83,20 @@ def test_lines_are_texts_and_a_table_needs_its_column():
         read_texts(save("review\ngood\n"), None, FileOptions())
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Review\n\nid,review\n1,good\n2,bad\n",
+        "Review,\nid,review\n1,good\n2,bad\n",
+        '"the\nid";review\n1;good\n2;bad\n',
+        "review,label\ngood,\nbad,\n",
+    ],
+    ids=["title", "padded title", "wrapped name", "no labels"],
+)
+def test_the_header_and_the_last_text_are_told_from_what_resembles_them(content):
+    assert read_texts(save(content), "review", FileOptions()) == ["good", "bad"]
+
+
 @pytest.mark.parametrize("last", ['he said "no"', 'a disk of 5"', "no quote"])
 def test_a_stray_quote_merges_no_rows(last):
     texts = ["good", '"never closed', "bad", last, "fine"]
@@ -116,13 +130,14 @@ def test_a_model_without_column_names_gets_the_clean_rows(content):
         (CLEAN + ",23,23\n", "line 8: it is the total"),
         (CLEAN.replace("\n", "\nAll shops,23,23\n", 1), "line 2: it is the total"),
         (CLEAN + "\nSource: the till,,\n", "line 9: 'Source: the till' looks like a note"),
+        (CLEAN.replace("d,1", "Subtotal,8,11.25\nd,1"), "line 5: it looks like a subtotal"),
         (CLEAN + "Source: the till\n", "line 8: it has 1 cells"),
         (CLEAN.replace("shop,", ""), "line 2: it has 3 cells"),
         (CLEAN.replace("2.5", "(2.5)").replace("1.5", "1.5-"), r"line 2: .*'\(2.5\)'"),
         ("5.1,3.5\n4.9,3.0\n", "line 1: it holds numbers"),
         ("x\n1,5\n2,5\n", "line 2: it holds numbers"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_rows_that_are_not_data_are_named(content, cause):
     with pytest.raises(ValueError, match=cause):

@@ -46,6 +46,8 @@ def test_each_target_costs_what_one_does(cli, iris):
         ([*IRIS, "--each-target", "--target", "a"], "not go with --target"),
         (["text", "model", "words", "--each-target", "--target", "a"], "not go with --target"),
         (["image", "model", "a.png", "--each-target", "--target", "a"], "not go with --target"),
+        (["text", "model", "words", "--column", "review"], "goes with --rows"),
+        (["text", "model", "a.txt", "words", "--rows", "all", "--out", "run"], "second text"),
         (["demo", "--key", "v1"], "goes with --cache"),
         ([*IRIS, "--key", "v1", "--out", "e.json"], "goes with --cache"),
     ],

@@ -12,6 +12,7 @@ from interplay._utils.types import Model
 from interplay.adapters.tabular.columns import name_key
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
+from interplay.backends.onnx import is_session
 from interplay.cli.readers.cells import MISSING
 
 # For each input of a part of the model, the file's column that it is. None stands for one that was computed.
@@ -81,16 +82,19 @@ class _Tracer:
         if isinstance(state.get("missing_values"), str):
             self._missing_words.update(dict.fromkeys(sources, part.missing_values))
         for inner in _inner_parts(part):
-            self.follow(inner, sources)
+            # The user's own code may pass on any columns, so only their names can be trusted.
+            self.follow(inner, sources if estimators.library(part) else [None] * len(sources))
         return _output_sources(part, sources)
 
     def _inputs(self, part: Model, sources: _Sources) -> _Sources:
         """The sources, made to agree with what the part knows of its inputs. A user's own step may have moved them."""
         names = _ask(part, "feature_names_in_")
-        count = _ask(part, "n_features_in_") or len(sources)
+        if names is None:
+            names = _ask(part, "feature_names_")  # CatBoost's.
+        count = len(names) if names is not None else _ask(part, "n_features_in_") or len(sources)
         if count != len(sources):
             sources = [None] * count
-        if names is None or len(names) != count:
+        if names is None:
             return sources
         return [name if name in self.cells else source for name, source in zip(names, sources, strict=True)]
 
@@ -146,28 +150,29 @@ def _output_sources(step: Model, sources: _Sources) -> _Sources:
 
 def _own_encodings(part: Model, sources: _Sources, cells: pd.DataFrame) -> Iterator[tuple[Hashable, ColumnEncoding]]:
     state = getattr(part, "__dict__", {})
-    packages = {base.__module__.partition(".")[0] for base in type(part).__mro__}
+    library = estimators.library(part)
     if "categories_" in state:
         yield from zip(sources, (ColumnEncoding(list(values)) for values in part.categories_), strict=False)
-    elif "sklearn" in packages and hasattr(part, "build_analyzer") and len(sources) == 1:
+    elif library == "sklearn" and hasattr(part, "build_analyzer") and len(sources) == 1:
         yield sources[0], ColumnEncoding()
-    elif "xgboost" in packages and (state.get("_Booster") or "handle" in state):
+    elif library == "xgboost" and (state.get("_Booster") or "handle" in state):
         yield from _xgboost_encodings(booster_of(part), sources, cells)
-    elif "lightgbm" in packages and (state.get("_Booster") or "pandas_categorical" in state):
+    elif library == "lightgbm" and (state.get("_Booster") or "pandas_categorical" in state):
         yield from _lightgbm_encodings(booster_of(part), sources, cells)
-    elif "catboost" in packages and part.is_fitted() and len(part.feature_names_) == len(sources):
+    elif library == "catboost" and part.is_fitted():
         places = [*part.get_cat_feature_indices(), *part.get_text_feature_indices()]
         yield from ((sources[place], ColumnEncoding()) for place in places)
-    elif "statsmodels" in packages and (frame := _ask(_ask(_ask(part, "model"), "data"), "frame")) is not None:
+    elif library == "statsmodels" and (frame := _ask(_ask(_ask(part, "model"), "data"), "frame")) is not None:
         # A formula's model keeps the frame that it was fitted on.
         for name, column in pd.DataFrame(frame).items():
             if column.dtype.kind == "O" and name in cells:
                 yield name, ColumnEncoding(list(column.dropna().unique()))
-    elif "onnxruntime" in packages:
-        inputs = part.get_inputs()
-        for node in inputs:
-            if node.type == "tensor(string)":
-                yield from ((name, ColumnEncoding()) for name in (sources if len(inputs) == 1 else [node.name]))
+    elif is_session(part):
+        types = [node.type for node in part.get_inputs()]
+        if len(types) == 1:
+            types *= len(sources)
+        pairs = zip(sources, types, strict=False)
+        yield from ((source, ColumnEncoding()) for source, kind in pairs if kind == "tensor(string)")
 
 
 def _xgboost_encodings(

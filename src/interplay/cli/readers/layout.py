@@ -14,6 +14,7 @@ from interplay.adapters.tabular.columns import name_key
 Rows: TypeAlias = list[list[str]]
 
 _SUMMARY_LABEL = re.compile(r"((grand |sub-?)?totals?|sum|average|mean|median)\W*", re.IGNORECASE)
+_SUBTOTAL_LABELS = ("Subtotal", "Sub-total", "SUBTOTAL", "subtotal")
 _MIN_SUMMANDS = 4  # Fewer small counts add up to the next one by chance.
 _SUM_TOLERANCE = 1e-4  # A total and its parts are rounded separately.
 _NOT_DATA_ADVICE = "Delete it, or pass --keep-rows if it is data."
@@ -22,19 +23,26 @@ _NOT_DATA_ADVICE = "Delete it, or pass --keep-rows if it is data."
 def count_names(rows: Rows, expected: Sequence[str]) -> int:
     """The most of the expected names that one row holds."""
     wanted = set(map(name_key, expected))
-    return max((len(wanted.intersection(map(name_key, set(row)))) for row in rows if wanted), default=0)
+    most = 0
+    for row in rows:
+        if most == len(wanted):
+            break
+        most = max(most, len(wanted.intersection(map(name_key, set(row)))))
+    return most
 
 
 def find_header(rows: Rows, expected: Sequence[str], path: Path) -> int:
     """The index of the row with most of the expected names. Without any, it is the first that is no title."""
     if rows and "".join(rows[0]).startswith("```"):
         raise ValueError(f"{path} is in a Markdown code fence. Delete its first and last lines.")
-    if n_found := count_names(rows, expected):
-        return next(index for index, row in enumerate(rows) if count_names([row], expected) == n_found)
     # pandas gives the column of its index no name, so the first cell counts as filled.
-    filled = {i: 1 + sum(bool(cell.strip()) for cell in row[1:]) for i, row in enumerate(rows) if "".join(row).strip()}
+    filled = {i: 1 + sum(map(bool, map(str.strip, row[1:]))) for i, row in enumerate(rows) if "".join(row).strip()}
     if not filled:
         raise ValueError(f"{path} needs a header and at least one row.")
+    if n_found := count_names(rows, expected):
+        # A title may be a column's name, so rows of one cell come last.
+        titles_last = sorted(filled, key=lambda index: filled[index] == 1)
+        return next(index for index in titles_last if count_names([rows[index]], expected) == n_found)
     usual = np.median(list(filled.values()))
     header = next(index for index, count in filled.items() if count > usual / 2)
     has_title = header != min(filled)
@@ -63,6 +71,8 @@ def name_columns(cells: pd.DataFrame, header: list[str], path: Path, keep_rows: 
     if not keep_rows and cells.shape[1] > 1 and len(cells) > 1:
         cells = _without_repeated_headers(cells, [header[place] for place in sorted(names)], path)
         _refuse_footer(cells, path)
+        for line in cells.index[cells.iloc[:, 0].isin(_SUBTOTAL_LABELS)][:1]:
+            raise ValueError(f"{path}, line {line}: it looks like a subtotal. {_NOT_DATA_ADVICE}")
     return cells
 
 
@@ -88,10 +98,16 @@ def _refuse_footer(cells: pd.DataFrame, path: Path) -> None:
     label = filled.iloc[0]
     if not isinstance(label, str) or not any(map(str.isalpha, label)) or (cells[filled.index[0]] == label).sum() > 1:
         return
-    if list(filled.index) == [cells.columns[0]]:
+    if len(filled) == 1 and any(_stops_short(cells[name]) for name in cells.columns.drop(filled.index)):
         raise ValueError(f"{path}, line {last.name}: {label!r} looks like a note below the table. {_NOT_DATA_ADVICE}")
     if _SUMMARY_LABEL.fullmatch(label.strip()):
         raise ValueError(f"{path}, line {last.name}: {label!r} looks like a total of the rows. {_NOT_DATA_ADVICE}")
+
+
+def _stops_short(column: pd.Series) -> bool:
+    """Whether a column is filled from the top without a gap, so that its empty cells are not just missing values."""
+    is_empty = column.astype(str).str.strip() == ""
+    return not is_empty.iloc[0] and is_empty.is_monotonic_increasing
 
 
 def refuse_totals(rows: pd.DataFrame, path: Path) -> None:

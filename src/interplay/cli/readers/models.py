@@ -44,7 +44,7 @@ def _from_file(path: Path) -> "Model":
         case ".txt":
             return importlib.import_module("lightgbm").Booster(model_file=path)
         case ".cbm":
-            return _load_catboost(path)
+            return importlib.import_module("catboost").CatBoost().load_model(str(path))
         case ".onnx":
             return importlib.import_module("onnxruntime").InferenceSession(path, providers=["CPUExecutionProvider"])
         case ".keras":  # An absolute path is never taken for a URL.
@@ -52,13 +52,6 @@ def _from_file(path: Path) -> "Model":
         case ".skops":  # Its loader refuses types that could run code.
             return importlib.import_module("skops.io").load(path)
     return importlib.import_module("joblib").load(path)  # It reads plain pickles too, such as statsmodels saves.
-
-
-def _load_catboost(path: Path) -> "Model":
-    """A file does not say which class saved it, and only a classifier has `predict_proba`."""
-    catboost = importlib.import_module("catboost")
-    model = catboost.CatBoost().load_model(str(path))
-    return catboost.to_classifier(model) if len(model.classes_) else model
 
 
 def prepare_huggingface(extra: str) -> None:

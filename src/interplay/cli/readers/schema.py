@@ -7,7 +7,7 @@ import pandas as pd
 
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.columns import match_columns
-from interplay.backends import estimators
+from interplay.backends import estimators, graphs
 from interplay.cli.readers.categories import holds_categories, match_categories
 from interplay.cli.readers.cells import infer_types
 from interplay.cli.readers.encoders import ColumnEncoding, find_encodings
@@ -75,6 +75,11 @@ def _n_features(model: Model) -> int | None:
         return model.num_features()
     if callable(getattr(model, "num_feature", None)):  # LightGBM's Booster.
         return model.num_feature()
+    if estimators.library(model) == "catboost":
+        return len(model.feature_names_)
+    graph = graphs.as_graph(model)
+    if graph is not None and graph.inputs and len(graph.inputs[0].shape) == 2:
+        return graph.inputs[0].shape[1]
     return getattr(model, "n_features_in_", None)
 
 

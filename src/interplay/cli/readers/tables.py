@@ -112,17 +112,23 @@ def _read_delimited(lines: TextIO, path: Path, options: FileOptions, expected: S
 
 
 def _split(lines: list[str], separator: str) -> Rows:
-    """Each line by itself, so that a stray quote in a title does not hide the header."""
-    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    """The row that starts on each line. A line inside a cell has an empty one."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: Rows = []
+    for row in reader:
+        rows += [row] + [[]] * (reader.line_num - len(rows) - 1)
+    return rows
 
 
 def _choose_separator(head: list[str], expected: Sequence[str], path: Path) -> str:
     """The separator that sets the expected names apart. Where they leave a choice, CleverCSV makes it."""
     text = "".join(head)
-    counts = {separator: count_names(_split(head, separator), expected) for separator in _SEPARATORS}
-    candidates = [separator for separator in counts if counts[separator] == max(counts.values()) and separator in text]
-    if count_names(_split(head, _NO_SEPARATOR), expected) >= max(1, *counts.values()):
+    split = {separator: _split(head, separator) for separator in _SEPARATORS if separator in text}
+    counts = {each: count_names([row for row in rows if len(row) > 1], expected) for each, rows in split.items()}
+    most = max(counts.values(), default=0)
+    if not most and count_names(_split(head, _NO_SEPARATOR), expected):
         return _NO_SEPARATOR
+    candidates = [separator for separator, count in counts.items() if count == most]
     if len(candidates) < 2:
         return next(iter(candidates), _NO_SEPARATOR)
 
@@ -136,7 +142,7 @@ def _choose_separator(head: list[str], expected: Sequence[str], path: Path) -> s
 
 def _parse(reader: Any, first_line: int, path: Path) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The rows that are not empty, as lists of text, and the line on which each starts."""
-    batches = []
+    batches: list[pa.Array] = []
     is_valid = True
     while is_valid and (not batches or len(batches[-1])):
         batch: Rows = []
