@@ -104,7 +104,7 @@ def test_a_masked_pair_of_texts_scores_as_the_tokenizer_and_the_model_say(kind, 
     config = transformers.AutoConfig.for_model(kind, vocab_size=len(wordpiece), pad_token_id=0, num_labels=2, **sizes)
     model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
     game = ip.text(model, ("the film is unbelievable", "not bad"), tokenizer=wordpiece, target=1)
-    inputs = wordpiece("the film is [MASK] [MASK] [MASK]", "[MASK] bad", return_tensors="pt")
+    inputs = wordpiece("the film is [MASK] [MASK] [MASK]", "[UNK] bad", return_tensors="pt")
     if kind in ("bart", "modernbert"):
         del inputs["token_type_ids"]
     assert game([1, 1, 1, 0, 0, 1]) == pytest.approx(model(**inputs).logits.diff().item(), abs=1e-4)

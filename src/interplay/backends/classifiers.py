@@ -30,7 +30,13 @@ _PSEUDO_VOTES = 0.5
 
 
 def classifier_predictor(
-    model: Model, calls: Calls, sample: ModelInput, output: str | None, method: str | None, is_multilabel: bool
+    model: Model,
+    calls: Calls,
+    sample: ModelInput,
+    returned: ModelOutput,
+    output: str | None,
+    method: str | None,
+    is_multilabel: bool,
 ) -> Predictor:
     """Logits come first, then margins, and probabilities last.
 
@@ -38,6 +44,7 @@ def classifier_predictor(
         model: The final estimator.
         calls: What it offers.
         sample: Rows on which the calls are compared.
+        returned: What `calls.probabilities` returns for them.
         output: The scale that the user asked for, if any.
         method: The method that the user passed in the model's place, if any.
         is_multilabel: Whether `predict` returns several columns.
@@ -45,7 +52,6 @@ def classifier_predictor(
     if calls.probabilities is None:
         return _margins_predictor(model, calls, is_multilabel)
     call = calls.probabilities
-    returned = call(sample)
     if isinstance(returned, list) and np.ndim(returned[0]) == 2:  # A matrix for each of several outputs.
         _require_two_classes_each(model, returned)
         call = partial(_second_classes, call)

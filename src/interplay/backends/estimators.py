@@ -172,15 +172,18 @@ def _with_own_decisions(
     gives_labels = calls.predict is not None and calls.classes is not None and hasattr(outer, "predict")
     labels = np.asarray(outer.predict(sample)) if gives_labels else np.zeros(0)
     is_multilabel = labels.ndim > 1 and labels.shape[1] > 1 and library(final) is not None
-    chosen = classifiers.classifier_predictor(final, calls, prepared, output, method_name(model), is_multilabel)
+    returned = None if calls.probabilities is None else calls.probabilities(prepared)
+    chosen = classifiers.classifier_predictor(
+        final, calls, prepared, returned, output, method_name(model), is_multilabel
+    )
     if not gives_labels or is_multilabel or chosen.classes is None or not set(labels.flat) <= set(chosen.classes):
         return chosen
     has_own_rule = any(
         derives_from(layer, *_OWN_DECISION_RULES) or is_overridden(layer, "predict") for layer in layers(outer)
     )
-    if not has_own_rule and chosen.returns != "margins":
-        outputs = with_both_classes(as_matrix(chosen(prepared)), chosen.returns or "probabilities")
-        if np.array_equal(np.asarray(chosen.classes)[outputs.argmax(1)], labels.ravel()):
+    if not has_own_rule and returned is not None and chosen.returns != "margins":
+        probabilities = with_both_classes(as_matrix(returned), "probabilities")
+        if np.array_equal(np.asarray(chosen.classes)[probabilities.argmax(1)], labels.ravel()):
             return chosen
     return replace(chosen, decide=partial(_predicted_class_index, outer.predict, chosen.classes))
 

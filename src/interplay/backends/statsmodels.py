@@ -67,7 +67,8 @@ def _design_names(model: Model) -> list[Label] | None:
     # After `remove_data`, names are left if they were ever asked for. They are made up for an array, and may go on to
     # name extra parameters, such as a dispersion.
     names = model.data.xnames
-    if names is None or getattr(model, "k_extra", 0) or all(re.fullmatch(r"const|x\d+", str(name)) for name in names):
+    n_extra = getattr(model, "k_extra", 0)
+    if names is None or n_extra or all(re.fullmatch(r"const|x\d+", str(name)) for name in names):
         return None
     return list(names)
 
