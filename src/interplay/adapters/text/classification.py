@@ -95,13 +95,17 @@ def text(
         classes=classes,
         tokenizer_options=tokenizer_options,
         batch_size=batch_size,
+        has_imputer=imputer is not None,
     )
     described = _set_up(model, options)
     if score is not None:
         described = Described(described.text_model, "values")
     returns = returns or described.returns
     # A second example helps where the kind of output has to be seen from the outputs.
-    examples = example_outputs(described.text_model, with_empty=returns in (None, "probabilities", "votes"))
+    with_empty = returns in (None, "probabilities", "votes")
+    examples = described.examples
+    if examples is None or with_empty:
+        examples = example_outputs(described.text_model, with_empty)
     readout = _readout(described._replace(returns=returns), examples, target, output, classes)
     return word_game(described.text_model, readout, examples, imputer, seed)
 

@@ -40,6 +40,7 @@ class Encoder:
         limit: The most tokens that the model takes.
 
     Attributes:
+        content: What identifies the tokenizer in stored work.
         has_offsets: Whether the tokenizer tells which characters each token is from.
         filler: The one token of a text that has none, as no model takes that.
     """
@@ -102,7 +103,7 @@ class Encoder:
         token_spans = token_spans or [None] * len(ids)
         merged_spans, players = words.assign_tokens(spans, token_spans)
         special = np.array([span is None for span in token_spans], bool)
-        return Tokens(np.array(ids, np.int64), players, special, None, merged_spans)
+        return Tokens(np.array(ids, np.int64), players, special, merged_spans)
 
     def _call(self, *texts: str | list[str], **options: object) -> Preprocessor:
         all_options = self.options | _FIXED_OPTIONS | {"return_offsets_mapping": False} | options

@@ -15,7 +15,7 @@ from interplay._utils.types import Preprocessor
 from interplay.adapters.text import words
 from interplay.adapters.text.encoding import IDS, Encoder, Encoding
 from interplay.adapters.text.text_model import MaskedTexts, Replacements
-from interplay.adapters.text.tokens import TokenBatch, Vocabulary, replacement_token, token_ids
+from interplay.adapters.text.tokens import TokenBatch, Vocabulary, replacement_token
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers, Masks
 
@@ -51,6 +51,7 @@ class MaskedTokens:
     Attributes:
         masking: The name of what stands in for a removed word.
         as_text: The masked texts, written out.
+        is_vocabulary: Whether the tokenizer is a mapping from words to ids.
         edits_ids: Whether masks are applied to the original's token ids.
     """
 
@@ -73,17 +74,17 @@ class MaskedTokens:
         by_player = [stand_ins[span.text] for span in self.spans]
         player_ids = [_NO_TOKEN if token is None else token for token, _ in by_player]
         self._stand_in_ids = np.array([*player_ids, _NO_TOKEN])[self.tokens.players]
-        self._is_vocabulary = isinstance(tokenizer, Vocabulary)
-        if self.deletes or self._is_vocabulary:
+        self.is_vocabulary = isinstance(tokenizer, Vocabulary)
+        if self.deletes or self.is_vocabulary:
             self.as_text = MaskedTexts(texts, self.spans, [""] * len(self.spans))
-            self.edits_ids = self._is_vocabulary
+            self.edits_ids = self.is_vocabulary
         else:
             self.as_text = self._spelled(texts, [name for _, name in by_player])
             self.edits_ids = encoder.has_offsets and self._editing_ids_is_right()
 
     def groups(self, kept: Masks, replacements: Replacements | None, with_places: bool) -> list[Group]:
         """The masked inputs. Their `places` are filled in only on request."""
-        if self._is_vocabulary:
+        if self.is_vocabulary:
             return [Group(rows, {IDS: ids}, places) for rows, ids, places in self._of_words(kept, replacements)]
         if self.edits_ids and replacements is None:
             return [self._with_stand_ins(kept)]
@@ -157,14 +158,14 @@ class MaskedTokens:
     def _of_words(self, kept: Masks, replacements: Replacements | None) -> list[TokenBatch]:
         """A vocabulary's tokens are whole words, which no neighbour changes."""
         if replacements is not None:
-            new_words = [
-                {player: row[player] for player in np.flatnonzero(~mask).tolist()}
+            id_of = self.encoder.tokenizer.id_of
+            new_ids = [
+                {player: [id_of(row[player].strip())] for player in np.flatnonzero(~mask).tolist()}
                 for mask, row in zip(kept, replacements, strict=True)
             ]
-            ids = token_ids(self.encoder.tokenizer, {word for row in new_words for word in row.values()})
-            return list(self.tokens.rewritten([{key: ids[word] for key, word in row.items()} for row in new_words]))
+            return list(self.tokens.rewritten(new_ids))
         if self.deletes:
-            return list(self.tokens.masked(kept, None, self.encoder.filler))
+            return list(self.tokens.deleted(kept, self.encoder.filler))
         rows, inputs, places = self._with_stand_ins(kept)
         return [(rows, inputs[IDS], places)]
 

@@ -12,7 +12,7 @@ from interplay.adapters.text.graphs import Graph
 from interplay.adapters.text.masked_tokens import MaskedTokens, as_batch
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.text_model import FunctionTextModel, MaskedTexts, TextFunction, as_model_input
-from interplay.adapters.text.tokenized_model import Runner, TokenizedModel
+from interplay.adapters.text.token_model import Runner, TokenModel
 from interplay.adapters.text.tokens import MASKINGS
 from interplay.backends import estimators, huggingface
 from interplay.backends.keras import KerasModel
@@ -60,19 +60,19 @@ def own_call_model(
     )
 
 
-def network_model(model: Model, options: TextOptions) -> TokenizedModel:
+def network_model(model: Model, options: TextOptions) -> TokenModel:
     from interplay.adapters.text.network import Network, max_tokens
 
     options.refuse("a network, which takes tokens", "mask_token")
     encoder = Encoder(options.tokenizer, options.tokenizer_options or {}, max_tokens(model, options.tokenizer))
     network = Network(model, options.embedding, as_batch(encoder.encode_one(options.texts)))
-    return _tokenized_model(network, encoder, options)
+    return _token_model(network, encoder, options)
 
 
-def _tokenized_model(runner: Runner, encoder: Encoder, options: TextOptions) -> TokenizedModel:
+def _token_model(runner: Runner, encoder: Encoder, options: TextOptions) -> TokenModel:
     default_maskings = _TRANSFORMER_MASKINGS if runner.attends else MASKINGS
     masked = MaskedTokens(encoder, options.texts, options.spans, options.masking, default_maskings)
-    return TokenizedModel(runner, masked, options.noise, options.score, options.batch_size)
+    return TokenModel(runner, masked, options)
 
 
 def from_module(model: Model, options: TextOptions) -> Described:
@@ -105,7 +105,7 @@ def from_graph(model: Model, backend: KerasModel | OnnxModel, options: TextOptio
     graph = Graph(model, backend, has_score=options.score is not None)
     limit = getattr(options.tokenizer, "model_max_length", math.inf) if graph.attends else math.inf
     encoder = Encoder(options.tokenizer, options.tokenizer_options or {}, limit)
-    return Described(_tokenized_model(graph, encoder, options), getattr(backend, "returns", None))
+    return Described(_token_model(graph, encoder, options), getattr(backend, "returns", None))
 
 
 def _as_string_matrix(texts: list[ModelInput]) -> np.ndarray:

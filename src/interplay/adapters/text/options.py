@@ -8,6 +8,7 @@ from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Ta
 from interplay.adapters.text.text_model import TextModel
 from interplay.core.facts import Span
 from interplay.core.readout import Returns
+from interplay.core.subsets import Floats
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TextOptions:
     classes: Sequence[Label] | None
     tokenizer_options: Mapping[str, object] | None
     batch_size: int | None
+    has_imputer: bool
 
     def refuse(self, kind: str, *names: str) -> None:
         """Refuse any of these options that was given. No noise and no tokenizer options suit every model."""
@@ -46,6 +48,7 @@ class Described(NamedTuple):
         floor: An upper limit on what a probability of 0 counts as.
         is_one_logit: Whether the output is the logit of a regressor's prediction, which is about no class.
         predicted: The predicted class's index, where that need not be the one with the largest output.
+        examples: The outputs for the text itself, if they are known already to be repeatable.
     """
 
     text_model: TextModel
@@ -56,3 +59,4 @@ class Described(NamedTuple):
     floor: float = 1.0
     is_one_logit: bool = False
     predicted: int | None = None
+    examples: Floats | None = None

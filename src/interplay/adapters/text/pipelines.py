@@ -15,8 +15,8 @@ from interplay._utils.types import Label, Model, ModelInput, ModelOutput
 from interplay.adapters.text.encoding import IDS, Encoder
 from interplay.adapters.text.models import network_model, own_call_model
 from interplay.adapters.text.options import Described, TextOptions
-from interplay.adapters.text.text_model import MaskedTexts, Replacements, TextFunction, TextModel, as_model_input
-from interplay.adapters.text.tokenized_model import TokenizedModel
+from interplay.adapters.text.text_model import Replacements, TextFunction, TextModel, as_model_input
+from interplay.adapters.text.token_model import TokenModel
 from interplay.backends import huggingface
 from interplay.backends.torch import evaluating, is_module, rounding
 from interplay.core.adapter import Identity
@@ -56,8 +56,9 @@ def _classification(pipeline: Model, options: TextOptions) -> Described:
     if _can_run_directly(pipeline, options):
         direct = network_model(pipeline.model, replace(options, tokenizer_options=tokenizer_options))
         returns = _RETURNS_BEFORE.get(function, "values")
-        if _agrees(direct, direct.masked.as_text, returns, scores):
-            return Described(direct, returns, labels, target)
+        examples = _agreed_outputs(direct, returns, scores)
+        if examples is not None:
+            return Described(direct, returns, labels, target, examples=examples)
     encoder = Encoder(pipeline.tokenizer, tokenizer_options, _max_tokens(pipeline))
     text_model = own_call_model(
         scores if options.score is None else call, encoder, options, _OWN_CALL, (function, tokenizer_options)
@@ -111,8 +112,9 @@ def _zero_shot(pipeline: Model, options: TextOptions) -> Described:
         by_label = [network_model(pipeline.model, replace(options, texts=pair)) for pair in pairs]
         direct = ZeroShotModel(by_label, pipeline.entailment_id, is_multi_label)
         returns: Returns = "labels" if is_multi_label else "logits"
-        if _agrees(direct, by_label[0].masked.as_text._replace(texts=options.texts), returns, scores):
-            return Described(direct, returns, labels)
+        examples = _agreed_outputs(direct, returns, scores)
+        if examples is not None:
+            return Described(direct, returns, labels, examples=examples)
     # The longest hypothesis takes its share of the model's length.
     n_alone, *n_paired = (len(pipeline.tokenizer(*texts, verbose=False)[IDS]) for texts in [options.texts, *pairs])
     encoder = Encoder(pipeline.tokenizer, {}, _max_tokens(pipeline) - max(n_paired) + n_alone)
@@ -129,7 +131,7 @@ def _zero_shot_scores(call: TextFunction, labels: Sequence[Label], texts: list[M
 class ZeroShotModel(TextModel):
     """An entailment model on the text and each label's hypothesis. Its outputs are one logit for each label."""
 
-    def __init__(self, by_label: list[TokenizedModel], entailment: int, is_multi_label: bool) -> None:
+    def __init__(self, by_label: list[TokenModel], entailment: int, is_multi_label: bool) -> None:
         first = by_label[0]
         self.model = first.model
         self.texts = first.texts[:1]
@@ -137,6 +139,7 @@ class ZeroShotModel(TextModel):
         self.masking = first.masking
         self.noise_std = first.noise_std
         self.route = first.route
+        self.has_format_1_inputs = False
         self.batcher = Batcher(first.batcher.size)
         self._by_label = by_label
         self._entailment = entailment
@@ -183,11 +186,13 @@ def _max_tokens(pipeline: Model) -> float:
     return max_tokens(pipeline.model, pipeline.tokenizer)
 
 
-def _agrees(direct: TextModel, as_text: MaskedTexts, returns: Returns, scores: TextFunction) -> bool:
-    """Whether the direct route gives the pipeline's scores, for the text with every second player removed."""
-    kept = np.arange(len(direct.spans))[None] % 2 == 0
-    outputs = direct.outputs(kept, None, ())
+def _agreed_outputs(direct: TextModel, returns: Returns, scores: TextFunction) -> Floats | None:
+    """The direct route's outputs for the text, if they give the pipeline's scores.
+
+    Masked texts need no such check: both routes give them to the same tokenizer with the same options.
+    """
+    outputs = direct.outputs(np.ones((1, len(direct.spans)), bool), None, ())
     found = as_probabilities(outputs, returns)
-    expected = scores(list(map(as_model_input, as_text(kept, None))))
+    expected = scores([as_model_input(direct.texts)])
     tolerance = _TOLERANCE + _ROUNDING_UNITS * (rounding(direct.model, outputs) or 0)
-    return found.shape == expected.shape and np.allclose(found, expected, _TOLERANCE, tolerance)
+    return outputs if found.shape == expected.shape and np.allclose(found, expected, _TOLERANCE, tolerance) else None

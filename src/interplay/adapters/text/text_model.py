@@ -102,7 +102,7 @@ class FunctionTextModel(TextModel):
         self.spans = masked.spans
         self.masking = masking
         self.batcher = Batcher(_FUNCTION_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
-        self.has_format_1_inputs = rewrites_as_in_format_1(self.texts, self.spans)
+        self.has_format_1_inputs = check is None and rewrites_as_in_format_1(self.texts, self.spans)
         self._masked = masked
         self._score = score
         self._call = call

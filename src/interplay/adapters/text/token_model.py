@@ -1,132 +1,153 @@
-"""A PyTorch model that reads a text as tokens."""
+"""A model that takes a tokenizer's outputs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import torch
 
-from interplay._utils.types import ModelInput, Preprocessor, ScoreFunction
+from interplay._utils.types import Model, ModelInput, ModelOutput
 from interplay._utils.validation import check_float
 from interplay.adapters.text import words
-from interplay.adapters.text.network import Network
+from interplay.adapters.text.encoding import IDS
+from interplay.adapters.text.masked_tokens import Group, MaskedTokens, as_batch
+from interplay.adapters.text.options import TextOptions
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
-from interplay.adapters.text.tokens import MASKINGS, TokenBatch, Vocabulary, replacement_token, token_ids, tokenize
+from interplay.backends import huggingface
+from interplay.backends.torch import rounding
 from interplay.core.adapter import Identity
-from interplay.core.batching import Batcher
-from interplay.core.facts import Span
+from interplay.core.batching import Batcher, Work, is_out_of_memory
+from interplay.core.referee import SPREAD_TOLERANCE, Referee
 from interplay.core.subsets import Floats, Integers, Masks
 
-# One pass of the model, from token ids, each token's place in the text, and the noise of `_draw_noise`.
-Forward: TypeAlias = Callable[[Integers, Integers, torch.Tensor | None], Floats]
+if TYPE_CHECKING:
+    import torch
 
 # The tokens in one pass: of a transformer on a processor, and of any other model or device.
 _CPU_TRANSFORMER_TOKENS = 2048
 _OTHER_TOKENS = 16384
-# Deletion makes inputs of many lengths, which run in groups of one length. So this many passes are asked for at once.
-_PASSES_PER_DELETION_BATCH = 8
+# Inputs of many lengths run in groups of one length. So this many passes are asked for at once.
+_PASSES_PER_MIXED_BATCH = 8
 # The default standard deviation of the noise on word embeddings. The on-manifold paper has these for its models.
 _TRANSFORMER_NOISE = 0.01
 _OTHER_NOISE = 0.05
+# In half precision, a batch may differ from single rows by this share of the outputs' spread through rounding alone.
+_HALF_PRECISION_TOLERANCE = 0.1
+
+
+class Runner(Protocol):
+    """A PyTorch network or a graph, as a function of a tokenizer's outputs.
+
+    Attributes:
+        attends: Whether the model is a transformer, or takes an attention mask as one does.
+        is_on_cpu: Whether it runs on a processor.
+        keeps_rows_apart: Whether the rows of a batch are known not to affect each other.
+    """
+
+    model: Model
+    embedding: Model
+    attends: bool
+    is_on_cpu: bool
+    keeps_rows_apart: bool
+
+    def __call__(self, inputs: Mapping[str, Integers], noise: Model = None) -> ModelOutput: ...
+
+    def takes_noise(self, example: Mapping[str, Integers]) -> bool: ...
+
+    def draw_noise(self, std: float, is_noisy: Masks, seeds: tuple[int, ...]) -> Model: ...
 
 
 class TokenModel(TextModel):
-    """Masks are applied to the token ids, so the text is tokenised only once."""
+    """Its outputs are those of `model(**tokenizer(masked text))`, computed in batches of equal length."""
 
-    def __init__(
-        self,
-        network: Network,
-        tokenizer: Preprocessor,
-        texts: tuple[str, ...],
-        spans: list[Span],
-        masking: str | None,
-        noise: float | None,
-        tokenizer_options: Mapping[str, object],
-        score: ScoreFunction | None,
-        batch_size: int | None,
-    ) -> None:
-        if tokenizer is None:
-            raise ValueError(
-                "A PyTorch model needs tokenizer=: a Hugging Face tokenizer, or a mapping from words to ids."
-            )
-        self.model = network.model
-        self.texts = texts
-        self._network = network
-        self._score = score
-        self._vocabulary = tokenizer if isinstance(tokenizer, Mapping) else None
-        self._tokenizer: Preprocessor = Vocabulary(tokenizer) if isinstance(tokenizer, Mapping) else tokenizer
-        self._tokenizer_options = tokenizer_options
-        self._max_tokens = network.max_tokens(self._tokenizer)
-        self._tokens = tokenize(self._tokenizer, texts, spans, self._max_tokens, **tokenizer_options)
-        self.spans = self._tokens.spans
+    def __init__(self, runner: Runner, masked: MaskedTokens, options: TextOptions) -> None:
+        self.model = runner.model
+        self._masked = masked
+        self.texts = masked.as_text.texts
+        self.spans = masked.spans
+        self.masking = masked.masking
+        edits_ids = masked.is_vocabulary or (masked.edits_ids and not options.has_imputer)
+        self.route = None if edits_ids else "each masked text tokenised"
+        # Format 1 always edited ids and never padded. Only a bare model of Transformers got more than the ids.
+        is_bare = huggingface.is_own_class(self.model)
+        gets_the_same = is_bare or (masked.is_vocabulary and not runner.attends)
+        self.has_format_1_inputs = edits_ids and gets_the_same and not masked.encoder.options
+        self._runner = runner
+        self._score = options.score
+        self.noise_std = self._choose_noise(options.noise)
+        self._is_batching_checked = runner.keeps_rows_apart
 
-        # A transformer finds the end of its input by padding, so padding is no safe default for it.
-        default_maskings = ["mask"] if network.is_transformer else MASKINGS
-        self._stand_in, self.masking = replacement_token(self._tokenizer, masking, default_maskings)
-        # A text that is deleted whole still needs one token.
-        filler, _ = replacement_token(self._tokenizer, None, ["padding", "unknown"])
-        self._empty_text_token = getattr(self._tokenizer, "bos_token_id", None) or filler or 0
-        default_noise = _TRANSFORMER_NOISE if network.is_transformer else _OTHER_NOISE
-        self.noise_std = check_float("noise", default_noise if noise is None else noise, minimum=0)
-
-        is_cpu_transformer = network.is_transformer and network.device.type == "cpu"
-        tokens_per_pass = _CPU_TRANSFORMER_TOKENS if is_cpu_transformer else _OTHER_TOKENS
-        self._passes = Batcher(max(tokens_per_pass // max(len(self._tokens.ids), 1), 1), batch_size)
-        n_passes = _PASSES_PER_DELETION_BATCH if self._stand_in is None else 1
+        tokens_per_pass = _CPU_TRANSFORMER_TOKENS if runner.attends and runner.is_on_cpu else _OTHER_TOKENS
+        self._passes = Batcher(max(tokens_per_pass // len(masked.tokens.ids), 1), options.batch_size)
+        n_passes = 1 if edits_ids and not masked.deletes else _PASSES_PER_MIXED_BATCH
         self.batcher = Batcher(n_passes * self._passes.size, first_paced=self._passes.size)
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
-        return self._run_unpacked(self._groups(kept, replacements), self._draw_noise(noise_seeds), self._forward)
+        is_noisy = ~self._masked.tokens.special
+        noise = self._runner.draw_noise(self.noise_std, is_noisy, noise_seeds) if noise_seeds else None
+        groups = self._masked.groups(kept, replacements, with_places=noise is not None)
+        outputs = np.concatenate([self._run_group(group, noise) for group in groups])
+        return outputs[np.concatenate([group.rows for group in groups]).argsort()]
 
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
-        outputs = []
-        for parts in map(words.as_texts, texts):
-            spans = words.find(parts, "sentences")
-            tokens = tokenize(self._tokenizer, parts, spans, self._max_tokens, **self._tokenizer_options)
-            token_types = None if tokens.types is None else tokens.types[None]
-            outputs.append(self._read(self._network(_inputs(tokens.ids[None], token_types)), 1))
-        return np.concatenate(outputs)
+        encodings = (self._masked.encoder.encode_one(words.as_texts(text)) for text in texts)
+        return np.concatenate([self._read(self._runner(as_batch(encoding)), 1) for encoding in encodings])
 
     def identity(self) -> Identity:
-        vocabulary = self._vocabulary or self._tokenizer.backend_tokenizer
-        model = self.model, self._network.embedding, vocabulary
-        setup = self._score, self._tokenizer_options, self._stand_in, self._empty_text_token, self.noise_std
-        tokens = self._tokens
-        return Identity(model, setup, (self.texts, span_bounds(self.spans), tokens.ids, tokens.players, tokens.types))
+        masked = self._masked
+        model = self.model, self._runner.embedding, masked.encoder.content
+        setup = self._score, masked.encoder.options, masked.encoder.filler, self.noise_std
+        text = self.texts, span_bounds(self.spans), masked.original, masked.tokens.players, self.masking
+        return Identity(model, setup, text)
 
-    def _groups(self, kept: Masks, replacements: Replacements | None) -> list[TokenBatch]:
-        """The masked inputs, in groups of equal length."""
-        if replacements is None:
-            return list(self._tokens.masked(kept, self._stand_in, self._empty_text_token))
-        # Many tokenizers spell a word after a space in another way.
-        spaces = [" " if self.texts[span.text].endswith(" ", 0, span.start) else "" for span in self.spans]
-        new_words = [
-            {player: spaces[player] + row[player] for player in np.flatnonzero(~mask).tolist()}
-            for mask, row in zip(kept, replacements, strict=True)
-        ]
-        ids = token_ids(self._tokenizer, {word for row in new_words for word in row.values()})
-        return list(self._tokens.rewritten([{player: ids[word] for player, word in row.items()} for row in new_words]))
+    def _choose_noise(self, noise: float | None) -> float:
+        """By default there is noise wherever it can be added. Noise that was asked for must be."""
+        default = _TRANSFORMER_NOISE if self._runner.attends else _OTHER_NOISE
+        std = check_float("noise", default if noise is None else noise, minimum=0)
+        has_offsets = self._masked.encoder.has_offsets
+        if not std or (has_offsets and self._runner.takes_noise(as_batch(self._masked.original))):
+            return std
+        if noise is None:
+            return 0.0
+        if not has_offsets:
+            raise ValueError("noise= needs a tokenizer that gives offsets, to follow each word. Leave it out.")
+        raise ValueError(
+            "noise= cannot apply: no embedding table was seen to look the tokens up, as in a scripted or exported "
+            "model. Leave it out, or pass a PyTorch model's table as embedding=."
+        )
 
-    def _draw_noise(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
-        return self._network.draw_noise(self.noise_std, ~self._tokens.special, seeds) if seeds else None
+    def _run_group(self, group: Group, noise: "torch.Tensor | None") -> Floats:
+        def forward(rows: slice) -> Floats:
+            inputs = {name: values[rows] for name, values in group.inputs.items()}
+            token_noise = None if noise is None else noise[group.places[rows]]
+            return self._read(self._runner(inputs, token_noise), len(inputs[IDS]))
 
-    def _token_noise(self, noise: torch.Tensor | None, places: Integers) -> torch.Tensor | None:
-        """The noise of each token of some inputs, which follows it wherever it ends up."""
-        return None if noise is None else noise[self._network.tensor(places)]
+        return self._passes.run(len(group.rows), partial(self._run_pass, forward))
 
-    def _run_unpacked(self, groups: Sequence[TokenBatch], noise: torch.Tensor | None, forward: Forward) -> Floats:
-        """Run every input whole, and return the outputs in the order of the masks."""
+    def _run_pass(self, forward: Work, part: slice) -> Floats:
+        """The outputs of a batch. A model that takes none, or mixes its rows, gets single rows from then on."""
+        n_rows = part.stop - part.start
+        if n_rows == 1:
+            return forward(part)
 
-        def run_group(ids: Integers, places: Integers) -> Floats:
-            return self._passes.run(len(ids), lambda part: forward(ids[part], places[part], noise))
+        def one_by_one(indices: Iterable[int]) -> Floats:
+            return np.concatenate([forward(slice(part.start + index, part.start + index + 1)) for index in indices])
 
-        outputs = np.concatenate([run_group(ids, places) for _, ids, places in groups])
-        return outputs[np.concatenate([rows for rows, _, _ in groups]).argsort()]
-
-    def _forward(self, ids: Integers, places: Integers, noise: torch.Tensor | None) -> Floats:
-        token_types = None if self._tokens.types is None else self._tokens.types[places]
-        return self._read(self._network(_inputs(ids, token_types), self._token_noise(noise, places)), len(ids))
-
-
-def _inputs(ids: Integers, token_types: Integers | None) -> dict[str, Integers]:
-    return {"input_ids": ids} if token_types is None else {"input_ids": ids, "token_type_ids": token_types}
+        try:
+            outputs = forward(part)
+        except Exception as error:
+            # A decoder without a padding token takes no batch, nor does a graph that was exported for one row.
+            if is_out_of_memory(error):
+                raise
+            outputs = one_by_one(range(n_rows))
+            self._passes.size = 1
+            return outputs
+        if self._is_batching_checked:
+            return outputs
+        is_half = rounding(self.model, outputs) is not None
+        referee = Referee(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
+        checked = referee.run(n_rows, lambda: outputs, one_by_one)
+        self._is_batching_checked = True
+        if referee.has_given_way:
+            self._passes.size = 1
+        return checked

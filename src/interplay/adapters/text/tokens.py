@@ -1,10 +1,7 @@
-"""A text as tokens that know their players, and the token ids of its masked copies.
-
-The text is tokenised once, and masking then edits the ids. So a token that is kept is the same under every mask.
-"""
+"""A text as tokens that know their players, and a tokenizer made from a mapping of words to ids."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -73,14 +70,12 @@ class Tokens:
         ids: Each token's id.
         players: Each token's player, or −1 for context.
         special: Whether each token was added by the tokenizer, and is not from the text.
-        types: Which text of a pair each token is in, for the models that take this.
         spans: Each player's characters.
     """
 
     ids: Integers
     players: Integers
     special: Masks
-    types: Integers | None
     spans: list[Span]
 
     def kept(self, masks: Masks) -> Masks:
@@ -88,26 +83,9 @@ class Tokens:
         # Context has the player −1, and so reads the added last column, which is always kept.
         return np.pad(masks, ((0, 0), (0, 1)), constant_values=True)[:, self.players]
 
-    def masked(self, masks: Masks, stand_in: int | None, empty: int) -> Iterator[TokenBatch]:
-        """The inputs under some masks, grouped by length.
-
-        Args:
-            masks: Shape (m, players).
-            stand_in: The token that replaces each token of a removed player, or None to delete them.
-            empty: The one token of an input that is deleted whole.
-        """
+    def deleted(self, masks: Masks, empty: int) -> Iterator[TokenBatch]:
+        """The inputs without their removed players, grouped by length. One that is deleted whole is `empty` alone."""
         kept = self.kept(masks)
-        if stand_in is None:
-            yield from self._with_deletions(kept, empty)
-        else:
-            yield self._with_stand_ins(kept, stand_in)
-
-    def _with_stand_ins(self, kept: Masks, stand_in: int) -> TokenBatch:
-        n_masks, n_tokens = kept.shape
-        positions = np.arange(n_tokens)
-        return np.arange(n_masks), np.where(kept, self.ids, stand_in), np.where(kept, positions, positions - n_tokens)
-
-    def _with_deletions(self, kept: Masks, empty: int) -> Iterator[TokenBatch]:
         lengths = kept.sum(axis=1)
         for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
@@ -118,7 +96,7 @@ class Tokens:
                 yield rows, self.ids[positions], positions
 
     def rewritten(self, replacements: Sequence[Mapping[int, Sequence[int]]]) -> Iterator[TokenBatch]:
-        """Like `masked`, but each input maps its removed players to the token ids that replace them."""
+        """Like `deleted`, but each input maps its removed players to the token ids that replace them."""
         inputs_by_length = defaultdict(list)
         for row, replacement in enumerate(replacements):
             ids, positions = self._with_replacement(replacement)
@@ -141,51 +119,6 @@ class Tokens:
                 positions.extend([position - len(self.ids)] * len(replacement[player]))
             previous_player = player
         return ids, positions
-
-
-def token_ids(tokenizer: Preprocessor, pieces: Collection[str]) -> dict[str, list[int]]:
-    """The ids of each piece of text by itself, with no special tokens around it."""
-    if isinstance(tokenizer, Vocabulary):
-        return {piece: [tokenizer.id_of(piece.strip())] for piece in pieces}
-    if not pieces:
-        return {}
-    ids = tokenizer(list(pieces), add_special_tokens=False)["input_ids"]
-    return dict(zip(pieces, ids, strict=True))
-
-
-def tokenize(
-    tokenizer: Preprocessor, texts: Sequence[str], spans: list[Span], limit: float, **options: object
-) -> Tokens:
-    """Tokenise the texts, and match the tokens to the players' `spans`.
-
-    More than `limit` tokens are refused, and never cut off. `options` go to a Hugging Face tokenizer.
-    """
-    types = None
-    if isinstance(tokenizer, Vocabulary):
-        ids, token_spans = tokenizer.split(texts)
-    elif getattr(tokenizer, "is_fast", False):
-        options = {**options, "truncation": False, "padding": False}
-        encoding = tokenizer(*texts, **options, return_offsets_mapping=True, verbose=False)
-        ids = encoding["input_ids"]
-        types = encoding.get("token_type_ids")
-        token_spans = [
-            None if text_index is None else Span(text_index, *offsets)
-            for text_index, offsets in zip(encoding.sequence_ids(), encoding["offset_mapping"], strict=True)
-        ]
-    else:
-        raise TypeError(
-            "tokenizer= must be a Hugging Face tokenizer that gives offsets, or a mapping from words to ids."
-        )
-    if len(ids) > limit:
-        raise ValueError(f"The text has {len(ids):,} tokens, and the model takes at most {limit:,}. Shorten it.")
-    merged_spans, players = words.assign_tokens(spans, token_spans)
-    return Tokens(
-        ids=np.array(ids, np.int64),
-        players=players,
-        special=np.array([span is None for span in token_spans], bool),
-        types=None if types is None else np.array(types, np.int64),
-        spans=merged_spans,
-    )
 
 
 def replacement_token(tokenizer: Preprocessor, masking: str | None, defaults: Sequence[str]) -> tuple[int | None, str]:
