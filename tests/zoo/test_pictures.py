@@ -371,6 +371,8 @@ def test_timm():
     # Where the user has prepared the pixels, or trained a new head, the recorded transform is not used.
     assert_scores(game_of(model, *as_tensor(np.stack([PICTURE, OTHER]))), model(as_tensor(masked())))
     assert_scores(game_of(model, normalise=(0.5, 2)), model((as_tensor(masked()) - 0.5) / 2))
+    for rebuilt in timm.create_model("test_resnet", in_chans=1), timm.create_model("test_vit", img_size=48):
+        assert ip.image(rebuilt, PICTURE[:, :48, 0], segments=1).facts.route is None
     model.reset_classifier(3)
     assert_scores(game_of(model), model(as_tensor(masked())))
     assert_scores(game_of(model, processor=transform), model(masked_after(transform)))

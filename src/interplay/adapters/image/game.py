@@ -99,7 +99,7 @@ def image(
     users_labels = regions.check_labels(segments, full_size.values.shape)
     model, processor = load_model(model, processor, has_score=score is not None)
     example = read_picture(imputer[0], channels) if is_list_of_pictures(imputer) and len(imputer) else None
-    route, original_output = choose_route(model, processor, normalise, score, full_size, example)
+    route, original_output, is_repeated = choose_route(model, processor, normalise, score, full_size, example)
 
     image_model, pixels = route.model, route.pixels
     labels = regions.segment(pixels, segments if users_labels is None else route.view_labels(users_labels))
@@ -110,7 +110,8 @@ def image(
     adapter = _PictureAdapter(Scene(route, pixels, labels), batcher, view, options, noise * _spread(pixels))
 
     precision = rounding(image_model.model, original_output)
-    require_repeatable(original_output, image_model.outputs(route.inputs(pixels[None].copy())), precision)
+    if not is_repeated:
+        require_repeatable(original_output, image_model.outputs(route.inputs(pixels[None].copy())), precision)
     if score is None:
         returns, classes = image_model.describe(returns, classes)
         target = default_target(model) if target is None else target

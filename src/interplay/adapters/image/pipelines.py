@@ -82,9 +82,7 @@ def default_target(model: Model) -> Target:
 
 
 def gives_own_answer(pipeline: Model, picture: Picture, logits: Floats) -> bool:
-    """Whether these outputs of the pipeline's model come to the pipeline's scores. It can judge only 8-bit colour."""
-    if picture.white != 255 or picture.n_bands != 3:
-        return True
+    """Whether these outputs of the pipeline's model come to the pipeline's scores."""
     expected = PipelineModel(pipeline, None).outputs({PIXELS: picture.pixels()[None]})
     found = as_probabilities(logits, huggingface.pipeline_returns(pipeline))
     tolerance = _TOLERANCE + _ROUNDING_UNITS * (rounding(pipeline.model, logits) or 0)

@@ -26,6 +26,7 @@ class Trial(NamedTuple):
 
     route: DirectRoute
     original_output: Floats
+    is_repeated: bool = False  # Whether a second call has given the same.
 
 
 def choose_route(
@@ -49,8 +50,11 @@ def choose_route(
     opaque = next(picture.forms(drop_alpha=True))  # As the pipeline loads it.
     if score is None and huggingface.is_stock_pipeline(model):
         trial = _first_that_runs(PipelineParts(model.model, None, model), model.image_processor, None, opaque, example)
-        if gives_own_answer(model, trial.route.picture, trial.original_output):
+        explained = trial.route.picture
+        if explained.white != 255 or explained.n_bands != 3:  # The pipeline would first make it 8-bit colour.
             return trial
+        if gives_own_answer(model, explained, trial.original_output):
+            return trial._replace(is_repeated=True)
     return _first_that_runs(PipelineModel(model, score), None, None, opaque, example)
 
 

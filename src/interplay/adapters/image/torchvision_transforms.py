@@ -1,7 +1,8 @@
 """The transforms of torchvision and timm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -94,15 +95,23 @@ def steps_of(processor: Preprocessor) -> Sequence[Model] | None:
 def own_transform(model: Model, picture: Picture) -> Preprocessor:
     """The transform that a timm module records, or None unless it is certain to be the one meant.
 
-    It is meant for an 8-bit picture, which no preprocessing has touched, and for the pretrained head or none. A module
-    with a new head was trained on whatever its user chose.
+    It is meant for an 8-bit picture, which no preprocessing has touched, and for the module as it was published. One
+    that was rebuilt was trained on whatever its user chose.
     """
     config = getattr(model, "pretrained_cfg", None)
     if not isinstance(config, dict) or picture.white != 255:
         return None
     has_weights = any(config.get(source) for source in ("hf_hub_id", "url", "file"))
-    if not has_weights or getattr(model, "num_classes", None) not in (0, config.get("num_classes")):
+    if not has_weights or _is_rebuilt(model, config):
         return None
     import timm
 
     return timm.data.create_transform(**timm.data.resolve_data_config(config))
+
+
+def _is_rebuilt(model: Model, config: Mapping[str, Any]) -> bool:
+    """Whether a timm module has a new head, or takes other channels or another size than its published weights."""
+    n_bands, *size = config["input_size"]
+    own_size = getattr(getattr(model, "patch_embed", None), "img_size", None) or size
+    has_new_head = getattr(model, "num_classes", None) not in (0, config.get("num_classes"))
+    return has_new_head or getattr(model, "in_chans", n_bands) != n_bands or bool(np.any(np.not_equal(own_size, size)))
