@@ -3,6 +3,7 @@ import importlib
 import io
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -150,3 +151,8 @@ print(fingerprint(Model({"not", "bad", ("a", "b")}, DecisionTreeRegressor(random
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": s}) for s in "12"
     ]
     assert runs[0] == runs[1]
+
+
+def test_a_regular_expression_counts_as_its_text_and_flags():
+    patterns = re.compile("a"), re.compile("b"), re.compile("a", re.IGNORECASE)
+    assert len(set(map(fingerprint, patterns))) == 3

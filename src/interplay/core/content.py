@@ -8,6 +8,7 @@ import dis
 import gc
 import io
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -168,6 +169,11 @@ def _mapping(entries: Mapping[object, object]) -> Parts:
     if not _PRIMITIVES.issuperset(map(type, entries)):
         return Parts("mapping", _numbered(entries.items()))
     return Parts("mapping", {repr(key): value for key, value in entries.items()})
+
+
+@parts_of.register(re.Pattern)
+def _pattern(pattern: "re.Pattern[str]") -> Parts:
+    return Parts(f"pattern {pattern.pattern!r} {pattern.flags}")
 
 
 @parts_of.register(weakref.ref)
