@@ -189,6 +189,9 @@ class _MaskerOutputs(SampleOutputs):
             self.explained = readout.explained
             self.training_size = training_size
 
+    def route(self) -> str | None:
+        return self._evaluator.adapter.route() or super().route()
+
     def _read(self, outputs: Floats) -> Floats:
         if self.classes is None:
             return self._readout(outputs)[:, None]

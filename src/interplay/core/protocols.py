@@ -78,6 +78,10 @@ class SampleOutputs(ABC):
     def original_output(self) -> Floats:
         """The output for the input itself."""
 
+    def route(self) -> str | None:
+        """How the outputs have been computed so far, where there is more than one way."""
+        return self.facts.route
+
     def predict(self, inputs: ModelInput) -> Floats:
         """The outputs for other inputs of the user's, to calibrate on."""
         raise ValueError("Only a classifier of rows, texts or images can be calibrated. Pass temperature= instead.")

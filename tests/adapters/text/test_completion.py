@@ -148,7 +148,8 @@ def test_sharing_that_goes_wrong_in_a_later_batch_gives_way(tokenizer, fault):
     game(all_masks(8)[31::32])
     assert game.facts.route == "shared prefixes"
     np.testing.assert_allclose(game(all_masks(8)), plain(all_masks(8)), atol=1e-4)
-    assert ip.explain(game, ip.Harsanyi()).facts.route == "every prompt run whole, after some with shared prefixes"
+    for method in ip.Harsanyi(), ip.PredDiff():
+        assert ip.explain(game, method).facts.route == "every prompt run whole, after some with shared prefixes"
 
 
 def test_logits_that_are_trimmed_wrongly_are_not_used(tokenizer):

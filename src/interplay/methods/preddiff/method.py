@@ -158,7 +158,7 @@ class PredDiff(Method[Relevance]):
         score_name = source.facts.score if source.classes is None else "log₂ probability"
         return Relevance(
             players=game.players,
-            facts=replace(source.facts, noise=None, score=score_name),
+            facts=replace(source.facts, noise=None, score=score_name, route=source.route()),
             prediction=expectation.prediction,
             listed=_rank_terms(relevances, sets, effects_by_size),
             **_rank_set_details(sets, effects_by_size),
