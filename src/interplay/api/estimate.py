@@ -9,6 +9,7 @@ import numpy as np
 
 from interplay.api.arguments import check_game, check_method, planned_cost
 from interplay.core.batching import is_latency_bound
+from interplay.core.evaluator import every_pair
 from interplay.core.game import Game
 from interplay.methods.base import Method
 from interplay.methods.context import RunContext
@@ -113,7 +114,7 @@ def _time(game: Game, n_masks: int, rng: np.random.Generator) -> _Timing:
     n_rows_before = game.n_model_rows
     started = time.perf_counter()
     if game.n_samples > 1:
-        context.estimate_scores(game, masks, game.n_samples, rng)
+        context.sample_scores(game, masks, *every_pair(n_masks, game.n_samples))
     else:
         context.score(game, masks)
     seconds = time.perf_counter() - started

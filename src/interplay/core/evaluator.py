@@ -102,6 +102,8 @@ class Evaluator:
         self._row_memory: _RowMemory | None = None
         self._disk_cache: DiskCache | None = None
         self._pacer: Pacer | None = None
+        self._has_written = False
+        self._second_calls: Evaluator | None = None
         self._predicted: tuple[ModelInput, Floats] | None = None
 
     @property
@@ -128,6 +130,21 @@ class Evaluator:
         return self._mask_memory.get_or_compute_masks(
             masks, lambda new: self._stream(self.rows(new, *every_pair(len(new), 1)))
         )
+
+    def repeated_outputs(self, masks: Masks) -> Floats | None:
+        """Like `outputs`, but from a second call, which is remembered apart from the first.
+
+        A cache of format 1 has no second calls. While it answers everything else, none is paid for.
+        """
+        if self._disk_cache is not None and self._disk_cache.format_1 is not None and not self._has_written:
+            return None
+        if self._second_calls is None:
+            second_calls = copy.copy(self)
+            second_calls._mask_memory = MemoryCache()
+            if self._disk_cache is not None:
+                second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)
+            self._second_calls = second_calls
+        return self._second_calls.outputs(masks)
 
     def remember(self, masks: Masks, outputs: Floats) -> None:
         """Take in outputs for the first sample that are known already."""
@@ -162,6 +179,7 @@ class Evaluator:
         evaluator._disk_cache = disk_cache
         evaluator._pacer = self.batcher.pacer()
         evaluator._mask_memory = MemoryCache()
+        evaluator._second_calls = None
         return evaluator
 
     def inheriting(self, parent: "Evaluator", kind: str, seed: int) -> "Evaluator":
@@ -183,6 +201,7 @@ class Evaluator:
             return self._call_model(batch)
 
         def compute(missing: Integers) -> Iterator[Floats]:
+            self._has_written = True
             return (self._pacer or self.batcher).stream(
                 len(missing), lambda part: self._call_model(batch.take(missing[part]))
             )

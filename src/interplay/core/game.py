@@ -37,7 +37,8 @@ class Game:
 
     Args:
         score: Takes a boolean array (masks, players), True where a player is kept. It returns one number for each
-            mask or, with `targets`, one for each mask and target. It never gets the same mask twice.
+            mask or, with `targets`, one for each mask and target. It gets no mask twice, apart from
+            a few that measure its noise.
         players: Their names, or their count.
         perturb: Takes a seed, and returns the same game on a slightly changed input. Churn and `OnManifold` need it.
         targets: Names for the columns that `score` returns. `explain_each` explains all from the same calls.
@@ -137,6 +138,16 @@ class Game:
     def prediction(self) -> float:
         """The score of the input itself."""
         return float(self([True] * len(self.players))[0])
+
+    @property
+    def may_be_noisy(self) -> bool:
+        """Whether nothing rules out that a mask's score differs between calls."""
+        return True
+
+    def repeat(self, masks: Masks) -> Floats | None:
+        """The scores of masks from a second call to the model, or None if a cache answers for it and has none."""
+        outputs = self._evaluator.repeated_outputs(masks)
+        return None if outputs is None else self._readout(outputs)
 
     # Cost
 
@@ -353,6 +364,10 @@ class _TableGame(Game):
     @property
     def default_budget(self) -> float:
         return math.inf
+
+    @property
+    def may_be_noisy(self) -> bool:
+        return False
 
     def evaluate(self, masks: Masks) -> Evaluation:
         return Evaluation(self._table[to_keys(masks)], np.ones(len(masks), np.int64))

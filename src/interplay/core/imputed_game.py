@@ -18,7 +18,7 @@ from interplay.core.game import Game, player_names
 from interplay.core.masker import Masker, NoStandIns
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import require_repeatable
-from interplay.core.protocols import Evaluation, SampleOutputs
+from interplay.core.protocols import Evaluation, SampleOutputs, blocks_of
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
@@ -65,7 +65,7 @@ class ImputedGame(Game):
     ) -> None:
         facts = replace(facts, score=readout.scale, floor=readout.floor)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
-        self._mean_scores = MemoryCache()  # For each mask, its score and the rows that it needs.
+        self._block_sums = MemoryCache()  # For each mask, the rows that it needs and each block's sum of scores.
 
     @property
     def facts(self) -> Facts:
@@ -83,45 +83,42 @@ class ImputedGame(Game):
         if self._has_one_row_per_mask():
             return super().evaluate(masks)
         self.require_target()
-        scores, rows = self._mean_scores.get_or_compute_masks(masks, self._stream_mean_scores).T
-        return Evaluation(np.ascontiguousarray(scores), rows.astype(np.int64))
+        stored = self._block_sums.get_or_compute_masks(masks, self._stream_block_sums)
+        return Evaluation(stored[:, 1:].sum(1) / self.n_samples, stored[:, 0].astype(np.int64))
+
+    @property
+    def may_be_noisy(self) -> bool:
+        return False  # An adapter refuses a model whose outputs change between calls.
+
+    @property
+    def unsampled_share(self) -> float:
+        return self._evaluator.masker.unsampled_share
+
+    def block_scores(self, masks: Masks) -> Floats:
+        stored = self._block_sums.get_or_compute_masks(masks, self._stream_block_sums)
+        return stored[:, 1:] / np.bincount(blocks_of(self.n_samples))
+
+    def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
+        return self._row_scores(masks, mask_of_row, sample_of_row)
 
     def _has_one_row_per_mask(self) -> bool:
         return self.n_samples == 1
 
-    def _stream_mean_scores(self, masks: Masks) -> Iterator[Floats]:
+    def _stream_block_sums(self, masks: Masks) -> Iterator[Floats]:
         bytes_per_mask = len(self.players) // 8
         chunk_size = max(_MAX_CHUNK_ROWS // max(self.n_samples, bytes_per_mask), 1)
         chunk_size = min(chunk_size, _MAX_CHUNK_BATCHES * self.batch_size)
         for chunk in batches(len(masks), chunk_size, "Scoring masks"):
-            yield np.stack(self._mean_over_samples(masks[chunk]), axis=1)
+            yield np.column_stack(self._sum_by_block(masks[chunk]))
 
-    def _mean_over_samples(self, masks: Masks) -> Evaluation:
-        scores = self._row_scores(masks, *every_pair(len(masks), self.n_samples))
-        return Evaluation(scores.reshape(len(masks), -1).mean(1), np.full(len(masks), self.n_samples))
+    def _sum_by_block(self, masks: Masks) -> tuple[Integers, Floats]:
+        """The rows that each mask needs, and its sum of scores over each block of samples."""
+        scores = self._row_scores(masks, *every_pair(len(masks), self.n_samples)).reshape(len(masks), -1)
+        _, starts = np.unique(blocks_of(self.n_samples), return_index=True)
+        return np.full(len(masks), self.n_samples), np.add.reduceat(scores, starts, axis=1)
 
     def _row_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
         return self._evaluator.run(self._evaluator.rows(masks, mask_of_row, sample_of_row), self._readout)
-
-    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
-        """Each mask and the complement that follows it share their samples, and every sample is used equally often.
-
-        A sample's own score, in proportion to the players removed, serves as a control variate. For an additive
-        model the noise of such a pair then cancels, so it cannot be mistaken for an interaction.
-        """
-        n_masks = len(masks)
-        n_pairs = (n_masks + 1) // 2
-        rounds = np.tile(np.arange(self.n_samples), (n_masks * n_samples // self.n_samples + 1, 1))
-        samples_of_pair = rng.permuted(rounds, axis=1).ravel()[: n_pairs * n_samples].reshape(n_pairs, n_samples)
-        samples_of_mask = samples_of_pair.repeat(2, 0)[:n_masks]
-        scores = self._row_scores(masks, np.arange(n_masks).repeat(n_samples), samples_of_mask.ravel())
-
-        sample_scores = self._row_scores(np.zeros_like(masks[:1]), *every_pair(1, self.n_samples))
-        share_removed = 1 - masks.mean(1)
-        control = share_removed * (sample_scores - sample_scores.mean())[samples_of_mask].mean(1)
-        rows = np.full(n_masks, n_samples)
-        rows[0] += self.n_samples  # The control variate is counted once.
-        return Evaluation(scores.reshape(n_masks, n_samples).mean(1) - control, rows)
 
     def rerun(self, seed: int) -> Game:
         return self.perturbed(seed) if self._evaluator.masker.is_exhaustive else self._variant("rerun", seed)

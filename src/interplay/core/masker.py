@@ -67,6 +67,11 @@ class Masker(ABC):
         """Whether a game's samples are all that there are, so that drawing again changes nothing."""
         return self.draw(1, np.random.default_rng(0)).size == 0
 
+    @property
+    def unsampled_share(self) -> float:
+        """The share of all possible samples that a game does not use. Intervals cover what those would change."""
+        return 0.0 if self.is_exhaustive else 1.0
+
     def identity(self) -> object:
         """What decides the stand-ins besides the input and the samples. Stored work is keyed by its content."""
         return self

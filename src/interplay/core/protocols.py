@@ -9,6 +9,9 @@ from interplay._utils.types import Label, ModelInput
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Integers, Masks
 
+# The samples of a game are split into this many blocks, whose differences show the error of their mean.
+N_BLOCKS = 10
+
 
 class Evaluation(NamedTuple):
     """The scores of some masks, and what they cost."""
@@ -29,11 +32,23 @@ class SupportsShapley(Protocol):
 
 
 @runtime_checkable
-class SupportsSubsampling(Protocol):
-    """A game whose scores are means over samples, and that can estimate them from fewer. Any with `n_samples` > 1."""
+class SupportsSamples(Protocol):
+    """A game whose scores are means over samples, such as background rows. Any with `n_samples` > 1."""
 
-    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
-        """Unbiased estimates of the scores from `n_samples` samples each. Each mask is followed by its complement."""
+    @property
+    def unsampled_share(self) -> float:
+        """The share of all possible samples that the game does not use: 0 if it has all, and 1 if they are endless."""
+
+    def block_scores(self, masks: Masks) -> Floats:
+        """The scores (masks, blocks) under each of `blocks_of` the samples. They come free with the masks' own."""
+
+    def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
+        """The score of each row, which is one of the masks under one of the samples."""
+
+
+def blocks_of(n_samples: int, n_blocks: int = N_BLOCKS) -> Integers:
+    """The block of each sample. Blocks are consecutive, so that each is about as balanced as the samples are."""
+    return np.arange(n_samples) * min(n_blocks, n_samples) // n_samples
 
 
 class SampleOutputs(ABC):

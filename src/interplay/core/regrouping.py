@@ -10,9 +10,9 @@ from interplay._utils.types import ModelInput
 from interplay._utils.validation import Name, check_groups, player_index
 from interplay.core.facts import Facts
 from interplay.core.game import Game
-from interplay.core.protocols import Evaluation, SampleOutputs, SupportsSubsampling
+from interplay.core.protocols import Evaluation, SampleOutputs, SupportsSamples
 from interplay.core.sample_outputs import sample_outputs_of
-from interplay.core.subsets import Floats, Masks, Members
+from interplay.core.subsets import Floats, Integers, Masks, Members
 
 
 def focused(game: Game, players: Iterable[int | str]) -> Game:
@@ -84,9 +84,23 @@ class _RegroupedGame(Game):
     def evaluate(self, masks: Masks) -> Evaluation:
         return self._inner.evaluate(self._grouping.expand(masks, context=True))
 
-    def estimate_scores(self, masks: Masks, n_samples: int, rng: np.random.Generator) -> Evaluation:
-        inner = cast(SupportsSubsampling, self._inner)
-        return inner.estimate_scores(self._grouping.expand(masks, context=True), n_samples, rng)
+    @property
+    def may_be_noisy(self) -> bool:
+        return self._inner.may_be_noisy
+
+    def repeat(self, masks: Masks) -> Floats | None:
+        return self._inner.repeat(self._grouping.expand(masks, context=True))
+
+    @property
+    def unsampled_share(self) -> float:
+        return cast(SupportsSamples, self._inner).unsampled_share
+
+    def block_scores(self, masks: Masks) -> Floats:
+        return cast(SupportsSamples, self._inner).block_scores(self._grouping.expand(masks, context=True))
+
+    def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
+        inner_masks = self._grouping.expand(masks, context=True)
+        return cast(SupportsSamples, self._inner).sample_scores(inner_masks, mask_of_row, sample_of_row)
 
     def perturbed(self, seed: int) -> Game:
         return self._regroup(self._inner.perturbed(seed))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from interplay.core.game import Game
-from interplay.core.protocols import SampleOutputs, SupportsSubsampling
-from interplay.core.subsets import Floats, Masks, all_masks, as_masks, to_keys
+from interplay.core.protocols import SampleOutputs, SupportsSamples
+from interplay.core.subsets import Floats, Integers, Masks, all_masks, as_masks, to_keys
 
 Choice = TypeVar("Choice")
 
@@ -69,10 +69,18 @@ class RunContext:
         """Score all 2**n masks. Player i is bit i of the index."""
         return self.score(game, all_masks(len(game.players)))
 
-    def estimate_scores(self, game: Game, masks: Masks, n_samples: int, rng: np.random.Generator) -> Floats:
-        """Estimate the scores of complementary pairs of masks from fewer samples than the game's `n_samples`."""
-        scores, rows = cast(SupportsSubsampling, game).estimate_scores(masks, n_samples, rng)
-        self._count(len(masks), int(rows.sum()))
+    def sample_scores(
+        self, game: Game, masks: Masks, mask_of_row: Integers, sample_of_row: Integers, count_masks: bool = True
+    ) -> Floats:
+        """Score rows, each one of the masks under one of the game's samples."""
+        self._count(len(masks) if count_masks else 0, len(mask_of_row))
+        return cast(SupportsSamples, game).sample_scores(masks, mask_of_row, sample_of_row)
+
+    def repeat(self, game: Game, masks: Masks) -> Floats | None:
+        """`game.repeat`, counted."""
+        scores = game.repeat(masks)
+        if scores is not None:
+            self._count(len(masks), len(masks))
         return scores
 
     def sample_outputs(self, source: SampleOutputs, units: Masks, samples: list[Floats], factorise: bool) -> Floats:

@@ -22,7 +22,6 @@ from interplay.core.subsets import (
     to_members,
     transform,
 )
-from interplay.methods.concise.fitting import TermEffects, parity_coefficients
 from interplay.results.explanation import Explanation, Scored
 from interplay.results.terms import Effects
 
@@ -45,20 +44,26 @@ _N_STORED_SCORES = 1024
 _MAX_STORED_REMOVED = 2
 
 
-def r_squared(scores: Floats, implied: Floats, scale: float) -> float:
-    """1 − mean squared error / variance. For constant scores, `scale`² takes the place of the variance."""
-    # Working in units of the largest difference keeps the squares from overflowing or vanishing.
-    scale = max(scale, np.abs(scores - implied).max(), np.ptp(scores))
-    if not scale:
-        return 1.0
-    variance = (scores / scale).var()
-    mean_squared_error = np.mean(((scores - implied) / scale) ** 2)
-    if variance > _CONSTANT_VARIANCE:
-        return float(1 - mean_squared_error / variance)
-    return float(1 - mean_squared_error)
+def r_squared(scores: Floats, implied: Floats, score_range: float = 0.0, optimism: float = 0.0) -> float | None:
+    """1 − mean squared error / variance, or None if the scores do not vary.
+
+    Args:
+        scores: The model's.
+        implied: The explanation's.
+        score_range: That of all the game's scores. Variation far below it is rounding.
+        optimism: Added to the mean squared error, for noise that the explanation was fitted to.
+    """
+    if not len(scores) or not np.ptp(scores):
+        return None
+    # Working in units of the range keeps the squares from overflowing or vanishing.
+    scale = max(score_range, np.ptp(scores))
+    variance = ((scores - scores[0]) / scale).var()
+    if variance <= _CONSTANT_VARIANCE:
+        return None
+    return float(1 - (np.mean(((scores - implied) / scale) ** 2) + optimism / scale / scale) / variance)
 
 
-def judged_on_table(explanation: Explanation, table: Floats) -> Explanation:
+def judged_on_table(explanation: Explanation, table: Floats, optimism: float = 0.0) -> Explanation:
     """The explanation with its exact fidelities, Shapley values and interactions, from the scores of all masks."""
     n_players = player_count(table)
     masks = all_masks(n_players)
@@ -67,42 +72,15 @@ def judged_on_table(explanation: Explanation, table: Floats) -> Explanation:
     is_near = n_kept >= n_players - MAX_NEAR_REMOVED
     is_near[-1] = False  # The input itself is no test, since the effects are made to sum to its score.
     score_range = np.ptp(table)
+    fidelity = r_squared(table, implied, score_range, optimism)
     return replace(
         explanation,
-        joint=_interactions_of_table(table, n_kept),
+        joint=interactions_of_table(table),
         scored=_scores_to_store(masks, table, n_kept),
-        fidelity=r_squared(table, implied, score_range),
-        near_fidelity=r_squared(table[is_near], implied[is_near], score_range),
+        fidelity=fidelity,
+        scores_vary=fidelity is not None,
+        near_fidelity=r_squared(table[is_near], implied[is_near], score_range, optimism),
         shapley=tuple(shapley_values(table - table[0]).tolist()),
-    )
-
-
-def judged_on_sample(
-    explanation: Explanation,
-    long_fit: TermEffects,
-    *,
-    held_out: Masks,
-    held_out_scores: Floats,
-    near: Masks,
-    near_scores: Floats,
-    score_range: float,
-) -> Explanation:
-    """The explanation with its fidelities on masks that it was not fitted to.
-
-    The Shapley values and interactions are those of `long_fit`, which follows the model more closely than the few
-    terms that are reported.
-    """
-    long_effects = Effects(tuple(term.members for term in long_fit), tuple(long_fit.values()))
-    return replace(
-        explanation,
-        scored=Scored.from_masks(
-            np.concatenate([held_out, near]), np.append(held_out_scores, near_scores), len(held_out)
-        ),
-        sampled=True,
-        fidelity=r_squared(held_out_scores, explanation.predict(held_out), score_range),
-        near_fidelity=r_squared(near_scores, explanation.predict(near), score_range),
-        shapley=tuple(long_effects.shares(len(explanation.players)).tolist()),
-        joint=_interactions_of_fit(long_fit),
     )
 
 
@@ -123,23 +101,17 @@ def _scores_to_store(masks: Masks, table: Floats, n_kept: Integers) -> Scored:
     return Scored.from_masks(masks[stored], table[stored], len(uniform))
 
 
-def _interactions_of_table(table: Floats, n_kept: Integers) -> Effects:
+def interactions_of_table(table: Floats) -> Effects:
     """A set's Banzhaf interaction takes the difference along each of its players, and the mean along all others."""
+    n_kept = orders(player_count(table))
     codes = np.flatnonzero((n_kept == 2) | (n_kept == 3))
     mean_or_difference = ((0.5, 0.5), (-1, 1))
     interactions = transform(table - table[0], mean_or_difference)[codes]
     interactions[np.abs(interactions) <= _ROUNDING_SHARE * np.ptp(table)] = 0
-    return _largest(to_members(codes, player_count(table)), interactions)
+    return largest_interactions(to_members(codes, player_count(table)), interactions)
 
 
-def _interactions_of_fit(fit: TermEffects) -> Effects:
-    """The Banzhaf interaction of k players is 2**k times the Fourier coefficient of their parity."""
-    coefficients = parity_coefficients(fit, orders=range(2, 4))
-    interactions = np.array([value * 2 ** len(members) for members, value in coefficients.items()])
-    return _largest(list(coefficients), interactions)
-
-
-def _largest(sets: Sequence[Members], interactions: Floats) -> Effects:
+def largest_interactions(sets: Sequence[Members], interactions: Floats) -> Effects:
     sizes = np.abs(interactions)
     nonzero = np.flatnonzero(sizes > _ROUNDING_SHARE * sizes.max(initial=0))
     largest = nonzero[np.argsort(-sizes[nonzero], kind="stable")[:_MAX_INTERACTIONS]]

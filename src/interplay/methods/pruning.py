@@ -16,7 +16,7 @@ import numpy as np
 
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, halves, influences, meeting_sums, player_count, subset_sums
-from interplay.methods.concise.fitting import fit_table
+from interplay.methods.concise.lasso import fit_table
 from interplay.methods.fidelity import judged_on_table
 from interplay.results.explanation import Certificate, Explanation
 from interplay.results.terms import Terms
@@ -28,6 +28,8 @@ _N_THRESHOLDS = 12
 _MAX_ARTEFACT_RATIO = 3
 # A fit without noise is sought with at most this many terms for each player.
 _NOISELESS_TERMS_PER_PLAYER = 2
+# On its way to that fit, the lasso may hold this many times as many.
+_LASSO_ROOM = 6
 
 
 class _MethodFields(TypedDict, total=False):
@@ -138,10 +140,10 @@ def _without_noise_artefacts(effects: Floats, table: Floats, noise_bound: float,
     if np.count_nonzero(np.abs(effects) > _MAX_ARTEFACT_RATIO * noise_bound) > max_terms:
         return effects
     noiseless = np.zeros_like(effects)
-    for term, effect in fit_table(table, max_terms, others=False).items():
+    for term, effect in fit_table(table, _LASSO_ROOM * max_terms).items():
         code = sum(1 << player for player in term.members)
         noiseless[int(term.is_or), code] = effect
     _prefer_singles(noiseless)
     largest_error = np.abs(table[0] + subset_sums(noiseless[0]) + meeting_sums(noiseless[1]) - table).max()
-    is_sparser = np.count_nonzero(noiseless) < np.count_nonzero(effects)
+    is_sparser = np.count_nonzero(noiseless) < min(int(np.count_nonzero(effects)), max_terms + 1)
     return noiseless if largest_error <= tolerance and is_sparser else effects

@@ -93,7 +93,7 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
         return render_stability(self)
 
 
-class Changes(Terms, frozen=True, dict=True):
+class Changes(Terms, frozen=True, dict=True, kw_only=True):
     """Terms whose `effects` are changes, with their effects before and after."""
 
     before: tuple[float, ...]

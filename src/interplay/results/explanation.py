@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Masks, Members, all_masks, and_effects, as_masks, to_members
+from interplay.results.curve import Curve
 from interplay.results.formatting import NOT_MEASURED, count, percent, rounded_percent
 from interplay.results.result import InteractionValues, Result
 from interplay.results.rows import NEGLIGIBLE_SHARE, AxisLabels, Listing, Row
@@ -102,6 +103,12 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         joint: The largest Banzhaf interactions of two and three players. They merge AND and OR, and come before
             any cut. Empty for your own method.
         scored: Some of the model's own scores, for the report and the fidelity plot.
+        curve: How the model bends the sum of its players, if `Concise` found that it does.
+        first_step: For `Concise`, the part of the residual that lies between the empty mask and all others. The rest
+            lies between all others and the input, so `predict` passes through both.
+        shapley_half_widths: How far the 95 % interval of each total reaches to either side, if that is known.
+        score_noise: The standard deviation of a score between calls, if repeated masks showed any.
+        scores_vary: False if the masks that were to measure fidelity all have one score, which leaves it undefined.
 
     Example:
         >>> import interplay as ip
@@ -129,6 +136,11 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     noise_bound: float | None = None
     tolerance: float | None = None
     perturbed: tuple[Terms, ...] = ()
+    curve: Curve | None = None
+    first_step: float | None = None
+    shapley_half_widths: tuple[float, ...] | None = None
+    score_noise: float | None = None
+    scores_vary: bool = True
 
     @classmethod
     def from_terms(
@@ -168,6 +180,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def check(self) -> None:
         super().check()
         self.scored.masks(len(self.players))  # This raises ValueError if the bits do not fit the scores.
+        if self.curve is not None:
+            self.curve.check(len(self.players))
         others_are_single = all(len(members) == 1 for members in self.others.indices)
         if len(self.shapley) != len(self.players) or not others_are_single:
             raise ValueError("its totals do not match its players")
@@ -176,12 +190,26 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def terms(self) -> "pd.DataFrame":
         """One row a term, largest first: players, indices, order, effect and kind."""
         frame = self.listed.frame(self.players)
-        if not len(self.others):
-            return frame
-        indices = tuple(sorted(self.others.members.tolist()))
-        names = tuple(self.players[index] for index in indices)
-        frame.loc[len(frame)] = [names, indices, 1, math.fsum(self.others.effects), "others"]
+        for row in self._curve_rows() + self._others_rows():
+            names = tuple(self.players[index] for index in row.members)
+            bounds = (row.interval or (math.nan, math.nan)) if "low" in frame else ()
+            frame.loc[len(frame)] = [names, row.members, 1, row.effect, row.kind, *bounds]
         return frame.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+    def _curve_rows(self) -> list[Row]:
+        curve = self.curve
+        if curve is None:
+            return []
+        interval = curve.effect - curve.half_width, curve.effect + curve.half_width
+        return [Row("curve", curve.members, curve.effect, interval, title=curve.name)]
+
+    def _others_rows(self) -> list[Row]:
+        if not len(self.others):
+            return []
+        members = tuple(sorted(self.others.members.tolist()))
+        return [
+            Row("others", members, math.fsum(self.others.effects), title=count(len(members), "smaller single effect"))
+        ]
 
     @property
     def perturbed_terms(self) -> "list[pd.DataFrame]":
@@ -189,7 +217,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     @property
     def residual(self) -> float:
-        return self.prediction - math.fsum((self.baseline, *self.listed.effects, *self.others.effects))
+        bend = 0.0 if self.curve is None else self.curve.effect
+        return self.prediction - math.fsum((self.baseline, *self.listed.effects, *self.others.effects, bend))
 
     def player_totals(self) -> Floats:
         return np.array(self.shapley)
@@ -205,7 +234,12 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         """
         kept = as_masks(masks, len(self.players))
         other_players = np.einsum("mn,n->m", kept, self.others.singles(len(self.players)))
-        return self.baseline + self.listed.sums(kept) + other_players
+        implied = self.baseline + self.listed.sums(kept) + other_players
+        if self.curve is not None:
+            implied += self.curve.predict(kept)
+        if self.first_step is not None:
+            implied += self.first_step * kept.any(1) + (self.residual - self.first_step) * kept.all(1)
+        return implied
 
     @property
     def masked_score(self) -> float:
@@ -264,9 +298,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         rows, n_smaller = self.listed.largest(limit)
         if n_smaller:
             rows.append(self.listed.remainder(limit, "term"))
-        if len(self.others):
-            title = count(len(self.others), "other player")
-            rows.append(Row("others", tuple(self.others.members.tolist()), math.fsum(self.others.effects), title=title))
+        rows += self._curve_rows() + self._others_rows()
         residual = self.prediction - self.baseline - math.fsum(row.effect for row in rows)
         if abs(residual) > NEGLIGIBLE_SHARE * self.effect_scale:
             rows.append(Row("residual", (), residual, title="residual"))

@@ -129,10 +129,12 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
         return Row("smaller", (), total, title=count(len(self) - n_listed, f"smaller {noun}"))
 
 
-class Terms(Effects, frozen=True, dict=True):
-    """AND and OR terms. A single player's term counts as AND."""
+class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
+    """AND and OR terms. A single player's term counts as AND. `low` and `high` bound their 95 % intervals."""
 
     kinds: tuple[Literal["and", "or"], ...]
+    low: tuple[float, ...] | None = None
+    high: tuple[float, ...] | None = None
 
     @classmethod
     def from_tables(cls, effects: Floats) -> "Terms":
@@ -154,10 +156,14 @@ class Terms(Effects, frozen=True, dict=True):
         return dict(zip(keys, self.effects, strict=True))
 
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
-        return super().frame(players).assign(kind=list(self.kinds))
+        import pandas as pd
+
+        frame = super().frame(players).assign(kind=pd.Series(self.kinds, dtype=str))
+        return frame if self.low is None else frame.assign(low=np.array(self.low), high=np.array(self.high))
 
     def row(self, position: int) -> Row:
-        return Row(self.kinds[position], self.indices[position], self.effects[position])
+        interval = tuple(bounds[position] for bounds in (self.low, self.high) if bounds is not None)
+        return Row(self.kinds[position], self.indices[position], self.effects[position], interval)
 
     def sums(self, masks: Masks) -> Floats:
         """For each mask, the sum of the effects that it switches on."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import interplay as ip
 from benchmarks import quality
 from interplay.core.subsets import all_masks, to_keys
-from interplay.methods.concise.fitting import fit_sample
+from interplay.methods.concise.lasso import fit_sample
 from interplay.methods.context import RunContext
 from tests.support import (
     disjoint_terms,

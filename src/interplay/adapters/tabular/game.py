@@ -22,7 +22,7 @@ from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import Masker
-from interplay.core.protocols import Evaluation
+from interplay.core.protocols import blocks_of
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
@@ -138,9 +138,16 @@ class RowGame(ImputedGame):
     def _has_one_row_per_mask(self) -> bool:
         return self.n_samples == 1 and not self._has_repeated_rows()
 
-    def _mean_over_samples(self, masks: Masks) -> Evaluation:
+    def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
+        if self._differences is None or not self._has_repeated_rows() or len(masks) < len(mask_of_row):
+            return super().sample_scores(masks, mask_of_row, sample_of_row)
+        # A cache that holds a whole table has each distinct row under the first mask that makes it.
+        first_masks = masks[mask_of_row] & self._differences[sample_of_row]
+        return super().sample_scores(first_masks, np.arange(len(first_masks)), sample_of_row)
+
+    def _sum_by_block(self, masks: Masks) -> tuple[Integers, Floats]:
         if self._differences is None or not self._has_repeated_rows():
-            return super()._mean_over_samples(masks)
+            return super()._sum_by_block(masks)
         n_players = len(self.players)
         keys = to_keys(masks)
         is_whole_table = len(masks) == 1 << n_players
@@ -152,10 +159,11 @@ class RowGame(ImputedGame):
         mask_of_row = np.concatenate(chosen)
         sizes = list(map(len, chosen))
         scores = self._row_scores(masks, mask_of_row, np.repeat(np.arange(self.n_samples), sizes))
-        total = np.zeros(len(masks))
-        for sample_scores, places in zip(np.split(scores, np.cumsum(sizes)[:-1]), equal_to, strict=True):
-            total += sample_scores[places]
-        return Evaluation(total / self.n_samples, np.bincount(mask_of_row, minlength=len(masks)))
+        blocks = blocks_of(self.n_samples)
+        sums = np.zeros((blocks[-1] + 1, len(masks)))
+        for block, sample_scores, places in zip(blocks, np.split(scores, np.cumsum(sizes)[:-1]), equal_to, strict=True):
+            sums[block] += sample_scores[places]
+        return np.bincount(mask_of_row, minlength=len(masks)), sums.T
 
     def _on_other_input(self, evaluator: Evaluator) -> Game:
         return RowGame(evaluator, self._readout, self._facts.rounding)

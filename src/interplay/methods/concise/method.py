@@ -1,7 +1,7 @@
-"""`Concise`, the default method: a few terms that add up to the prediction and that survive a rerun.
+"""`Concise`, the default method: a few rows, each with evidence, that add up to the prediction.
 
-It takes three steps: score a whole table or a sample of masks (`sampling`), fit terms to the scores (`fitting`), and
-judge the terms (`fidelity`). A rerun that measures churn needs only the first two.
+It takes three steps: score a whole table or a sample of masks (`scoring`), fit rows to the scores (`short`, or `lasso`
+for a fit of any length), and judge the rows (`fidelity`). A rerun that measures churn needs only the first two.
 """
 
 from dataclasses import dataclass
@@ -11,59 +11,46 @@ import numpy as np
 
 from interplay._utils.validation import check_int
 from interplay.core.game import Game
-from interplay.core.subsets import Floats, Masks, end_masks
 from interplay.methods.base import Method, cost_of_tables
-from interplay.methods.concise.fitting import MAX_TERMS, TermEffects, fit_sample, fit_table
+from interplay.methods.concise import lasso
+from interplay.methods.concise.judging import judged
+from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
+from interplay.methods.concise.short import ShortFit, short_fit
+from interplay.methods.concise.terms import renumbered
 from interplay.methods.context import RunContext
-from interplay.methods.fidelity import judged_on_sample, judged_on_table, r_squared, with_fidelity_note
-from interplay.methods.sampling import (
-    MAX_TABLE_PLAYERS,
-    MaskAllocation,
-    allocate_masks,
-    near_masks,
-    paired_masks,
-    uniform_masks,
-)
+from interplay.methods.fidelity import r_squared, with_fidelity_note
+from interplay.methods.sampling import allocation
+from interplay.methods.sampling.additivity import additive_link
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Effects, Terms
 
 # Without a budget, the masks stop doubling once a doubling gains less R² than this.
 _MIN_DOUBLING_GAIN = 0.004
-# The doubling starts from no fewer masks than this, and no fewer than this many for each player.
-_MIN_FIRST_MASKS = 256
-_MIN_FIRST_MASKS_PER_PLAYER = 4
+# Where scores are noisy, a fit of any length also needs evidence for its terms. It looks for up to this many.
+_MAX_NOISY_TERMS = 100
 
 _TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger players"
 _SAMPLE_ADVICE = f"a larger budget, {_TABLE_ADVICE}"
 
 
-@dataclass(frozen=True)
-class _SampledRun:
-    """Terms fitted to sampled masks, and what is needed to judge them."""
-
-    explanation: Explanation
-    long_fit: TermEffects
-    score_range: float
-    held_out: Masks  # Like `near`, these are neither fitted nor scored yet.
-    near: Masks
-
-
 @final
 @dataclass(frozen=True)
 class Concise(Method[Explanation]):
-    """A few AND and OR terms that add up to the prediction, found by sparse regression. This is the default method.
+    """A few AND and OR terms, and perhaps one curve, found by sparse regression. This is the default method.
 
-    An AND term counts when all of its players are kept, and an OR term when any is. Of the sets of terms that fit about
-    equally well, it prefers the one least likely to change with a slightly different input. It scores all 2**n masks
-    where that is cheap, and otherwise a random sample, so it takes any number of players.
+    An AND term counts when all of its players are kept, and an OR term when any is. A model that adds its players up
+    and then saturates has no such term: its bend is one row of the kind "curve". Every term has a 95 % interval that
+    excludes 0, and what no row explains is left as the `residual`. It scores all 2**n masks where that is cheap, and
+    otherwise a random sample, so it takes any number of players.
 
-    With it, `explain` returns an `Explanation`. Its `terms` sum to `prediction − baseline`, `fidelity` is their R² on
-    random masks, and `totals` are Shapley values. If `sampled` is true, the last two are estimates.
+    With it, `explain` returns an `Explanation`, whose `fidelity` is the R² of the rows on random masks, and whose
+    `totals` are Shapley values. If `sampled` is true, both are estimates.
 
     Args:
-        terms: The most terms to list, up to 1,000. None gives the most faithful fit of any length.
-        others: Whether the small single effects that get no row of their own share one more row. Otherwise they are
-            left out of the fit.
+        terms: The most rows to list, up to 1,000, with the curve as one. None gives the most faithful fit of any
+            length, whose terms have no intervals and are not meant to be read one by one.
+        others: Whether there may be a curve, and one more row that the small single effects share. Otherwise there
+            are AND and OR terms alone.
         budget: The most masks to score, including those that measure fidelity and churn. By default the game's cost
             decides, and sampling stops early once more masks do not help.
 
@@ -87,116 +74,99 @@ class Concise(Method[Explanation]):
 
     def __post_init__(self) -> None:
         if self.terms is not None:
-            check_int("terms", self.terms, 1, MAX_TERMS)
+            check_int("terms", self.terms, 1, lasso.MAX_TERMS)
         if self.budget is not None:
             check_int("budget", self.budget, 1)
 
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
         n_runs = 1 + n_reruns
-        allocation = allocate_masks(game, self.budget, n_runs, n_screening_masks)
-        if allocation is None:
-            return cost_of_tables(self, game, MAX_TABLE_PLAYERS, n_runs)
-        return allocation.cost(game, n_runs)
+        allocated = allocation.allocate_masks(game, self.budget, n_runs, n_screening_masks)
+        if allocated is not None:
+            return allocated.cost(game, n_runs)
+        n_masks, n_rows = cost_of_tables(self, game, allocation.MAX_TABLE_PLAYERS, n_runs)
+        n_repeats = n_runs * allocation.table_repeats(game, self.budget, n_runs, n_screening_masks)
+        return n_masks + n_repeats, n_rows + n_repeats + n_runs * allocation.check_rows(game)
 
     def run(self, game: Game, context: RunContext) -> Explanation:
-        allocation = self._allocate(game, context)
-        if allocation is None:
-            table = context.table(game)
-            explanation = self._fit_table(game, table)
-            return with_fidelity_note(judged_on_table(explanation, table), _TABLE_ADVICE)
-        sampled = self._fit_sample(game, context, allocation)
-        return with_fidelity_note(_judge_sample(game, context, sampled), _SAMPLE_ADVICE)
+        scores, fit = self._score_and_fit(game, context)
+        explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit)
+        return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
 
     def rerun_terms(self, game: Game, context: RunContext) -> Terms:
-        allocation = self._allocate(game, context)
-        if allocation is None:
-            return self._fit_table(game, context.table(game)).listed
-        return self._fit_sample(game, context, allocation).explanation.listed
+        return self._explanation(game, *self._score_and_fit(game, context)).listed
 
-    def _allocate(self, game: Game, context: RunContext) -> MaskAllocation | None:
-        return allocate_masks(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
+    def _score_and_fit(self, game: Game, context: RunContext) -> tuple[Scores, ShortFit]:
+        """Score a table, or else ever more masks, until the allocation is spent or more masks stop helping."""
+        n_runs = 1 + context.n_reruns
+        allocated = allocation.allocate_masks(game, self.budget, n_runs, context.n_screening_masks)
+        if allocated is None:
+            n_repeats = allocation.table_repeats(game, self.budget, n_runs, context.n_screening_masks)
+            scores = table_scores(game, context, n_repeats)
+            return scores, self._fit(game, context, scores)
 
-    def _fit_table(self, game: Game, table: Floats) -> Explanation:
-        fit = fit_table(table, self.terms, self.others)
-        return self._explanation(game, fit, baseline=table[0], prediction=table[-1])
-
-    def _fit_sample(self, game: Game, context: RunContext, allocation: MaskAllocation) -> _SampledRun:
-        """Score and fit ever more random masks, until the allocation is spent or more masks stop helping."""
-        n_players = len(game.players)
-        ends = end_masks(n_players)
-        prediction, baseline = context.score(game, ends)
-
-        # Each purpose has its own generator, so that a larger budget goes on where a smaller one ended.
-        near_rng, held_out_rng, fit_rng, samples_rng = context.rng.spawn(4)
-        near = near_masks(n_players, allocation.n_near, near_rng)
-        held_out = uniform_masks(n_players, allocation.n_held_out, held_out_rng, avoid=ends)
-        draw_masks = paired_masks if allocation.subsamples(game) else uniform_masks
-        masks = draw_masks(n_players, allocation.n_fit, fit_rng, avoid=np.concatenate([ends, near, held_out]))
-
-        scores = np.zeros(0)
         previous: Explanation | None = None
-        for n_masks in self._sample_sizes(game, allocation):
-            new_masks = masks[len(scores) : n_masks]
-            if allocation.subsamples(game):
-                new_scores = context.estimate_scores(game, new_masks, allocation.n_samples, samples_rng)
-            else:
-                new_scores = context.score(game, new_masks)
-            scores = np.append(scores, new_scores)
-            fit = fit_sample(masks[:n_masks], scores, baseline, prediction, self.terms, self.others)
-            explanation = self._explanation(game, fit.short, baseline, prediction)
-            if previous is not None and n_masks < allocation.n_fit:
-                gain = _r_squared_gain(previous, explanation, new_masks, new_scores)
-                if context.shared_choice(gain < _MIN_DOUBLING_GAIN):
-                    break
+        # A user's budget is there to be spent.
+        for scores in growing_samples(game, context, allocated, at_once=self.budget is not None):
+            fit = self._fit(game, context, scores)
+            explanation = self._explanation(game, scores, fit)
+            if previous is not None and context.shared_choice(
+                _gain(previous, explanation, scores) < _MIN_DOUBLING_GAIN
+            ):
+                break
             previous = explanation
+        return scores, fit
 
-        score_range = float(np.ptp(np.append(scores, [baseline, prediction])))
-        return _SampledRun(explanation, fit.long, score_range, held_out, near)
+    def _fit(self, game: Game, context: RunContext, scores: Scores) -> ShortFit:
+        check_rng = context.rng.spawn(1)[0]
+        if self.terms is None and not scores.noise.variance:
+            fit = _long_fit(scores)
+        else:
+            fit = short_fit(scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others)
+        is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
+        link = None if game.n_samples == 1 or is_plain_sum else additive_link(game, context, check_rng)
+        if link is None:
+            return fit
+        max_rows = self.terms or lasso.MAX_TERMS
+        return short_fit(scores.fitted, scores.players, max_rows, self.others, False, may_bend=link != "identity")
 
-    def _sample_sizes(self, game: Game, allocation: MaskAllocation) -> list[int]:
-        """The numbers of masks to fit in turn, each twice the one before."""
-        # A user's budget is there to be spent, and noisy scores are estimated all at once.
-        if self.budget is not None or allocation.subsamples(game):
-            return [allocation.n_fit]
-        smallest = max(_MIN_FIRST_MASKS, _MIN_FIRST_MASKS_PER_PLAYER * len(game.players))
-        n_doublings = max(int(np.log2(allocation.n_fit / smallest)), 0)
-        return [allocation.n_fit // 2**n_halvings for n_halvings in range(n_doublings, -1, -1)]
-
-    def _explanation(self, game: Game, fit: TermEffects, baseline: float, prediction: float) -> Explanation:
+    def _explanation(self, game: Game, scores: Scores, fit: ShortFit) -> Explanation:
         """List every interaction, and the largest single effects that there is room for. The rest share a row."""
-        singles = [term for term in fit if len(term.members) == 1]
-        singles.sort(key=lambda term: -abs(fit[term]))
-        n_interactions = len(fit) - len(singles)
-        n_listed_singles = len(singles) if self.terms is None else self.terms - n_interactions
-        shared = {term: fit[term] for term in singles[n_listed_singles:]}
-        listed = {term: effect for term, effect in fit.items() if term not in shared}
-        kinds = ["or" if term.is_or else "and" for term in listed]
+        singles = sorted((term for term in fit.proven if len(term.members) == 1), key=lambda t: -abs(fit.proven[t]))
+        n_other_rows = len(fit.proven) - len(singles) + (fit.curve is not None)
+        n_listed_singles = len(singles) if self.terms is None else self.terms - n_other_rows
+        shared = fit.faint | {term: fit.proven[term] for term in singles[n_listed_singles:]}
+        listed = {term: effect for term, effect in fit.proven.items() if term not in shared}
+        effects = np.array(list(listed.values()))
+        columns: dict[str, list[str] | np.ndarray] = {"kinds": ["or" if term.is_or else "and" for term in listed]}
+        if fit.half_widths or self.terms is not None:
+            half_widths = np.array([fit.half_widths[term] for term in listed])
+            columns |= {"low": effects - half_widths, "high": effects + half_widths}
         return Explanation(
             players=game.players,
             facts=game.facts,
-            prediction=float(prediction),
-            baseline=float(baseline),
-            listed=Terms.ranked([term.members for term in listed], list(listed.values()), kinds=kinds),
+            prediction=scores.fitted.prediction,
+            baseline=scores.fitted.baseline,
+            listed=Terms.ranked([term.members for term in listed], effects, **columns),
             others=Effects.ranked([term.members for term in shared], list(shared.values())),
+            curve=fit.curve,
+            first_step=fit.first_step,
             # There is no noise term, and no effect is dropped after the fit. Its misfit is the fidelity.
             noise_bound=0.0,
             tolerance=0.0,
         )
 
 
-def _r_squared_gain(before: Explanation, after: Explanation, masks: Masks, scores: Floats) -> float:
-    """How much better `after` follows the scores of these masks than `before` does."""
-    return r_squared(scores, after.predict(masks), scale=0) - r_squared(scores, before.predict(masks), scale=0)
+def _long_fit(scores: Scores) -> ShortFit:
+    if scores.table is not None:
+        return ShortFit(lasso.fit_table(scores.table), {}, {})
+    sample = scores.fitted
+    players = scores.players
+    fit = lasso.fit_sample(sample.masks[2:, players], sample.scores[2:], sample.baseline, sample.prediction)
+    return ShortFit(renumbered(fit, players), {}, {})
 
 
-def _judge_sample(game: Game, context: RunContext, sampled: _SampledRun) -> Explanation:
-    """Score the masks that were kept from the fit, and judge the terms on them."""
-    return judged_on_sample(
-        sampled.explanation,
-        sampled.long_fit,
-        held_out=sampled.held_out,
-        held_out_scores=context.score(game, sampled.held_out),
-        near=sampled.near,
-        near_scores=context.score(game, sampled.near),
-        score_range=sampled.score_range,
-    )
+def _gain(before: Explanation, after: Explanation, scores: Scores) -> float:
+    """How much better `after` follows the sample than `before` does, which has seen half of it."""
+    sample = scores.fitted
+    fidelities = [r_squared(sample.scores, fit.predict(sample.masks)) or 0.0 for fit in (before, after)]
+    return fidelities[1] - fidelities[0]

@@ -10,11 +10,13 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
 from interplay.core.subsets import Floats, Members, to_members
-from interplay.methods import sampling
 from interplay.methods.base import Method, cost_of_tables, require_table
 from interplay.methods.context import RunContext
-from interplay.methods.shapley import indices, regression
-from interplay.methods.shapley.design import sample_design
+from interplay.methods.sampling import allocation
+from interplay.methods.sampling.design import PairStreams, spread_pairs
+from interplay.methods.sampling.sample import score_sample
+from interplay.methods.shapley import indices
+from interplay.methods.shapley.values import shapley_values_of
 from interplay.results.estimates import Attribution, Estimates
 
 # The most players whose whole table is scored. This many already make a million masks.
@@ -121,7 +123,7 @@ class Shapley(Method[Attribution]):
             return None
 
         if budget is None:
-            if n <= _MAX_TABLE_PLAYERS and sampling.table_is_cheap(game, 1):
+            if n <= _MAX_TABLE_PLAYERS and allocation.table_is_cheap(game, 1):
                 return None
             affordable = int(min(game.default_budget / game.n_samples, _MAX_DEFAULT_MASKS))
             budget = max(affordable, _DEFAULT_MASKS_PER_PLAYER * n)
@@ -159,10 +161,12 @@ class Shapley(Method[Attribution]):
 
     def _from_sample(self, game: Game, context: RunContext, n_masks: int) -> Attribution:
         n = len(game.players)
-        design = sample_design(n, n_masks // 2, context.rng)
-        scores, complement_scores = context.score(game, np.concatenate([design.masks, ~design.masks])).reshape(2, -1)
-        odd_part = (scores - complement_scores) / 2
-        values, errors = regression.estimate_shapley_values(design, odd_part, context.rng)
+        masks = PairStreams(n, context.rng).take(0, spread_pairs(n, n_masks // 2, middle_share=0))
+        sample = score_sample(game, context, masks)
+        found = shapley_values_of(sample, np.zeros(n, bool), context.rng)
+        assert found is not None
+        assert found.half_widths is not None
+        values, errors = found.values, found.half_widths / _Z_95
         estimates = Estimates.ranked(
             [(player,) for player in range(n)],
             values,
@@ -170,8 +174,7 @@ class Shapley(Method[Attribution]):
             high=values + _Z_95 * errors,
             errors=errors,
         )
-        # The design starts with the full mask, whose complement is the empty one.
-        return self._attribution(game, estimates, prediction=scores[0], baseline=complement_scores[0])
+        return self._attribution(game, estimates, sample.prediction, sample.baseline)
 
     def _attribution(self, game: Game, estimates: Estimates, prediction: float, baseline: float) -> Attribution:
         return Attribution(

@@ -9,11 +9,11 @@ values are known and are added to the slopes', which leaves the estimate consist
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from interplay.core.subsets import Floats, Masks
-from interplay.methods.shapley.design import Design
 
 # Masks become floats in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
@@ -39,6 +39,14 @@ _QUADRATURE_NODES, _QUADRATURE_WEIGHTS = np.polynomial.legendre.leggauss(6)
 # These two only keep a divisor from being 0.
 _MIN_IMPORTANCE = 1e-12
 _MIN_DIVISOR = 1e-9
+
+
+class Design(NamedTuple):
+    """One mask of each pair, the full one first, with its weight and the share of its size that is not sampled."""
+
+    masks: Masks
+    weights: Floats
+    unsampled_share: Floats
 
 
 def estimate_shapley_values(design: Design, odd_part: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -85,6 +85,10 @@ class MarginalMasker(TableMasker):
     def is_exhaustive(self) -> bool:
         return self.n_samples == len(self._background.rows)
 
+    @property
+    def unsampled_share(self) -> float:
+        return 1 - self.n_samples / len(self._background.rows)
+
     def identity(self) -> object:
         return ("marginal",)
 

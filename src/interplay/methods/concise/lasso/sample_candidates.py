@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interplay.core.subsets import Floats, Integers, Masks, Members
-from interplay.methods.concise.fitting.candidates import MIN_SPARE_ROWS, Candidates, Term, best_entries
+from interplay.methods.concise.lasso.candidates import MIN_SPARE_ROWS, Candidates, best_entries
+from interplay.methods.concise.terms import Term
 
 # Only this many of a fit's interactions, the largest, become parents.
 _MAX_PARENT_INTERACTIONS = 160

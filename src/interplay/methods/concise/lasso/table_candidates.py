@@ -19,7 +19,8 @@ from interplay.core.subsets import (
     superset_sums,
     to_members,
 )
-from interplay.methods.concise.fitting.candidates import Candidates, Term, best_entries
+from interplay.methods.concise.lasso.candidates import Candidates, best_entries
+from interplay.methods.concise.terms import Term
 
 _AND = 0
 _OR = 1

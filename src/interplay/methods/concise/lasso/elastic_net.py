@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
-from interplay.methods.concise.fitting.candidates import ENTRY_RATIO, Candidates
+from interplay.methods.concise.lasso.candidates import ENTRY_RATIO, Candidates
 
 # Keeps the equations solvable when terms are linearly dependent, as a, b, a AND b and a OR b are.
 _TINY_RIDGE = 1e-11

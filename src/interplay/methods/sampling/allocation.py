@@ -1,18 +1,15 @@
-"""Whether to score all 2**n masks, and otherwise how many masks to draw for what, and how to draw them.
+"""Whether to score all 2**n masks, and otherwise how many masks to draw for what.
 
 A *run* is one fit: that of the input, or a rerun on a perturbed input to measure churn. A user's `budget` counts masks.
 Without one, the game's `default_budget` applies, which counts rows of model input: `n_samples` for each mask.
 """
 
 from dataclasses import dataclass
-from itertools import combinations
-from math import comb
 
 import numpy as np
 
 from interplay.core.game import Game
-from interplay.core.subsets import Masks, to_keys, to_masks
-from interplay.methods.fidelity import MAX_NEAR_REMOVED
+from interplay.methods.sampling import additivity, noise
 
 # The most players for which `Concise` scores a whole table.
 MAX_TABLE_PLAYERS = 16
@@ -47,10 +44,14 @@ _CHECK_ONE_IN_TABLE = 8
 # A budget that leaves fewer held-out masks than this is refused.
 _MIN_HELD_OUT = 8
 
+# One in this many of a run's masks is set aside to find dummies, and is spent only if there are suspects.
+_DUMMY_ONE_IN = 16
+_MAX_DUMMY_MASKS = 128
+# At most one in this many of them is scored again to measure noise.
+_REPEAT_ONE_IN = 16
+
 # Every run also scores the full mask and the empty one.
 _N_END_MASKS = 2
-# Near masks are drawn from a list of all of them if there are at most this many times as many as wanted.
-_MAX_NEAR_LIST_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,16 @@ class MaskAllocation:
         n_samples: The samples for each of those masks, which may be fewer than the game's.
         n_held_out: The uniformly random masks that measure the fidelity of the first run.
         n_near: The masks that measure its fidelity near the input.
+        n_dummy: The most masks that each run spends on finding dummies.
+        n_repeats: The most masks that each run scores again to measure noise.
     """
 
     n_fit: int
     n_samples: int
     n_held_out: int
     n_near: int
+    n_dummy: int
+    n_repeats: int
 
     def subsamples(self, game: Game) -> bool:
         """Whether the fit's scores are noisy estimates from fewer samples than the game's."""
@@ -75,13 +80,24 @@ class MaskAllocation:
 
     def cost(self, game: Game, n_runs: int) -> tuple[int, float]:
         """The most masks and rows of model input that all runs take."""
-        n_fit_masks = n_runs * self.n_fit
+        n_fit_masks = n_runs * (self.n_fit + self.n_dummy + self.n_repeats)
         n_exact_masks = _N_END_MASKS * n_runs + self.n_held_out + self.n_near
         n_rows = n_fit_masks * self.n_samples + n_exact_masks * game.n_samples
-        if self.subsamples(game):
-            # The estimates use a control variate, which costs each run the rows of one more mask.
-            n_rows += n_runs * game.n_samples
-        return n_fit_masks + n_exact_masks, n_rows
+        return n_fit_masks + n_exact_masks, n_rows + n_runs * check_rows(game)
+
+
+def check_rows(game: Game) -> int:
+    """The most rows that a run spends on seeing whether the model is additive."""
+    return additivity.MAX_ROWS if game.n_samples > 1 else 0
+
+
+def table_repeats(game: Game, budget: int | None, n_runs: int, n_screening_masks: int) -> int:
+    """The most masks of each whole table that are scored again to measure noise."""
+    if not game.may_be_noisy:
+        return 0
+    n_masks = 2 ** len(game.players)
+    spare = noise.MAX_REPEATS if budget is None else (budget - n_screening_masks) // n_runs - n_masks
+    return min(spare, n_masks, noise.MAX_REPEATS)
 
 
 def table_is_cheap(game: Game, runs: int) -> bool:
@@ -109,6 +125,8 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
         return None
     n_held_out, n_near = _check_sizes(game, n_masks)
     masks_per_run = (n_masks - n_held_out - n_near) // n_runs - _N_END_MASKS
+    n_dummy, n_repeats = _run_check_sizes(game, masks_per_run)
+    masks_per_run -= n_dummy + n_repeats
     n_fit = _drawable(min(masks_per_run, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
     if n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT:
         enough = _sufficient_budget(n_players, n_runs) + n_screening_masks
@@ -117,7 +135,7 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
             f"A budget of {budget:,} masks is too small for {n_players} players. "
             f"Allow at least {enough:,}{alternative}."
         )
-    return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near)
+    return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near, n_dummy, n_repeats)
 
 
 def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
@@ -130,16 +148,23 @@ def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
     n_masks = int(np.clip(game.default_budget / game.n_samples, *_DEFAULT_TOTAL_BOUNDS))
     n_held_out, n_near = _check_sizes(game, n_masks)
     masks_per_run = (n_masks - n_held_out - n_near) // n_runs - _N_END_MASKS
-    rows_per_run = masks_per_run * game.n_samples
+    rows_per_run = masks_per_run * game.n_samples - check_rows(game)
 
     usual_limit = _DEFAULT_FIT_MASKS if game.n_samples == 1 else _DEFAULT_FIT_MASKS_OF_MEANS
     limit = min(max(usual_limit, _DEFAULT_FIT_MASKS_PER_PLAYER * n_players), _MAX_FIT_MASKS)
-    n_fit = _drawable(min(rows_per_run, limit), n_players, n_held_out + n_near)
+    n_dummy, n_repeats = _run_check_sizes(game, min(rows_per_run, limit))
+    n_fit = _drawable(min(rows_per_run - n_dummy - n_repeats, limit), n_players, n_held_out + n_near)
     n_fit = max(n_fit, _min_fit_masks(n_players))
+    n_samples = min(max(rows_per_run // (n_fit + n_dummy), 1), game.n_samples)
+    return MaskAllocation(n_fit, n_samples, n_held_out, n_near, n_dummy, n_repeats)
 
-    rows_to_fit = rows_per_run - game.n_samples  # The control variate takes the rows of one mask.
-    n_samples = min(max(rows_to_fit // n_fit, 1), game.n_samples)
-    return MaskAllocation(n_fit, n_samples, n_held_out, n_near)
+
+def _run_check_sizes(game: Game, n_masks: int) -> tuple[int, int]:
+    """How many of a run's `n_masks` may go to finding dummies, and how many to measuring noise."""
+    n_masks = max(n_masks, 0)
+    n_dummy = min(n_masks // _DUMMY_ONE_IN, _MAX_DUMMY_MASKS)
+    n_repeats = min(n_masks // _REPEAT_ONE_IN, noise.MAX_REPEATS) if game.may_be_noisy else 0
+    return n_dummy, n_repeats
 
 
 def _check_sizes(game: Game, n_masks: int) -> tuple[int, int]:
@@ -148,12 +173,12 @@ def _check_sizes(game: Game, n_masks: int) -> tuple[int, int]:
     n_held_out = int(np.clip(n_masks // held_out_one_in, *_HELD_OUT_BOUNDS))
     n_near = int(np.clip(n_masks // _NEAR_ONE_IN, *_NEAR_BOUNDS))
     limit = 2 ** len(game.players) // _CHECK_ONE_IN_TABLE
-    return min(n_held_out, limit), min(n_near, limit)
+    return min(n_held_out, limit) // 2 * 2, min(n_near, limit) // 2 * 2  # They come in pairs.
 
 
 def _drawable(n_wanted: int, n_players: int, n_check_masks: int) -> int:
-    """The largest even number of masks, up to `n_wanted`, that can avoid the checks, their complements and the ends."""
-    n_available = 2**n_players - 2 * n_check_masks - _N_END_MASKS
+    """The largest even number of masks, up to `n_wanted`, that can avoid the checks and the ends."""
+    n_available = 2**n_players - n_check_masks - _N_END_MASKS
     return min(n_wanted, n_available) // 2 * 2
 
 
@@ -166,61 +191,6 @@ def _sufficient_budget(n_players: int, n_runs: int) -> int:
     if 2**n_players <= _TINY_TABLE_MASKS:
         return n_runs * 2**n_players
     # Each run needs its two end masks, and two more cover the rounding. The checks take their minimum, or else under
-    # two fifths of a budget.
+    # half of a budget.
     n_run_masks = n_runs * (_min_fit_masks(n_players) + _N_END_MASKS + 2)
-    return n_run_masks * 5 // 3 + _HELD_OUT_BOUNDS[0] + _NEAR_BOUNDS[0]
-
-
-def uniform_masks(n_players: int, count: int, rng: np.random.Generator, avoid: Masks) -> Masks:
-    """`count` distinct, uniformly random masks that are not in `avoid`."""
-    avoided_keys = to_keys(avoid)
-    masks = np.zeros((0, n_players), bool)
-    while len(masks) < count:
-        masks = np.concatenate([masks, _random_masks(n_players, count, rng)])
-        masks = _distinct(masks, avoided_keys)
-    return masks[:count]
-
-
-def paired_masks(n_players: int, count: int, rng: np.random.Generator, avoid: Masks) -> Masks:
-    """Like `uniform_masks`, but each mask is followed by its complement. An odd `count` is rounded down."""
-    avoided_keys = to_keys(np.concatenate([avoid, ~avoid]))
-    firsts = np.zeros((0, n_players), bool)
-    while 2 * len(firsts) < count:
-        drawn = _random_masks(n_players, count, rng)
-        # A pair is represented by its mask without player 0, so that it cannot be drawn twice.
-        firsts = np.concatenate([firsts, drawn ^ drawn[:, :1]])
-        firsts = _distinct(firsts, avoided_keys)
-    firsts = firsts[: count // 2]
-    return np.stack([firsts, ~firsts], axis=1).reshape(-1, n_players)
-
-
-def _random_masks(n_players: int, count: int, rng: np.random.Generator) -> Masks:
-    """`count` random masks. With few players, repeats would be common, so all masks are shuffled instead."""
-    if n_players <= MAX_TABLE_PLAYERS:
-        return to_masks(rng.permutation(1 << n_players), n_players)
-    return rng.integers(2, size=(count, n_players), dtype=np.bool_)
-
-
-def _distinct(masks: Masks, avoided_keys: np.ndarray) -> Masks:
-    """The masks in their order, less the repeats and those to avoid."""
-    keys, first_indices = np.unique(to_keys(masks), return_index=True)
-    return masks[np.sort(first_indices[~np.isin(keys, avoided_keys)])]
-
-
-def near_masks(n_players: int, count: int, rng: np.random.Generator) -> Masks:
-    """Up to `count` masks, drawn uniformly from those with 1 to `MAX_NEAR_REMOVED` players removed. Some may repeat."""
-    sizes = range(1, MAX_NEAR_REMOVED + 1)
-    n_masks_by_size = np.array([comb(n_players, size) for size in sizes])
-    if n_masks_by_size.sum() <= _MAX_NEAR_LIST_RATIO * count:
-        all_removals = [list(removed) for size in sizes for removed in combinations(range(n_players), size)]
-        removals = [all_removals[index] for index in rng.permutation(len(all_removals))[:count]]
-    else:
-        probabilities = n_masks_by_size / n_masks_by_size.sum()
-        removals = []
-        for _ in range(count):
-            size = rng.choice(MAX_NEAR_REMOVED, p=probabilities) + 1
-            removals.append(rng.choice(n_players, size, replace=False).tolist())
-    masks = np.ones((len(removals), n_players), bool)
-    for mask, removed in zip(masks, removals, strict=True):
-        mask[removed] = False
-    return masks
+    return 2 * n_run_masks + _HELD_OUT_BOUNDS[0] + _NEAR_BOUNDS[0]

@@ -14,7 +14,8 @@ from itertools import combinations
 import numpy as np
 
 from interplay.core.subsets import Floats, Masks, Members
-from interplay.methods.concise.fitting.candidates import MAX_COMMON_ORDER, Term, TermEffects
+from interplay.methods.concise.lasso.candidates import MAX_COMMON_ORDER
+from interplay.methods.concise.terms import Term, TermEffects
 
 # A fit whose error is at most this share of the scores' variance is left as it is.
 _MIN_ERROR_SHARE = 0.005

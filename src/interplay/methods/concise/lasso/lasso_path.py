@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay.core.subsets import Floats
-from interplay.methods.concise.fitting.candidates import MAX_COMMON_ORDER, Candidates
-from interplay.methods.concise.fitting.elastic_net import Fit, elastic_net
+from interplay.methods.concise.lasso.candidates import MAX_COMMON_ORDER, Candidates
+from interplay.methods.concise.lasso.elastic_net import Fit, elastic_net
 
 # A misfit below this is rounding, and the fit counts as exact.
 EXACT_MISFIT = 1e-9
@@ -52,7 +52,7 @@ _TINY_FIT_TERMS = 4
 # Below this many terms a step is cheap, and any gain will do.
 _SMALL_FIT_TERMS = 100
 # The path ends after this many stalls in a row, or after the first once the fit has `_LARGE_FIT_TERMS` terms.
-_DELAY_SECONDS = 2
+_PATIENCE = 2
 _LARGE_FIT_TERMS = 300
 
 
@@ -99,7 +99,7 @@ def lasso_path(candidates: Candidates, max_interactions: int, max_order: int) ->
 
         room = _CLOSING_IN_ROOM if closing_in and not candidates.is_table else 1
         is_full = np.count_nonzero(candidates.orders[fit.chosen] > 1) >= max_interactions * room
-        patience = _DELAY_SECONDS if n_terms < _LARGE_FIT_TERMS else 1
+        patience = _PATIENCE if n_terms < _LARGE_FIT_TERMS else 1
         if error < EXACT_MISFIT or terms_per_mask > _MAX_TERMS_PER_MASK or is_full or n_stalls >= patience:
             break
         penalty *= _FINE_STEP if n_terms > _FINE_STEP_TERMS and error > _FINE_STEP_ERROR else _COARSE_STEP

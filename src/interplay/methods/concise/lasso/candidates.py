@@ -7,11 +7,11 @@ only their Gram matrix, so its cost does not depend on the number of masks.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from interplay.core.subsets import Floats, Integers, Masks, Members
+from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.concise.terms import Term
 
 # On uniformly random masks, an AND term of higher order is on, and an OR term off, under 1 % of the time.
 MAX_COMMON_ORDER = 6
@@ -19,16 +19,6 @@ MAX_COMMON_ORDER = 6
 ENTRY_RATIO = 1.001
 # Arrays with a row for each candidate grow by at least this many rows, so that they are seldom copied.
 MIN_SPARE_ROWS = 256
-
-
-class Term(NamedTuple):
-    """A feature of a mask: 1 if all `members` are kept (AND), or if any is (OR). A single player counts as AND."""
-
-    is_or: bool
-    members: Members
-
-
-TermEffects = dict[Term, float]
 
 
 class Candidates(ABC):

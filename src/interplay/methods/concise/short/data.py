@@ -1,0 +1,157 @@
+"""The scores that a short fit follows, and how much each counts."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.concise.terms import Term
+from interplay.methods.sampling.design import binomial_shares, log_masks_of_size
+from interplay.methods.sampling.sample import Sample
+
+# Fidelity is about uniformly random masks. This share of the weight is spread evenly over the sizes instead, so that
+# the fit also follows wide terms and the ends of the curve.
+EVEN_SHARE = 0.08
+# A table is exact however small, so it never counts as fewer masks than this when telling terms from chance.
+_MIN_TABLE_MASKS = 256
+# By chance alone, the best of N candidates explains about 2·log N times the noise. With these added to log N, about
+# one fit in a hundred lets a false interaction through, and fewer a false single effect.
+_CHANCE_MARGIN = 2.5
+_SINGLES_CHANCE_MARGIN = 4.0
+
+# Only this many players, the strongest, have a weight of their own. The others' weights move together.
+MAX_FREE_PLAYERS = 128
+_CONJUGATE_GRADIENT_STEPS = 30
+# Their weights are kept if their variance exceeds that of noise by this many standard errors.
+_FAINT_STANDARD_ERRORS = 3
+
+
+class Data:
+    """A sample, for the players that may matter.
+
+    Args:
+        sample: The scored masks.
+        players: The players to fit. All others are known to have no effect.
+        has_sum: Whether the fit has a sum of single players. Otherwise a single player is a term like any other.
+
+    Attributes:
+        masks: Shape (masks, players to fit). Terms refer to its columns.
+        weights: They sum to 1.
+        scores: With mean 0 and variance 1, so a misfit is about 1 − R².
+        free_players: Those whose weight in the sum is fitted.
+        features: What the sum is made of: each of the `free_players`, and then perhaps the others together.
+        sampling_factor: The variance of a mean over the masks, as a share of that of one score.
+        chance_factor: The same for telling terms from chance, which a table can also mislead about.
+    """
+
+    def __init__(self, sample: Sample, players: Integers, has_sum: bool) -> None:
+        n_all = sample.masks.shape[1]
+        self.sample = sample
+        self.players = players
+        self.has_sum = has_sum
+        self.masks = sample.masks[:, players]
+        self.n_players = len(players)
+        self.weights = sample.weights((1 - EVEN_SHARE) * binomial_shares(n_all) + EVEN_SHARE / (n_all + 1))
+
+        # Dividing by the range first keeps the squares from overflowing or vanishing.
+        score_range = float(np.ptp(sample.scores))
+        shares = (sample.scores - sample.baseline) / score_range
+        mean = self.weights @ shares
+        deviation = np.sqrt(self.weights @ (shares - mean) ** 2)
+        self.scores = (shares - mean) / deviation
+        self.scale = float(score_range * deviation)
+
+        is_exact = sample.is_table and not sample.noise_variance
+        inverse_count = float(self.weights @ self.weights)
+        self.sampling_factor = 0.0 if is_exact else inverse_count
+        self.chance_factor = min(inverse_count, 1 / _MIN_TABLE_MASKS) if is_exact else inverse_count
+
+        self._kept = np.ascontiguousarray(self.masks.T)
+        self.free_players, self._faint_weights = self._split_players()
+        self.features = self.masks[:, self.free_players].astype(float) if has_sum else np.zeros((len(self.scores), 0))
+        if has_sum and self._faint_weights is not None:
+            self.features = np.column_stack([self.features, self.masks32 @ self._faint_weights.astype(np.float32)])
+
+    @cached_property
+    def masks32(self) -> np.ndarray:
+        return self.masks.astype(np.float32)
+
+    @cached_property
+    def chance_thresholds(self) -> Floats:
+        """For each order, the square of the z-score that the best candidate of that order seldom reaches by chance."""
+        log_candidates = np.maximum.accumulate(log_masks_of_size(self.n_players))
+        log_candidates[2:] += np.log(2) + _CHANCE_MARGIN  # Each set is an AND and an OR.
+        log_candidates[:2] += _SINGLES_CHANCE_MARGIN
+        return 2 * log_candidates
+
+    @cached_property
+    def indicator_deviations(self) -> Floats:
+        """For each order, the standard deviation of a term's indicator. AND and OR are alike, by symmetry."""
+        n = self.n_players
+        size_weights = np.bincount(self.masks.sum(1), self.weights, n + 1)
+        all_kept = np.ones(n + 1)
+        probabilities = np.ones(n + 1)
+        for order in range(1, n + 1):
+            all_kept *= np.clip((np.arange(n + 1) - order + 1) / (n - order + 1), 0, 1)
+            probabilities[order] = size_weights @ all_kept
+        return np.sqrt(probabilities * (1 - probabilities))
+
+    def indicators(self, terms: Sequence[Term]) -> Masks:
+        """For each term, the masks that switch it on."""
+        is_on = np.empty((len(terms), len(self.scores)), bool)
+        for row, (is_or, members) in zip(is_on, terms, strict=True):
+            combine = np.logical_or if is_or else np.logical_and
+            combine.reduce(self._kept[list(members)], axis=0, out=row)
+        return is_on
+
+    def player_weights(self, feature_weights: Floats) -> Floats:
+        """Each player's weight in the sum."""
+        weights = np.zeros(self.n_players)
+        if self.has_sum:
+            if self._faint_weights is not None:
+                weights += feature_weights[-1] * self._faint_weights
+            weights[self.free_players] = feature_weights[: len(self.free_players)]
+        return weights
+
+    def _split_players(self) -> tuple[Integers, Floats | None]:
+        """The strongest players, and the linear weights of the others if those stand out from noise together."""
+        if self.n_players <= MAX_FREE_PLAYERS:
+            return np.arange(self.n_players), None
+        weights, misfit = self._linear_fit()
+        ranking = np.argsort(-np.abs(weights), kind="stable")
+        free_players = np.sort(ranking[:MAX_FREE_PLAYERS])
+        faint = ranking[MAX_FREE_PLAYERS:]
+        # A player is kept half the time, so a regression on it multiplies the noise by 4.
+        noise = 4 * misfit * self.sampling_factor
+        if np.mean(weights[faint] ** 2) <= noise * (1 + _FAINT_STANDARD_ERRORS * np.sqrt(2 / len(faint))):
+            return free_players, None
+        weights[free_players] = 0
+        return free_players, weights
+
+    def _linear_fit(self) -> tuple[Floats, float]:
+        """Least squares on all players by conjugate gradients, and its error on unseen masks."""
+        means = self.weights.astype(np.float32) @ self.masks32
+
+        def predict(weights: Floats) -> Floats:
+            return self.masks32 @ weights.astype(np.float32) - means @ weights
+
+        def gradient(residuals: Floats) -> Floats:
+            return ((self.weights * residuals).astype(np.float32) @ self.masks32).astype(float)
+
+        solution = np.zeros(self.n_players)
+        residuals = self.scores.copy()
+        slope = direction = gradient(residuals)
+        for _ in range(_CONJUGATE_GRADIENT_STEPS):
+            change = predict(direction)
+            curvature = self.weights @ change**2
+            if not curvature:
+                break
+            step = slope @ slope / curvature
+            solution += step * direction
+            residuals -= step * change
+            new_slope = gradient(residuals)
+            direction = new_slope + (new_slope @ new_slope) / (slope @ slope) * direction
+            slope = new_slope
+        free_share = max(1 - self.n_players * self.sampling_factor, 1 / MAX_FREE_PLAYERS)
+        return solution, min(float(self.weights @ residuals**2) / free_share**2, 1.0)

@@ -1,0 +1,225 @@
+"""Least squares for a given set of terms, beside a straight sum of the players or a curve over that sum.
+
+A curve over a weighted sum is a single-index model (Ichimura, 1993). It is fitted by Gauss-Newton steps in the
+weights, each followed by the best monotone spline for those weights.
+
+From a sample, every weight has a ridge penalty that shrinks it by what noise could account for (empirical Bayes).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from interplay.core.subsets import Floats, Masks
+from interplay.methods.concise.short import spline
+from interplay.methods.concise.short.data import Data
+from interplay.methods.concise.short.nonnegative import nonnegative_minimum
+from interplay.methods.concise.short.spline import Spline
+from interplay.methods.concise.terms import Term
+
+# Keeps the equations solvable when terms are linearly dependent, as a, b, a AND b and a OR b are.
+JITTER = 1e-12
+# A penalty that holds a weight at 0.
+_FORBIDDING_RIDGE = 1e9
+# A weight's prior variance is its own square, plus this share of the median square, plus its noise.
+_MEDIAN_PRIOR_SHARE = 0.5
+_RIDGE_ROUNDS = 3
+# Beside a curve, a single player's own term has this ridge, times the misfit. A mild curve hardly tells the two apart.
+_DIRECT_RIDGE = 0.02
+# The penalty on the differences between neighbouring slopes, times the misfit and the chance factor.
+_ROUGHNESS = 2.0
+_MIN_ROUGHNESS = 1e-10
+
+# Gauss-Newton steps are tried at these lengths, and end once one gains less than this share, plus this amount.
+_STEP_LENGTHS = (1.0, 0.4, 0.1)
+_MIN_RELATIVE_GAIN = 0.005
+_MIN_GAIN = 1e-7
+_DAMPING = 1e-6
+# A curve whose slope is below this everywhere is flat.
+_MIN_SLOPE = 1e-6
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Terms with their effects, and the sum beside them.
+
+    Attributes:
+        weights: Those of `Data.features`. With a curve, they are scaled so that its mean squared slope is 1.
+        ridge: The penalty on each of them.
+        curve: None where the sum is straight.
+    """
+
+    data: Data
+    terms: tuple[Term, ...]
+    indicators: Floats  # Shape (masks, terms).
+    effects: Floats
+    intercept: float
+    weights: Floats
+    ridge: Floats
+    curve: Spline | None
+    residuals: Floats
+
+    @cached_property
+    def misfit(self) -> float:
+        return float(self.data.weights @ self.residuals**2)
+
+    @property
+    def n_interactions(self) -> int:
+        return sum(len(term.members) > 1 for term in self.terms)
+
+    @cached_property
+    def tangent(self) -> Floats:
+        """How the fitted scores change with the intercept, the weights and the curve's slopes, in that order."""
+        features = self.data.features
+        ones = np.ones((len(features), 1))
+        if self.curve is None:
+            return np.hstack([ones, features])
+        sums = features @ self.weights
+        return np.hstack([ones, self.curve.slope(sums)[:, None] * features, spline.basis(sums, self.curve.knots)])
+
+    @cached_property
+    def penalty(self) -> Floats:
+        """The matrix of the penalties on the parameters of `tangent`, followed by the effects."""
+        n_weights = len(self.weights)
+        if self.curve is None:
+            return np.diag(np.concatenate([[0], self.ridge, np.zeros(len(self.terms))]) + JITTER)
+        held_flat = np.where(self.curve.slopes > 0, 0, _FORBIDDING_RIDGE)
+        direct = _direct_ridge(self.terms, self.misfit)
+        penalty = np.diag(np.concatenate([[0], self.ridge + _DAMPING, held_flat, direct]) + JITTER)
+        of_weights = slice(1, 1 + n_weights)
+        of_slopes = slice(1 + n_weights, 1 + n_weights + spline.N_KNOTS)
+        # Stretching the weights and squeezing the curve changes nothing, so their length is held.
+        penalty[of_weights, of_weights] += np.outer(self.weights, self.weights) / (self.weights @ self.weights)
+        penalty[of_slopes, of_slopes] += _roughness(self.data, self.misfit)
+        return penalty
+
+
+def weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    scaled = columns * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def fit_straight(data: Data, terms: Sequence[Term], allowed: Masks | None = None) -> Fit:
+    """Fit terms beside a straight sum of the features, or of those `allowed`."""
+    n_weights = data.features.shape[1]
+    indicators = data.indicators(terms).T.astype(float)
+    columns = np.hstack([np.ones((len(indicators), 1)), data.features, indicators])
+    gram = weighted_gram(columns, data.weights)
+    moments = (data.weights * data.scores) @ columns
+
+    # The first round takes all variance for noise, which keeps it solvable with fewer masks than players.
+    ridge = _with_forbidden(np.full(n_weights, data.sampling_factor), allowed)
+    for rounds_left in reversed(range(_RIDGE_ROUNDS if data.sampling_factor else 1)):
+        penalties = np.concatenate([[0], ridge, np.zeros(len(terms))]) + JITTER
+        solution = np.linalg.solve(gram + np.diag(penalties), moments)
+        if rounds_left:
+            misfit = max(1 - float(solution @ (2 * moments - gram @ solution)), 0.0)
+            ridge = _with_forbidden(_shrinking_ridge(data, solution[1 : 1 + n_weights], misfit), allowed)
+    weights, effects = np.split(solution[1:], [n_weights])
+    residuals = data.scores - columns @ solution
+    return Fit(data, tuple(terms), indicators, effects, solution[0], weights, ridge, None, residuals)
+
+
+def fit_curved(start: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks | None = None) -> Fit | None:
+    """Fit terms beside a curve, from the weights of another fit. None says that the curve is flat."""
+    data = start.data
+    indicators = data.indicators(terms).T.astype(float)
+    weights = start.weights if allowed is None else start.weights * allowed
+    fit = _best_curve(data, tuple(terms), indicators, weights, start.misfit, allowed)
+    for _ in range(max_steps):
+        if fit is None:
+            break
+        better = _gauss_newton_step(fit, allowed)
+        if better is None:
+            break
+        gain = fit.misfit - better.misfit
+        fit = better
+        if gain < _MIN_RELATIVE_GAIN * fit.misfit + _MIN_GAIN:
+            break
+    return fit
+
+
+def refit(fit: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks | None = None) -> Fit:
+    """Fit other terms beside the same kind of sum."""
+    curved = None if fit.curve is None else fit_curved(fit, terms, max_steps, allowed)
+    if curved is not None:
+        return curved
+    if fit.data.has_sum:  # Single players are part of a straight sum.
+        terms = [term for term in terms if len(term.members) > 1]
+    return fit_straight(fit.data, terms, allowed)
+
+
+def _gauss_newton_step(fit: Fit, allowed: Masks | None) -> Fit | None:
+    data = fit.data
+    n_weights = len(fit.weights)
+    columns = np.hstack([fit.tangent, fit.indicators])
+    gradient = (data.weights * fit.residuals) @ columns
+    gradient[1 : 1 + n_weights] -= fit.ridge * fit.weights
+    gradient[fit.tangent.shape[1] :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
+    step = np.linalg.solve(weighted_gram(columns, data.weights) + fit.penalty, gradient)[1 : 1 + n_weights]
+    if allowed is not None:
+        step *= allowed
+
+    def objective(other: Fit) -> float:
+        return other.misfit + float(fit.ridge @ other.weights**2)
+
+    for length in _STEP_LENGTHS:
+        trial = _best_curve(data, fit.terms, fit.indicators, fit.weights + length * step, fit.misfit, allowed)
+        if trial is not None and objective(trial) < objective(fit):
+            return trial
+    return None
+
+
+def _best_curve(
+    data: Data, terms: tuple[Term, ...], indicators: Floats, weights: Floats, misfit: float, allowed: Masks | None
+) -> Fit | None:
+    """The best spline and effects for fixed weights. `misfit` is a guess, which sets the penalties."""
+    sums = data.features @ weights
+    if np.ptp(sums) < _MIN_SLOPE:
+        return None
+    knots = spline.place_knots(sums, data.weights)
+    columns = np.hstack([np.ones((len(sums), 1)), indicators, spline.basis(sums, knots)])
+    gram = weighted_gram(columns, data.weights)
+    moments = (data.weights * data.scores) @ columns
+
+    # The intercept and the effects are eliminated, which leaves a non-negative problem in the slopes.
+    free = slice(1 + len(terms))
+    bound = slice(1 + len(terms), None)
+    free_ridge = np.diag(np.append(0, _direct_ridge(terms, misfit)) + JITTER)
+    solved = np.linalg.solve(gram[free, free] + free_ridge, np.column_stack([gram[free, bound], moments[free]]))
+    reduced_gram = gram[bound, bound] - gram[bound, free] @ solved[:, :-1] + _roughness(data, misfit)
+    slopes = nonnegative_minimum(reduced_gram, moments[bound] - gram[bound, free] @ solved[:, -1], spline.N_KNOTS)
+    if slopes.max() < _MIN_SLOPE:
+        return None
+    others = solved[:, -1] - solved[:, :-1] @ slopes
+    residuals = data.scores - columns @ np.append(others, slopes)
+
+    stretch = np.sqrt(data.weights @ np.interp(sums, knots, slopes) ** 2)
+    weights = stretch * weights
+    ridge = _with_forbidden(_shrinking_ridge(data, weights, float(data.weights @ residuals**2)), allowed)
+    curve = Spline(stretch * knots, slopes / stretch)
+    return Fit(data, terms, indicators, others[1:], others[0], weights, ridge, curve, residuals)
+
+
+def _shrinking_ridge(data: Data, weights: Floats, misfit: float) -> Floats:
+    noise = misfit * data.sampling_factor
+    if not noise or not len(weights):
+        return np.zeros(len(weights))
+    # A player is kept half the time, so a regression on it multiplies the noise by 4.
+    return noise / (weights**2 + _MEDIAN_PRIOR_SHARE * np.median(weights**2) + 4 * noise)
+
+
+def _with_forbidden(ridge: Floats, allowed: Masks | None) -> Floats:
+    return ridge if allowed is None else np.where(allowed, ridge, _FORBIDDING_RIDGE)
+
+
+def _direct_ridge(terms: Sequence[Term], misfit: float) -> Floats:
+    return np.array([_DIRECT_RIDGE * misfit * (len(term.members) == 1) for term in terms])
+
+
+def _roughness(data: Data, misfit: float) -> Floats:
+    differences = np.diff(np.eye(spline.N_KNOTS), axis=0)
+    strength = _ROUGHNESS * misfit * data.chance_factor + _MIN_ROUGHNESS
+    return strength * differences.T @ differences + JITTER * np.eye(spline.N_KNOTS)

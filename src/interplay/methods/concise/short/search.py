@@ -1,0 +1,107 @@
+"""The terms worth trying next.
+
+There are too many to try them all, so the search is local. A *parent* is a term that one more player turns into a
+*child*. A beam search grows the best pairs for as long as that helps, which reaches terms of any width. The terms of
+the present fit also bring their neighbours: one player more, one less, or one swapped.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from interplay.methods.concise.short.regression import Fit
+from interplay.methods.concise.terms import Term
+
+# The children kept at each order of the beam search, and from the order on at which it narrows.
+_BEAM_WIDTH = 20
+_NARROW_BEAM_WIDTH = 4
+_NARROW_FROM_ORDER = 6
+# The search goes on to at least this order, even if a step does not help.
+_MIN_LAST_ORDER = 4
+# For each interaction of the fit, this many of the neighbours with a player added or swapped.
+_NEIGHBOURS_PER_TERM = 4
+# Beside a curve, this many single players may have a term of their own.
+_DIRECT_SINGLES = 12
+# A child may be found through several parents, so this many times the number wanted are looked at.
+_DUPLICATE_MARGIN = 3
+
+
+class _Search:
+    def __init__(self, fit: Fit) -> None:
+        self._data = fit.data
+        self._residuals = (fit.data.weights * fit.residuals).astype(np.float32)
+
+    def children(self, parents: Sequence[Term], count: int) -> dict[Term, float]:
+        """The children that correlate most with the residuals, best first, with that correlation."""
+        data = self._data
+        parents = [parent for parent in parents if len(parent.members) < data.n_players]
+        if not parents:
+            return {}
+        is_or = np.array([parent.is_or for parent in parents])
+        # An OR term is off where all its members are removed, and its child where one more player is.
+        weighted = (data.indicators(parents) ^ is_or[:, None]) * self._residuals
+        moments = weighted @ data.masks32
+        moments[is_or] = weighted[is_or].sum(1, keepdims=True) - moments[is_or]
+        orders = np.array([len(parent.members) + 1 for parent in parents])
+        correlations = np.abs(moments) / data.indicator_deviations[orders, None]
+        for row, parent in zip(correlations, parents, strict=True):
+            row[list(parent.members)] = -1
+
+        flat = correlations.ravel()
+        n_looked_at = min(_DUPLICATE_MARGIN * count, len(flat))
+        best = np.argpartition(-flat, n_looked_at - 1)[:n_looked_at]
+        found: dict[Term, float] = {}
+        for position in best[np.argsort(-flat[best], kind="stable")].tolist():
+            if flat[position] < 0 or len(found) == count:
+                break
+            row_index, player = divmod(position, data.n_players)
+            parent = parents[row_index]
+            found.setdefault(Term(parent.is_or, tuple(sorted((*parent.members, player)))), float(flat[position]))
+        return found
+
+    def beam(self, width: int) -> list[Term]:
+        singles = [Term(False, (player,)) for player in self._data.free_players.tolist()]
+        level = self.children(singles, width)
+        if self._data.has_sum:  # Beside single players, a pair's AND and OR explain the same.
+            level |= {Term(True, pair.members): value for pair, value in level.items()}
+        else:
+            level |= self.children([Term(True, single.members) for single in singles], width)
+        found = list(level)
+        best = max(level.values(), default=0.0)
+        for order in range(3, self._data.n_players + 1):
+            level = self.children(list(level), width if order < _NARROW_FROM_ORDER else _NARROW_BEAM_WIDTH)
+            found += level
+            top = max(level.values(), default=0.0)
+            if top <= best and order >= _MIN_LAST_ORDER:
+                break
+            best = top
+        return found
+
+    def neighbours(self, terms: Sequence[Term]) -> list[Term]:
+        interactions = [term for term in terms if len(term.members) > 1]
+        flipped = [Term(not is_or, members) for is_or, members in interactions]
+        smaller = [
+            Term(is_or, members[:place] + members[place + 1 :])
+            for is_or, members in interactions
+            for place in range(len(members))
+        ]
+        count = _NEIGHBOURS_PER_TERM * len(interactions)
+        changed = [*self.children(interactions, count), *self.children(list(dict.fromkeys(smaller)), count)]
+        return flipped + [term for term in smaller if len(term.members) > 1] + changed
+
+
+def candidates(fit: Fit, n_wanted: int) -> list[Term]:
+    """The fit's own terms, followed by others that may improve it, for a choice of up to `n_wanted`."""
+    data = fit.data
+    search = _Search(fit)
+    found = [*fit.terms, *search.beam(max(_BEAM_WIDTH, n_wanted)), *search.neighbours(fit.terms)]
+    if not data.has_sum:
+        found += [Term(False, (player,)) for player in data.free_players.tolist()]
+    elif fit.curve is not None:
+        strongest = np.argsort(-np.abs(fit.weights[: len(data.free_players)]), kind="stable")[:_DIRECT_SINGLES]
+        found += [Term(False, (player,)) for player in data.free_players[strongest].tolist()]
+    if data.has_sum:
+        found += [Term(False, term.members) for term in found if len(term.members) == 2]
+    if data.has_sum and fit.curve is None:  # Beside a straight sum, a pair's OR adds nothing to its AND.
+        found = [term for term in found if len(term.members) > 2 or not term.is_or]
+    return list(dict.fromkeys(found))

@@ -1,0 +1,154 @@
+"""Two ways to choose among candidate terms, given everything else in a fit.
+
+Greedy selection finds the terms of a game that really has only a few. In a real model many sets of terms fit about
+equally well, and greedy selection then takes another for every sample and every slightly different input. An elastic
+net (Zou and Hastie, 2005) is convex, so its choice changes little.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay.core.subsets import Floats, Integers
+from interplay.methods.concise.short.nonnegative import nonnegative_minimum
+from interplay.methods.concise.short.regression import JITTER, Fit, weighted_gram
+from interplay.methods.concise.terms import Term
+
+# A term must lower the misfit by at least this share, however many masks there are.
+MIN_GAIN = 0.015
+# Misfits count as if they were larger by this much: rounding, or what a spline cannot follow of a true curve.
+EXACT_MISFIT = 1e-9
+CURVE_MISFIT = 2e-3
+# A candidate with less variance than this, given the rest of the fit, depends on the rest.
+_MIN_VARIANCE = 1e-9
+_MIN_STEP_GAIN = 1e-4
+
+# The elastic net's L1 penalty on a pair's correlation: this share of the residuals' deviation, and at least this many
+# standard errors.
+_L1_SHARE = 0.03
+_L1_STANDARD_ERRORS = 1.5
+# It grows by these factors with each order, up to the last. That settles close calls for the simpler term, and a
+# sample has more close calls than a table.
+_TABLE_L1_GROWTH = 1.4
+_SAMPLE_L1_GROWTH = 3.0
+_LAST_GROWING_ORDER = 5
+# The L2 penalty makes rivals share an effect, and not take turns.
+_L2_SHARE = 0.2
+# A term is chosen only if it leads the penalty by this many standard errors.
+_MIN_LEAD = 2.0
+# The deviation of a pair's indicator that single players cannot explain.
+_PAIR_DEVIATION = 0.25
+_ENTERING_TERMS = 4
+
+
+class Ranking(NamedTuple):
+    """The elastic net's terms, the most important first. The first `n_clear` lead the penalty clearly."""
+
+    terms: list[Term]
+    n_clear: int
+
+
+class Choice(NamedTuple):
+    """The terms of greedy selection, and about what their misfit will be."""
+
+    terms: list[Term]
+    misfit: float
+
+
+class Candidates:
+    """Candidate terms, with the sum and the curve of a fit regressed out of them and out of the scores."""
+
+    def __init__(self, fit: Fit, terms: Sequence[Term]) -> None:
+        data = fit.data
+        self.fit = fit
+        self.terms = list(terms)
+        self.orders = np.array([len(term.members) for term in terms], np.int64)
+        # Beside a sum, a single player's own term is merged into its row, so it takes no room.
+        self.needs_row = (self.orders > 1) | (not data.has_sum)
+
+        n_tangent = fit.tangent.shape[1]
+        columns = np.empty((len(data.scores), n_tangent + len(terms) + 1), order="F")
+        columns[:, :n_tangent] = fit.tangent
+        columns[:, n_tangent:-1] = data.indicators(terms).T
+        columns[:, -1] = fit.residuals + fit.indicators @ fit.effects
+        gram = weighted_gram(columns, data.weights)
+        tangent_gram = gram[:n_tangent, :n_tangent] + fit.penalty[:n_tangent, :n_tangent]
+        cross = gram[:n_tangent, n_tangent:]
+        # The last row and column are those of the scores.
+        self._gram = gram[n_tangent:, n_tangent:] - cross.T @ np.linalg.solve(tangent_gram, cross)
+
+    def elastic_net(self) -> Ranking:
+        data = self.fit.data
+        misfit = self.fit.misfit
+        error = np.sqrt(misfit * data.chance_factor)
+        deviations = np.sqrt(np.maximum(self._gram.diagonal()[:-1], _MIN_VARIANCE))
+        growth = _SAMPLE_L1_GROWTH if data.sampling_factor else _TABLE_L1_GROWTH
+        l1 = max(_L1_SHARE * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
+        l1 *= growth ** (np.clip(self.orders, 2, _LAST_GROWING_ORDER) - 2)
+
+        # An effect is the difference of two non-negative parts.
+        gram = self._gram[:-1, :-1]
+        ridged = gram + np.diag(_L2_SHARE * deviations**2)
+        moments = self._gram[-1, :-1]
+        parts = nonnegative_minimum(
+            np.block([[ridged, -gram], [-gram, ridged]]), np.append(moments - l1, -moments - l1), _ENTERING_TERMS
+        )
+        effects = np.subtract(*np.split(parts, 2))
+
+        importances: dict[Term, float] = {}
+        for index in np.flatnonzero((effects != 0) & self.needs_row).tolist():
+            is_or, members = term = self.terms[index]
+            if len(members) == 2 and data.has_sum:  # Its kind is settled later, so its AND and OR count as one.
+                pair = Term(False, members)
+                importances[pair] = importances.get(pair, 0) + effects[index] * _PAIR_DEVIATION * (-1 if is_or else 1)
+            else:
+                importances[term] = effects[index] * deviations[index]
+        ranked = sorted(importances, key=lambda term: -abs(importances[term]))
+        min_lead = _MIN_LEAD * np.sqrt(misfit * data.sampling_factor)
+        return Ranking(ranked, sum(abs(importances[term]) > min_lead for term in ranked))
+
+    def greedy(self, max_rows: int) -> Choice:
+        """From the fit's terms, add, drop or swap one at a time, for as long as that lowers the cost."""
+        costs = term_costs(self.fit, self.orders)
+        floor = EXACT_MISFIT if self.fit.curve is None else CURVE_MISFIT
+        chosen = list(range(len(self.fit.terms)))
+        while True:
+            changes, misfit = self._cost_changes(chosen, costs, floor)
+            n_spare_rows = max_rows - np.count_nonzero(self.needs_row[chosen])
+            rows_added = np.append(self.needs_row, False) * 1 - np.append(self.needs_row[chosen], False)[:, None]
+            changes[rows_added > max(n_spare_rows, -1)] = np.inf
+            leaving, entering = np.unravel_index(changes.argmin(), changes.shape)
+            if changes[leaving, entering] > -_MIN_STEP_GAIN and n_spare_rows >= 0:
+                return Choice([self.terms[index] for index in chosen], misfit)
+            if leaving < len(chosen):
+                del chosen[leaving]
+            if entering < len(self.terms):
+                chosen.append(int(entering))
+
+    def _cost_changes(self, chosen: list[int], costs: Floats, floor: float) -> tuple[Floats, float]:
+        """Entry (i, j) is for the i-th chosen term leaving and candidate j entering. The last of each is nobody."""
+        rows = self._gram[chosen]
+        inverse = np.linalg.inv(rows[:, chosen] + JITTER * np.eye(len(chosen)))
+        coefficients = inverse @ rows
+        variances = self._gram.diagonal() - (coefficients * rows).sum(0)
+        moments = self._gram[-1] - rows[:, -1] @ coefficients
+        misfit = max(float(variances[-1]), 0.0)
+
+        # What a term alone explains, of the candidates and of the scores, comes back when it leaves.
+        own_parts = np.vstack([coefficients / np.sqrt(np.abs(inverse.diagonal()))[:, None], np.zeros(len(moments))])
+        variances = variances + own_parts**2
+        moments = moments + own_parts * own_parts[:, -1:]
+        gains = np.where(variances > _MIN_VARIANCE, moments**2 / np.maximum(variances, _MIN_VARIANCE), 0)
+        gains[:, -1] = 0
+        misfits = np.maximum(variances[:, -1:] - gains, 0)
+        changes = np.log((misfits + floor) / (misfit + floor))
+        changes += np.append(costs, 0) - np.append(costs[chosen], 0)[:, None]
+        changes[:, chosen] = np.inf
+        return changes, misfit
+
+
+def term_costs(fit: Fit, orders: Integers) -> Floats:
+    """By how much a term of each order must lower the logarithm of the misfit."""
+    data = fit.data
+    return np.maximum(MIN_GAIN, data.chance_thresholds[orders] * data.chance_factor)

@@ -1,0 +1,8 @@
+"""The one sample of masks that terms, Shapley values and interaction indices are all estimated from.
+
+- `allocation`: whether to score a whole table, and otherwise how to divide the budget.
+- `design`: which masks to draw. They come in complementary pairs, of all sizes.
+- `sample`: their scores, and what is known of the error in those.
+- `intervals`: 95 % intervals for any estimate that is linear in the scores.
+- `dummies`, `noise` and `additivity`: three direct checks, for what a regression could only guess.
+"""

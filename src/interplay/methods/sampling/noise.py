@@ -1,0 +1,45 @@
+"""Measuring how much a game's scores differ between calls, as those of a hosted or a sampling model do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay.core.game import Game
+from interplay.methods.context import RunContext
+from interplay.methods.sampling.intervals import Z_95, t_95
+from interplay.methods.sampling.sample import Sample
+
+# This many masks are scored again. If any score differs, so are more, up to the second number in all.
+FIRST_REPEATS = 4
+MAX_REPEATS = 48
+# A difference under this share of the scores' range is rounding, as from another batch size.
+_ROUNDING_SHARE = 1e-5
+
+
+class Noise(NamedTuple):
+    """The variance of a score between calls. `for_intervals` is larger, by what so few repeats leave in doubt."""
+
+    variance: float = 0.0
+    for_intervals: float = 0.0
+
+
+def measure_noise(game: Game, context: RunContext, sample: Sample, max_repeats: int) -> Noise:
+    """Score a few of the sample's masks again. A game whose adapter has checked that it repeats costs nothing."""
+    if not game.may_be_noisy or max_repeats < 1:
+        return Noise()
+    # A score at an extreme is often a certain one, so those nearest the mean are repeated first.
+    central = np.argsort(np.abs(sample.scores - sample.scores.mean()), kind="stable")[: FIRST_REPEATS // 2]
+    order = np.random.default_rng(0).permutation(len(sample.scores))
+    rows = np.append(central, order[~np.isin(order, central)])[: min(max_repeats, MAX_REPEATS)]
+
+    def differences(chosen: np.ndarray) -> np.ndarray:
+        again = context.repeat(game, sample.masks[chosen])
+        return np.zeros(0) if again is None else again - sample.scores[chosen]
+
+    first = differences(rows[:FIRST_REPEATS])
+    is_noisy = bool((np.abs(first) > _ROUNDING_SHARE * np.ptp(sample.scores)).any())
+    if not is_noisy:
+        return Noise()
+    every = np.append(first, differences(rows[FIRST_REPEATS:])) if len(rows) > FIRST_REPEATS else first
+    variance = float(np.mean(every**2) / 2)
+    return Noise(variance, variance * (t_95(len(every)) / Z_95) ** 2)
