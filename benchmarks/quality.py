@@ -22,7 +22,7 @@ def on_network(name: str, data: Path, rows: int) -> StabilityMetrics:
     split = tables.load(name, data)
     model, concise, on_manifold = tables.perceptron(split), [], []
     for place in range(1000, 1000 + rows):
-        options = {"target": int(split.test_labels[place]), "imputer": "mean", "noise": ip.Noise(0.05, plain=True)}
+        options = {"target": int(split.test_labels[place]), "returns": "logits", "imputer": "mean", "noise": ip.Noise(0.05, plain=True)}
         game = ip.tabular(model, split.test[place], split.train, **options)
         concise.append(ip.explain(game, ip.Concise(terms=10, others=False), seed=place, reruns=3))
         on_manifold.append(ip.explain(game, ip.OnManifold(), seed=place))

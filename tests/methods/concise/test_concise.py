@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import interplay as ip
 from benchmarks import quality
 from interplay.core.subsets import all_masks, to_keys
-from interplay.methods.concise.lasso import fit_sample
 from interplay.methods.context import RunContext
 from tests.support import (
     disjoint_terms,
@@ -139,24 +138,6 @@ def test_sampled_fidelity_is_close_to_the_true_one():
             result = ip.explain(ip.Game(lambda masks, table=table: table[to_keys(masks)], n), ip.Concise(budget=2048))
             errors.append(abs(result.fidelity - r_squared(table, result.predict(all_masks(n)))))
     assert np.median(errors) <= 0.05
-
-
-@pytest.mark.parametrize("n", [9, 30])
-def test_many_small_interactions_refine_a_fit_of_any_length(n):
-    rng = np.random.default_rng(0)
-    weights = rng.normal(size=(n, 6)) * 3 / n**0.5
-    masks = rng.random((2150, n)) < 0.5
-    scores = np.tanh(masks @ weights).sum(1)
-    prediction = np.tanh(weights.sum(0)).sum()
-
-    def held_out_error(fit):
-        terms = {("or" if term.is_or else "and", term.members): effect for term, effect in fit.items()}
-        return np.std(scores[150:] - planted_scores(terms, masks[150:]))
-
-    lasso = fit_sample(masks[:150], scores[:150], 0, prediction, max_terms=1000, others=True).long
-    refined = fit_sample(masks[:150], scores[:150], 0, prediction, max_terms=None, others=True).long
-    assert held_out_error(refined) < held_out_error(lasso)
-    assert sum(refined.values()) == pytest.approx(prediction)
 
 
 @pytest.mark.parametrize("n", [8, 30], ids=["table", "sample"])

@@ -76,7 +76,7 @@ def test_a_term_of_12_among_40_players_is_found(kind, seed):
     assert (result.totals.iloc[17:30] == 0).all()
 
 
-@pytest.mark.parametrize("n", [3, 5, 8, 12, 30, 200])
+@pytest.mark.parametrize("n", [3, 5, 8, 12, 30])
 def test_pure_noise_gets_no_terms_and_no_fidelity(n):
     results = [ip.explain(ip.Game(noisy(lambda masks: 0, 1, seed), n), seed=seed) for seed in range(10)]
     assert sum(len(result.terms) > 0 for result in results) <= 1

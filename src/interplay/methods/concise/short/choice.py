@@ -1,7 +1,7 @@
 """Which terms to fit, and whether there is a curve.
 
-Both a straight sum and a curve get their own terms. A curve also imitates an AND or an OR of the strongest players, so
-it wins only if it explains more than its parameters would as terms.
+A curve also imitates an AND or an OR of the strongest players. So where two terms explain as much as a curve alone, the
+terms come first, and a curve joins them only if it adds much. Otherwise the curve comes first and gets its own terms.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,15 @@ _MAX_GREEDY_ROUNDS = 8
 # this share of the misfit, and if it fills every row, and so has found no end to the game's terms, the next share.
 _MUCH_BETTER = 0.4
 _FAR_BETTER = 0.1
+# This many terms rival a curve alone, and do as well if they leave at most this many times its misfit.
+_RIVAL_TERMS = 2
+_AS_WELL = 1.0
+# A curve that comes after the terms is looked into if it leaves at most this share of their misfit. It joins them if
+# it explains this much more of the variance.
+_PROMISING = 0.9
+_MIN_LATE_CURVE_GAIN = 0.05
+# The most that a curve may vary, where the scores' variance is 1.
+_MAX_CURVE_VARIANCE = 2.0
 # A curve costs as much as this many pairs, and each weight that is not negligible as much as this share of one.
 _CURVE_COST = 2.5
 _WEIGHT_COST = 0.5
@@ -41,26 +50,57 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     linear = fit_straight(data, [])
     if linear.misfit < EXACT_MISFIT:
         return linear
-    if may_interact:
-        straight = _with_terms(linear, max_rows)
-    elif data.has_sum:
-        straight = linear
-    else:
-        singles = [Term(False, (player,)) for player in data.free_players.tolist()]
-        straight = fit_straight(data, Candidates(linear, singles).greedy(max_rows).terms)
     if not data.has_sum:
-        return _one_kind_for_each_pair(straight, max_rows)
-    if not may_bend or (straight.misfit < EXACT_MISFIT and straight.n_interactions <= _CURVE_COST):
-        return straight
+        return _terms_alone(linear, max_rows, may_interact)
+    curve_alone = fit_curved(linear, [], _FIRST_STEPS) if may_bend else None
+    if not may_interact:
+        return linear if curve_alone is None else min(linear, curve_alone, key=_cost)
 
-    curved = fit_curved(linear, [], _FIRST_STEPS)
-    if curved is None:
+    candidates = _first_candidates(linear, max_rows)
+    if curve_alone is None:
+        return _with_terms(candidates, max_rows)
+    if candidates.greedy(_RIVAL_TERMS).misfit < _AS_WELL * curve_alone.misfit + EXACT_MISFIT:
+        return _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
+
+    curved = curve_alone
+    if max_rows > 1 and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
+        curved = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
+    straight = _with_terms(candidates, max_rows)
+    return min(straight, curved, key=_cost) if _is_tame(curved) else min(straight, curve_alone, key=_cost)
+
+
+def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
+    """A fit of terms, with a curve if that is plainly what they lack."""
+    if straight.misfit < EXACT_MISFIT or max_rows == 1:
         return straight
-    if may_interact and max_rows > 1 and curved.misfit > MIN_GAIN * CURVE_MISFIT:
-        # Strong terms mislead a curve that is fitted without them, so it also starts from beside the straight fit's.
-        beside = fit_curved(straight, straight.terms, _FIRST_STEPS) if straight.terms else None
-        curved = _with_terms(curved, max_rows - 1, beside)
-    return min(straight, curved, key=_cost)
+    terms = _with_direct_singles(curve_alone, list(straight.terms[: max_rows - 1]))
+    beside = fit_curved(straight, terms, _FIRST_STEPS)
+    if beside is None or beside.misfit > _PROMISING * straight.misfit:
+        return straight
+    # Some of the terms may only imitate the curve, so they are chosen again.
+    curved = _with_terms(_first_candidates(beside, max_rows - 1), max_rows - 1)
+    n_saved = straight.n_interactions - curved.n_interactions
+    is_plainly_better = curved.misfit < _FAR_BETTER * straight.misfit or n_saved > _CURVE_COST
+    if is_plainly_better and _is_tame(curved) and _cost(curved) < _cost(straight):
+        return curved
+    adds_much = straight.misfit - beside.misfit > _MIN_LATE_CURVE_GAIN
+    return beside if adds_much and _is_tame(beside) and _cost(beside) < _cost(straight) else straight
+
+
+def _is_tame(fit: Fit) -> bool:
+    """A curve that varies far more than the scores do is no saturation. It is cancelled by other rows."""
+    if fit.curve is None or fit.misfit < CURVE_MISFIT:
+        return True
+    values = fit.curve(fit.data.features @ fit.weights)
+    weights = fit.data.weights
+    return bool(weights @ (values - weights @ values) ** 2 <= _MAX_CURVE_VARIANCE)
+
+
+def _terms_alone(empty: Fit, max_rows: int, may_interact: bool) -> Fit:
+    if may_interact:
+        return _one_kind_for_each_pair(_with_terms(_first_candidates(empty, max_rows), max_rows), max_rows)
+    singles = [Term(False, (player,)) for player in empty.data.free_players.tolist()]
+    return fit_straight(empty.data, Candidates(empty, singles).greedy(max_rows).terms)
 
 
 def _one_kind_for_each_pair(fit: Fit, max_rows: int) -> Fit:
@@ -86,12 +126,14 @@ def _cost(fit: Fit) -> float:
     return float(cost + _WEIGHT_COST * MIN_GAIN * n_weights + _CURVE_COST * pair_cost * (fit.curve is not None))
 
 
-def _with_terms(start: Fit, max_rows: int, other_start: Fit | None = None) -> Fit:
-    """Add terms to a fit that has none: the stable choice, unless the greedy one is clearly better."""
-    first = Candidates(start, search.candidates(start, max_rows))
+def _first_candidates(start: Fit, max_rows: int) -> Candidates:
+    return Candidates(start, search.candidates(start, max_rows))
+
+
+def _with_terms(first: Candidates, max_rows: int) -> Fit:
+    """Choose terms beside the sum of the candidates' fit: the stable ones, unless the greedy are clearly better."""
+    start = first.fit
     wide = refit(start, _with_direct_singles(start, first.elastic_net().terms[: max_rows + _SPARE_TERMS]), _STEPS)
-    if other_start is not None and other_start.misfit < _MUCH_BETTER * wide.misfit:
-        wide = other_start
     second = Candidates(wide, list(dict.fromkeys(search.candidates(wide, max_rows) + first.terms)))
 
     ranking = second.elastic_net()

@@ -27,7 +27,7 @@ _FORBIDDING_RIDGE = 1e9
 _MEDIAN_PRIOR_SHARE = 0.5
 _RIDGE_ROUNDS = 3
 # Beside a curve, a single player's own term has this ridge, times the misfit. A mild curve hardly tells the two apart.
-_DIRECT_RIDGE = 0.02
+_DIRECT_RIDGE = 0.3
 # The penalty on the differences between neighbouring slopes, times the misfit and the chance factor.
 _ROUGHNESS = 2.0
 _MIN_ROUGHNESS = 1e-10
