@@ -18,7 +18,7 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 # This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
 _MIDDLE_SHARE = 0.3
 # A larger table is fitted on this many of its pairs, which are always the same ones.
-_MAX_TABLE_PAIRS = 2048
+_MAX_TABLE_PAIRS = 1024
 _TABLE_MIDDLE_SHARE = 0.7
 # The doubling starts from no fewer masks than this, and no fewer than this many for each player.
 _MIN_FIRST_MASKS = 512

@@ -26,12 +26,13 @@ _MAX_GREEDY_ROUNDS = 8
 # this share of the misfit, and if it fills every row, and so has found no end to the game's terms, the next share.
 _MUCH_BETTER = 0.4
 _FAR_BETTER = 0.1
-# This many terms rival a curve alone, and do as well if they leave at most this many times its misfit.
+# This many terms rival a curve alone.
 _RIVAL_TERMS = 2
-_AS_WELL = 1.0
-# A curve that comes after the terms is looked into if it leaves at most this share of their misfit. It joins them if
-# it explains this much more of the variance.
-_PROMISING = 0.9
+# A first look at another fit is followed up if it leaves at most this share of the misfit.
+_PROMISING = 0.6
+# A term has faded if a curve beside it takes its effect below this share.
+_FADED_SHARE = 0.3
+# A curve that comes after the terms joins them if it explains this much more of the variance.
 _MIN_LATE_CURVE_GAIN = 0.05
 # The most that a curve may vary, where the scores' variance is 1.
 _MAX_CURVE_VARIANCE = 2.0
@@ -59,14 +60,17 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     candidates = _first_candidates(linear, max_rows)
     if curve_alone is None:
         return _with_terms(candidates, max_rows)
-    if candidates.greedy(_RIVAL_TERMS).misfit < _AS_WELL * curve_alone.misfit + EXACT_MISFIT:
+    if candidates.greedy(_RIVAL_TERMS).misfit < curve_alone.misfit + EXACT_MISFIT:
         return _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
 
     curved = curve_alone
     if max_rows > 1 and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
         curved = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
-    straight = _with_terms(candidates, max_rows)
-    return min(straight, curved, key=_cost) if _is_tame(curved) else min(straight, curve_alone, key=_cost)
+    if not _is_tame(curved):
+        curved = curve_alone
+    if curved.misfit + CURVE_MISFIT < _PROMISING * candidates.greedy(max_rows).misfit:
+        return curved
+    return min(_with_terms(candidates, max_rows), curved, key=_cost)
 
 
 def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
@@ -75,14 +79,18 @@ def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
         return straight
     terms = _with_direct_singles(curve_alone, list(straight.terms[: max_rows - 1]))
     beside = fit_curved(straight, terms, _FIRST_STEPS)
-    if beside is None or beside.misfit > _PROMISING * straight.misfit:
+    if beside is None:
         return straight
-    # Some of the terms may only imitate the curve, so they are chosen again.
-    curved = _with_terms(_first_candidates(beside, max_rows - 1), max_rows - 1)
-    n_saved = straight.n_interactions - curved.n_interactions
-    is_plainly_better = curved.misfit < _FAR_BETTER * straight.misfit or n_saved > _CURVE_COST
-    if is_plainly_better and _is_tame(curved) and _cost(curved) < _cost(straight):
-        return curved
+    effects_beside = dict(zip(beside.terms, np.abs(beside.effects), strict=True))
+    pairs = zip(straight.terms, np.abs(straight.effects), strict=True)
+    n_faded = sum(effects_beside.get(term, 0) < _FADED_SHARE * size for term, size in pairs)
+    if beside.misfit < _PROMISING * straight.misfit or n_faded > _CURVE_COST:
+        # Some of the terms may only have imitated the curve, so they are chosen again.
+        curved = _with_terms(_first_candidates(beside, max_rows - 1), max_rows - 1)
+        n_saved = straight.n_interactions - curved.n_interactions
+        is_plainly_better = curved.misfit < _FAR_BETTER * straight.misfit or n_saved > _CURVE_COST
+        if is_plainly_better and _is_tame(curved) and _cost(curved) < _cost(straight):
+            return curved
     adds_much = straight.misfit - beside.misfit > _MIN_LATE_CURVE_GAIN
     return beside if adds_much and _is_tame(beside) and _cost(beside) < _cost(straight) else straight
 
@@ -151,7 +159,7 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
         if n_rounds and set(terms) == set(fit.terms):
             break
         # One more search may find what is missing, so the first choice need only be promising.
-        if not _is_better(terms, misfit * (1 if n_rounds else _MUCH_BETTER), stable, _MUCH_BETTER):
+        if not _is_better(terms, misfit, stable, _MUCH_BETTER if n_rounds else _PROMISING):
             return None
         fit = refit(fit, terms, _STEPS)
         # An exact fit may still hold terms that it does not need, but no other term can help it.

@@ -67,11 +67,13 @@ class Data:
         self.sampling_factor = 0.0 if is_exact else inverse_count
         self.chance_factor = min(inverse_count, 1 / _MIN_TABLE_MASKS) if is_exact else inverse_count
 
-        self._kept = np.ascontiguousarray(self.masks.T)
+        kept = np.packbits(self.masks, axis=0).T
+        self._kept_and_removed = np.ascontiguousarray([kept, ~kept])  # Shape (2, players, masks / 8).
         self.free_players, self._faint_weights = self._split_players()
-        self.features = self.masks[:, self.free_players].astype(float) if has_sum else np.zeros((len(self.scores), 0))
+        features = [self.masks.T[self.free_players if has_sum else []]]
         if has_sum and self._faint_weights is not None:
-            self.features = np.column_stack([self.features, self.masks32 @ self._faint_weights.astype(np.float32)])
+            features.append((self.masks32 @ self._faint_weights.astype(np.float32))[None])
+        self.features = np.ascontiguousarray(np.concatenate(features), float).T
 
     @cached_property
     def masks32(self) -> np.ndarray:
@@ -99,11 +101,15 @@ class Data:
 
     def indicators(self, terms: Sequence[Term]) -> Masks:
         """For each term, the masks that switch it on."""
-        is_on = np.empty((len(terms), len(self.scores)), bool)
-        for row, (is_or, members) in zip(is_on, terms, strict=True):
-            combine = np.logical_or if is_or else np.logical_and
-            combine.reduce(self._kept[list(members)], axis=0, out=row)
-        return is_on
+        if not terms:
+            return np.zeros((0, len(self.scores)), bool)
+        # A short row of members repeats its first, which changes no term.
+        width = max(len(members) for _, members in terms)
+        members = np.array([members + members[:1] * (width - len(members)) for _, members in terms])
+        kinds = np.array([is_or for is_or, _ in terms], np.uint8)[:, None]
+        # An AND term is "all kept", and an OR term is "not all removed".
+        packed = np.bitwise_and.reduce(self._kept_and_removed[kinds, members], axis=1) ^ (kinds * 0xFF)
+        return np.unpackbits(packed, axis=1, count=len(self.scores)).view(np.bool_)
 
     def player_weights(self, feature_weights: Floats) -> Floats:
         """Each player's weight in the sum."""

@@ -34,7 +34,7 @@ _MIN_ROUGHNESS = 1e-10
 
 # Gauss-Newton steps are tried at these lengths, and end once one gains less than this share, plus this amount.
 _STEP_LENGTHS = (1.0, 0.4, 0.1)
-_MIN_RELATIVE_GAIN = 0.005
+_MIN_RELATIVE_GAIN = 0.01
 _MIN_GAIN = 1e-7
 _DAMPING = 1e-6
 # A curve whose slope is below this everywhere is flat.
@@ -75,9 +75,9 @@ class Fit:
         features = self.data.features
         ones = np.ones((len(features), 1))
         if self.curve is None:
-            return np.hstack([ones, features])
+            return side_by_side(ones, features)
         sums = features @ self.weights
-        return np.hstack([ones, self.curve.slope(sums)[:, None] * features, spline.basis(sums, self.curve.knots)])
+        return side_by_side(ones, self.curve.slope(sums)[:, None] * features, spline.basis(sums, self.curve.knots))
 
     @cached_property
     def penalty(self) -> Floats:
@@ -96,6 +96,11 @@ class Fit:
         return penalty
 
 
+def side_by_side(*blocks: Floats) -> Floats:
+    """Like `np.hstack`, but each column is contiguous, which makes long, narrow matrices much quicker to build."""
+    return np.concatenate([block.T for block in blocks]).T
+
+
 def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     scaled = columns * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
@@ -105,7 +110,7 @@ def fit_straight(data: Data, terms: Sequence[Term], allowed: Masks | None = None
     """Fit terms beside a straight sum of the features, or of those `allowed`."""
     n_weights = data.features.shape[1]
     indicators = data.indicators(terms).T.astype(float)
-    columns = np.hstack([np.ones((len(indicators), 1)), data.features, indicators])
+    columns = side_by_side(np.ones((len(indicators), 1)), data.features, indicators)
     gram = weighted_gram(columns, data.weights)
     moments = (data.weights * data.scores) @ columns
 
@@ -154,7 +159,7 @@ def refit(fit: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks | None
 def _gauss_newton_step(fit: Fit, allowed: Masks | None) -> Fit | None:
     data = fit.data
     n_weights = len(fit.weights)
-    columns = np.hstack([fit.tangent, fit.indicators])
+    columns = side_by_side(fit.tangent, fit.indicators)
     gradient = (data.weights * fit.residuals) @ columns
     gradient[1 : 1 + n_weights] -= fit.ridge * fit.weights
     gradient[fit.tangent.shape[1] :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
@@ -180,7 +185,7 @@ def _best_curve(
     if np.ptp(sums) < _MIN_SLOPE:
         return None
     knots = spline.place_knots(sums, data.weights)
-    columns = np.hstack([np.ones((len(sums), 1)), indicators, spline.basis(sums, knots)])
+    columns = side_by_side(np.ones((len(sums), 1)), indicators, spline.basis(sums, knots))
     gram = weighted_gram(columns, data.weights)
     moments = (data.weights * data.scores) @ columns
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats
 from interplay.methods.concise.short import spline
-from interplay.methods.concise.short.regression import Fit, weighted_gram
+from interplay.methods.concise.short.regression import Fit, side_by_side, weighted_gram
 from interplay.methods.concise.short.spline import Spline
 from interplay.methods.concise.terms import Term
 
@@ -43,7 +43,7 @@ class Rows:
 
     @cached_property
     def columns(self) -> Floats:
-        return np.hstack([self.fit.tangent, self.fit.indicators])
+        return side_by_side(self.fit.tangent, self.fit.indicators)
 
     @cached_property
     def _directions(self) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers
 from interplay.methods.concise.short.nonnegative import nonnegative_minimum
-from interplay.methods.concise.short.regression import JITTER, Fit, weighted_gram
+from interplay.methods.concise.short.regression import JITTER, Fit
 from interplay.methods.concise.terms import Term
 
 # A term must lower the misfit by at least this share, however many masks there are.
@@ -22,19 +22,25 @@ EXACT_MISFIT = 1e-9
 CURVE_MISFIT = 2e-3
 # A candidate with less variance than this, given the rest of the fit, depends on the rest.
 _MIN_VARIANCE = 1e-9
+# From this misfit on, single precision is enough to choose terms. The least variance is then the next number.
+_COARSE_MISFIT = 0.01
+_MIN_COARSE_VARIANCE = 1e-5
+_JITTER_SHARE = 0.01
 _MIN_STEP_GAIN = 1e-4
+# Rounding could make greedy selection go round in a circle, so it takes at most this many steps for each candidate.
+_MAX_STEPS_PER_CANDIDATE = 2
 
 # The elastic net's L1 penalty on a pair's correlation: this share of the residuals' deviation, and at least this many
 # standard errors.
-_L1_SHARE = 0.03
+_L1_SHARE = 0.05
 _L1_STANDARD_ERRORS = 1.5
 # It grows by these factors with each order, up to the last. That settles close calls for the simpler term, and a
 # sample has more close calls than a table.
-_TABLE_L1_GROWTH = 1.4
+_TABLE_L1_GROWTH = 1.8
 _SAMPLE_L1_GROWTH = 3.0
 _LAST_GROWING_ORDER = 5
 # The L2 penalty makes rivals share an effect, and not take turns.
-_L2_SHARE = 0.2
+_L2_SHARE = 0.25
 # A term is chosen only if it leads the penalty by this many standard errors.
 _MIN_LEAD = 2.0
 # The deviation of a pair's indicator that single players cannot explain.
@@ -68,12 +74,16 @@ class Candidates:
         self.needs_row = (self.orders > 1) | (not data.has_sum)
 
         n_tangent = fit.tangent.shape[1]
-        columns = np.empty((len(data.scores), n_tangent + len(terms) + 1), order="F")
-        columns[:, :n_tangent] = fit.tangent
-        columns[:, n_tangent:-1] = data.indicators(terms).T
-        columns[:, -1] = fit.residuals + fit.indicators @ fit.effects
-        gram = weighted_gram(columns, data.weights)
+        is_coarse = fit.misfit >= _COARSE_MISFIT
+        self._min_variance = _MIN_COARSE_VARIANCE if is_coarse else _MIN_VARIANCE
+        rows = np.empty((n_tangent + len(terms) + 1, len(data.scores)), np.float32 if is_coarse else np.float64)
+        rows[:n_tangent] = fit.tangent.T
+        rows[n_tangent:-1] = data.indicators(terms)
+        rows[-1] = fit.residuals + fit.indicators @ fit.effects
+        rows *= np.sqrt(data.weights).astype(rows.dtype)
+        gram = (rows @ rows.T).astype(float)
         tangent_gram = gram[:n_tangent, :n_tangent] + fit.penalty[:n_tangent, :n_tangent]
+        tangent_gram += _JITTER_SHARE * self._min_variance * np.eye(n_tangent)
         cross = gram[:n_tangent, n_tangent:]
         # The last row and column are those of the scores.
         self._gram = gram[n_tangent:, n_tangent:] - cross.T @ np.linalg.solve(tangent_gram, cross)
@@ -82,7 +92,7 @@ class Candidates:
         data = self.fit.data
         misfit = self.fit.misfit
         error = np.sqrt(misfit * data.chance_factor)
-        deviations = np.sqrt(np.maximum(self._gram.diagonal()[:-1], _MIN_VARIANCE))
+        deviations = np.sqrt(np.maximum(self._gram.diagonal()[:-1], self._min_variance))
         growth = _SAMPLE_L1_GROWTH if data.sampling_factor else _TABLE_L1_GROWTH
         l1 = max(_L1_SHARE * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
         l1 *= growth ** (np.clip(self.orders, 2, _LAST_GROWING_ORDER) - 2)
@@ -91,9 +101,8 @@ class Candidates:
         gram = self._gram[:-1, :-1]
         ridged = gram + np.diag(_L2_SHARE * deviations**2)
         moments = self._gram[-1, :-1]
-        parts = nonnegative_minimum(
-            np.block([[ridged, -gram], [-gram, ridged]]), np.append(moments - l1, -moments - l1), _ENTERING_TERMS
-        )
+        parts_gram = np.block([[ridged, -gram], [-gram, ridged]])
+        parts = nonnegative_minimum(parts_gram, np.append(moments - l1, -moments - l1), _ENTERING_TERMS)
         effects = np.subtract(*np.split(parts, 2))
 
         importances: dict[Term, float] = {}
@@ -113,18 +122,20 @@ class Candidates:
         costs = term_costs(self.fit, self.orders)
         floor = EXACT_MISFIT if self.fit.curve is None else CURVE_MISFIT
         chosen = list(range(len(self.fit.terms)))
-        while True:
+        misfit = self.fit.misfit
+        for _ in range(_MAX_STEPS_PER_CANDIDATE * len(self.terms)):
             changes, misfit = self._cost_changes(chosen, costs, floor)
             n_spare_rows = max_rows - np.count_nonzero(self.needs_row[chosen])
             rows_added = np.append(self.needs_row, False) * 1 - np.append(self.needs_row[chosen], False)[:, None]
             changes[rows_added > max(n_spare_rows, -1)] = np.inf
             leaving, entering = np.unravel_index(changes.argmin(), changes.shape)
             if changes[leaving, entering] > -_MIN_STEP_GAIN and n_spare_rows >= 0:
-                return Choice([self.terms[index] for index in chosen], misfit)
+                break
             if leaving < len(chosen):
                 del chosen[leaving]
             if entering < len(self.terms):
                 chosen.append(int(entering))
+        return Choice([self.terms[index] for index in chosen], misfit)
 
     def _cost_changes(self, chosen: list[int], costs: Floats, floor: float) -> tuple[Floats, float]:
         """Entry (i, j) is for the i-th chosen term leaving and candidate j entering. The last of each is nobody."""
@@ -139,7 +150,7 @@ class Candidates:
         own_parts = np.vstack([coefficients / np.sqrt(np.abs(inverse.diagonal()))[:, None], np.zeros(len(moments))])
         variances = variances + own_parts**2
         moments = moments + own_parts * own_parts[:, -1:]
-        gains = np.where(variances > _MIN_VARIANCE, moments**2 / np.maximum(variances, _MIN_VARIANCE), 0)
+        gains = np.divide(moments**2, variances, out=np.zeros_like(variances), where=variances > self._min_variance)
         gains[:, -1] = 0
         misfits = np.maximum(variances[:, -1:] - gains, 0)
         changes = np.log((misfits + floor) / (misfit + floor))

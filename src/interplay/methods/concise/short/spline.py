@@ -35,10 +35,11 @@ def place_knots(sums: Floats, weights: Floats) -> Floats:
 
 def basis(sums: Floats, knots: Floats) -> Floats:
     """Shape (sums, knots): the curve with a slope of 1 at each knot, and of 0 at the others."""
-    widths = np.diff(knots)
-    shares = np.clip((sums[:, None] - knots[:-1]) / widths, 0, 1)
-    rising = shares**2 * (widths / 2)
-    values = np.zeros((len(sums), len(knots)))
-    values[:, :-1] = shares * widths - rising
-    values[:, 1:] += rising
-    return values
+    widths = np.diff(knots)[:, None]
+    passed = np.clip(sums - knots[:-1, None], 0, widths)  # How much of each stretch lies below each sum.
+    rising = passed * passed
+    rising /= 2 * widths
+    values = np.zeros((len(knots), len(sums)))
+    np.subtract(passed, rising, out=values[:-1])
+    values[1:] += rising
+    return values.T
