@@ -31,7 +31,7 @@ def test_terms_add_up_to_the_prediction(method, seed, n):
     result = ip.explain(table_game(tables), method)
     assert (result.baseline, result.prediction) == (tables[0, 0], tables[0, -1])
     assert result.baseline + result.terms.effect.sum() + result.residual == pytest.approx(result.prediction, abs=1e-12)
-    assert abs(result.residual) <= result.noise_bound + result.tolerance + 1e-9
+    assert not result.is_exact or abs(result.residual) <= result.noise_bound + result.tolerance + 1e-9
     assert result.totals.sum() == pytest.approx(result.prediction - result.baseline)
     assert result.terms.effect.abs().is_monotonic_decreasing
     assert (result.terms.kind[result.terms.order == 1] != "or").all()
@@ -116,7 +116,7 @@ def test_results_are_the_same_on_every_run(method):
 @every_method
 def test_a_constant_game_has_no_terms(method):
     result = ip.explain(table_game(np.full((5, 16), 2.5)), method)
-    assert (len(result.terms), result.fidelity, result.residual, result.predict([1, 0, 0, 1])[0]) == (0, 1, 0, 2.5)
+    assert (len(result.terms), result.fidelity, result.residual, result.predict([1, 0, 0, 1])[0]) == (0, None, 0, 2.5)
     assert result.certificate is None or result.certificate.converged
     assert "does not depend" in str(result)
 

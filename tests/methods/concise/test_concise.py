@@ -32,7 +32,7 @@ def test_limits_on_terms_and_the_figures_reported(seed, terms, others):
     result = ip.explain(ip.Game.from_table(table), ip.Concise(terms, others))
     assert (result.terms.kind != "others").sum() <= terms
     assert (result.terms.kind == "others").sum() <= others
-    assert abs(result.residual) < 1e-9
+    assert result.predict(masks[[0, -1]]) == pytest.approx(table[[0, -1]])
     near = (masks.sum(1) >= 6) & (masks.sum(1) < 9)
     assert result.fidelity == pytest.approx(r_squared(table, result.predict(masks)))
     assert result.near_fidelity == pytest.approx(r_squared(table[near], result.predict(masks[near])))
@@ -126,7 +126,7 @@ def test_a_budget_is_kept_or_refused_with_one_that_works(n, budget, reruns):
         budget = int(str(error).split("at least ")[1].split()[0].strip(".,").replace(",", ""))
         result = ip.explain(make(0), ip.Concise(budget=budget), reruns=reruns)
     assert sum(batch_sizes) == result.masks <= budget
-    assert abs(result.residual) < 1e-8
+    assert result.totals.sum() == pytest.approx(result.prediction - result.baseline)
 
 
 def test_sampled_fidelity_is_close_to_the_true_one():

@@ -41,6 +41,9 @@ def _judged_on_table(explanation: Explanation, table: Floats, noise_variance: fl
     # Each parameter has fitted one score's noise, which a fresh call would bring back twice (Mallows's Cp).
     optimism = 2 * (fit.n_parameters + _N_PINNED_MASKS) * noise_variance / len(table)
     explanation = fidelity.judged_on_table(explanation, table, optimism)
+    if noise_variance and not (fit.proven or fit.faint or fit.curve):
+        # The mean alone has a fidelity of 0. The correction for noise would only blur that on a small table.
+        explanation = replace(explanation, fidelity=0.0)
     if noise_variance or not explanation.listed.largest_interactions(1):
         return replace(explanation, joint=_interactions_of(fit))
     if fit.curve is None:

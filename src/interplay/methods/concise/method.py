@@ -26,6 +26,8 @@ from interplay.results.terms import Effects, Terms
 
 # Without a budget, the masks stop doubling once a doubling gains less R² than this.
 _MIN_DOUBLING_GAIN = 0.004
+# They do not double at all if the first fit misses less than this of the variance.
+_EXACT_MISFIT = 1e-9
 # Where scores are noisy, a fit of any length also needs evidence for its terms. It looks for up to this many.
 _MAX_NOISY_TERMS = 100
 
@@ -109,9 +111,7 @@ class Concise(Method[Explanation]):
         for scores in growing_samples(game, context, allocated, at_once=self.budget is not None):
             fit = self._fit(game, context, scores)
             explanation = self._explanation(game, scores, fit)
-            if previous is not None and context.shared_choice(
-                _gain(previous, explanation, scores) < _MIN_DOUBLING_GAIN
-            ):
+            if context.shared_choice(_is_settled(previous, explanation, scores)):
                 break
             previous = explanation
         return scores, fit
@@ -165,8 +165,10 @@ def _long_fit(scores: Scores) -> ShortFit:
     return ShortFit(renumbered(fit, players), {}, {})
 
 
-def _gain(before: Explanation, after: Explanation, scores: Scores) -> float:
-    """How much better `after` follows the sample than `before` does, which has seen half of it."""
+def _is_settled(before: Explanation | None, after: Explanation, scores: Scores) -> bool:
+    """Whether `after` is exact, or follows the sample hardly better than `before`, which has seen half of it."""
     sample = scores.fitted
-    fidelities = [r_squared(sample.scores, fit.predict(sample.masks)) or 0.0 for fit in (before, after)]
-    return fidelities[1] - fidelities[0]
+    fidelity = r_squared(sample.scores, after.predict(sample.masks))
+    if fidelity is None or before is None:
+        return fidelity is not None and fidelity > 1 - _EXACT_MISFIT
+    return fidelity - (r_squared(sample.scores, before.predict(sample.masks)) or 0) < _MIN_DOUBLING_GAIN

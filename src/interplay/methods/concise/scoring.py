@@ -17,8 +17,8 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 
 # This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
 _MIDDLE_SHARE = 0.3
-# A larger table is fitted on this many of its pairs, which are always the same ones.
-_MAX_TABLE_PAIRS = 1024
+# A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
+_TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
 # The doubling starts from no fewer masks than this, and no fewer than this many for each player.
 _MIN_FIRST_MASKS = 512
@@ -52,9 +52,10 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     noise = measure_noise(game, context, whole, max_repeats)
     fitted = whole = replace(whole, noise_variance=noise.for_intervals)
     n_players = len(game.players)
-    if len(table) > 2 * _MAX_TABLE_PAIRS:
+    n_pairs = int(np.clip(len(table) // 8, *_TABLE_PAIR_BOUNDS))
+    if len(table) > 2 * n_pairs:
         streams = PairStreams(n_players, np.random.default_rng(0))
-        masks = streams.take(0, spread_pairs(n_players, _MAX_TABLE_PAIRS, _TABLE_MIDDLE_SHARE))
+        masks = streams.take(0, spread_pairs(n_players, n_pairs, _TABLE_MIDDLE_SHARE))
         fitted = whole.take(np.argsort(to_keys(whole.masks))[to_keys(masks)])
     return Scores(fitted, np.flatnonzero(influences(table)), noise, table, whole)
 

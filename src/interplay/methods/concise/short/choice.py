@@ -21,6 +21,11 @@ FINAL_STEPS = 12
 # The second search starts from a fit with this many more terms than there is room for.
 _SPARE_TERMS = 4
 _MAX_GREEDY_ROUNDS = 8
+# On its way to an exact fit, greedy selection may hold this many times the rows. It goes on only while each search
+# leaves at most this share of the misfit, and sets out only from a misfit below the last number.
+_ROOM_ON_THE_WAY = 2.5
+_CLOSING_IN = 0.25
+_NEARLY_EXACT = 0.1
 
 # The greedy choice replaces the stable one if it fits as well with fewer terms. With more terms it must leave at most
 # this share of the misfit, and if it fills every row, and so has found no end to the game's terms, the next share.
@@ -33,7 +38,7 @@ _PROMISING = 0.6
 # A term has faded if a curve beside it takes its effect below this share.
 _FADED_SHARE = 0.3
 # A curve that comes after the terms joins them if it explains this much more of the variance.
-_MIN_LATE_CURVE_GAIN = 0.05
+_MIN_LATE_CURVE_GAIN = 0.04
 # The most that a curve may vary, where the scores' variance is 1.
 _MAX_CURVE_VARIANCE = 2.0
 # A curve costs as much as this many pairs, and each weight that is not negligible as much as this share of one.
@@ -148,7 +153,24 @@ def _with_terms(first: Candidates, max_rows: int) -> Fit:
     chosen = _leaving_room_for_singles(wide, ranking.terms[: min(ranking.n_clear, max_rows)], max_rows)
     stable = refit(wide, _with_direct_singles(wide, chosen), _STEPS)
     greedy = _greedy_fit(second, max_rows, stable)
-    return greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
+    best = greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
+    if best.curve is None and EXACT_MISFIT < best.misfit < _NEARLY_EXACT:
+        return _exact_fit(second, max_rows, best.misfit) or best
+    return best
+
+
+def _exact_fit(candidates: Candidates, max_rows: int, misfit_to_beat: float) -> Fit | None:
+    """Overlapping terms hide each other, so that greedy selection needs spare terms until it has found them all."""
+    fit = candidates.fit
+    while misfit_to_beat > EXACT_MISFIT:
+        terms, misfit = candidates.greedy(int(_ROOM_ON_THE_WAY * max_rows))
+        if misfit > _CLOSING_IN * misfit_to_beat:
+            return None
+        fit = refit(fit, terms, _STEPS)
+        misfit_to_beat = min(fit.misfit, _CLOSING_IN * misfit_to_beat)
+        candidates = Candidates(fit, search.candidates(fit, max_rows))
+    fit = refit(fit, candidates.greedy(max_rows).terms, _STEPS)
+    return fit if fit.misfit < EXACT_MISFIT else None
 
 
 def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | None:

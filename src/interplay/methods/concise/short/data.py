@@ -11,8 +11,9 @@ from interplay.methods.sampling.design import binomial_shares, log_masks_of_size
 from interplay.methods.sampling.sample import Sample
 
 # Fidelity is about uniformly random masks. This share of the weight is spread evenly over the sizes instead, so that
-# the fit also follows wide terms and the ends of the curve.
-EVEN_SHARE = 0.08
+# the fit also follows wide terms and the ends of the curve. Terms alone cannot follow those ends, and would lose the middle.
+_EVEN_SHARE = 0.08
+_EVEN_SHARE_WITHOUT_SUM = 0.01
 # A table is exact however small, so it never counts as fewer masks than this when telling terms from chance.
 _MIN_TABLE_MASKS = 256
 # By chance alone, the best of N candidates explains about 2·log N times the noise. With these added to log N, about
@@ -52,7 +53,8 @@ class Data:
         self.has_sum = has_sum
         self.masks = sample.masks[:, players]
         self.n_players = len(players)
-        self.weights = sample.weights((1 - EVEN_SHARE) * binomial_shares(n_all) + EVEN_SHARE / (n_all + 1))
+        even_share = _EVEN_SHARE if has_sum else _EVEN_SHARE_WITHOUT_SUM
+        self.weights = sample.weights((1 - even_share) * binomial_shares(n_all) + even_share / (n_all + 1))
 
         # Dividing by the range first keeps the squares from overflowing or vanishing.
         score_range = float(np.ptp(sample.scores))

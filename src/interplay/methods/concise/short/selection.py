@@ -31,12 +31,13 @@ _MIN_STEP_GAIN = 1e-4
 _MAX_STEPS_PER_CANDIDATE = 2
 
 # The elastic net's L1 penalty on a pair's correlation: this share of the residuals' deviation, and at least this many
-# standard errors.
-_L1_SHARE = 0.05
+# standard errors. Without a sum, single players compete for the same few rows, so the share is larger.
+_L1_SHARE = 0.03
+_L1_SHARE_WITHOUT_SUM = 0.08
 _L1_STANDARD_ERRORS = 1.5
 # It grows by these factors with each order, up to the last. That settles close calls for the simpler term, and a
 # sample has more close calls than a table.
-_TABLE_L1_GROWTH = 1.8
+_TABLE_L1_GROWTH = 1.6
 _SAMPLE_L1_GROWTH = 3.0
 _LAST_GROWING_ORDER = 5
 # The L2 penalty makes rivals share an effect, and not take turns.
@@ -94,7 +95,8 @@ class Candidates:
         error = np.sqrt(misfit * data.chance_factor)
         deviations = np.sqrt(np.maximum(self._gram.diagonal()[:-1], self._min_variance))
         growth = _SAMPLE_L1_GROWTH if data.sampling_factor else _TABLE_L1_GROWTH
-        l1 = max(_L1_SHARE * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
+        l1_share = _L1_SHARE if data.has_sum else _L1_SHARE_WITHOUT_SUM
+        l1 = max(l1_share * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
         l1 *= growth ** (np.clip(self.orders, 2, _LAST_GROWING_ORDER) - 2)
 
         # An effect is the difference of two non-negative parts.
