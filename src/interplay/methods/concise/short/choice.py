@@ -31,6 +31,8 @@ _NEARLY_EXACT = 0.1
 # this share of the misfit, and if it fills every row, and so has found no end to the game's terms, the next share.
 _MUCH_BETTER = 0.4
 _FAR_BETTER = 0.1
+# Without a sum, few terms have to carry everything, and stability may cost at most this much of the variance.
+_MAX_PRICE_OF_STABILITY = 0.1
 # This many terms rival a curve alone.
 _RIVAL_TERMS = 2
 # A first look at another fit is followed up if it leaves at most this share of the misfit.
@@ -66,13 +68,23 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     if curve_alone is None:
         return _with_terms(candidates, max_rows)
     if candidates.greedy(_RIVAL_TERMS).misfit < curve_alone.misfit + EXACT_MISFIT:
-        return _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
+        fit = _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
+    else:
+        fit = _curve_first(candidates, curve_alone, max_rows)
+    if fit.curve is None or fit.misfit > CURVE_MISFIT or not fit.n_interactions:
+        return fit
+    # The curve may stand for a term or two that are easy to find once the others are known.
+    beside = fit_straight(data, [term for term in fit.terms if len(term.members) > 1])
+    exact = _exact_fit(_first_candidates(beside, max_rows), max_rows, beside.misfit)
+    return fit if exact is None else min(exact, fit, key=_cost)
 
+
+def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit:
+    """The curve with terms of its own, unless the candidates for a straight sum do as well."""
     curved = curve_alone
     if max_rows > 1 and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
-        curved = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
-    if not _is_tame(curved):
-        curved = curve_alone
+        with_terms = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
+        curved = with_terms if _is_tame(with_terms) else curve_alone
     if curved.misfit + CURVE_MISFIT < _PROMISING * candidates.greedy(max_rows).misfit:
         return curved
     return min(_with_terms(candidates, max_rows), curved, key=_cost)
@@ -155,7 +167,12 @@ def _with_terms(first: Candidates, max_rows: int) -> Fit:
     greedy = _greedy_fit(second, max_rows, stable)
     best = greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
     if best.curve is None and EXACT_MISFIT < best.misfit < _NEARLY_EXACT:
-        return _exact_fit(second, max_rows, best.misfit) or best
+        best = _exact_fit(second, max_rows, best.misfit) or best
+    while best.curve is None and best.misfit < EXACT_MISFIT and best.n_interactions > 1:
+        shorter = Candidates(best, search.rewordings(best)).shorter_equivalent()
+        if shorter is None:
+            break
+        best = refit(best, shorter, _STEPS)
     return best
 
 
@@ -181,7 +198,8 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
         if n_rounds and set(terms) == set(fit.terms):
             break
         # One more search may find what is missing, so the first choice need only be promising.
-        if not _is_better(terms, misfit, stable, _MUCH_BETTER if n_rounds else _PROMISING):
+        gains_much = not fit.data.has_sum and stable.misfit - misfit > _MAX_PRICE_OF_STABILITY
+        if not gains_much and not _is_better(terms, misfit, stable, _MUCH_BETTER if n_rounds else _PROMISING):
             return None
         fit = refit(fit, terms, _STEPS)
         # An exact fit may still hold terms that it does not need, but no other term can help it.
@@ -191,6 +209,8 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
 
 def _is_clearly_better(greedy: Fit, stable: Fit, max_rows: int) -> bool:
     is_full = _n_rows(greedy.data, greedy.terms) >= max_rows - 1
+    if not stable.data.has_sum and stable.misfit - greedy.misfit > _MAX_PRICE_OF_STABILITY:
+        return True
     return _is_better(greedy.terms, greedy.misfit, stable, _FAR_BETTER if is_full else _MUCH_BETTER)
 
 

@@ -37,7 +37,7 @@ _STEP_LENGTHS = (1.0, 0.4, 0.1)
 _MIN_RELATIVE_GAIN = 0.01
 _MIN_GAIN = 1e-7
 _DAMPING = 1e-6
-# A curve whose slope is below this everywhere is flat.
+# A curve whose typical slope is below this is flat.
 _MIN_SLOPE = 1e-6
 
 
@@ -196,12 +196,12 @@ def _best_curve(
     solved = np.linalg.solve(gram[free, free] + free_ridge, np.column_stack([gram[free, bound], moments[free]]))
     reduced_gram = gram[bound, bound] - gram[bound, free] @ solved[:, :-1] + _roughness(data, misfit)
     slopes = nonnegative_minimum(reduced_gram, moments[bound] - gram[bound, free] @ solved[:, -1], spline.N_KNOTS)
-    if slopes.max() < _MIN_SLOPE:
+    stretch = np.sqrt(data.weights @ np.interp(sums, knots, slopes) ** 2)
+    if stretch < _MIN_SLOPE:
         return None
     others = solved[:, -1] - solved[:, :-1] @ slopes
     residuals = data.scores - columns @ np.append(others, slopes)
 
-    stretch = np.sqrt(data.weights @ np.interp(sums, knots, slopes) ** 2)
     weights = stretch * weights
     ridge = _with_forbidden(_shrinking_ridge(data, weights, float(data.weights @ residuals**2)), allowed)
     curve = Spline(stretch * knots, slopes / stretch)

@@ -94,14 +94,19 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
     """The fit's own terms, followed by others that may improve it, for a choice of up to `n_wanted`."""
     data = fit.data
     search = _Search(fit)
-    found = [*fit.terms, *search.beam(max(_BEAM_WIDTH, n_wanted)), *search.neighbours(fit.terms)]
+    found = [*search.beam(max(_BEAM_WIDTH, n_wanted)), *search.neighbours(fit.terms)]
     if not data.has_sum:
         found += [Term(False, (player,)) for player in data.free_players.tolist()]
     elif fit.curve is not None:
         strongest = np.argsort(-np.abs(fit.weights[: len(data.free_players)]), kind="stable")[:_DIRECT_SINGLES]
         found += [Term(False, (player,)) for player in data.free_players[strongest].tolist()]
     if data.has_sum:
-        found += [Term(False, term.members) for term in found if len(term.members) == 2]
+        found += [Term(False, term.members) for term in (*fit.terms, *found) if len(term.members) == 2]
     if data.has_sum and fit.curve is None:  # Beside a straight sum, a pair's OR adds nothing to its AND.
         found = [term for term in found if len(term.members) > 2 or not term.is_or]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*fit.terms, *found]))
+
+
+def rewordings(fit: Fit) -> list[Term]:
+    """The fit's own terms, followed by the other kind of each, which may stand for several of them."""
+    return list(dict.fromkeys([*fit.terms, *(Term(not is_or, members) for is_or, members in fit.terms if members[1:])]))

@@ -6,6 +6,7 @@ net (Zou and Hastie, 2005) is convex, so its choice changes little.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ _COARSE_MISFIT = 0.01
 _MIN_COARSE_VARIANCE = 1e-5
 _JITTER_SHARE = 0.01
 _MIN_STEP_GAIN = 1e-4
+_EQUAL_SHARES = 1e-4
 # Rounding could make greedy selection go round in a circle, so it takes at most this many steps for each candidate.
 _MAX_STEPS_PER_CANDIDATE = 2
 
@@ -97,7 +99,7 @@ class Candidates:
         growth = _SAMPLE_L1_GROWTH if data.sampling_factor else _TABLE_L1_GROWTH
         l1_share = _L1_SHARE if data.has_sum else _L1_SHARE_WITHOUT_SUM
         l1 = max(l1_share * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
-        l1 *= growth ** (np.clip(self.orders, 2, _LAST_GROWING_ORDER) - 2)
+        l1 *= growth ** (np.clip(self.orders, 2 if data.has_sum else 1, _LAST_GROWING_ORDER) - 2.0)
 
         # An effect is the difference of two non-negative parts.
         gram = self._gram[:-1, :-1]
@@ -138,6 +140,23 @@ class Candidates:
             if entering < len(self.terms):
                 chosen.append(int(entering))
         return Choice([self.terms[index] for index in chosen], misfit)
+
+    def shorter_equivalent(self) -> list[Term] | None:
+        """For an exact fit, its terms with two or more of them replaced by one candidate, if that can be done.
+
+        A candidate that is a combination of the fit's terms can take over from all that it holds in equal proportion.
+        """
+        n_terms = len(self.fit.terms)
+        rows = self._gram[:n_terms]
+        coefficients = np.linalg.solve(rows[:, :n_terms] + JITTER * np.eye(n_terms), rows)
+        variances = self._gram.diagonal() - (coefficients * rows).sum(0)
+        for index in np.flatnonzero(variances[:-1] < _MIN_VARIANCE)[n_terms:].tolist():
+            shares = coefficients[:, index] / coefficients[:, -1]
+            for share in shares[np.abs(shares) > _EQUAL_SHARES]:
+                is_replaced = np.abs(shares - share) < _EQUAL_SHARES * abs(share)
+                if is_replaced.sum() > 1:
+                    return [*compress(self.fit.terms, ~is_replaced), self.terms[index]]
+        return None
 
     def _cost_changes(self, chosen: list[int], costs: Floats, floor: float) -> tuple[Floats, float]:
         """Entry (i, j) is for the i-th chosen term leaving and candidate j entering. The last of each is nobody."""
