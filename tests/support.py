@@ -58,6 +58,22 @@ def planted_game(terms, n, jitter=0.01, offset=0.0):
     return ip.Game(lambda masks: offset + planted_scores(terms, masks), n, perturb)
 
 
+def saturating_game(n, noise=0.0):
+    """A sum with diminishing returns, and 2 × (x0 AND x1) beside it."""
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(2, 6, n) / n
+
+    def score(masks):
+        return 8 * (1 - np.exp(-(masks @ weights))) + 2 * masks[:, :2].all(1) + noise * rng.normal(size=len(masks))
+
+    return ip.Game(score, n)
+
+
+def noise_game(n):
+    rng = np.random.default_rng(0)
+    return ip.Game(lambda masks: rng.normal(size=len(masks)), n)
+
+
 def disjoint_terms(rng, n, highest):
     players, terms = rng.permutation(n).tolist(), {}
     while players:

@@ -43,12 +43,13 @@ from .methods.context import RunContext as RunContext
 from .methods.harsanyi import Harsanyi as Harsanyi
 from .methods.preddiff.method import PredDiff as PredDiff
 from .methods.shapley.method import Shapley as Shapley
-from .results.analyses import Comparison as Comparison
 from .results.analyses import Faithfulness as Faithfulness
 from .results.analyses import Stability as Stability
+from .results.comparison import Comparison as Comparison
+from .results.curve import Curve as Curve
 from .results.estimates import Attribution as Attribution
 from .results.estimates import Relevance as Relevance
-from .results.explanation import Certificate as Certificate
+from .results.evidence import Certificate as Certificate
 from .results.explanation import Explanation as Explanation
 from .results.files import load as load
 

@@ -22,7 +22,7 @@ def test_a_saved_result_opens_whole(method, tmp_path):
     e = ip.explain(table_game(network_tables(0, 5), players=["é", "<b>", "a", "a", "😀"]), method)
     e.save(tmp_path / "e.json")
     assert ip.load(tmp_path / "e.json") == e == pickle.loads(pickle.dumps(e))
-    assert json.loads((tmp_path / "e.json").read_bytes())["version"] == 1
+    assert json.loads((tmp_path / "e.json").read_bytes())["version"] == 2
 
 
 def test_results_are_frozen(result):

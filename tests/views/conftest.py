@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import interplay as ip
-from tests.support import network_tables, planted_game, table_game
+from tests.support import network_tables, noise_game, planted_game, saturating_game, table_game
 
 matplotlib.use("Agg")
 ODD = ["<script>alert(1)</script>", "$x_1$ and $\\bad$", "[bold]", "=1+1", "مرحبا", "中文 😀"]
@@ -45,6 +45,9 @@ _MAKERS = {
         ip.OnManifold(gap=0.05),
     ),
     "three": lambda: ip.explain(planted_game({("and", (0, 1)): 2e4, ("or", (1, 2)): -1e4}, 3)),
+    "curve": lambda: ip.explain(saturating_game(8), ip.Concise(terms=5)),
+    "sampled curve": lambda: ip.explain(saturating_game(24, noise=0.05), ip.Concise(budget=1500)),
+    "noise": lambda: ip.explain(noise_game(6)),
     "constant": lambda: ip.explain(ip.Game.from_table(np.ones(8))),
     "text": lambda: ip.explain(ip.text(_words, TEXT)),
     "focus": lambda: ip.explain(ip.text(_words, TEXT), ip.Sparsest(), focus=3),

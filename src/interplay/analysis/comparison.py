@@ -1,43 +1,44 @@
 """What changed between two explanations."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
-
-import numpy as np
+import math
+from typing import Literal, NamedTuple, cast
 
 from interplay._utils.validation import format_names
+from interplay.analysis.alignment import Estimate, TermKey, estimates_of
 from interplay.core.facts import Facts
 from interplay.core.game import Game
-from interplay.core.subsets import Floats, Integers, Members
-from interplay.results.analyses import Changes, Comparison
+from interplay.results.comparison import Changes, Comparison
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.terms import Terms
 
-TermKey: TypeAlias = tuple[str, Members]  # A term's kind and its players.
-
-
-class AlignedTerms(NamedTuple):
-    """Several lists of terms as one table, with a column for each term in order of first appearance."""
-
-    keys: list[TermKey]
-    orders: Integers  # The number of players in each term.
-    effects: Floats  # Shape (lists, terms), with 0 where a list lacks the term.
+_ZERO = Estimate(0.0, 0.0)
+_OTHER_KIND = {"and": "or", "or": "and"}
 
 
-def align_terms(term_lists: Sequence[Terms]) -> AlignedTerms:
-    """Match the terms of several lists by their kind and their players."""
-    column_of: dict[TermKey, int] = {}
-    columns_of_lists = []
-    for terms in term_lists:
-        keys = zip(terms.kinds, terms.indices, strict=True)
-        columns_of_lists.append([column_of.setdefault(key, len(column_of)) for key in keys])
+class _Change(NamedTuple):
+    """A row on both sides. A side is None if the row is neither listed there nor proven to be 0."""
 
-    effects = np.zeros((len(term_lists), len(column_of)))
-    for row, terms in enumerate(term_lists):
-        effects[row, columns_of_lists[row]] = terms.effects
-    orders = np.array([len(members) for _, members in column_of], np.int64)
-    return AlignedTerms(list(column_of), orders, effects)
+    key: TermKey
+    before: Estimate | None
+    after: Estimate | None
+
+    @property
+    def effect(self) -> float:
+        return 0.0 if self.before is None or self.after is None else self.after.effect - self.before.effect
+
+    @property
+    def half_width(self) -> float | None:
+        """That of the change, if the errors of the two sides are independent."""
+        if self.before is None or self.after is None:
+            return None
+        return _combined_half_width(self.before, self.after)
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Changes come first, by their size, and then the rows of one side by theirs."""
+        known = [side for side in (self.before, self.after) if side is not None]
+        is_one_sided = len(known) < 2
+        return is_one_sided, -abs(known[0].effect if is_one_sided else self.effect)
 
 
 def require_alike(a: Game | Result, b: Game | Result) -> None:
@@ -58,14 +59,6 @@ def _score_name(facts: Facts) -> str:
     return f"{facts.score} of {facts.target}" if facts.target else facts.score
 
 
-def _all_terms(explanation: Explanation) -> Terms:
-    """The listed terms, followed by the single effects that the row for the other players sums up."""
-    listed = explanation.listed
-    others = explanation.others
-    other_kinds: tuple[Literal["and"], ...] = tuple("and" for _ in others.indices)
-    return Terms(listed.indices + others.indices, listed.effects + others.effects, listed.kinds + other_kinds)
-
-
 def compare(a: Explanation, b: Explanation) -> Comparison:
     """Split the change in score from one explanation to another into changes of terms.
 
@@ -75,7 +68,8 @@ def compare(a: Explanation, b: Explanation) -> Comparison:
 
     Returns:
         Each term's effect before and after, largest change first. With the changes in the baseline and in the
-        residual, these changes sum exactly to the change in score.
+        residual, these changes sum exactly to the change in score. A term that only one side lists has no change,
+        unless the other proves it to be 0: by an exact fit, or because one of its players is a dummy.
 
     Example:
         >>> import interplay as ip
@@ -88,14 +82,61 @@ def compare(a: Explanation, b: Explanation) -> Comparison:
     if not isinstance(a, Explanation) or not isinstance(b, Explanation):
         raise TypeError("compare takes two results of AND-OR methods.")
     require_alike(a, b)
-    aligned = align_terms([_all_terms(a), _all_terms(b)])
-    before, after = aligned.effects
-    kinds = [kind for kind, _ in aligned.keys]
-    indices = [members for _, members in aligned.keys]
+    in_a = estimates_of(a)
+    in_b = estimates_of(b)
+    if not (a.is_exact and b.is_exact):  # The kinds that exact methods choose are part of what they measure.
+        _restate_pairs(in_b, b, like=in_a)
+    changes = [_Change(key, _look_up(key, in_a, a), _look_up(key, in_b, b)) for key in in_a | in_b]
+    changes.sort(key=lambda change: change.rank)
+    curve_members = tuple(sorted({player for side in (a, b) if side.curve for player in side.curve.members}))
+    half_widths = tuple(change.half_width for change in changes)
     return Comparison(
         players=a.players,
         facts=a.facts,
         predictions=(a.prediction, b.prediction),
         baseline_change=b.baseline - a.baseline,
-        listed=Changes.ranked(indices, after - before, kinds=kinds, before=before, after=after),
+        listed=Changes(
+            indices=tuple(change.key[1] or curve_members for change in changes),
+            effects=tuple(change.effect for change in changes),
+            kinds=tuple(cast(Literal["and", "or", "curve"], change.key[0]) for change in changes),
+            before=tuple(None if change.before is None else change.before.effect for change in changes),
+            after=tuple(None if change.after is None else change.after.effect for change in changes),
+            half_widths=half_widths if any(half_widths) else None,
+        ),
+        fidelities=(a.fidelity, b.fidelity),
     )
+
+
+def _look_up(key: TermKey, estimates: dict[TermKey, Estimate], explanation: Explanation) -> Estimate | None:
+    if key in estimates:
+        return estimates[key]
+    _, members = key
+    is_zero = explanation.is_complete or explanation.is_dummy[list(members)].any()
+    return _ZERO if is_zero else None
+
+
+def _restate_pairs(estimates: dict[TermKey, Estimate], explanation: Explanation, like: dict[TermKey, Estimate]) -> None:
+    """Give a pair the kind that it has in `like`, in place, where the two state one interaction in different ways.
+
+    a OR b = a + b − (a AND b), so a fit that lists one of them may list the other after the slightest change.
+    """
+    for (kind, members), pair in list(estimates.items()):
+        if len(members) != 2:
+            continue
+        other = _OTHER_KIND[kind], members
+        is_of_other_kind = other in like and other not in estimates and (kind, members) not in like
+        if not is_of_other_kind or like[other].effect * pair.effect > 0:
+            continue
+        del estimates[kind, members]
+        estimates[other] = Estimate(-pair.effect, pair.half_width)
+        for player in members:
+            single = _look_up(("and", (player,)), estimates, explanation)
+            if single is not None:
+                estimates["and", (player,)] = Estimate(single.effect + pair.effect, _combined_half_width(single, pair))
+
+
+def _combined_half_width(first: Estimate, second: Estimate) -> float | None:
+    """That of the sum or the difference of two independent estimates."""
+    if first.half_width is None or second.half_width is None:
+        return None
+    return math.hypot(first.half_width, second.half_width)

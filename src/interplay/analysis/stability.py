@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from interplay.analysis.comparison import align_terms
+from interplay.analysis.alignment import align_terms
 from interplay.analysis.salience import ood_ratio
 from interplay.core.subsets import Floats, Integers
-from interplay.results.analyses import ByOrder, StabilityMetrics, possible_terms
+from interplay.results.analyses import ByOrder, StabilityMetrics
+from interplay.results.comparison import possible_terms
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
 

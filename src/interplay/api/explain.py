@@ -10,7 +10,7 @@ from interplay._utils.progress import progress
 from interplay._utils.types import Target
 from interplay._utils.validation import check_int
 from interplay.analysis.comparison import require_alike
-from interplay.analysis.salience import ood_ratio
+from interplay.analysis.salience import churn
 from interplay.api.arguments import check_game, check_method, check_reruns, planned_cost, with_provenance
 from interplay.core.game import Game
 from interplay.methods.base import Method, R
@@ -159,7 +159,7 @@ def narrow(
 
 
 def _churn(explanation: Explanation, game: Game, method: Method[Result], context: RunContext) -> float | None:
-    """The share of salient terms that are new on a rerun, averaged over the reruns that were possible."""
+    """The share of salient terms that change on a rerun, averaged over the reruns that were possible."""
     ratios = []
     for _ in range(context.n_reruns):
         seed = context.perturbation_seed(game)
@@ -167,7 +167,7 @@ def _churn(explanation: Explanation, game: Game, method: Method[Result], context
             break
         rerun = game.rerun(seed)
         if method.can_rerun(rerun):
-            ratios.append(ood_ratio(explanation.listed, method.rerun_terms(rerun, context), game.facts.salience))
+            ratios.append(churn(explanation, method.rerun_terms(rerun, context)))
     return float(np.mean(ratios)) if ratios else None
 
 

@@ -1,8 +1,10 @@
 """Measuring how an explanation changes on perturbed inputs."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from interplay._utils.validation import check_int
+from interplay.analysis.salience import churn, listed_terms
 from interplay.analysis.stability import stability_metrics
 from interplay.api.arguments import check_game, check_method, with_provenance
 from interplay.api.explain import narrow
@@ -68,9 +70,9 @@ def stability(
     drawn = [context.perturbation_seed(game) for _ in range(n_seeds)]
     seeds = [each for each in drawn if each is not None]
     # Where nothing is drawn at random, both protocols have the same games, which are explained once.
-    terms_of: dict[Game, Terms] = {}
+    terms_of: dict[Game, Explanation | Terms] = {}
 
-    def terms(copies: list[Game]) -> list[Terms]:
+    def terms(copies: list[Game]) -> list[Explanation | Terms]:
         possible = [copy for copy in copies if chosen.can_rerun(copy)]
         for copy in possible:
             if copy not in terms_of:
@@ -80,9 +82,12 @@ def stability(
     if solves_together:
         joint = stability_metrics(explanation, explanation.perturbed)
     else:
-        joint = stability_metrics(explanation, terms([game.perturbed(each) for each in seeds[:_JOINT_INPUTS]]))
-    rerun = stability_metrics(explanation, terms([game.rerun(each) for each in seeds[:reruns]]))
-    explanation = replace(explanation, churn=None if rerun is None else rerun.ood_ratio)
+        with_same_draws = terms([game.perturbed(each) for each in seeds[:_JOINT_INPUTS]])
+        joint = stability_metrics(explanation, list(map(listed_terms, with_same_draws)))
+    from_scratch = terms([game.rerun(each) for each in seeds[:reruns]])
+    rerun = stability_metrics(explanation, list(map(listed_terms, from_scratch)))
+    churns = [churn(explanation, other) for other in from_scratch]
+    explanation = replace(explanation, churn=float(np.mean(churns)) if churns else None)
     return Stability(
         players=game.players,
         facts=game.facts,

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._utils.types import FilePath
+from interplay.batch import coverage
 from interplay.batch.store import Store
 from interplay.batch.summaries import effects_by_input, summarise
 from interplay.batch.tables import SCHEMAS
@@ -16,6 +17,8 @@ from interplay.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_NOT_IN_INPUTS = ("players", "values", "result", "context", "cutoff", "dummies")
 
 
 class Run:
@@ -69,7 +72,7 @@ class Run:
     @property
     def inputs(self) -> pd.DataFrame:
         """One row for each input: its error, class, prediction, fidelity, churn and cost."""
-        columns = [name for name in SCHEMAS["results"].names if name not in ("players", "values", "result")]
+        columns = [name for name in SCHEMAS["results"].names if name not in _NOT_IN_INPUTS]
         return pa.concat_tables(self._chunks("results", columns)).to_pandas().set_index("input")
 
     @property
@@ -89,15 +92,23 @@ class Run:
     def summary(self, inputs: Iterable[object] | None = None) -> pd.DataFrame:
         """Rank sets of players by how much they matter.
 
-        A single player's effect is its total. A larger set's merges AND and OR, and comes before any cut.
+        A single player's effect is its total. A larger set's merges AND and OR, and leaves out a curve.
 
         Args:
             inputs: Numbers of inputs, or one truth value for each; by default all.
 
         Returns:
             One row for each set, by `strength`, its mean |effect|, with a 95 % interval and its mean `effect`.
+            `unlisted` counts the inputs where the set was cut or not measured. If there are any, `strength` is a lower
+            bound, and `high` allows for the most that the set can be there, which may be infinite.
         """
-        return summarise(self._chunks("sets"), self._select(inputs))
+        return self._summary(self._select(inputs))
+
+    def _summary(self, inputs: pd.Index, also: Iterable[Sequence[str]] = ()) -> pd.DataFrame:
+        return summarise(self._chunks("sets"), self._coverage(inputs), also)
+
+    def _coverage(self, inputs: pd.Index) -> coverage.Coverage:
+        return coverage.Coverage(self._chunks("results", coverage.COLUMNS), inputs)
 
     def _select(self, inputs: Iterable[object] | None) -> pd.Index:
         """The numbers of those of the inputs that have a result."""
@@ -114,7 +125,7 @@ class Run:
         return finished[finished.isin(chosen)]
 
     def by_order(self) -> pd.Series:
-        """The summed strength of all sets of each size."""
+        """The summed strength of the listed sets of each size."""
         return self.summary().groupby("order").strength.sum()
 
     def versus(self, other: "Run | Iterable[object]") -> pd.DataFrame:
@@ -124,24 +135,32 @@ class Run:
             other: Another run, or some inputs of this one to set beside the rest.
 
         Returns:
-            Both summaries, with the suffixes `_a` and `_b`, by the size of their `difference`.
+            Both summaries, with the suffixes `_a` and `_b`, by the size of their `difference`. A set that one side
+            never lists is NaN there, unless it is known to be 0.
         """
         if isinstance(other, Run):
-            first, second = self.summary(), other.summary()
+            own_inputs = self._select(None)
+            other_run, other_inputs = other, other._select(None)
         else:
-            rest = self._select(None).difference(self._select(other))
-            first, second = self.summary(other), self.summary(rest)
-        both = pd.merge(first, second, "outer", ["players", "order"], suffixes=("_a", "_b")).fillna(0)
+            own_inputs = self._select(other)
+            other_run, other_inputs = self, self._select(None).difference(own_inputs)
+        second = other_run._summary(other_inputs, also=self._summary(own_inputs).players)
+        first = self._summary(own_inputs, also=second.players)
+        both = pd.merge(first, second, "outer", ["players", "order"], suffixes=("_a", "_b"))
         both["difference"] = both.strength_b - both.strength_a
         return both.sort_values("difference", key=abs, ascending=False, ignore_index=True)
 
     def effects(self, players: Sequence[str] | str) -> pd.DataFrame:
-        """The effect of one player, or of a set, on each input, largest first, beside those players' values."""
+        """The effect of one player, or of a set, on each input, largest first, beside those players' values.
+
+        It is NaN where the set was cut or not measured.
+        """
         return self.effects_of([[players] if isinstance(players, str) else players])[0]
 
     def effects_of(self, sets: Sequence[Sequence[str]]) -> list[pd.DataFrame]:
         """`effects` for several sets, from one pass over the folder."""
-        return effects_by_input(self._chunks("results", ["input", "players", "values"]), self._chunks("sets"), sets)
+        values = self._chunks("results", ["input", "players", "values"])
+        return effects_by_input(values, self._chunks("sets"), self._coverage(self._select(None)), sets)
 
     def plot(
         self,

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from interplay._utils.files import is_partial_file, write_atomically
 from interplay._utils.types import FilePath
-from interplay.batch.tables import SCHEMAS, Tables
+from interplay.batch.tables import SCHEMAS, Tables, with_coverage
 from interplay.results.files import decode
 from interplay.results.result import Result
 
@@ -65,7 +65,11 @@ class Store:
         return sorted(int(path.stem.removeprefix("part-")) for path in files)
 
     def read(self, table: str, chunk: int, columns: list[str] | None = None) -> pa.Table:
-        return pq.ParquetFile(self.file(table, chunk)).read(columns)
+        file = pq.ParquetFile(self.file(table, chunk))
+        wanted = columns or SCHEMAS[table].names
+        if set(wanted) <= set(file.schema_arrow.names):
+            return file.read(columns)
+        return with_coverage(file.read(), self.folder).select(wanted)
 
     def results(self, chunk: int) -> dict[int, Result]:
         """The results of a chunk's inputs that did not fail, by their numbers."""

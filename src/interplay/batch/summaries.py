@@ -1,6 +1,7 @@
 """What the sets of a run's inputs show as a whole. The tables are read a chunk at a time."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._utils.validation import unknown_name_error
+from interplay.batch.coverage import Coverage
+from interplay.core.subsets import Floats
 
 _SEPARATOR = "\x1f"  # Joins the names of a set into one key.
 _Z_95 = 1.96
 _MAX_PARTIAL_SUMS = 16
+# Of the inputs where a set has no row and need not be 0: their number, the number without a bound, and the bounds' sum.
+_GAPS = ["unlisted", "unbounded", "cutoffs"]
 
 
 def _with_keys(sets: pa.Table) -> pa.Table:
@@ -22,33 +27,89 @@ def _add_up(partial_sums: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(partial_sums).groupby(["key", "order"]).sum()
 
 
-def summarise(chunks_of_sets: Iterable[pa.Table], inputs: pd.Index) -> pd.DataFrame:
-    """Each set's mean |effect| over these inputs, with its 95 % interval, and its mean effect."""
-    partial_sums: list[pd.DataFrame] = []
-    for chunk in chunks_of_sets:
-        sets = _with_keys(chunk).to_pandas()
-        # A word may stand in a text more than once.
-        effects = sets[sets.input.isin(inputs)].groupby(["key", "order", "input"]).effect.sum()
-        moments = pd.DataFrame({"effect": effects, "strength": effects.abs(), "square": effects**2})
-        partial_sums.append(moments.groupby(["key", "order"]).sum())
-        if len(partial_sums) > _MAX_PARTIAL_SUMS:
-            partial_sums = [_add_up(partial_sums)]
-    means = (_add_up(partial_sums) / max(len(inputs), 1)).reset_index()
+def summarise(
+    chunks_of_sets: Iterable[pa.Table], coverage: Coverage, also: Iterable[Sequence[str]] = ()
+) -> pd.DataFrame:
+    """Each set's mean |effect| over the covered inputs, with its 95 % interval, and its mean effect.
+
+    Where a set is `unlisted` on some inputs, its strength is a lower bound, and `high` allows for the most that it can
+    be there. The sets in `also` get a row even if no input lists them.
+    """
+    n_inputs = len(coverage.inputs)
+    sums = _sums_by_set(chunks_of_sets, coverage)
+    keys = {(_SEPARATOR.join(players), len(players)) for players in also}
+    if keys:
+        sums = sums.reindex(sums.index.union(pd.MultiIndex.from_tuples(keys, names=["key", "order"])), fill_value=0)
+    sums = sums.reset_index()
+    players = pd.Series([tuple(key.split(_SEPARATOR)) for key in sums.key], dtype=object)
+    gaps = _gaps_by_set(players, sums.order, coverage) - sums[_GAPS]
+    unlisted = gaps.unlisted.round().astype(int)
+    unseen = gaps.cutoffs.clip(lower=0).where(unlisted > 0, 0).mask(gaps.unbounded.round() > 0, np.inf)
+
+    means = sums[["effect", "strength", "square"]] / max(n_inputs, 1)
+    means = means.mask((unlisted > 0) & (sums.listed == 0))  # Nothing that was measured says that these are 0.
     variances = (means.square - means.strength**2).clip(lower=0)
-    margins = _Z_95 * np.sqrt(variances / max(len(inputs) - 1, 1))
-    summary = means.assign(
-        players=pd.Series([tuple(key.split(_SEPARATOR)) for key in means.key], dtype=object),
-        low=(means.strength - margins).clip(lower=0),
-        high=means.strength + margins,
+    margins = _Z_95 * np.sqrt(variances / max(n_inputs - 1, 1))
+    summary = pd.DataFrame(
+        {
+            "players": players,
+            "order": sums.order,
+            "strength": means.strength,
+            "low": (means.strength - margins).clip(lower=0),
+            "high": means.strength + margins + unseen / max(n_inputs, 1),
+            "effect": means.effect,
+            "unlisted": unlisted,
+        }
     )
-    summary = summary[["players", "order", "strength", "low", "high", "effect"]]
     return summary.sort_values("strength", ascending=False, ignore_index=True)
 
 
+def _sums_by_set(chunks_of_sets: Iterable[pa.Table], coverage: Coverage) -> pd.DataFrame:
+    """Over the inputs that list a set: their number, the moments of its effect, and the gaps that its rows fill."""
+    partial_sums: list[pd.DataFrame] = []
+    cutoffs = cache(coverage.cutoffs)
+    for chunk in chunks_of_sets:
+        sets = _with_keys(chunk).to_pandas()
+        # A word may stand in a text more than once.
+        effects = sets[sets.input.isin(coverage.inputs)].groupby(["key", "order", "input"]).effect.sum()
+        moments = pd.DataFrame({"listed": 1, "effect": effects, "strength": effects.abs(), "square": effects**2})
+        orders = effects.index.get_level_values("order").to_numpy()
+        positions = coverage.inputs.get_indexer(effects.index.get_level_values("input"))
+        own_cutoffs = np.zeros(len(effects))
+        for order in np.unique(orders).tolist():
+            own_cutoffs[orders == order] = cutoffs(order)[positions[orders == order]]
+        moments[_GAPS] = _gaps(own_cutoffs)
+        partial_sums.append(moments.groupby(["key", "order"]).sum())
+        if len(partial_sums) > _MAX_PARTIAL_SUMS:
+            partial_sums = [_add_up(partial_sums)]
+    return _add_up(partial_sums)
+
+
+def _gaps(cutoffs: Floats) -> Floats:
+    """What an input with each cutoff adds to the `_GAPS` of a set that it has no row for."""
+    is_unbounded = np.isinf(cutoffs)
+    return np.column_stack([cutoffs > 0, is_unbounded, np.where(is_unbounded, 0, cutoffs)])
+
+
+def _gaps_by_set(sets: pd.Series, orders: pd.Series, coverage: Coverage) -> pd.DataFrame:
+    """The gaps that each set would have if no input listed it."""
+    gaps = np.zeros((len(sets), len(_GAPS)))
+    for order in orders.unique().tolist():
+        has_order = (orders == order).to_numpy()
+        gaps[has_order] = coverage.sums(sets[has_order].tolist(), _gaps(coverage.cutoffs(order)))
+    return pd.DataFrame(gaps, columns=_GAPS)
+
+
 def effects_by_input(
-    chunks_of_results: Iterable[pa.Table], chunks_of_sets: Iterable[pa.Table], sets: Sequence[Sequence[str]]
+    chunks_of_results: Iterable[pa.Table],
+    chunks_of_sets: Iterable[pa.Table],
+    coverage: Coverage,
+    sets: Sequence[Sequence[str]],
 ) -> list[pd.DataFrame]:
-    """For each set, its effect on each input, largest first, beside its players' values if they have any."""
+    """For each set, its effect on each input, largest first, beside its players' values if they have any.
+
+    The effect is NaN where the input neither lists the set nor shows it to be 0.
+    """
     names = sorted({name for players in sets for name in players})
     values, players_with_values = _values_by_input(chunks_of_results, names)
     if players_with_values:
@@ -63,7 +124,8 @@ def effects_by_input(
     found = pa.concat_tables(chunk.filter(pc.is_in(chunk["key"], wanted)) for chunk in keyed).to_pandas()
     frames = []
     for key, players in zip(keys, sets, strict=True):
-        effects = found[found.key == key].groupby("input").effect.sum().reindex(values.index, fill_value=0.0)
+        effects = found[found.key == key].groupby("input").effect.sum().reindex(coverage.inputs)
+        effects = effects.mask(effects.isna() & coverage.is_zero_without_row(players), 0.0)
         frame = pd.concat([effects, values[list(players) if players_with_values else []]], axis=1)
         frames.append(frame.iloc[np.argsort(-np.abs(effects.to_numpy()), kind="stable")])
     return frames

@@ -1,6 +1,7 @@
 """Results as rows of the three tables that a run folder holds."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -8,7 +9,9 @@ import pyarrow as pa
 from interplay.core.subsets import Members
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
+from interplay.results.files import decode
 from interplay.results.result import Result
+from interplay.results.rows import Row
 from interplay.results.terms import Effects
 
 Tables: TypeAlias = dict[str, pa.Table]
@@ -16,6 +19,9 @@ Tables: TypeAlias = dict[str, pa.Table]
 _NAMES = pa.list_(pa.string())
 _SET_COLUMNS = [("input", pa.int64()), ("players", _NAMES), ("order", pa.int32()), ("effect", pa.float64())]
 _FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
+# What is known of the sets that an input has no row for. No set of up to `MAX_JOINT_ORDER` players is larger than the
+# cutoff, which is null if there is no such bound. A set with a dummy is 0. Players kept as context are not measured.
+_COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAMES)]
 # In the order in which they are written.
 SCHEMAS = {
     "terms": pa.schema(
@@ -39,6 +45,7 @@ SCHEMAS = {
             ("players", _NAMES),
             ("values", _NAMES),
             ("result", pa.large_binary()),
+            *_COVERAGE,
         ]
     ),
 }
@@ -79,8 +86,26 @@ def as_tables(outcomes: Iterable[Outcome]) -> Tables:
 
 def _add_result(table: _TableBuilder, number: int, result: Result) -> None:
     figures = {name: [getattr(result, name, None)] for name in (*_FIGURES, "masks", "calls", "players")}
+    figures |= {name: [value] for name, value in _coverage(result).items()}
     facts = result.facts
     table.extend(number, 1, target=[facts.target], values=[facts.values], result=[result.to_json().encode()], **figures)
+
+
+def _coverage(result: object) -> dict[str, object]:
+    if not isinstance(result, Result):  # The input failed.
+        return {}
+    coverage: dict[str, object] = {"context": result.facts.context, "dummies": []}
+    if isinstance(result, Explanation):
+        coverage |= {"cutoff": result.joint_cutoff, "dummies": list(compress(result.players, result.is_dummy))}
+    return coverage
+
+
+def with_coverage(results: pa.Table, source: object) -> pa.Table:
+    """A table of results from before it had the coverage columns, with them. `source` names it in errors."""
+    rows = [_coverage(content and decode(content, source)) for content in results["result"].to_pylist()]
+    for name, column_type in _COVERAGE:
+        results = results.append_column(name, pa.array([row.get(name) for row in rows], column_type))
+    return results
 
 
 def _add_terms(table: _TableBuilder, number: int, result: Explanation | Attribution | Relevance) -> None:
@@ -91,10 +116,29 @@ def _add_terms(table: _TableBuilder, number: int, result: Explanation | Attribut
         table.extend(number, len(sets), players=names, order=orders, indices=sets, effect=effects.effects, **columns)
 
     if isinstance(result, Explanation):
-        add(result.listed, kind=result.listed.kinds)
+        add(result.listed, kind=result.listed.kinds, low=result.listed.low, high=result.listed.high)
+        if result.curve is not None:
+            _add_curve(table, number, result, result.curve.row())
         add(result.others, kind=["others"] * len(result.others))
     else:
         add(result.listed, low=result.listed.low, high=result.listed.high)
+
+
+def _add_curve(table: _TableBuilder, number: int, result: Result, row: Row) -> None:
+    """The curve is no interaction, so its order is 1, as in `Explanation.terms`."""
+    low, high = row.interval
+    names = _names(result, [row.members])
+    table.extend(
+        number,
+        1,
+        players=names,
+        order=[1],
+        indices=[row.members],
+        effect=[row.effect],
+        kind=[row.kind],
+        low=[low],
+        high=[high],
+    )
 
 
 def _add_sets(table: _TableBuilder, number: int, result: Explanation | Attribution | Relevance) -> None:

@@ -52,12 +52,13 @@ class Method(ABC, Generic[R]):
         """Whether the method can explain this perturbed game from scratch."""
         return True
 
-    def rerun_terms(self, game: Game, context: RunContext) -> Terms:
-        """The terms of a perturbed game, to measure churn. Only asked of a method that returns an `Explanation`.
+    def rerun_terms(self, game: Game, context: RunContext) -> Explanation | Terms:
+        """The rows of a perturbed game, to measure churn. Only asked of a method that returns an `Explanation`.
 
-        A method overrides this to skip work, such as measuring fidelity, that does not change the terms.
+        A method overrides this to skip work, such as measuring fidelity, that does not change the rows. It returns
+        an explanation or, if it has neither a curve nor small single effects, just that explanation's `listed`.
         """
-        return cast(Explanation, self.run(game, context)).listed
+        return cast(Explanation, self.run(game, context))
 
     def run_jointly(self, games: Sequence[Game], context: RunContext) -> list[R]:
         """Explain several games with one split into AND and OR."""

@@ -1,16 +1,12 @@
-"""What the analyses return."""
+"""What `stability` and `faithfulness` return."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 
-from interplay.core.subsets import Floats, Masks
 from interplay.results.explanation import Explanation
 from interplay.results.result import Record
-from interplay.results.rows import NEGLIGIBLE_SHARE, Row
-from interplay.results.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +74,10 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
         self.explanation.check()
 
     @property
+    def fidelity_warning(self) -> str:
+        return self.explanation.fidelity_warning
+
+    @property
     def protocols(self) -> dict[str, StabilityMetrics]:
         both = {"joint": self.joint, "rerun": self.rerun}
         return {name: figures for name, figures in both.items() if figures is not None}
@@ -91,107 +91,6 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
         from interplay.views.summaries import render_stability
 
         return render_stability(self)
-
-
-class Changes(Terms, frozen=True, dict=True, kw_only=True):
-    """Terms whose `effects` are changes, with their effects before and after."""
-
-    before: tuple[float, ...]
-    after: tuple[float, ...]
-
-
-class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison"):
-    """The change between two explanations, with `change == baseline_change + terms.change.sum() + residual_change`.
-
-    Attributes:
-        terms: A frame with each term's effect before and after, and its change.
-        by_order: A frame with the changes summed by order.
-        predictions: The two predictions.
-        change: The second prediction less the first.
-        baseline_change: The change in the score with every player removed.
-        residual_change: The part of the change that neither the baseline nor the terms hold.
-
-    Example:
-        >>> import interplay as ip
-        >>> before = ip.explain(ip.Game.from_table([0, 1, 2, 7]), ip.Harsanyi())
-        >>> after = ip.explain(ip.Game.from_table([0, 1, 2, 4]), ip.Harsanyi())
-        >>> comparison = ip.compare(before, after)
-        >>> comparison.terms.players[0], round(comparison.change, 2)
-        (('x0', 'x1'), -3.0)
-    """
-
-    predictions: tuple[float, float]
-    baseline_change: float
-    listed: Changes
-
-    @property
-    def change(self) -> float:
-        return self.predictions[1] - self.predictions[0]
-
-    @property
-    def residual_change(self) -> float:
-        return self.change - self.baseline_change - math.fsum(self.listed.effects)
-
-    @property
-    def terms(self) -> "pd.DataFrame":
-        """Each term `before` and `after`, its `change`, and whether it is salient in "both", "a", "b" or "neither"."""
-        in_a = self._is_salient(self.listed.before)
-        in_b = self._is_salient(self.listed.after)
-        salient = np.select([in_a & in_b, in_a, in_b], ["both", "a", "b"], "neither")
-        frame = self.listed.frame(self.players).rename(columns={"effect": "change"})
-        return frame.assign(before=self.listed.before, after=self.listed.after, salient=salient)
-
-    def _is_salient(self, effects: tuple[float, ...]) -> Masks:
-        sizes = np.abs(np.array(effects, float))
-        return (sizes >= self.facts.salience * sizes.max(initial=0)) & (sizes > 0)
-
-    @property
-    def by_order(self) -> "pd.DataFrame":
-        """The summed `change`, and the `mean_size` of a change over all possible terms: the adversarial change."""
-        import pandas as pd
-
-        orders = self.listed.orders
-        changes = np.array(self.listed.effects, float)
-        highest = int(orders.max(initial=1))
-        sums = np.bincount(orders, changes, highest + 1)[1:]
-        sizes = np.bincount(orders, np.abs(changes), highest + 1)[1:]
-        columns = {"change": sums, "mean_size": sizes / possible_terms(len(self.players), highest)}
-        return pd.DataFrame(columns, pd.RangeIndex(1, highest + 1, name="order"))
-
-    def summary_rows(self, limit: int) -> list[Row]:
-        """List the comparison as a view does.
-
-        Args:
-            limit: The most terms to list.
-
-        Returns:
-            The largest changes, and remainders that make the rows add up from one prediction to the other.
-        """
-        rows = self.listed.largest(limit).rows
-        remainders = [
-            self.listed.remainder(limit, "change"),
-            Row("residual", (), self.baseline_change, title="all masked"),
-            Row("residual", (), self.residual_change, title="residual"),
-        ]
-        scale = max(abs(row.effect) for row in rows + remainders)
-        return rows + [row for row in remainders if abs(row.effect) > NEGLIGIBLE_SHARE * scale]
-
-    def _plots(self) -> "Plots":
-        from interplay.views.plots.analyses import COMPARISON_PLOTS
-
-        return COMPARISON_PLOTS
-
-    def __rich__(self) -> "RenderableType":
-        from interplay.views.summaries import render_comparison
-
-        return render_comparison(self)
-
-
-def possible_terms(n: int, highest: int) -> Floats:
-    """How many terms `n` players can form, for each order from 1 to `highest`."""
-    counts = np.array([math.comb(n, order) for order in range(1, highest + 1)], float)
-    counts[1:] *= 2  # A single player has one term, and a larger set has an AND and an OR term.
-    return counts
 
 
 class Faithfulness(Record, frozen=True, kw_only=True, dict=True, tag="faithfulness"):

@@ -7,6 +7,8 @@ from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from interplay.core.subsets import Floats, Masks, Members
+from interplay.results.formatting import printable
+from interplay.results.rows import Row
 
 
 class Curve(Struct, frozen=True):
@@ -41,6 +43,8 @@ class Curve(Struct, frozen=True):
         is_ordered = all(lower <= upper for lower, upper in pairwise(self.sums))
         if len(self.weights) != n_players or not self.sums or len(self.sums) != len(self.scores) or not is_ordered:
             raise ValueError("its curve is not one over its players")
+        if not self.members or self.half_width < 0:
+            raise ValueError("its curve has no player, or an interval of negative width")
 
     @property
     def members(self) -> Members:
@@ -50,6 +54,16 @@ class Curve(Struct, frozen=True):
     @property
     def effect(self) -> float:
         return float(self.bend(sum(self.weights)))
+
+    def row(self) -> Row:
+        """The bend at the input, as views list it."""
+        interval = self.effect - self.half_width, self.effect + self.half_width
+        return Row("curve", self.members, self.effect, interval, title=f"curve: {printable(self.name)}")
+
+    def straightened(self) -> Floats:
+        """What each player gains if the curve gives way to the straight line from the empty mask to the input."""
+        total = sum(self.weights)
+        return np.array(self.weights) * (self.effect / total if total else 0.0)
 
     def bend(self, sums: ArrayLike) -> Floats:
         """What the curve adds to each of these sums."""

@@ -1,21 +1,23 @@
 """The result of an AND-OR method."""
 
 import math
-from collections import defaultdict
+import warnings
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from interplay.core.game import Game
-from interplay.core.subsets import Floats, Masks, Members, all_masks, and_effects, as_masks, to_members
+from interplay.core.subsets import Floats, Masks, all_masks, as_masks
+from interplay.results import moebius, quality
 from interplay.results.curve import Curve
-from interplay.results.formatting import NOT_MEASURED, count, percent, rounded_percent
+from interplay.results.evidence import Certificate, Scored
+from interplay.results.formatting import NOT_MEASURED, count, rounded_percent
+from interplay.results.quality import Fidelity
 from interplay.results.result import InteractionValues, Result
-from interplay.results.rows import NEGLIGIBLE_SHARE, AxisLabels, Listing, Row
+from interplay.results.rows import NEGLIGIBLE_SHARE, REMAINDER_TITLE, AxisLabels, Listing, Row
 from interplay.results.terms import Effects, Terms
 from interplay.results.validation import PlayerSet, check_number, check_terms
 
@@ -25,83 +27,39 @@ if TYPE_CHECKING:
 
     from interplay.results.result import Plots
 
+__all__ = ["MAX_JOINT", "MAX_JOINT_ORDER", "Certificate", "Explanation", "Scored"]
+
+# `Explanation.joint` holds at most this many sets, of at most this many players.
+MAX_JOINT = 100
+MAX_JOINT_ORDER = 3
+
 _EXACT_METHODS = ("Harsanyi", "Sparsest", "OnManifold")
-_MAX_TABLE_PLAYERS = 20  # Up to this, OR terms are rewritten as AND terms through a table of all subsets.
-_ROUNDING_SHARE = 1e-9  # An effect under this share of the largest is rounding error.
-
-
-class Certificate(Struct, frozen=True):
-    """Proof of how close a solver came: the optimum of its linear program lies between two bounds.
-
-    Attributes:
-        objective: The value of the solution that was found.
-        lower_bound: No solution has a lower value.
-        converged: Whether the gap that was asked for was reached.
-        iterations: The iterations that the solver took.
-        gap: The distance between the bounds, as a share of `objective`.
-
-    Example:
-        >>> import interplay as ip
-        >>> certificate = ip.Certificate(objective=8.0, lower_bound=7.9, converged=True, iterations=40)
-        >>> round(certificate.gap, 4)
-        0.0125
-    """
-
-    objective: float
-    lower_bound: float
-    converged: bool
-    iterations: int
-
-    @property
-    def gap(self) -> float:
-        return 1 - self.lower_bound / self.objective if self.objective else 0.0
-
-
-class Scored(Struct, frozen=True):
-    """Some of the model's own scores.
-
-    Attributes:
-        packed: A row of bits for each mask, with player i as bit i.
-        scores: The score of each mask.
-        uniform: This many masks, at the start, are all that there are, or a uniform sample.
-    """
-
-    packed: bytes = b""
-    scores: tuple[float, ...] = ()
-    uniform: int = 0
-
-    @classmethod
-    def from_masks(cls, masks: Masks, scores: Floats, uniform: int) -> "Scored":
-        packed = np.packbits(masks, axis=1, bitorder="little").tobytes()
-        return cls(packed, tuple(scores.tolist()), uniform)
-
-    def masks(self, n_players: int) -> Masks:
-        bytes_per_mask = math.ceil(n_players / 8)
-        rows = np.frombuffer(self.packed, np.uint8).reshape(len(self.scores), bytes_per_mask)
-        return np.unpackbits(rows, axis=1, count=n_players, bitorder="little").view(np.bool_)
+_EXACT_MISFIT = 1e-9  # A fit that misses no more than this share of the variance is exact.
 
 
 class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation"):
-    """AND and OR terms with `baseline + terms.effect.sum() + residual == prediction`.
+    """AND and OR terms, and perhaps a curve, with `baseline + terms.effect.sum() + residual == prediction`.
 
     Attributes:
-        terms: A frame with one row a term, largest first: players, indices, order, effect and kind.
-        totals: Each player's Shapley value: exact after a whole table, and estimated after sampling. For a result
-            of `from_terms`, its even shares of the terms.
+        terms: A frame, largest first: players, indices, order, effect, kind and, where they are known, the bounds
+            low and high of a 95 % interval. The kind is "and", "or", "curve", or "others" for the small single effects.
+        totals: Each player's Shapley value, whatever the terms leave out. For a result of `from_terms`, its even
+            shares of the terms.
+        total_intervals: A frame with each player's total and the bounds of its 95 % interval.
         prediction: The score with every player present.
         baseline: The score with every player removed.
-        residual: What the terms miss of the prediction.
-        fidelity: R² of `predict` on uniformly random masks, or None if it was not measured.
+        residual: What the rows miss of the prediction. Views call it the unexplained remainder.
+        fidelity: R² of `predict` on uniformly random masks, or None if it is undefined or was not measured.
         near_fidelity: The same with one to three players removed.
         sampled: Whether fidelity was measured on a sample of masks that the fit never saw.
-        churn: The share of a perturbed input's salient terms that are not salient here, or None if not measured.
+        churn: The share of salient terms that appear, vanish or change sign on a rerun, or None if not measured.
         certificate: How close the solver came to the optimum, for `Sparsest` and `OnManifold`.
         noise_bound: For exact methods, how far the noise term may take `predict` from a score. None if not known.
         tolerance: For exact methods, how much further the small effects left out may take it. None if not known.
         perturbed_terms: The terms of the perturbed inputs that were solved with this one.
-        others: The single effects that share the row for the other players.
-        joint: The largest Banzhaf interactions of two and three players. They merge AND and OR, and come before
-            any cut. Empty for your own method.
+        others: The small single effects, which share one row.
+        joint: The largest Banzhaf interactions of two and three players, apart from the curve. They merge AND and
+            OR. Empty for your own method.
         scored: Some of the model's own scores, for the report and the fidelity plot.
         curve: How the model bends the sum of its players, if `Concise` found that it does.
         first_step: For `Concise`, the part of the residual that lies between the empty mask and all others. The rest
@@ -179,37 +137,63 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     def check(self) -> None:
         super().check()
-        self.scored.masks(len(self.players))  # This raises ValueError if the bits do not fit the scores.
+        n_players = len(self.players)
+        self.scored.check(n_players)
         if self.curve is not None:
-            self.curve.check(len(self.players))
+            self.curve.check(n_players)
         others_are_single = all(len(members) == 1 for members in self.others.indices)
-        if len(self.shapley) != len(self.players) or not others_are_single:
+        if len(self.shapley) != n_players or not others_are_single:
             raise ValueError("its totals do not match its players")
+        half_widths = self.shapley_half_widths
+        if half_widths is not None and (len(half_widths) != n_players or min(half_widths) < 0):
+            raise ValueError("the intervals of its totals do not match its players")
+        if self.score_noise is not None and self.score_noise < 0:
+            raise ValueError("its noise is negative")
+        if not self.scores_vary and self.fidelity is not None:
+            raise ValueError("it has a fidelity although its scores do not vary")
 
     @property
     def terms(self) -> "pd.DataFrame":
-        """One row a term, largest first: players, indices, order, effect and kind."""
+        """One row a term, largest first. The curve and the small single effects are no interactions: order 1."""
         frame = self.listed.frame(self.players)
-        for row in self._curve_rows() + self._others_rows():
+        for row in self._pooled_rows():
             names = tuple(self.players[index] for index in row.members)
             bounds = (row.interval or (math.nan, math.nan)) if "low" in frame else ()
             frame.loc[len(frame)] = [names, row.members, 1, row.effect, row.kind, *bounds]
         return frame.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
 
-    def _curve_rows(self) -> list[Row]:
-        curve = self.curve
-        if curve is None:
-            return []
-        interval = curve.effect - curve.half_width, curve.effect + curve.half_width
-        return [Row("curve", curve.members, curve.effect, interval, title=curve.name)]
+    def _pooled_rows(self) -> list[Row]:
+        """The rows that many players share: the small single effects, and the curve that bends the sum of all."""
+        rows = []
+        if len(self.others):
+            members = tuple(sorted(self.others.members.tolist()))
+            title = count(len(members), "small single effect")
+            rows.append(Row("others", members, math.fsum(self.others.effects), title=title))
+        if self.curve is not None:
+            rows.append(self.curve.row())
+        return rows
 
-    def _others_rows(self) -> list[Row]:
-        if not len(self.others):
-            return []
-        members = tuple(sorted(self.others.members.tolist()))
-        return [
-            Row("others", members, math.fsum(self.others.effects), title=count(len(members), "smaller single effect"))
-        ]
+    def extra_rows(self) -> list[Row]:
+        rows = self._pooled_rows()
+        if self._has_remainder:
+            rows.append(Row("residual", (), self.residual, title=REMAINDER_TITLE))
+        return rows
+
+    @property
+    def _has_remainder(self) -> bool:
+        return max(abs(self.residual), abs(self.first_step or 0)) > NEGLIGIBLE_SHARE * self.effect_scale
+
+    @property
+    def total_intervals(self) -> "pd.DataFrame":
+        """Each player's `total`, with the bounds `low` and `high` of its 95 % interval, or NaN if not measured."""
+        totals = self.totals
+        half_widths = self.total_half_widths()
+        return totals.to_frame().assign(low=totals.to_numpy() - half_widths, high=totals.to_numpy() + half_widths)
+
+    def total_half_widths(self) -> Floats:
+        if self.shapley_half_widths is None:
+            return super().total_half_widths()
+        return np.array(self.shapley_half_widths)
 
     @property
     def perturbed_terms(self) -> "list[pd.DataFrame]":
@@ -224,7 +208,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return np.array(self.shapley)
 
     def predict(self, masks: ArrayLike) -> Floats:
-        """Compute the scores that the terms imply. It calls no model.
+        """Compute the scores that the rows imply. It calls no model.
 
         Args:
             masks: One mask, or an array of shape (m, players), true where a player is kept.
@@ -233,8 +217,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
             One score for each mask.
         """
         kept = as_masks(masks, len(self.players))
-        other_players = np.einsum("mn,n->m", kept, self.others.singles(len(self.players)))
-        implied = self.baseline + self.listed.sums(kept) + other_players
+        small_effects = np.einsum("mn,n->m", kept, self.others.singles(len(self.players)))
+        implied = self.baseline + self.listed.sums(kept) + small_effects
         if self.curve is not None:
             implied += self.curve.predict(kept)
         if self.first_step is not None:
@@ -262,58 +246,117 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return self.method in _EXACT_METHODS and self.tolerance is not None
 
     @property
+    def is_constant(self) -> bool:
+        """Whether every mask that is known to have been scored has the same score."""
+        has_rows = len(self.listed) > 0 or bool(self.extra_rows())
+        return not has_rows and not any(self.shapley) and set(self.scored.scores) == {self.prediction}
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether the rows are all that there is, so that a term which is not among them is 0."""
+        if self.is_exact or self.is_constant:
+            return True
+        if self.fidelity is None or self._has_remainder:
+            return False
+        measured = [fidelity for fidelity in (self.fidelity, self.near_fidelity) if fidelity is not None]
+        return min(measured) >= 1 - _EXACT_MISFIT
+
+    @cached_property
+    def is_dummy(self) -> Masks:
+        """Which players were found to change no score. Any term of theirs is 0."""
+        n_players = len(self.players)
+        if not self.scored.scores:
+            return np.zeros(n_players, bool)
+        is_dummy = (self.player_totals() == 0) & ~(self.total_half_widths() > 0)
+        for effects in self.listed, self.others, self.joint:
+            is_dummy[effects.members] = False
+        return is_dummy & self.scored.changes_nothing(n_players, self.prediction) if is_dummy.any() else is_dummy
+
+    @property
+    def joint_cutoff(self) -> float | None:
+        """No pair or triple that `joint` lacks has a larger interaction than this. None if there is no such bound."""
+        # Otherwise `joint` holds only what the listed terms imply.
+        is_from_table = not self.sampled and not self.score_noise and bool(self.listed.largest_interactions(1))
+        if not self.is_complete and not (is_from_table and self.scored.scores):
+            return None
+        return abs(self.joint.effects[-1]) if len(self.joint) >= MAX_JOINT else 0.0
+
+    @property
     def axis_labels(self) -> AxisLabels:
         pairs = "Shapley interaction (positive for synergy)"
+        if not self.is_complete:
+            pairs += "\nof the listed terms" + (", apart from the curve" if self.curve else "")
         return AxisLabels(bars="total", bar_noun="player", totals="total", pairs=pairs)
 
+    @property
+    def fidelities(self) -> tuple[Fidelity, Fidelity]:
+        """`fidelity` and `near_fidelity`, each with the reason if it is None."""
+        near_scores = self.scored.scores[self.scored.uniform :]
+        overall = Fidelity(self.fidelity, is_undefined=not self.scores_vary and self.scored.uniform > 1)
+        was_near_scored = len(set(near_scores)) == 1 if self.sampled else bool(self.scored.scores)
+        return overall, Fidelity(self.near_fidelity, is_undefined=was_near_scored)
+
+    @property
+    def fidelity_warning(self) -> str:
+        overall, _ = self.fidelities
+        if overall.is_undefined and not self.is_constant:
+            return "fidelity undefined: random masks all have one score"
+        return overall.warning
+
     def caption(self) -> list[str]:
-        parts = self._fidelity_caption()
-        if self.churn is None:
-            parts.append(f"churn {NOT_MEASURED}")
-        else:
-            parts.append(f"{rounded_percent(self.churn)} of salient terms change on a rerun")
+        has_curve = self.curve is not None
+        has_others = len(self.others) > 0
+        parts = quality.fidelity_caption(len(self.listed), has_curve, has_others, *self.fidelities, self.sampled)
+        if self.score_noise:
+            parts.append(f"a score varies by {self.score_noise:.2g} between calls")
+        parts.append(quality.churn_caption(self.churn))
         if self.certificate is not None:
             parts.append(f"certified gap {self.certificate.gap:.1g}")
         return parts
 
-    def _fidelity_caption(self) -> list[str]:
-        subject = count(len(self.listed), "term")
-        if len(self.others):
-            subject += " and the other players"
-        if self.fidelity is None:
-            return [subject, f"fidelity {NOT_MEASURED}"]
-        verb = "explains" if subject == "1 term" else "explain"
-        masks = "unseen masks" if self.sampled else "masks"
-        near = NOT_MEASURED if self.near_fidelity is None else percent(self.near_fidelity)
-        return [f"{subject} {verb} {percent(self.fidelity)} of the variation over {masks}", f"{near} near the input"]
-
     def quality_figures(self) -> dict[str, str]:
-        return {
-            "fidelity": NOT_MEASURED if self.fidelity is None else percent(self.fidelity),
+        overall, _ = self.fidelities
+        figures = {
+            "fidelity": overall.figure,
             "churn": NOT_MEASURED if self.churn is None else rounded_percent(self.churn),
         }
+        if self.score_noise:
+            figures["noise between calls"] = f"{self.score_noise:.2g}"
+        return figures
+
+    @property
+    def why_no_terms(self) -> str:
+        if len(self.listed):
+            return ""
+        if self.is_constant:
+            return "no mask changed the score" if self.sampled else "the score does not depend on the players"
+        return "no term has evidence" if self.method == "Concise" else "the method found no term"
 
     def summary_rows(self, limit: int) -> Listing:
-        """List the largest terms, and remainders that make the rows add up from the baseline to the prediction."""
+        """List the largest terms, and the rows that make them add up from the baseline to the prediction."""
         rows, n_smaller = self.listed.largest(limit)
         if n_smaller:
             rows.append(self.listed.remainder(limit, "term"))
-        rows += self._curve_rows() + self._others_rows()
-        residual = self.prediction - self.baseline - math.fsum(row.effect for row in rows)
-        if abs(residual) > NEGLIGIBLE_SHARE * self.effect_scale:
-            rows.append(Row("residual", (), residual, title="residual"))
-        return Listing(rows, 0)
+        return Listing(rows + self.extra_rows(), 0)
 
     def bar_rows(self, limit: int) -> Listing:
         """List the players with the largest totals."""
         ranking = np.argsort(-np.abs(self.shapley), kind="stable").tolist()
-        rows = [Row("and", (player,), self.shapley[player]) for player in ranking[:limit]]
+        half_widths = self.total_half_widths()
+        rows = []
+        for player in ranking[:limit]:
+            total = self.shapley[player]
+            half_width = float(half_widths[player])
+            rows.append(
+                Row("and", (player,), total, (total - half_width, total + half_width) if half_width > 0 else ())
+            )
         return Listing(rows, len(ranking) - len(rows))
 
     def pair_matrix(self, players: Sequence[int]) -> Floats:
-        """Compute each pair's Shapley interaction index from the terms.
+        """Compute each pair's Shapley interaction index from the terms, which leaves the curve out.
 
         A term of k players gives effect / (k − 1) to each of its pairs, with the opposite sign if it is an OR term.
+        A pair that is in no term is NaN, unless the result proves that it is 0.
         """
         terms = self.listed
         has_player = np.zeros((len(terms), len(self.players)), bool)
@@ -321,31 +364,36 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         has_player = has_player[:, players]
         signs = np.where(terms.is_or, -1, 1)
         shares = signs * np.array(terms.effects) / np.maximum(terms.orders - 1, 1)
-        return (has_player.T * shares) @ has_player
+        matrix = (has_player.T * shares) @ has_player
+        if self.is_complete:
+            return matrix
+        is_dummy = self.is_dummy[list(players)]
+        is_known = (has_player.T @ has_player) | is_dummy | is_dummy[:, None]
+        return np.where(is_known, matrix, np.nan)
 
     def interaction_values(self) -> InteractionValues:
-        """Restate the terms as AND terms alone (the Möbius transform), because shapiq has no OR."""
-        fits_a_table = len(self.players) <= _MAX_TABLE_PLAYERS
-        values = self._and_terms_from_table() if fits_a_table else self._and_terms_by_expansion()
-        return InteractionValues("Moebius", self.baseline, values)
-
-    def _and_terms_from_table(self) -> dict[Members, float]:
+        """Restate the rows as AND terms alone (the Möbius transform), because shapiq has no OR and no curve."""
         n_players = len(self.players)
-        effects = and_effects(self.predict(all_masks(n_players)) - self.baseline)
-        codes = np.flatnonzero(np.abs(effects) > _ROUNDING_SHARE * np.abs(effects).max())
-        return dict(zip(to_members(codes, n_players), effects[codes].tolist(), strict=True))
-
-    def _and_terms_by_expansion(self) -> dict[Members, float]:
-        values = defaultdict(float, zip(self.others.indices, self.others.effects, strict=True))
-        for (kind, members), effect in self.listed.as_dict().items():
-            if kind == "and":
-                values[members] += effect
-                continue
-            # By inclusion and exclusion, an OR term is the alternating sum of the AND terms of its subsets.
-            for size in range(1, len(members) + 1):
-                for subset in combinations(members, size):
-                    values[subset] += effect * (-1) ** (size + 1)
-        return dict(values)
+        if n_players <= moebius.MAX_TABLE_PLAYERS:
+            values = moebius.and_terms_of_table(self.predict(all_masks(n_players)) - self.baseline)
+            return InteractionValues("Moebius", self.baseline, values)
+        singles = self.others.singles(n_players)
+        baseline = self.baseline
+        changes = []
+        if self.curve is not None:
+            singles += self.curve.straightened()
+            changes.append("the curve is straightened into the single effects")
+        if self.first_step is not None and self._has_remainder:
+            baseline += self.residual
+            changes.append(f"the {REMAINDER_TITLE} is added to the baseline")
+        values = moebius.and_terms_by_expansion(self.listed, singles)
+        if changes:
+            warnings.warn(
+                f"shapiq holds AND terms alone, and these rows would take up to 2^{n_players} of them, so "
+                f"{', and '.join(changes)}. The values add up to the prediction, but differ from predict() elsewhere.",
+                stacklevel=4,
+            )
+        return InteractionValues("Moebius", baseline, values)
 
     def _page(self) -> str:
         from interplay.views.pages.report import interactive_page

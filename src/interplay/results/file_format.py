@@ -6,7 +6,9 @@ from interplay._utils.files import write_atomically
 from interplay._utils.types import FilePath
 
 FORMAT = "interplay"
-VERSION = 1
+# Version 2 added the curve, intervals, noise, and terms that a comparison finds on one side only. Their fields have
+# defaults, so version 1 needs no migration.
+VERSION = 2
 MAX_BYTES = 2**29
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import msgspec
 
 from interplay._utils.types import FilePath
-from interplay.results.analyses import Comparison, Faithfulness, Stability
+from interplay.results.analyses import Faithfulness, Stability
 from interplay.results.by_target import Explanations, SavedExplanations
+from interplay.results.comparison import Comparison
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.file_format import FORMAT, MAX_BYTES, VERSION, Envelope, encode

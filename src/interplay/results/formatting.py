@@ -4,6 +4,7 @@ import math
 import unicodedata
 
 NOT_MEASURED = "not measured"
+NOT_LISTED = "not listed"
 
 # Control characters, lone surrogates, and the separators of lines and paragraphs.
 _UNPRINTABLE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
@@ -33,7 +34,7 @@ def percent(share: float) -> str:
     """A share of the variation that is explained. It is rounded down, so that 100 % means all of it."""
     if share >= 0:
         return f"{math.floor(100 * share + _PERCENT_ROUNDING)} %"
-    return "none"
+    return "below 0"
 
 
 def rounded_percent(share: float) -> str:

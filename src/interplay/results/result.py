@@ -14,7 +14,7 @@ from interplay._utils.types import FilePath
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Members
 from interplay.results import file_format
-from interplay.results.rows import AxisLabels, Listing
+from interplay.results.rows import AxisLabels, Listing, Row
 from interplay.results.terms import Effects
 
 if TYPE_CHECKING:
@@ -89,6 +89,11 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
         from interplay.views.plots import plot
 
         return plot(self, self._plots(), kind, ax, most)
+
+    @property
+    def fidelity_warning(self) -> str:
+        """What every plot says if the record rests on terms that follow the model badly, or else nothing."""
+        return ""
 
     def _plots(self) -> "Plots":
         raise NotImplementedError
@@ -208,7 +213,8 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         """Convert the result for shapiq's plots.
 
         Returns:
-            The terms, with pairs positive for synergy, and OR terms rewritten as AND terms.
+            The terms, with pairs positive for synergy. An explanation becomes the AND terms of the same function.
+            Above 20 players a curve or a remainder cannot, and a warning says where they went.
         """
         from interplay.views.exports import to_shapiq
 
@@ -240,6 +246,27 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
     def is_exact(self) -> bool:
         """Whether the effects are known to be computed exactly, not sampled or fitted."""
         return False
+
+    @property
+    def why_no_terms(self) -> str:
+        """The reason why no term is listed, if none is."""
+        return ""
+
+    def total_half_widths(self) -> Floats:
+        """Say how far the 95 % intervals of the totals reach to either side.
+
+        Returns:
+            One number for each player: 0 for an exact total, and NaN where it is not known.
+        """
+        return np.full(len(self.players), 0.0 if self.is_exact else np.nan)
+
+    def extra_rows(self) -> list[Row]:
+        """List what a view of the terms alone leaves out.
+
+        Returns:
+            The small single effects, the curve and the remainder, as far as the result has them.
+        """
+        return []
 
     @property
     def axis_labels(self) -> AxisLabels:

@@ -7,19 +7,20 @@ from interplay.core.subsets import Members
 
 # A remainder under this share of the largest effect prints as zero, and gets no row.
 NEGLIGIBLE_SHARE = 5e-4
+REMAINDER_TITLE = "unexplained remainder"
 
 _JOINERS = {"and": "AND", "or": "OR", "joint": "×"}
 
 
 class Row(NamedTuple):
-    """A term, or a remainder that stands for what is not listed.
+    """A term, the curve, or a row that stands for what is not listed.
 
     Attributes:
-        kind: "and", "or" or "joint" for a term; "smaller", "others" or "residual" for a remainder.
+        kind: "and", "or" or "joint" for a term; "curve"; or "smaller", "others" or "residual" for the rest.
         members: The indices of its players.
         effect: Its value.
         interval: The low and the high bound, if the effect has them.
-        title: The label of a remainder.
+        title: The label of a row that is not a term.
     """
 
     kind: str
@@ -31,6 +32,11 @@ class Row(NamedTuple):
     @property
     def is_term(self) -> bool:
         return self.kind in _JOINERS
+
+    @property
+    def half_width(self) -> float:
+        """How far its interval reaches from the effect, or 0 if it has none."""
+        return max((abs(bound - self.effect) for bound in self.interval), default=0.0)
 
     @property
     def joiner(self) -> str:

@@ -136,6 +136,14 @@ class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
     low: tuple[float, ...] | None = None
     high: tuple[float, ...] | None = None
 
+    def check(self, n_players: int) -> None:
+        super().check(n_players)
+        if (self.low is None) != (self.high is None):
+            raise ValueError("its intervals have one bound only")
+        bounded = zip(self.low or (), self.effects, self.high or (), strict=False)
+        if not all(low <= effect <= high for low, effect, high in bounded):
+            raise ValueError("a term lies outside its interval")
+
     @classmethod
     def from_tables(cls, effects: Floats) -> "Terms":
         """The non-zero entries of a table of AND effects stacked on one of OR effects."""
@@ -164,6 +172,14 @@ class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
     def row(self, position: int) -> Row:
         interval = tuple(bounds[position] for bounds in (self.low, self.high) if bounds is not None)
         return Row(self.kinds[position], self.indices[position], self.effects[position], interval)
+
+    def take(self, positions: Sequence[int]) -> "Terms":
+        """Some of the terms, without their intervals."""
+        return Terms(
+            tuple(self.indices[position] for position in positions),
+            tuple(self.effects[position] for position in positions),
+            tuple(self.kinds[position] for position in positions),
+        )
 
     def sums(self, masks: Masks) -> Floats:
         """For each mask, the sum of the effects that it switches on."""

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views import terminal
+from interplay.results.rows import Row
+from interplay.views import formatting, terminal
 from interplay.views.overview import Overview
 
 _MAX_TARGETS = 8
@@ -65,17 +66,23 @@ def _totals_table(overview: Overview) -> Table:
 
 def _interactions(overview: Overview) -> list[RenderableType]:
     """Each target's strongest interactions. Without any, only the names that the numbered columns stand for."""
-    interactions = [column.result.listed.largest_interactions(_MAX_INTERACTIONS) for column in overview.columns]
+    interactions = [_strongest_rows(column.result) for column in overview.columns]
     if not any(interactions):
         legend = [Text(column.title) for column in overview.columns if column.heading != column.name]
         return [*legend, ""] if legend else []
-    parts: list[RenderableType] = [Text("strongest interactions", "dim")]
+    has_curve = any(row.kind == "curve" for rows in interactions for row in rows)
+    parts: list[RenderableType] = [Text("strongest interactions" + (", and curves" if has_curve else ""), "dim")]
     for column, rows in zip(overview.columns, interactions, strict=True):
-        table = terminal.grid("right", "left")
+        table = terminal.grid("left", "left")
         for row in rows:
-            table.add_row("  " + column.signed(row.effect), Text(row.label(overview.player_names)))
+            table.add_row("  " + formatting.with_interval(row, column.scale), Text(row.label(overview.player_names)))
         parts.append(Group(Text(column.title, "bold"), table if rows else Text("  none listed", "italic")))
     return [*parts, ""]
+
+
+def _strongest_rows(result: Result) -> list[Row]:
+    curves = [row for row in result.extra_rows() if row.kind == "curve"]
+    return result.listed.largest_interactions(_MAX_INTERACTIONS) + curves
 
 
 def _shared_caption(overview: Overview) -> list[str]:

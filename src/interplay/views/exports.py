@@ -25,15 +25,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def export(result: Result, path: FilePath) -> None:
     """Write a result's terms, each with its label."""
     terms = result.terms
-    terms.insert(0, "term", _term_labels(terms, formatting.names(result)))
+    terms.insert(0, "term", _term_labels(result, terms))
     _write_table(terms, path, text_columns=["term"])
 
 
 def export_targets(results: Explanations[Result], path: FilePath) -> None:
     """Write the terms of all targets. A column has one type, so contrasts and labels of mixed types become text."""
     terms = results.terms
-    first = next(iter(results.values()))
-    terms.insert(1, "term", _term_labels(terms, formatting.names(first)))
+    terms.insert(1, "term", [label for result in results.values() for label in _term_labels(result, result.terms)])
     text_columns = ["term"]
     if terms["target"].dtype.kind not in "biuf":
         terms["target"] = [formatting.printable(target_text(target)) for target in terms["target"]]
@@ -41,11 +40,13 @@ def export_targets(results: Explanations[Result], path: FilePath) -> None:
     _write_table(terms, path, text_columns)
 
 
-def _term_labels(terms: "pd.DataFrame", names: list[str]) -> list[str]:
+def _term_labels(result: Result, terms: "pd.DataFrame") -> list[str]:
+    names = formatting.names(result)
     # Only AND-OR terms have a kind.
     kinds = terms["kind"].fillna("joint") if "kind" in terms else ["joint"] * len(terms)
+    titles = {row.kind: row.title for row in result.extra_rows()}
     return [
-        "other players" if kind == "others" else Row(kind, members, 0).label(names)
+        Row(kind, members, 0, title=titles.get(kind, "")).label(names)
         for kind, members in zip(kinds, terms.indices, strict=True)
     ]
 
@@ -79,11 +80,15 @@ def to_shap(result: Result) -> "shap.Explanation":
     import shap
 
     values = result.player_totals()
+    half_widths = result.total_half_widths()
+    has_intervals = bool((half_widths > 0).any())
     return shap.Explanation(
         values,
         base_values=result.prediction - values.sum(),
         data=_shap_data(result),
         feature_names=formatting.names(result),
+        lower_bounds=values - half_widths if has_intervals else None,
+        upper_bounds=values + half_widths if has_intervals else None,
     )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 from interplay.results.formatting import count, percent, printable, rounded_percent
 from interplay.results.result import Record, Result
+from interplay.results.rows import NEGLIGIBLE_SHARE, Row
 
 __all__ = [
     "cost",
@@ -12,6 +13,7 @@ __all__ = [
     "decimals",
     "headline",
     "labels",
+    "margin",
     "names",
     "notes",
     "percent",
@@ -20,6 +22,7 @@ __all__ = [
     "settings",
     "shortened",
     "signed",
+    "with_interval",
 ]
 
 _SIGNIFICANT_DIGITS = 3
@@ -66,6 +69,22 @@ def signed(value: float, scale: float) -> str:
     places = decimals(scale)
     text = f"{value:+.2e}" if places is None else f"{value:+z,.{places}f}"
     return text.replace("-", "−")
+
+
+def margin(half_width: float, scale: float) -> str:
+    """How far an interval reaches, as in "±0.12". It is empty if that is unknown, or 0 at the digits shown."""
+    if not half_width > 0:
+        return ""
+    if decimals(scale) is None:
+        has_width = half_width > NEGLIGIBLE_SHARE * abs(scale)
+    else:
+        has_width = signed(half_width, scale) != signed(0, scale)
+    return "±" + signed(half_width, scale)[1:] if has_width else ""
+
+
+def with_interval(row: Row, scale: float) -> str:
+    """A row's effect, and its margin if it has one."""
+    return f"{signed(row.effect, scale)} {margin(row.half_width, scale)}".rstrip()
 
 
 def headline(result: Result, separator: str) -> str:

@@ -109,6 +109,15 @@ class Overview:
             sentences.append(f"Showing the {len(self.players):,} strongest of {len(self.player_names):,} players.")
         return sentences
 
+    def fidelity_warning(self) -> str:
+        """Which of the targets shown have terms that follow the model badly."""
+        columns = [column for column in self.columns if column.result.fidelity_warning]
+        named = [
+            f"{formatting.shortened(column.name, _MAX_HEADING_WIDTH)} {column.result.quality_figures()['fidelity']}"
+            for column in columns
+        ]
+        return f"low fidelity: {', '.join(named)}" if named else ""
+
     def cost_and_settings(self) -> list[str]:
         """The targets share their model calls, so the cost is that of the dearest one, not a sum."""
         dearest = max(self._results, key=lambda result: (result.calls, result.masks))
@@ -141,4 +150,7 @@ def _figures(column: Column) -> dict[str, str]:
     figures = {"prediction": column.signed(result.prediction)}
     if result.masked_score is not None:
         figures["all masked"] = column.signed(result.masked_score)
+    widest = formatting.margin(float(result.total_half_widths().max()), column.scale)
+    if widest:
+        figures["totals within (95 %)"] = widest
     return figures | result.quality_figures()

@@ -1,14 +1,26 @@
 """A run in words, the same in its text and its report."""
 
+import math
+
 from interplay.batch.run import Run
 from interplay.views import formatting
 
 MAX_SETS = 20
+UNLISTED_NOTE = "≥: on some inputs the set is not listed, which need not mean 0."
 _MAX_SUGGESTED_GROUPS = 10
 
 
 def set_name(players: tuple[str, ...]) -> str:
     return formatting.printable(" × ".join(players))
+
+
+def strength(value: float, n_unlisted: int) -> str:
+    """A set that some inputs do not list is at least this strong."""
+    return f"≥ {value:.3g}" if n_unlisted else f"{value:.3g}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"{low:.3g} … {high:.3g}" if math.isfinite(high) else f"{low:.3g} or more"
 
 
 def header_lines(run: Run) -> list[str]:

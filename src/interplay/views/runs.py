@@ -16,12 +16,19 @@ if TYPE_CHECKING:
 
 def as_text(run: Run) -> str:
     """How the run went, and its strongest sets of players."""
+    strongest = run.summary().head(run_formatting.MAX_SETS)
+    sets = zip(strongest.players, strongest.strength, strongest.low, strongest.high, strongest.unlisted, strict=True)
     cells = [
-        [f"{row.strength:.3g}", f"{row.low:.3g} … {row.high:.3g}", run_formatting.set_name(row.players)]
-        for row in run.summary().head(run_formatting.MAX_SETS).itertuples()
+        [
+            run_formatting.strength(strength, n_unlisted),
+            run_formatting.interval(low, high),
+            run_formatting.set_name(players),
+        ]
+        for players, strength, low, high, n_unlisted in sets
     ]
     table = summaries.table(["strength", "95 % interval", "players"], cells, n_text_columns=1)
-    return terminal.plain(Group(*map(Text, run_formatting.header_lines(run)), "", table))
+    notes = ["", run_formatting.UNLISTED_NOTE] if strongest.unlisted.any() else []
+    return terminal.plain(Group(*map(Text, run_formatting.header_lines(run)), "", table, *notes))
 
 
 def to_html(run: Run, path: FilePath | None) -> str:

@@ -6,10 +6,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from interplay.results.analyses import Comparison, Faithfulness, Stability, StabilityMetrics
+from interplay.results.analyses import Faithfulness, Stability, StabilityMetrics
+from interplay.results.comparison import Comparison
+from interplay.results.formatting import NOT_LISTED
 from interplay.views import formatting
 
 _MAX_CHANGES = 12
+_MAX_ONE_SIDED = 8
 
 
 def table(headings: list[str], cells: list[list[str]], n_text_columns: int = 0) -> Table:
@@ -43,27 +46,42 @@ def _figures_table(figures: StabilityMetrics) -> Table:
 
 
 def render_comparison(comparison: Comparison) -> RenderableType:
-    """The two predictions, the terms that changed most, and the changes summed by order."""
+    """The two predictions, the terms that changed most, those that one side does not list, and sums by order."""
     changes = comparison.listed
     names = formatting.names(comparison)
-    scale = max(map(abs, (*changes.before, *changes.after, comparison.change)))
+    effects = [abs(effect) for effect in (*changes.before, *changes.after) if effect is not None]
+    scale = max([*effects, abs(comparison.change)])
 
-    def signed(value: float) -> str:
-        return formatting.signed(value, scale)
+    def signed(value: float | None) -> str:
+        return NOT_LISTED if value is None or math.isnan(value) else formatting.signed(value, scale)
+
+    def sides(position: int) -> list[str]:
+        return [signed(changes.before[position]), signed(changes.after[position])]
 
     cells = []
     for position, row in enumerate(comparison.summary_rows(_MAX_CHANGES)):
-        before = signed(changes.before[position]) if row.is_term else ""
-        after = signed(changes.after[position]) if row.is_term else ""
-        cells.append([signed(row.effect), before, after, row.label(names)])
+        change = [signed(row.effect), formatting.margin(row.half_width, scale)]
+        cells.append([*change, *(sides(position) if row.members else ["", ""]), row.label(names)])
+    one_sided = range(len(changes) - comparison.n_one_sided, len(changes))
+    cells += [["", "", *sides(position), changes.row(position).label(names)] for position in one_sided[:_MAX_ONE_SIDED]]
+    if len(one_sided) > _MAX_ONE_SIDED:
+        cells.append(["", "", "", "", f"{len(one_sided) - _MAX_ONE_SIDED:,} more that one side does not list"])
+    headings = ["change", "95 %", "before", "after", "term"]
+    if not any(line[1] for line in cells):
+        for line in headings, *cells:
+            del line[1]
+
     subject = formatting.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
     first, second = comparison.predictions
     by_order = " · ".join(f"{order}: {signed(change)}" for order, change in comparison.by_order.change.items())
-    return Group(
+    parts: list[RenderableType] = [
         Text(f"{subject} {signed(first)} → {signed(second)} ({signed(comparison.change)})\n"),
-        table(["change", "before", "after", "term"], cells, n_text_columns=1),
+        table(headings, cells, n_text_columns=1),
         Text(f"\n by order  {by_order}"),
-    )
+    ]
+    if comparison.fidelity_warning:
+        parts.append(Text(f" {comparison.fidelity_warning}", "yellow"))
+    return Group(*parts)
 
 
 def render_faithfulness(curves: Faithfulness) -> RenderableType:

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 
-import numpy as np
 from rich.columns import Columns
 from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.padding import Padding
@@ -12,7 +11,7 @@ from rich.text import Text
 
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.rows import Listing
+from interplay.results.rows import Listing, Row
 from interplay.views import formatting
 
 # Widths, in characters.
@@ -113,11 +112,25 @@ def _terms_table(explanation: Explanation) -> Table:
     names = formatting.names(explanation)
     scale = explanation.effect_scale
     longest = max((abs(row.effect) for row in rows), default=0)
-    table = grid("right", "left", "left")
-    table.add_row(Text("effect", "dim"), "", Text("term" if rows else _no_terms_heading(explanation), "dim"))
-    for row in rows:
-        label = Text(row.label(names), "" if row.is_term else "italic")
-        table.add_row(formatting.signed(row.effect, scale), _bar(row.effect, longest), label)
+    cells = [
+        (row, [_bar(row.effect, longest), Text(row.label(names), "" if row.is_term else "italic")]) for row in rows
+    ]
+    heading = f"none: {explanation.why_no_terms}" if explanation.why_no_terms else "term"
+    return _effects_table(["effect", "", heading], cells, scale)
+
+
+def _effects_table(headings: list[str], rows: list[tuple[Row, list[Text]]], scale: float) -> Table:
+    """Each row's effect, its margin if any row has one, and its other cells."""
+    margins = [formatting.margin(row.half_width, scale) for row, _ in rows]
+    lines = [[Text(heading, "dim") for heading in headings]]
+    lines += [[Text(formatting.signed(row.effect, scale)), *cells] for row, cells in rows]
+    if any(margins):
+        for line, margin in zip(lines, ["95 %", *margins], strict=True):
+            line.insert(1, Text(margin, "dim"))
+    left: JustifyMethod = "left"
+    table = grid("right", *[left] * (len(lines[0]) - 1))
+    for line in lines:
+        table.add_row(*line)
     return table
 
 
@@ -128,25 +141,14 @@ def _max_terms(explanation: Explanation) -> int:
     return max(_MAX_ROWS, min(n_asked, _MAX_ROWS_ASKED_FOR))
 
 
-def _no_terms_heading(explanation: Explanation) -> str:
-    """The baseline alone has a positive fidelity only if the score is constant."""
-    if explanation.fidelity is not None and explanation.fidelity > 0:
-        return "none: the score does not depend on the players"
-    return "none found"
-
-
 def _totals_table(explanation: Explanation) -> Table:
-    totals = explanation.player_totals()
     labels = formatting.labels(explanation)
-    scale = explanation.effect_scale
-    ranking = np.argsort(-np.abs(totals), kind="stable")
-    n_shown = len(ranking) if len(ranking) <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
-    table = grid("right", "left")
-    table.add_row(Text("total", "dim"), Text("player", "dim"))
-    for player in ranking[:n_shown]:
-        table.add_row(formatting.signed(totals[player], scale), Text(labels[player]))
-    rest = ranking[n_shown:]
-    if len(rest):
-        label = Text(formatting.count(len(rest), "more player"), "italic")
-        table.add_row(formatting.signed(totals[rest].sum(), scale), label)
-    return table
+    n_players = len(explanation.players)
+    n_shown = n_players if n_players <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
+    rows = explanation.bar_rows(n_players).rows
+    cells = [(row, [Text(row.label(labels))]) for row in rows[:n_shown]]
+    rest = rows[n_shown:]
+    if rest:
+        summed = Row("smaller", (), sum(row.effect for row in rest))
+        cells.append((summed, [Text(formatting.count(len(rest), "more player"), "italic")]))
+    return _effects_table(["total", "player"], cells, explanation.effect_scale)

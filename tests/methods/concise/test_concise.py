@@ -148,5 +148,5 @@ def test_a_rerun_finds_the_terms_of_a_run_and_scores_no_mask_to_judge_them(n):
     run_context = RunContext(seed=0)
     rerun_context = RunContext(seed=0)
     explanation = method.run(game, run_context)
-    assert method.rerun_terms(game, rerun_context) == explanation.listed
+    assert method.rerun_terms(game, rerun_context).listed == explanation.listed
     assert (rerun_context.n_masks < run_context.n_masks) == explanation.sampled

@@ -94,8 +94,8 @@ class Concise(Method[Explanation]):
         explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit)
         return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
 
-    def rerun_terms(self, game: Game, context: RunContext) -> Terms:
-        return self._explanation(game, *self._score_and_fit(game, context)).listed
+    def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
+        return self._explanation(game, *self._score_and_fit(game, context))
 
     def _score_and_fit(self, game: Game, context: RunContext) -> tuple[Scores, ShortFit]:
         """Score a table, or else ever more masks, until the allocation is spent or more masks stop helping."""

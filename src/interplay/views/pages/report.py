@@ -36,6 +36,7 @@ def report_page(result: Result, arithmetic: Markup | None = None) -> str:
     scale = result.effect_scale
     totals = result.player_totals()
     rows, n_left_out = result.summary_rows(_MAX_LISTED_TERMS)
+    margins = [formatting.margin(half_width, scale) for half_width in result.total_half_widths()]
     return render(
         "report.html",
         result=result,
@@ -43,6 +44,8 @@ def report_page(result: Result, arithmetic: Markup | None = None) -> str:
         names=formatting.names(result),
         labels=formatting.labels(result),
         totals=totals,
+        margins=margins,
+        has_intervals=any(margins) or any(formatting.margin(row.half_width, scale) for row in rows),
         strengths=np.abs(totals) / (np.abs(totals).max() or 1),
         rows=rows,
         longest=max((abs(row.effect) for row in rows), default=0) or 1,
@@ -57,12 +60,16 @@ def report_page(result: Result, arithmetic: Markup | None = None) -> str:
 def interactive_page(explanation: Explanation) -> str:
     """The report with the data that its script needs to compute the score of any mask."""
     terms = explanation.listed
+    first_step = explanation.first_step
     data = {
         "baseline": explanation.baseline,
         "prediction": explanation.prediction,
         "decimals": formatting.decimals(explanation.effect_scale),
         "terms": [column[:_MAX_COUNTED_TERMS] for column in (terms.indices, terms.kinds, terms.effects)],
         "others": [explanation.others.indices, explanation.others.effects],
+        "curve": explanation.curve,
+        # What the remainder adds while any player is kept, and what it adds beyond that while all are.
+        "steps": None if first_step is None else [first_step, explanation.residual - first_step],
         "scored": explanation.scored,
     }
     # Without "<", the JSON cannot end the script element that holds it.
@@ -72,7 +79,7 @@ def interactive_page(explanation: Explanation) -> str:
 
 def notebook_frame(result: Result) -> str:
     """The report in a frame that is about as tall as its content."""
-    n_rows = min(len(result.listed) + 2, _FRAME_MAX_ROWS)  # Remainders may take two more rows.
+    n_rows = min(len(result.summary_rows(_FRAME_MAX_ROWS).rows) + 1, _FRAME_MAX_ROWS)
     height = _FRAME_BASE_HEIGHT + _FRAME_ROW_HEIGHT * n_rows
     if result.facts.picture:
         height += _FRAME_PICTURE_HEIGHT

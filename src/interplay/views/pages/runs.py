@@ -21,14 +21,17 @@ def run_page(run: Run) -> str:
         return _describe(run[number])
 
     strongest = run.summary().head(run_formatting.MAX_SETS)
-    inputs = [effects.head(_MAX_INPUTS) for effects in run.effects_of(list(strongest.players))]
+    inputs = [
+        effects[effects.iloc[:, 0].notna()].head(_MAX_INPUTS) for effects in run.effects_of(list(strongest.players))
+    ]
     return render(
         "run.html",
         facts=run_formatting.header_lines(run),
         sets=list(zip(strongest.itertuples(), inputs, strict=True)),
         worst=run.worst(_MAX_INPUTS),
         errors=run.errors.head(_MAX_INPUTS),
-        name=run_formatting.set_name,
+        words=run_formatting,
+        has_unlisted=strongest.unlisted.any(),
         described=described,
     )
 
@@ -37,6 +40,8 @@ def _describe(result: Result) -> str:
     """An input's text or target, and its largest terms."""
     names = formatting.names(result)
     rows = result.listed.largest(_TERMS_PER_INPUT).rows
+    rows += [row for row in result.extra_rows() if row.kind == "curve"]
     terms = ", ".join(f"{row.label(names)} {formatting.signed(row.effect, result.effect_scale)}" for row in rows)
+    terms = terms or result.why_no_terms
     subject = " ".join(result.facts.texts)[:_MAX_TEXT_LENGTH] or result.facts.target
     return f"{formatting.printable(subject)}: {terms}" if subject else terms

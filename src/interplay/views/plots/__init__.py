@@ -8,7 +8,7 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.views.plots import bars, curves, regions, words
+from interplay.views.plots import bars, curves, regions, saturation, words
 
 # Functions by the kind of plot, the default first. Each takes a record, the axes or None, and optionally `most`.
 Plots = dict[str, Callable[..., Axes]]
@@ -34,6 +34,8 @@ def plot(record: object, plots: Plots, kind: str | None, ax: Axes | None, most: 
 def explanation_plots(explanation: Explanation) -> Plots:
     plots = _input_plots(explanation, on_picture={"image": regions.image, "heatmap": regions.heatmap})
     plots["waterfall"] = bars.waterfall
+    if explanation.curve is not None:
+        plots["curve"] = saturation.curve
     plots.update(_FOR_EVERY_RESULT)
     if explanation.fidelity is not None and explanation.scored.uniform:
         plots["fidelity"] = curves.fidelity

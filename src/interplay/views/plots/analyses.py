@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from interplay.results.analyses import Comparison, Faithfulness, Stability
+from interplay.results.analyses import Faithfulness, Stability
+from interplay.results.comparison import Comparison
 from interplay.views import formatting
 from interplay.views.plots import bars, canvas
 
@@ -47,17 +48,22 @@ def _changes_waterfall(comparison: Comparison, ax: Axes | None, most: int = 12) 
         formatting.names(comparison),
         start=("before", before),
         end=("after", after),
-        scale=comparison.listed.largest_size,
+        scale=max(comparison.listed.largest_size, abs(comparison.residual_change)),
         score=comparison.facts.score,
     )
-    canvas.record_title(ax, comparison)
+    canvas.record_title(ax, comparison, _one_sided(comparison))
     return ax
+
+
+def _one_sided(comparison: Comparison) -> str:
+    n_terms = comparison.n_one_sided
+    return f"not compared: {formatting.count(n_terms, 'term')} that one side does not list" if n_terms else ""
 
 
 def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) -> Axes:
     ax = canvas.curve_axes(ax, "players in a term", "summed change")
-    canvas.record_title(ax, comparison)
-    changes = comparison.by_order.change
+    canvas.record_title(ax, comparison, _one_sided(comparison))
+    changes = comparison.by_order.change.dropna()
     ax.bar(changes.index, changes, color=[canvas.colour(change) for change in changes])
     ax.axhline(0, color="black", linewidth=0.7)
     return ax

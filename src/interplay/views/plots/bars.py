@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from interplay.results.explanation import Explanation
+from interplay.results.formatting import NOT_LISTED
 from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
@@ -17,6 +20,8 @@ _LEGEND_GREY = "#444444"
 _POINTS_PER_LINK = 30
 _PAIRS_LABEL_WIDTH = 70  # characters
 _PAIRS_MIN_WIDTH = 4.6  # inches
+_PAIRS_LEGEND_HEIGHT = 0.5  # inches
+_NO_VALUE = "?"
 
 
 def waterfall(explanation: Explanation, ax: Axes | None, most: int = 12) -> Axes:
@@ -30,7 +35,7 @@ def waterfall(explanation: Explanation, ax: Axes | None, most: int = 12) -> Axes
         scale=explanation.effect_scale,
         score=explanation.facts.score,
     )
-    canvas.result_title(ax, explanation)
+    canvas.result_title(ax, explanation, explanation.why_no_terms)
     return ax
 
 
@@ -49,35 +54,30 @@ def draw_steps(
     end_label, end_score = end
     ax, centres = canvas.labelled_rows(ax, [start_label, *(canvas.row_label(row, names) for row in rows), end_label])
     levels = start_score + np.cumsum([0, *(row.effect for row in rows)])
+    reach = [*levels, end_score]
     for row, level, y in zip(rows, levels[:-1], centres[1:-1], strict=True):
-        colour = canvas.colour(row.effect) if row.is_term else canvas.GREY
-        hatching = canvas.OR_HATCHING if row.kind == "or" else {}
-        ax.barh(y, row.effect, height=_BAR_HEIGHT, left=level, color=colour, **hatching)
-        canvas.value_beside(ax, formatting.signed(row.effect, scale), max(level, level + row.effect), y)
+        ax.barh(y, row.effect, height=_BAR_HEIGHT, left=level, **canvas.bar_style(row))
+        bounds = canvas.draw_interval(ax, row, y, scale, start=level)
+        canvas.value_beside(ax, formatting.signed(row.effect, scale), max(level, level + row.effect, *bounds), y)
+        reach += bounds
     ax.vlines(levels, centres[:-1], centres[1:], color=canvas.GREY, linewidth=0.7, zorder=0)
     for value, y in (start_score, centres[0]), (end_score, centres[-1]):
         ax.plot(value, y, "D", color="black", markersize=4)
         canvas.value_beside(ax, " " + formatting.signed(value, scale), value, y)
-    _leave_room_for_values(ax, [*levels, end_score])
+    _leave_room_for_values(ax, reach)
     ax.set_xlabel(canvas.literal(formatting.printable(score)))
-    _and_or_legend(ax)
+    _legend_of_steps(ax, rows, scale)
     return ax
 
 
-def _and_or_legend(ax: Axes) -> None:
-    handles = [
+def _legend_of_steps(ax: Axes, rows: list[Row], scale: float) -> None:
+    handles: list[Artist] = [
         Patch(facecolor=_LEGEND_GREY, label="AND, or one player"),
         Patch(facecolor=_LEGEND_GREY, label="OR", **canvas.OR_HATCHING),
     ]
-    ax.legend(
-        handles=handles,
-        ncols=2,
-        frameon=False,
-        fontsize=canvas.FONT_SIZE,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=3.6,  # This puts it below the label of the axis.
-    )
+    if any(formatting.margin(row.half_width, scale) for row in rows):
+        handles.append(Line2D([], [], color="black", linewidth=1, label="95 % interval"))
+    canvas.legend_below(ax, len(handles), handles)
 
 
 def _leave_room_for_values(ax: Axes, values: Sequence[float]) -> None:
@@ -88,7 +88,7 @@ def _leave_room_for_values(ax: Axes, values: Sequence[float]) -> None:
 
 
 def bars(result: Result, ax: Axes | None, most: int = 15) -> Axes:
-    """Estimates with their intervals, or an AND-OR explanation's totals."""
+    """Estimates with their intervals, or an AND-OR explanation's totals with theirs."""
     rows, n_left_out = result.bar_rows(most)
     labels = formatting.labels(result)
     scale = result.effect_scale
@@ -96,7 +96,7 @@ def bars(result: Result, ax: Axes | None, most: int = 15) -> Axes:
     ax, centres = canvas.labelled_rows(ax, [canvas.row_label(row, labels) for row in rows])
     ax.barh(centres, effects, height=_BAR_HEIGHT, color=[canvas.colour(effect) for effect in effects])
     for row, y in zip(rows, centres, strict=True):
-        ax.plot(row.interval, [y] * len(row.interval), "|-", color="black", linewidth=1, markersize=5)
+        canvas.draw_interval(ax, row, y, scale)
         canvas.value_beside(ax, formatting.signed(row.effect, scale), max(0, row.effect, *row.interval), y)
     ax.axvline(0, color="black", linewidth=0.7)
     bounds = [bound for row in rows for bound in row.interval]
@@ -113,7 +113,8 @@ def graph(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     scale = result.effect_scale or 1.0
     players = sorted({player for row in rows for player in row.members})
     empty_rows = [""] * max(len(rows) - len(players), 0)
-    ax, centres = canvas.labelled_rows(ax, [canvas.wrapped(labels[player]) for player in players] + empty_rows)
+    row_labels = [canvas.wrapped(labels[player]) for player in players] + empty_rows
+    ax, centres = canvas.labelled_rows(ax, row_labels, extra_height=canvas.title_height(result))
     y_of_player = dict(zip(players, centres, strict=False))
 
     # With the terms in the order of their players, fewer links cross.
@@ -124,9 +125,9 @@ def graph(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         _draw_node(ax, row, y, [y_of_player[player] for player in row.members], scale)
 
     ax.plot(np.zeros(len(players)), list(y_of_player.values()), "o", color="black", markersize=4)
-    ax.set(xlim=(-0.03, 1.4), xticks=[])
+    ax.set(xlim=(-0.03, 1.6), xticks=[])
     ax.spines["bottom"].set_visible(False)
-    canvas.result_title(ax, result, canvas.omitted(n_left_out))
+    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result))
     return ax
 
 
@@ -139,11 +140,11 @@ def _draw_node(ax: Axes, row: Row, y: float, player_ys: list[float], scale: floa
         ys = player_y + (y - player_y) * (1 - np.cos(np.pi * xs)) / 2
         ax.plot(xs, ys, canvas.line_style(row), color=colour, linewidth=0.6 + 3 * strength, alpha=0.75)
     ax.plot(1, y, canvas.marker(row), color=colour, markersize=4 + 7 * strength)
-    canvas.value_beside(ax, f"  {formatting.signed(row.effect, scale)} {row.joiner}", 1, y)
+    canvas.value_beside(ax, f"  {formatting.with_interval(row, scale)} {row.joiner}", 1, y)
 
 
 def pairs(result: Result, ax: Axes | None, most: int = 10) -> Axes:
-    """A matrix with the totals on the diagonal, and the effects of pairs below it."""
+    """A matrix with the totals on the diagonal, and the effects of pairs below it. A pair without one is marked."""
     totals = result.player_totals()
     players = _players_of_pairs(result, np.argsort(-np.abs(totals), kind="stable").tolist(), most)
     matrix = result.pair_matrix(players)
@@ -158,13 +159,19 @@ def pairs(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         for player, number in zip(players, numbers, strict=True)
     ]
     cell_width = canvas.CHARACTER_WIDTH * (len(formatting.signed(scale, scale)) + 1)
-    ax, centres = canvas.labelled_rows(ax, row_labels, width=max(1 + cell_width * len(players), _PAIRS_MIN_WIDTH))
+    width = max(1 + cell_width * len(players), _PAIRS_MIN_WIDTH)
+    ax, centres = canvas.labelled_rows(ax, row_labels, width, extra_height=_PAIRS_LEGEND_HEIGHT)
     canvas.draw_cells(ax, matrix, centres, scale)
     for (row, column), value in np.ndenumerate(matrix):
         if not np.isnan(value):
-            canvas.write_in_cell(ax, column, float(centres[row]), formatting.signed(value, scale) if value else "·")
+            canvas.write_in_cell(ax, column, float(centres[row]), formatting.signed(value, scale) if value else "0")
+        elif column < row:
+            canvas.write_in_cell(ax, column, float(centres[row]), _NO_VALUE, canvas.GREY)
     ax.set_xticks(range(1, len(players) + 1), numbers, fontsize=canvas.FONT_SIZE)
-    ax.set_xlabel(canvas.literal(f"diagonal: totals; below it:\n{result.axis_labels.pairs}"))
+    legend = [f"diagonal: totals; below it:\n{result.axis_labels.pairs}"]
+    if np.isnan(matrix[np.tril_indices(len(players))]).any():
+        legend.append(f"{_NO_VALUE} {NOT_LISTED}, which need not mean 0")
+    ax.set_xlabel(canvas.literal("\n".join(legend)))
     canvas.result_title(ax, result, canvas.omitted(len(totals) - len(players), "player"))
     return ax
 

@@ -30,7 +30,8 @@ def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> A
 
     labels = [canvas.wrapped(overview.player_labels[player]) for player in overview.players]
     width = max(canvas.CHARACTER_WIDTH * (n_characters + 1) * len(columns) + 0.5, _MIN_WIDTH)
-    n_extra_lines = max(heading.count("\n") for heading in headings) + len(overview.omissions())
+    details = [*overview.omissions(), *canvas.wrapped(overview.fidelity_warning(), canvas.TITLE_WIDTH).splitlines()]
+    n_extra_lines = max(heading.count("\n") for heading in headings) + len(details)
     ax, row_centres = canvas.labelled_rows(ax, labels, width, extra_height=canvas.LINE_HEIGHT * n_extra_lines)
     canvas.draw_cells(ax, totals, row_centres, overview.largest_total)
     for (row, position), total in np.ndenumerate(totals):
@@ -40,6 +41,6 @@ def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> A
     ax.tick_params(axis="x", length=0)
     ax.spines["bottom"].set_visible(False)
     ax.set_xlabel("target, and its prediction")
-    title = "\n".join([canvas.wrapped(f"Totals: {overview.title}", canvas.TITLE_WIDTH), *overview.omissions()])
+    title = "\n".join([canvas.wrapped(f"Totals: {overview.title}", canvas.TITLE_WIDTH), *details])
     canvas.set_title(ax, title)
     return ax

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import regex
 from matplotlib import font_manager, rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
@@ -26,6 +27,7 @@ MINUS = "#d55e00"
 GREY = "#777777"
 DIVERGING = LinearSegmentedColormap.from_list("interplay", [MINUS, "white", PLUS])
 OR_HATCHING: Style = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
+CURVE_HATCHING: Style = {"hatch": "....", "edgecolor": "white", "linewidth": 0}
 
 FONT_SIZE = 9  # points
 LINE_HEIGHT = 0.17  # inches
@@ -53,6 +55,13 @@ class Font(TypedDict):
 
 def colour(value: float) -> str:
     return PLUS if value >= 0 else MINUS
+
+
+def bar_style(row: Row) -> Style:
+    """Terms and the curve have the colour of their sign, and all other rows are grey."""
+    hatching = {"or": OR_HATCHING, "curve": CURVE_HATCHING}.get(row.kind, {})
+    has_colour = row.is_term or row.kind == "curve"
+    return {"color": colour(row.effect) if has_colour else GREY, **hatching}
 
 
 def line_style(row: Row) -> str:
@@ -155,8 +164,8 @@ def draw_cells(ax: Axes, matrix: Floats, row_centres: Floats, scale: float) -> N
     ax.pcolormesh(column_edges, row_edges, matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, edgecolors="white")
 
 
-def write_in_cell(ax: Axes, column: int, row_centre: float, text: str) -> None:
-    ax.text(column + 1, row_centre, text, ha="center", va="center", fontsize=FONT_SIZE - 1)
+def write_in_cell(ax: Axes, column: int, row_centre: float, text: str, colour: str = "black") -> None:
+    ax.text(column + 1, row_centre, text, ha="center", va="center", fontsize=FONT_SIZE - 1, color=colour)
 
 
 def value_beside(ax: Axes, text: str, x: float, y: float) -> None:
@@ -168,16 +177,52 @@ def legend_beside(ax: Axes) -> None:
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def result_title(ax: Axes, result: Result, detail: str = "") -> None:
-    """Name the target and give the prediction, with the detail on a line below."""
-    record_title(ax, result, detail, headline=formatting.headline(result, ", "))
+def legend_below(ax: Axes, n_columns: int, handles: Sequence[Artist] | None = None) -> None:
+    ax.legend(
+        handles=handles,
+        ncols=n_columns,
+        frameon=False,
+        fontsize=FONT_SIZE,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.6,  # This puts it below the label of the axis.
+    )
 
 
-def record_title(ax: Axes, record: Record, detail: str = "", headline: str = "") -> None:
-    """Name the target, with the detail on a line below."""
+def draw_interval(ax: Axes, row: Row, y: float, scale: float, start: float = 0.0) -> list[float]:
+    """Draw the interval of a bar that begins at `start`, if it has width. Return the ends of what was drawn."""
+    if not formatting.margin(row.half_width, scale):
+        return []
+    bounds = [start + bound for bound in row.interval]
+    ax.plot(bounds, [y, y], "|-", color="black", linewidth=1, markersize=5)
+    return bounds
+
+
+def result_title(ax: Axes, result: Result, *details: str) -> None:
+    """Name the target and give the prediction, with each detail on a line below."""
+    record_title(ax, result, *details, headline=formatting.headline(result, ", "))
+
+
+def record_title(ax: Axes, record: Record, *details: str, headline: str = "") -> None:
+    """Name the target, with each detail on a line below. A low fidelity comes last."""
     target = formatting.printable(record.facts.target or "")
     first_line = ": ".join(part for part in (target, headline) if part)
-    set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in (first_line, detail) if line))
+    lines = (first_line, *details, record.fidelity_warning)
+    set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in lines if line))
+
+
+def beside_terms(result: Result) -> list[str]:
+    """The details of a title for a plot that draws terms alone: why there is none, and the rows that are no terms."""
+    rows = [f"{row.title} {formatting.with_interval(row, result.effect_scale)}" for row in result.extra_rows()]
+    if rows:
+        rows[0] = f"not drawn: {rows[0]}"
+    lines = [f"{row}," for row in rows[:-1]] + rows[-1:]
+    return [result.why_no_terms, *lines] if result.why_no_terms else lines
+
+
+def title_height(result: Result) -> float:
+    """The inches that `beside_terms` and a low fidelity add to a title."""
+    return LINE_HEIGHT * (len(beside_terms(result)) + bool(result.fidelity_warning))
 
 
 def set_title(ax: Axes, text: str) -> None:

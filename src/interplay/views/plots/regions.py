@@ -41,7 +41,7 @@ def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
     picture_height = _PANEL_PICTURE_WIDTH * min(_aspect(pixels), _MAX_PANEL_ASPECT)
     panel_height = picture_height + _PANEL_TITLE_HEIGHT
     width = max(_PANEL_WIDTH * n_across, _MIN_FIGURE_WIDTH)
-    ax = canvas.axes_or_new(ax, width, _FIGURE_TITLE_HEIGHT + n_down * panel_height)
+    ax = canvas.axes_or_new(ax, width, _FIGURE_TITLE_HEIGHT + canvas.title_height(result) + n_down * panel_height)
     ax.set_axis_off()
     for position, row in enumerate(rows):
         down, across = divmod(position, n_across)
@@ -51,7 +51,7 @@ def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
         panel = ax.inset_axes((left, bottom, 0.96 / n_across, picture_height / panel_height / n_down))
         _draw_term(panel, row, pixels, owners)
         panel.set_title(_panel_title(result, row), fontsize=canvas.FONT_SIZE, pad=3)
-    canvas.result_title(ax, result, canvas.omitted(n_left_out))
+    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result))
     return ax
 
 
@@ -70,7 +70,8 @@ def _draw_term(panel: Axes, row: Row, pixels: np.ndarray, owners: Integers) -> N
 def _panel_title(result: Result, row: Row) -> str:
     numbers = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
     regions = f"region {numbers}" if len(numbers) <= _MAX_PANEL_TITLE else f"{row.joiner} of {len(row.members)} regions"
-    return f"{formatting.signed(row.effect, result.effect_scale)}   {regions}"
+    separator = "\n" if formatting.margin(row.half_width, result.effect_scale) else "   "
+    return f"{formatting.with_interval(row, result.effect_scale)}{separator}{regions}"
 
 
 def _outline(ax: Axes, region: Masks, colour: str, width: float, style: str = "-") -> None:
@@ -82,13 +83,14 @@ def heatmap(result: Result, ax: Axes | None, most: int = 60) -> Axes:
     """Each region coloured by its total."""
     pixels, owners = layout.picture(result)
     ax = _draw_heat(ax, pixels, owners, result.player_totals(), most, result.axis_labels.totals)
-    canvas.result_title(ax, result)
+    widest = formatting.margin(float(result.total_half_widths().max()), result.effect_scale)
+    canvas.result_title(ax, result, f"totals within {widest} (95 %)" if widest else "")
     return ax
 
 
 def reference(relevance: Relevance, ax: Axes | None, most: int = 60) -> Axes:
     """Each region coloured by its joint effect with the outlined one."""
-    values = np.zeros(len(relevance.players))
+    values = np.full(len(relevance.players), np.nan)  # A region without a joint effect gets no colour.
     for members, effect in zip(relevance.listed.indices, relevance.listed.effects, strict=True):
         if len(members) == 2 and relevance.reference in members:
             partner = members[1] if members[0] == relevance.reference else members[0]
@@ -103,7 +105,7 @@ def reference(relevance: Relevance, ax: Axes | None, most: int = 60) -> Axes:
 def _draw_heat(ax: Axes | None, pixels: np.ndarray, owners: Integers, values: Floats, most: int, label: str) -> Axes:
     """Colour each player's region by its value on a grey copy of the picture, and write in the `most` largest."""
     ax = canvas.axes_or_new(ax, width=6.4, height=1 + 5 * min(_aspect(pixels), _MAX_HEATMAP_ASPECT))
-    scale = float(np.abs(values).max()) or 1.0
+    scale = float(np.nan_to_num(np.abs(values)).max()) or 1.0
     ax.imshow(pixels.mean(axis=2), cmap="gray", vmin=-100, vmax=255)  # Black is lightened, so that colour shows on it.
     pixel_values = np.append(values, np.nan)[owners]  # Context has the owner −1, and so no colour.
     heat = ax.imshow(pixel_values, cmap=canvas.DIVERGING, vmin=-scale, vmax=scale, alpha=0.65, interpolation="nearest")

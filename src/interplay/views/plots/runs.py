@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from interplay._utils.validation import check_choice
 from interplay.batch.run import Run
 from interplay.core.subsets import Floats
+from interplay.results.formatting import NOT_LISTED
+from interplay.results.quality import Fidelity
 from interplay.results.rows import Row
-from interplay.views import formatting
+from interplay.views import formatting, run_formatting
 from interplay.views.plots import canvas
 
 _BAR_HEIGHT = 1.2  # lines
@@ -28,6 +30,14 @@ _AXIS_LABEL_WIDTH = 45  # characters
 
 def plot_run(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | None, most: int) -> Axes:
     check_choice("plot of a run called", kind, ["summary", "orders", "dependence", "versus"])
+    ax = _draw(run, kind, of, ax, most)
+    fidelity = Fidelity(run.inputs.fidelity.median())
+    if fidelity.is_low:
+        ax.set_xlabel(f"{ax.get_xlabel()}\nlow fidelity: the median is {fidelity.figure}")
+    return ax
+
+
+def _draw(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | None, most: int) -> Axes:
     if kind == "summary":
         return _summary(run, ax, most)
     if kind == "orders":
@@ -44,7 +54,7 @@ def plot_run(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | 
 def _summary(run: Run, ax: Axes | None, most: int) -> Axes:
     sets = run.summary().head(most)
     ax, centres = _rows_of_sets(ax, sets)
-    ax.barh(centres, sets.strength, _BAR_HEIGHT, xerr=_error_bars(sets, ""), **_FIRST_STYLE)
+    _draw_strengths(ax, sets, "", centres, _BAR_HEIGHT, _FIRST_STYLE)
     return ax
 
 
@@ -52,12 +62,8 @@ def _versus(sets: pd.DataFrame, titles: tuple[str, str], ax: Axes | None) -> Axe
     """Two bars for each set, one above the other."""
     ax, centres = _rows_of_sets(ax, sets)
     height = _BAR_HEIGHT / 2
-    ax.barh(
-        centres - height / 2, sets.strength_a, height, xerr=_error_bars(sets, "_a"), label=titles[0], **_FIRST_STYLE
-    )
-    ax.barh(
-        centres + height / 2, sets.strength_b, height, xerr=_error_bars(sets, "_b"), label=titles[1], **_SECOND_STYLE
-    )
+    _draw_strengths(ax, sets, "_a", centres - height / 2, height, {"label": titles[0], **_FIRST_STYLE})
+    _draw_strengths(ax, sets, "_b", centres + height / 2, height, {"label": titles[1], **_SECOND_STYLE})
     ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
@@ -68,14 +74,22 @@ def _rows_of_sets(ax: Axes | None, sets: pd.DataFrame) -> tuple[Axes, Floats]:
         names = [formatting.printable(name) for name in players]
         labels.append(canvas.row_label(Row("joint", tuple(range(len(names))), 0), names))
     ax, centres = canvas.labelled_rows(ax, labels)
-    ax.set_xlabel(_STRENGTH_LABEL)
+    has_unlisted = sets.filter(like="unlisted").to_numpy().any()
+    ax.set_xlabel(f"{_STRENGTH_LABEL}\n{run_formatting.UNLISTED_NOTE}" if has_unlisted else _STRENGTH_LABEL)
     return ax, centres
 
 
-def _error_bars(sets: pd.DataFrame, suffix: str) -> list[pd.Series]:
-    """How far the intervals reach below and above the strengths, in the columns with this suffix."""
-    strength = sets[f"strength{suffix}"]
-    return [strength - sets[f"low{suffix}"], sets[f"high{suffix}"] - strength]
+def _draw_strengths(ax: Axes, sets: pd.DataFrame, suffix: str, ys: Floats, height: float, style: canvas.Style) -> None:
+    """Draw the columns with this suffix. An interval without an upper bound is drawn up to the strength."""
+    strengths = sets[f"strength{suffix}"]
+    highs = sets[f"high{suffix}"]
+    highs = highs.where(np.isfinite(highs), strengths)
+    ax.barh(ys, strengths, height, xerr=[strengths - sets[f"low{suffix}"], highs - strengths], **style)
+    for y, high, n_unlisted in zip(ys, highs, sets[f"unlisted{suffix}"], strict=True):
+        if np.isnan(high):
+            canvas.value_beside(ax, NOT_LISTED, 0, y)
+        elif n_unlisted:
+            canvas.value_beside(ax, "≥", high, y)
 
 
 def _orders(run: Run, ax: Axes | None) -> Axes:
@@ -91,8 +105,15 @@ def _dependence(frame: pd.DataFrame, ax: Axes | None) -> Axes:
     n_players = frame.shape[1] - 1
     if n_players == 0:
         raise ValueError("These players have no values to plot an effect against.")
+    is_listed = frame.iloc[:, 0].notna()
+    if not is_listed.any():
+        raise ValueError(
+            "No input lists this set, so its effect is not known. Pairs are always measured by Shapley('SII')."
+        )
     ax = canvas.axes_or_new(ax, width=7, height=4.5)
-    frame = frame.iloc[::-1]  # The largest effects are drawn last, on top.
+    if not is_listed.all():
+        canvas.set_title(ax, f"{NOT_LISTED}, and not drawn: {(~is_listed).sum():,} of {len(frame):,} inputs")
+    frame = frame[is_listed].iloc[::-1]  # The largest effects are drawn last, on top.
     effects = frame.iloc[:, 0]
     names = [_plain_label(name, _AXIS_LABEL_WIDTH) for name in frame.columns]
 

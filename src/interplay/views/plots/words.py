@@ -28,7 +28,8 @@ _MIN_SHARE_UNDERLINED = 0.05  # of the largest total
 # Widths, in characters.
 _LINE_WIDTH = 84
 _MIN_WIDTH = 50
-_MARGIN = 16  # On the left, for the terms' effects.
+_MIN_MARGIN = 16  # On the left, for the terms' effects.
+_BESIDE_EFFECT = 8  # A term's letter and its kind, with their spaces.
 
 # Heights, in lines.
 _ABOVE_WORDS = 1.2
@@ -64,7 +65,10 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     terms_below = [[term for term in terms if any(word.player in term.members for word in line)] for line in lines]
     width = max(max(line[-1].end for line in lines) + 2, _MIN_WIDTH)
     height = sum(_TEXT_LINE_HEIGHT + len(below) for below in terms_below)
-    ax, font_size = _axes_and_font_size(ax, width + _MARGIN, height)
+    scale = result.effect_scale or 1.0
+    effect_width = max((len(formatting.with_interval(term, scale)) for term in terms), default=0)
+    margin = max(effect_width + _BESIDE_EFFECT, _MIN_MARGIN)
+    ax, font_size = _axes_and_font_size(ax, width + margin, height, canvas.title_height(result))
 
     totals = result.player_totals()
     painter = _Painter(
@@ -72,13 +76,13 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         font=canvas.font(result.facts.texts, _FONT_FAMILY, font_size),
         width=width,
         shares=totals / (np.abs(totals).max() or 1),
-        scale=result.effect_scale or 1.0,
+        scale=scale,
         lines_of_term={term: [n for n, below in enumerate(terms_below) if term in below] for term in terms},
     )
     y = 0.0
     for number, (line, below) in enumerate(zip(lines, terms_below, strict=True)):
         y = painter.draw_line(number, line, below, y)
-    ax.set(xlim=(-_MARGIN, width), ylim=(height + 0.5, 0))
+    ax.set(xlim=(-margin, width), ylim=(height + 0.5, 0))
     ax.set_axis_off()
 
     details = ["underlined by total: solid +, dotted −"]
@@ -86,7 +90,7 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         details.append(canvas.omitted(n_left_out))
     if len(lines) < len(all_lines):
         details.append(formatting.count(len(all_lines) - len(lines), "line") + " left out")
-    canvas.result_title(ax, result, "; ".join(details))
+    canvas.result_title(ax, result, "; ".join(details), *canvas.beside_terms(result))
     return ax
 
 
@@ -127,11 +131,11 @@ def _most_relevant_lines(lines: list[_Line], terms: list[Row]) -> list[_Line]:
     return [lines[number] for number in sorted(chosen)]
 
 
-def _axes_and_font_size(ax: Axes | None, width: int, height: float) -> tuple[Axes, float]:
+def _axes_and_font_size(ax: Axes | None, width: int, height: float, extra_height: float) -> tuple[Axes, float]:
     """A new figure is made to fit the text. On the user's axes, the font is made to fit."""
     if ax is None:
         figure_width = width * _CHARACTER_WIDTH + 0.15
-        figure_height = 1.15 * canvas.LINE_HEIGHT * height + 1.1  # The title takes about an inch.
+        figure_height = 1.15 * canvas.LINE_HEIGHT * height + 1.1 + extra_height  # The title takes about an inch.
         return canvas.axes_or_new(None, figure_width, figure_height), canvas.FONT_SIZE
     box = ax.get_window_extent()
     to_fit_width = box.width / ax.figure.dpi / width / _CHARACTER_WIDTH
@@ -196,7 +200,7 @@ class _Painter:
         marker_size = self.font["fontsize"] / canvas.FONT_SIZE * (3 + 4 * abs(term.effect) / self.scale)
         self.ax.plot([left, right], [y, y], canvas.line_style(term), color=colour, linewidth=1.2)
         self.ax.plot(xs, [y] * len(xs), canvas.marker(term), color=colour, markersize=marker_size)
-        label = f"{self._letter(term)} {formatting.signed(term.effect, self.scale)} {term.joiner:3}"
+        label = f"{self._letter(term)} {formatting.with_interval(term, self.scale)} {term.joiner:3}"
         self.ax.text(-1, y, label, ha="right", va="center", in_layout=False, **self.font)
 
     def _letter(self, term: Row) -> str:
