@@ -11,6 +11,7 @@ import numpy as np
 
 from interplay._utils.validation import check_int
 from interplay.core.game import Game
+from interplay.core.subsets import all_masks
 from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.concise import lasso
 from interplay.methods.concise.judging import judged
@@ -30,6 +31,10 @@ _MIN_DOUBLING_GAIN = 0.004
 _EXACT_MISFIT = 1e-9
 # Where scores are noisy, a fit of any length also needs evidence for its terms. It looks for up to this many.
 _MAX_NOISY_TERMS = 100
+# Otherwise it takes the curve from a short fit of this many rows.
+_ROWS_BESIDE_CURVE = 20
+# The lasso is made for uniformly random masks, so it gets those whose size is within this many deviations of theirs.
+_TYPICAL_DEVIATIONS = 3
 
 _TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger players"
 _SAMPLE_ADVICE = f"a larger budget, {_TABLE_ADVICE}"
@@ -108,7 +113,9 @@ class Concise(Method[Explanation]):
 
         previous: Explanation | None = None
         # A user's budget is there to be spent.
-        for scores in growing_samples(game, context, allocated, at_once=self.budget is not None):
+        for scores in growing_samples(
+            game, context, allocated, at_once=self.budget is not None, is_long=self.terms is None
+        ):
             fit = self._fit(game, context, scores)
             explanation = self._explanation(game, scores, fit)
             if context.shared_choice(_is_settled(previous, explanation, scores)):
@@ -119,7 +126,7 @@ class Concise(Method[Explanation]):
     def _fit(self, game: Game, context: RunContext, scores: Scores) -> ShortFit:
         check_rng = context.rng.spawn(1)[0]
         if self.terms is None and not scores.noise.variance:
-            fit = _long_fit(scores)
+            fit = _long_fit(scores, self.others)
         else:
             fit = short_fit(scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others)
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
@@ -156,13 +163,21 @@ class Concise(Method[Explanation]):
         )
 
 
-def _long_fit(scores: Scores) -> ShortFit:
-    if scores.table is not None:
-        return ShortFit(lasso.fit_table(scores.table), {}, {})
+def _long_fit(scores: Scores, has_curve: bool) -> ShortFit:
+    """The lasso explains what the curve of a short fit leaves."""
     sample = scores.fitted
     players = scores.players
-    fit = lasso.fit_sample(sample.masks[2:, players], sample.scores[2:], sample.baseline, sample.prediction)
-    return ShortFit(renumbered(fit, players), {}, {})
+    curve = short_fit(sample, players, _ROWS_BESIDE_CURVE, has_sum=True).curve if has_curve else None
+    if scores.table is not None:
+        bends = 0 if curve is None else curve.predict(all_masks(sample.masks.shape[1]))
+        return ShortFit(lasso.fit_table(scores.table - bends), {}, {}, curve)
+    unbent = sample.scores - (0 if curve is None else curve.predict(sample.masks))
+    n_players = sample.masks.shape[1]
+    is_typical = np.abs(sample.sizes - n_players / 2) <= _TYPICAL_DEVIATIONS * np.sqrt(n_players) / 2
+    fit = lasso.fit_sample(
+        sample.masks[is_typical][:, players], unbent[is_typical], baseline=unbent[1], prediction=unbent[0]
+    )
+    return ShortFit(renumbered(fit, players), {}, {}, curve)
 
 
 def _is_settled(before: Explanation | None, after: Explanation, scores: Scores) -> bool:

@@ -17,6 +17,7 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 
 # This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
 _MIDDLE_SHARE = 0.3
+_LONG_MIDDLE_SHARE = 0.9  # A fit of any length is there for its fidelity alone.
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
@@ -60,7 +61,9 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     return Scores(fitted, np.flatnonzero(influences(table)), noise, table, whole)
 
 
-def growing_samples(game: Game, context: RunContext, allocated: MaskAllocation, at_once: bool) -> Iterator[Scores]:
+def growing_samples(
+    game: Game, context: RunContext, allocated: MaskAllocation, at_once: bool, is_long: bool
+) -> Iterator[Scores]:
     """Samples of ever more masks, each twice the one before, up to the allocation."""
     n_players = len(game.players)
     # Each purpose has its own generator, so that a larger budget goes on where a smaller one ended.
@@ -72,10 +75,11 @@ def growing_samples(game: Game, context: RunContext, allocated: MaskAllocation, 
     near = streams.take(n_held_out, n_withheld)
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
+    middle_share = _LONG_MIDDLE_SHARE if is_long else _MIDDLE_SHARE
     noise: Noise | None = None
     is_dummy: Masks | None = None
     for n_masks in [allocated.n_fit] if at_once or scorer else _doublings(n_players, allocated.n_fit):
-        masks = streams.take(n_withheld, n_withheld + spread_pairs(n_players, n_masks // 2 + 1, _MIDDLE_SHARE))
+        masks = streams.take(n_withheld, n_withheld + spread_pairs(n_players, n_masks // 2 + 1, middle_share))
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
         if noise is None or is_dummy is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)

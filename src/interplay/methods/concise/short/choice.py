@@ -11,7 +11,14 @@ import numpy as np
 from interplay.methods.concise.short import search
 from interplay.methods.concise.short.data import Data
 from interplay.methods.concise.short.regression import Fit, fit_curved, fit_straight, refit
-from interplay.methods.concise.short.selection import CURVE_MISFIT, EXACT_MISFIT, MIN_GAIN, Candidates, term_costs
+from interplay.methods.concise.short.selection import (
+    CURVE_MISFIT,
+    EXACT_MISFIT,
+    MIN_GAIN,
+    Candidates,
+    Ranking,
+    term_costs,
+)
 from interplay.methods.concise.terms import Term
 
 # Gauss-Newton steps for a first curve, after a change of terms, and for the fit that is reported.
@@ -47,8 +54,8 @@ _MAX_CURVE_VARIANCE = 2.0
 _CURVE_COST = 2.5
 _WEIGHT_COST = 0.5
 _NEGLIGIBLE_WEIGHT = 0.02
-# A single effect over this many times the smallest interaction takes a row from the interactions, up to this share
-# of all rows.
+# A single effect over this many times the smallest interaction takes a row from it. Major interactions give up
+# at most this share of all rows.
 _LARGE_SINGLE_RATIO = 1.5
 _MAX_SINGLES_SHARE = 0.3
 
@@ -162,7 +169,7 @@ def _with_terms(first: Candidates, max_rows: int) -> Fit:
     second = Candidates(wide, list(dict.fromkeys(search.candidates(wide, max_rows) + first.terms)))
 
     ranking = second.elastic_net()
-    chosen = _leaving_room_for_singles(wide, ranking.terms[: min(ranking.n_clear, max_rows)], max_rows)
+    chosen = _leaving_room_for_singles(wide, ranking, max_rows)
     stable = refit(wide, _with_direct_singles(wide, chosen), _STEPS)
     greedy = _greedy_fit(second, max_rows, stable)
     best = greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
@@ -233,9 +240,15 @@ def _with_direct_singles(fit: Fit, terms: list[Term]) -> list[Term]:
     return terms + [Term(False, (player,)) for player in paired]
 
 
-def _leaving_room_for_singles(wide: Fit, terms: list[Term], max_rows: int) -> list[Term]:
+def _leaving_room_for_singles(wide: Fit, ranking: Ranking, max_rows: int) -> list[Term]:
     """Large single effects are not to vanish into the shared row while small interactions are listed."""
-    effect_of = dict(zip(wide.terms, np.abs(wide.effects), strict=True))
-    smallest = min((effect_of[term] for term in terms if term in effect_of), default=0.0)
-    n_large = int((np.abs(wide.weights) > _LARGE_SINGLE_RATIO * smallest).sum())
-    return terms[: max_rows - min(n_large, round(_MAX_SINGLES_SHARE * max_rows))]
+    terms = ranking.terms[: min(ranking.n_clear, max_rows)]
+    while terms:
+        smallest = ranking.sizes[len(terms) - 1]
+        n_large = int((np.abs(wide.weights) > _LARGE_SINGLE_RATIO * smallest).sum())
+        if len(terms) <= ranking.n_major:
+            n_large = min(n_large, round(_MAX_SINGLES_SHARE * max_rows))
+        if len(terms) + n_large <= max_rows:
+            break
+        terms.pop()
+    return terms

@@ -11,7 +11,8 @@ from interplay.methods.sampling.design import binomial_shares, log_masks_of_size
 from interplay.methods.sampling.sample import Sample
 
 # Fidelity is about uniformly random masks. This share of the weight is spread evenly over the sizes instead, so that
-# the fit also follows wide terms and the ends of the curve. Terms alone cannot follow those ends, and would lose the middle.
+# the fit also follows wide terms and the ends of the curve.
+# Terms alone cannot follow those ends, and would lose the middle by trying.
 _EVEN_SHARE = 0.08
 _EVEN_SHARE_WITHOUT_SUM = 0.01
 # A table is exact however small, so it never counts as fewer masks than this when telling terms from chance.

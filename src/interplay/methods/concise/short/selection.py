@@ -40,22 +40,30 @@ _L1_STANDARD_ERRORS = 1.5
 # It grows by these factors with each order, up to the last. That settles close calls for the simpler term, and a
 # sample has more close calls than a table.
 _TABLE_L1_GROWTH = 1.6
+_TABLE_L1_GROWTH_WITHOUT_SUM = 2.0
 _SAMPLE_L1_GROWTH = 3.0
 _LAST_GROWING_ORDER = 5
 # The L2 penalty makes rivals share an effect, and not take turns.
 _L2_SHARE = 0.25
 # A term is chosen only if it leads the penalty by this many standard errors.
 _MIN_LEAD = 2.0
+# A term is major if it explains this share of the variance.
+_MAJOR_SHARE = 0.002
 # The deviation of a pair's indicator that single players cannot explain.
 _PAIR_DEVIATION = 0.25
 _ENTERING_TERMS = 4
 
 
 class Ranking(NamedTuple):
-    """The elastic net's terms, the most important first. The first `n_clear` lead the penalty clearly."""
+    """The elastic net's terms, the most important first, with the sizes of their effects.
+
+    The first `n_clear` lead the penalty clearly, and the first `n_major` explain a noticeable share of the variance.
+    """
 
     terms: list[Term]
+    sizes: Floats
     n_clear: int
+    n_major: int
 
 
 class Choice(NamedTuple):
@@ -96,9 +104,11 @@ class Candidates:
         misfit = self.fit.misfit
         error = np.sqrt(misfit * data.chance_factor)
         deviations = np.sqrt(np.maximum(self._gram.diagonal()[:-1], self._min_variance))
-        growth = _SAMPLE_L1_GROWTH if data.sampling_factor else _TABLE_L1_GROWTH
+        table_growth = _TABLE_L1_GROWTH if data.has_sum else _TABLE_L1_GROWTH_WITHOUT_SUM
+        growth = _SAMPLE_L1_GROWTH if data.sampling_factor else table_growth
         l1_share = _L1_SHARE if data.has_sum else _L1_SHARE_WITHOUT_SUM
-        l1 = max(l1_share * np.sqrt(misfit), _L1_STANDARD_ERRORS * error) * deviations
+        pair_l1 = max(l1_share * np.sqrt(misfit), _L1_STANDARD_ERRORS * error)
+        l1 = pair_l1 * deviations
         l1 *= growth ** (np.clip(self.orders, 2 if data.has_sum else 1, _LAST_GROWING_ORDER) - 2.0)
 
         # An effect is the difference of two non-negative parts.
@@ -109,17 +119,20 @@ class Candidates:
         parts = nonnegative_minimum(parts_gram, np.append(moments - l1, -moments - l1), _ENTERING_TERMS)
         effects = np.subtract(*np.split(parts, 2))
 
-        importances: dict[Term, float] = {}
+        merged: dict[Term, float] = {}
+        deviation_of: dict[Term, float] = {}
         for index in np.flatnonzero((effects != 0) & self.needs_row).tolist():
-            is_or, members = term = self.terms[index]
-            if len(members) == 2 and data.has_sum:  # Its kind is settled later, so its AND and OR count as one.
-                pair = Term(False, members)
-                importances[pair] = importances.get(pair, 0) + effects[index] * _PAIR_DEVIATION * (-1 if is_or else 1)
-            else:
-                importances[term] = effects[index] * deviations[index]
-        ranked = sorted(importances, key=lambda term: -abs(importances[term]))
-        min_lead = _MIN_LEAD * np.sqrt(misfit * data.sampling_factor)
-        return Ranking(ranked, sum(abs(importances[term]) > min_lead for term in ranked))
+            is_or, members = self.terms[index]
+            is_pair = len(members) == 2 and data.has_sum  # Its kind is settled later, so its AND and OR count as one.
+            term = Term(is_or and not is_pair, members)
+            merged[term] = merged.get(term, 0) + (-effects[index] if is_or and is_pair else effects[index])
+            deviation_of[term] = _PAIR_DEVIATION if is_pair else deviations[index]
+        ranked = sorted(filter(merged.get, merged), key=lambda term: -abs(merged[term]) * deviation_of[term])
+        sizes = np.abs([merged[term] for term in ranked])
+        importances = sizes * [deviation_of[term] for term in ranked]
+        n_clear = int((importances > _MIN_LEAD * np.sqrt(misfit * data.sampling_factor)).sum())
+        unshrunk = (1 + _L2_SHARE) * importances + pair_l1
+        return Ranking(ranked, sizes * unshrunk / importances, n_clear, int((unshrunk**2 > _MAJOR_SHARE).sum()))
 
     def greedy(self, max_rows: int) -> Choice:
         """From the fit's terms, add, drop or swap one at a time, for as long as that lowers the cost."""
