@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -35,3 +37,11 @@ def tiny_bert(wordpiece):
         vocab_size=len(wordpiece), initializer_range=0.5, id2label={0: "sad", 1: "glad"}, **sizes
     )
     return transformers.BertForSequenceClassification(config).eval()
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot is not None:
+        pyplot.close("all")

@@ -45,7 +45,7 @@ def test_the_refusal_gives_a_key_with_which_a_mended_model_goes_on(tmp_path):
         ({"groups": {"g": ["a", "b"]}}, {"groups": {"g": ("b", "a")}}, True),
         ({"imputer": ip.Baseline(FRAME.iloc[1])}, {"imputer": ip.Baseline(FRAME.iloc[1].to_dict())}, True),
         ({"imputer": ip.Baseline(FRAME.iloc[1])}, {"imputer": ip.Baseline(FRAME.iloc[1] + 1e-9)}, False),
-        ({"score": lambda y: y}, {"score": lambda y: np.clip(y, -99, 99)}, False),
+        ({"score": lambda y: y[:, 1]}, {"score": lambda y: y[:, 1].clip(-9, 9)}, False),
         ({"groups": {"g": ["a", "b"]}}, {"groups": {"h": ["a", "b"]}}, False),
         ({"imputer": ip.Marginal(20)}, {"imputer": ip.Marginal(20), "seed": 1}, False),
         ({"imputer": ip.Marginal(20)}, {"imputer": ip.Marginal(21)}, False),
