@@ -93,7 +93,7 @@ def first_column(outputs):
     return outputs.reshape(len(outputs), -1)[:, 0]
 
 
-@pytest.mark.parametrize(("objective", "scale"), [("binary:logitraw", "log-odds"), ("binary:hinge", "margin")])
+@pytest.mark.parametrize(("objective", "scale"), [("binary:logitraw", "margin"), ("binary:hinge", "margin")])
 def test_wrappers_whose_predict_proba_gives_no_probabilities(objective, scale):
     model = xgboost.XGBClassifier(n_estimators=4, objective=objective).fit(X, TWO)
     assert_conforms(model, lambda d: model.predict(d, output_margin=True), scale=scale)
@@ -220,3 +220,24 @@ def test_catboost_with_a_text_column():
     settings = CAT | {"text_features": ["review"], "dictionaries": dictionary, "feature_calcers": ["BoW"]}
     model = catboost.CatBoostClassifier(**settings).fit(rows, TWO)
     assert_conforms(model, lambda d: logit(model.predict_proba(d)[:, 1]), rows, "log-odds")
+
+
+def test_a_wrapper_with_raw_logits_names_its_own_class_and_no_probability():
+    model = xgboost.XGBClassifier(n_estimators=4, objective="binary:logitraw").fit(X, TWO)
+    margins = model.predict(X, output_margin=True)
+    row = np.flatnonzero((margins > 0) & (margins < 0.5))[0]
+    facts = ip.tabular(model, X[row], X, target="predicted").facts
+    assert (facts.target, facts.score, facts.probability) == (f"class {model.predict(X)[row]}", "margin", None)
+
+
+@pytest.mark.parametrize("thing", [lightgbm.CVBooster(), lightgbm.Dataset(X), xgboost.DMatrix(X), catboost.Pool(X)])
+def test_what_is_no_model_is_refused_by_name(thing):
+    with pytest.raises(TypeError, match=f"{type(thing).__name__} is not one model"):
+        ip.tabular(thing, X[0], X)
+
+
+def test_a_margin_needs_a_known_link():
+    model = xgboost.XGBRegressor(n_estimators=4).fit(X, REAL)
+    assert_conforms(model, model.predict, scale="margin", output="margin")
+    with pytest.raises(ValueError, match="No link function is known"):
+        ip.tabular(lambda rows: expit(rows[:, 0]), X[0], X, output="margin")

@@ -310,3 +310,9 @@ def test_leaves_give_way_where_a_large_offset_would_hide_their_error():
     Nudged.__name__ = "GradientBoostingRegressor"
     model = Nudged(n_estimators=5).fit(X, REAL + 1e7)
     assert "not its leaves" in assert_conforms(model, model.predict).facts.route
+
+
+def test_the_exponential_loss_has_log_odds():
+    model = ensemble.GradientBoostingClassifier(loss="exponential", n_estimators=5).fit(X, TWO)
+    game = assert_conforms(model, lambda d: logit(model.predict_proba(d)[:, 1]), scale="log-odds")
+    assert "not its leaves" not in ip.explain(game).facts.route

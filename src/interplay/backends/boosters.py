@@ -9,13 +9,24 @@ from functools import partial
 
 from interplay._utils.types import Model, ModelInput, ModelOutput
 from interplay.backends.predictor import Calls, Predict
-from interplay.backends.wrappers import is_overridden
+from interplay.backends.wrappers import derives_from, is_overridden
 
 # A bare booster whose objective starts with one of these is a classifier. A wrapper's class says whether it is one.
 _CLASSIFICATION_OBJECTIVES = ("binary", "multi")
 # With these objectives, XGBoost's `predict` gives no probabilities. The margins are logits, except for the hinge.
 _LOGIT_OBJECTIVES = ("binary:logitraw", "multi:softmax")
 _HINGE_OBJECTIVE = "binary:hinge"
+_MODEL_CLASSES = ("Booster", "XGBModel", "LGBMModel", "CatBoost")
+
+
+def require_model(model: Model) -> None:
+    """Refuse an object of a boosting library that is none of its models, such as a data set or a set of folds."""
+    if not any(map(_is_boosting, type(model).__mro__)) or derives_from(model, *_MODEL_CLASSES):
+        return
+    way_out = "Pass a fitted model, or a function from rows to outputs."
+    if derives_from(model, "CVBooster"):
+        way_out = "Pass one of its .boosters, or a function such as lambda rows: np.mean(model.predict(rows), axis=0)."
+    raise TypeError(f"{type(model).__name__} is not one model that can be explained. {way_out}")
 
 
 def booster_of(model: Model) -> Model:
@@ -78,7 +89,7 @@ def xgboost_calls(model: Model) -> Calls:
     if booster is not model:
         calls = _wrapper_calls(model, partial(_library_predict(model), output_margin=True))  # type: ignore[call-arg]
         if objective == "binary:logitraw" and calls.is_classifier and not is_overridden(model, "predict_proba"):
-            return calls._replace(probabilities=None, has_logits=True)
+            return calls._replace(probabilities=None)  # It returns the margins, and `predict` cuts them at 0.5.
         return calls
 
     predict = partial(predict_with_dmatrix, booster)

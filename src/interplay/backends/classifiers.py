@@ -67,6 +67,10 @@ def classifier_predictor(
         kind = _kind_of_logits(as_matrix(calls.margins(sample)), probabilities, is_multilabel)
         if kind is not None:
             return Predictor(calls.margins, "margins", kind, names)
+        if has_half_logits(model) and not passed_margins:
+            logits = partial(_doubled, calls.margins)
+            if _kind_of_logits(logits(sample), probabilities, is_multilabel) == "logits":
+                return Predictor(logits, "doubled margins", "logits", names)
         # Margins that are no logits are still the model's own scores, and add up better than its probabilities.
         passed_probabilities = method in ("predict_proba", "predict_log_proba")
         if output == "margin" or (output is None and not passed_probabilities):
@@ -84,6 +88,15 @@ def _kind_of_logits(margins: Floats, probabilities: Floats, is_multilabel: bool)
     if not is_multilabel and give_probabilities(margins, "logits", with_both_classes(probabilities, "probabilities")):
         return "logits"
     return "labels" if give_probabilities(margins, "labels", probabilities) else None
+
+
+def has_half_logits(model: Model) -> bool:
+    """Under the exponential loss, p = sigmoid(2 × margin)."""
+    return derives_from(model, "GradientBoostingClassifier") and model.loss == "exponential"
+
+
+def _doubled(predict: Predict, rows: ModelInput) -> Floats:
+    return 2 * as_matrix(predict(rows))
 
 
 def _margins_predictor(model: Model, calls: Calls, is_multilabel: bool) -> Predictor:

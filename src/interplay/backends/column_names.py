@@ -5,7 +5,7 @@ from typing import cast
 
 from interplay._utils.types import Label, Model
 from interplay.backends import graphs, statsmodels
-from interplay.backends.boosters import booster_of
+from interplay.backends.boosters import booster_of, require_model
 from interplay.backends.wrappers import layers, library, split_pipeline
 
 # These libraries make up names for an array's columns, from a prefix and the column's index.
@@ -28,6 +28,7 @@ def feature_names(model: Model, present: Iterable[Label] = (), n_columns: int | 
     if library(getattr(model, "__self__", None)):
         model = model.__self__
     steps, final = split_pipeline(model)
+    require_model(final)
     if library(final) == "statsmodels" and not steps:
         return cast(list[str] | None, statsmodels.column_names(final, present, n_columns))
     names = _stored_names(final if not steps else model)

@@ -37,7 +37,7 @@ def regressor_predictor(model: Model, calls: Calls, sample: ModelInput, output: 
         return _without_margins(model, plain, output)
     is_identity = np.isclose(margins, predictions, rtol=_ROUNDING, atol=0, equal_nan=True).all(0)
     if is_identity.all():  # The margins may be the quicker call.
-        return Predictor(calls.margins, "predict", "values", calls.classes)
+        return Predictor(calls.margins, "predict", "values", calls.classes, "margin" if output == "margin" else None)
     if output in ("probability", "log-odds") and predictions.shape[1] == 1 and are_shares(predictions):
         is_logistic = give_probabilities(margins, "labels", predictions)
         logits = calls.margins if is_logistic else partial(clipped_logits, calls.predict, SMALLEST_PROBABILITY)

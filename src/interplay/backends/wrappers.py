@@ -49,6 +49,13 @@ def is_overridden(model: Model, *methods: str) -> bool:
     return False
 
 
+def is_own_code(model: Model) -> bool:
+    """Whether this is a function or a class of the user's or a third party's, or a step that calls such a function."""
+    if derives_from(model, "FunctionTransformer"):
+        return model.func is not None
+    return _package(type(model)) not in _TRUSTED_PACKAGES
+
+
 def method_name(model: Model) -> str | None:
     """The name of an estimator's prediction method that was passed in the estimator's place."""
     name = getattr(model, "__name__", None)

@@ -152,6 +152,11 @@ class TabularModel:
         model = self.setup.model
         original_output = model.outputs(row[None].copy(), call)
         readout = self._readout(row, original_output)
+        if readout.returns == "values" and readout.scale == "margin" and not model.predictor.margin:
+            raise ValueError(
+                "No link function is known for this model, so it has no output='margin'. Leave out output= to explain "
+                "what it returns, or say with returns= that those are logits, probabilities or margins."
+            )
         adapter = RowAdapter(self.setup, row, call)
         evaluator = Evaluator(adapter, self.setup.masker, self._samples, model.batcher)
         precision = rounding(model.model, original_output)

@@ -16,6 +16,7 @@ import pandas as pd
 from interplay._utils.types import Model, ModelInput
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
+from interplay.backends.classifiers import has_half_logits
 from interplay.backends.wrappers import is_overridden
 from interplay.core.subsets import Floats, Integers, Masks
 
@@ -142,6 +143,8 @@ def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
     else:
         imported, encoder = _import_sklearn(estimator, steps)
     nodes, leaf_values = _flatten(imported)
+    if has_half_logits(estimator):
+        leaf_values = 2 * leaf_values
     return nodes, leaf_values, encoder
 
 
