@@ -46,6 +46,10 @@ def table(
     group: Annotated[list[str] | None, Option(help="Columns that form one player, as NAME=COLUMN,COLUMN.")] = None,
     drop: Annotated[list[str] | None, _file_option(help="A column that the model does not take.")] = None,
     na: Annotated[list[str] | None, _file_option(help="A further spelling of a missing value.")] = None,
+    text: Annotated[list[str] | None, _file_option(help="A column to keep as it is spelled, as 007 or None.")] = None,
+    parse: Annotated[
+        list[str] | None, _file_option(help="A column to read as numbers, truth values and missing values.")
+    ] = None,
     decimal: Annotated[str | None, _file_option(help="The decimal mark, where it is unclear.")] = None,
     encoding: Encoding = "utf-8-sig",
     quoting: Quoting = True,
@@ -53,20 +57,26 @@ def table(
 ) -> None:
     """Explain a model's prediction for a row of a table by its columns."""
     import pyarrow
+    from pandas.api.types import is_string_dtype
 
     from interplay.cli.readers.models import load_model
     from interplay.cli.readers.schema import read_model_input
-    from interplay.cli.readers.tables import FileOptions
+    from interplay.cli.readers.tables import PARQUET_SUFFIXES, FileOptions
 
     options.check_target(target)
+    if (text or parse) and all(path.suffix.lower() in PARQUET_SUFFIXES for path in (data, background or data)):
+        raise ValueError("A Parquet file's columns have their types, so --text and --parse cannot apply.")
     loaded_model = load_model(model)
     options.protect_inputs()  # The model's files are known now, and reading a large table takes long.
 
-    file_options = FileOptions(tuple(na or ()), decimal, encoding, quoting, keep_rows)
+    file_options = FileOptions(
+        tuple(na or ()), decimal, encoding, quoting, keep_rows, tuple(text or ()), tuple(parse or ())
+    )
     rows, names = read_model_input(loaded_model, data, file_options, drop or [])
     background_rows = rows
     if background is not None:
-        background_rows, _ = read_model_input(loaded_model, background, file_options, drop or [], default_names=names)
+        texts = [name for name in getattr(rows, "columns", ()) if is_string_dtype(rows[name].dropna())]
+        background_rows, _ = read_model_input(loaded_model, background, file_options, drop or [], names, texts)
     pyarrow.default_memory_pool().release_unused()  # Arrow still holds the memory of the files' text.
 
     game_options: dict[str, Any] = {

@@ -47,6 +47,16 @@ def infer_types(cells: pd.DataFrame, path: Path, options: FileOptions) -> pd.Dat
     return pd.DataFrame(found, cells.index, copy=False)
 
 
+def spelled(cells: pd.Series, options: FileOptions) -> pd.Series:
+    """The cells as text. Only empty ones, and those that --na names, are missing."""
+    return _as_text(cells, ["", *options.missing])
+
+
+def _as_text(cells: pd.Series, missing: list[str]) -> pd.Series:
+    values = cells.astype(str)
+    return values.mask(values.str.strip().isin(missing))
+
+
 class _Texts:
     """The cells of a column that are text.
 
@@ -98,8 +108,7 @@ def _convert(column: _Texts, marks: list[str], path: Path, options: FileOptions)
         if not are_codes:
             _refuse_stray_text(column, path)
         missing = ["", *options.missing, *(() if column.in_workbook else _MISSING_TEXTS)]
-        values = cells.astype(str)
-        values = values.mask(values.str.strip().isin(missing))
+        values = _as_text(cells, missing)
     if column.is_typed.any():
         values = values.astype(object).mask(column.is_typed, cells).infer_objects()
     return values
@@ -117,7 +126,7 @@ def _refuse_stray_text(column: _Texts, path: Path) -> None:
     if n_numbers >= _NUMBERS_PER_STRAY * len(strays) or strays.str.fullmatch(_NO_CATEGORY).all():
         raise ValueError(
             f"{path}, line {strays.index[0]}: column {name!r} holds numbers, but {strays.iloc[0]!r} is not one. "
-            "Correct it, or pass --na if it means a missing value."
+            "Correct it, or pass --na if it means a missing value, or --text if the column holds codes."
         )
 
 

@@ -13,6 +13,7 @@ from interplay.adapters.tabular.columns import name_key
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
 from interplay.backends.onnx import is_session
+from interplay.backends.wrappers import is_own_code
 from interplay.cli.readers.cells import MISSING
 
 # For each input of a part of the model, the file's column that it is. None stands for one that was computed.
@@ -35,17 +36,18 @@ class ColumnEncoding:
     needs_dtype: bool = False
 
 
-def find_encodings(model: Model, cells: pd.DataFrame) -> dict[Hashable, ColumnEncoding]:
-    """The encoding of each of the model's input columns, the `cells`, that has one."""
+def find_encodings(model: Model, cells: pd.DataFrame) -> tuple[dict[Hashable, ColumnEncoding], bool]:
+    """The encoding of each input column that has one, and whether some part is code that declares none."""
     tracer = _Tracer(cells)
     tracer.follow(model, list(cells.columns))
-    return tracer.encodings
+    return tracer.encodings, tracer.has_own_code
 
 
 class _Tracer:
     def __init__(self, cells: pd.DataFrame) -> None:
         self.cells = cells
         self.encodings: dict[Hashable, ColumnEncoding] = {}
+        self.has_own_code = False
         self._missing_words: dict[Hashable, str] = {}
         self._open: set[int] = set()  # The parts that are being followed. One may refer to its owner.
 
@@ -60,6 +62,7 @@ class _Tracer:
 
     def _follow(self, part: Model, sources: _Sources) -> _Sources:
         state = getattr(part, "__dict__", {})
+        self.has_own_code |= is_own_code(part)
         if "steps" in state and estimators.library(part):
             for _, step in part.steps:
                 sources = self.follow(step, sources)

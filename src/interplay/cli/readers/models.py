@@ -1,7 +1,9 @@
 """Loading models."""
 
 import importlib
+import json
 import sys
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,11 +42,11 @@ def _from_module(module: str, name: str) -> "Model":
 def _from_file(path: Path) -> "Model":
     match path.suffix.lower():
         case ".json" | ".ubj":
-            return importlib.import_module("xgboost").Booster(model_file=path)
+            return _load_xgboost(path)
         case ".txt":
             return importlib.import_module("lightgbm").Booster(model_file=path)
         case ".cbm":
-            return importlib.import_module("catboost").CatBoost().load_model(str(path))
+            return _load_catboost(path)
         case ".onnx":
             return importlib.import_module("onnxruntime").InferenceSession(path, providers=["CPUExecutionProvider"])
         case ".keras":  # An absolute path is never taken for a URL.
@@ -52,6 +54,29 @@ def _from_file(path: Path) -> "Model":
         case ".skops":  # Its loader refuses types that could run code.
             return importlib.import_module("skops.io").load(path)
     return importlib.import_module("joblib").load(path)  # It reads plain pickles too, such as statsmodels saves.
+
+
+def _load_xgboost(path: Path) -> "Model":
+    """The wrapper that saved the file, if one did. Unlike a bare booster, it stops at the best iteration."""
+    xgboost = importlib.import_module("xgboost")
+    booster = xgboost.Booster(model_file=path)
+    saved = booster.attr("scikit_learn")
+    if saved is None:
+        return booster
+    kinds = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
+    wrapper = kinds.get(json.loads(saved).get("_estimator_type"), xgboost.XGBRanker)()
+    wrapper.load_model(path)
+    return wrapper
+
+
+def _load_catboost(path: Path) -> "Model":
+    """The class that goes with the loss. A bare CatBoost model applies no link function and no threshold."""
+    catboost = importlib.import_module("catboost")
+    model = catboost.CatBoost().load_model(str(path))
+    for convert in catboost.to_classifier, catboost.to_regressor:
+        with suppress(catboost.CatBoostError):  # Each refuses the losses of the other, and those of rankers.
+            return convert(model)
+    return model
 
 
 def prepare_huggingface(extra: str) -> None:

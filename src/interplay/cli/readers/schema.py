@@ -1,22 +1,32 @@
 """A file's table in the form that a model was fitted on: its columns, their order and their categories."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from interplay._utils.types import Model, ModelInput
+from interplay._utils.validation import format_names
 from interplay.adapters.tabular.columns import match_columns
 from interplay.backends import estimators, graphs
 from interplay.cli.readers.categories import holds_categories, match_categories
-from interplay.cli.readers.cells import infer_types
+from interplay.cli.readers.cells import infer_types, spelled
 from interplay.cli.readers.encoders import ColumnEncoding, find_encodings
 from interplay.cli.readers.layout import refuse_totals
+from interplay.cli.readers.readings import Readings, ask_model, choose_readings
 from interplay.cli.readers.tables import FileOptions, read_cells
+
+_NUMERIC_BOOSTERS = ("xgboost", "lightgbm")  # They take no text, only numbers and the categories that they list.
 
 
 def read_model_input(
-    model: Model, path: Path, options: FileOptions, drop: Sequence[str], default_names: Sequence[str] | None = None
+    model: Model,
+    path: Path,
+    options: FileOptions,
+    drop: Sequence[str],
+    default_names: Sequence[str] | None = None,
+    text_elsewhere: Sequence[Hashable] = (),
 ) -> tuple[ModelInput, list[str]]:
     """Read a table as the model takes it.
 
@@ -26,6 +36,7 @@ def read_model_input(
         options: What the user has said of the file.
         drop: The columns to leave out, where neither the model nor `default_names` says which to take.
         default_names: The columns to take, for a model that does not know its own.
+        text_elsewhere: The columns that are text in a file that goes with this one.
 
     Returns:
         The rows, as a frame or an array, and the names of their columns.
@@ -40,18 +51,33 @@ def read_model_input(
     if cells.empty:
         raise ValueError(f"{path} has no rows below its header.")
 
-    encodings = find_encodings(model, cells)
-    rows = _parse_cells(cells, encodings, path, options)
+    encodings, has_own_code = find_encodings(model, cells)
+    rows, unsettled = _parse_cells(cells, encodings, path, options)
     if not options.keep_rows and not cells.attrs.get("typed"):
         refuse_totals(rows, path)
-    rows = _with_category_types(rows.reset_index(drop=True), encodings)
-    names = [str(name) for name in cells.columns]
-    library = estimators.library(model)
-    if library in ("xgboost", "lightgbm"):
-        return rows.astype({name: "category" for name in rows if rows[name].dtype.kind == "O"}), names
-    if library and feature_names is None:
-        return rows.to_numpy(), names
-    return rows, names
+    as_input = partial(_as_input, model, encodings, feature_names is not None)
+    if estimators.library(model) not in _NUMERIC_BOOSTERS and graphs.as_graph(model) is None:
+        if not has_own_code:  # Fractions are no codes to a library's own parts, and comparing a large file takes time.
+            unsettled = [name for name in unsettled if name in encodings or not _has_fractions(rows[name])]
+        readings = {
+            name: found
+            for name in unsettled
+            if (found := _readings(cells, rows[name], name in encodings, path, options)) is not None
+        }
+        for name in set(text_elsewhere) & readings.keys():
+            if rows[name].dtype.kind in "ifb":
+                readings[name].starts_as_text = True
+                rows[name] = readings[name].text
+        choose_readings(rows, readings, partial(ask_model, model, as_input), has_own_code)
+    return as_input(rows), [str(name) for name in cells.columns]
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column.round() - column).any())
+
+
+def _named(cells: pd.DataFrame, names: Sequence[str], path: Path) -> list[Hashable]:
+    return list(cells.columns[match_columns(names, list(cells.columns), f"file {path}")])
 
 
 def _select_columns(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
@@ -60,8 +86,7 @@ def _select_columns(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd
 
 
 def _drop_columns(cells: pd.DataFrame, names: Sequence[str], n_features: int | None, path: Path) -> pd.DataFrame:
-    indices = match_columns(names, list(cells.columns), f"file {path}")
-    cells = cells.drop(columns=cells.columns[indices])
+    cells = cells.drop(columns=_named(cells, names, path))
     if n_features and n_features != cells.shape[1]:
         raise ValueError(
             f"The model takes {n_features} columns and does not know their names, and {path} has {cells.shape[1]}. "
@@ -85,18 +110,53 @@ def _n_features(model: Model) -> int | None:
 
 def _parse_cells(
     cells: pd.DataFrame, encodings: dict[Hashable, ColumnEncoding], path: Path, options: FileOptions
-) -> pd.DataFrame:
-    """Match the columns of text categories to the model's spelling, and infer the types of the others."""
+) -> tuple[pd.DataFrame, list[Hashable]]:
+    """Match the columns of text categories to the model's spelling, and infer the types of the others.
+
+    Returns:
+        The rows, and the columns whose reading neither the user nor a list of categories has settled.
+    """
     is_typed = cells.attrs.get("typed", False)
-    texts = {
+    as_text, as_parsed = ([] if is_typed else _named(cells, names, path) for names in (options.text, options.parse))
+    if both := set(as_text) & set(as_parsed):
+        raise ValueError(f"--text and --parse both name {format_names(both)}. Give one of them.")
+    texts = {name: spelled(cells[name], options) for name in as_text}
+    texts |= {
         name: match_categories(cells[name], encoding.categories, options, is_typed)
         for name, encoding in encodings.items()
-        if holds_categories(cells[name], encoding.categories) and (encoding.categories or not is_typed)
+        if name not in (*as_text, *as_parsed)
+        and holds_categories(cells[name], encoding.categories)
+        and (encoding.categories or not is_typed)
     }
     rows = infer_types(cells.drop(columns=list(texts)), path, options)
     for name, column in texts.items():
         rows[name] = column
-    return rows[cells.columns]
+    listed = [name for name, encoding in encodings.items() if encoding.categories and name in texts]
+    settled = {*as_text, *as_parsed, *listed}
+    return rows[cells.columns], [] if is_typed else [name for name in cells if name not in settled]
+
+
+def _readings(
+    cells: pd.DataFrame, column: pd.Series, is_encoded: bool, path: Path, options: FileOptions
+) -> Readings | None:
+    """The readings of one of the parsed columns, or of one that was kept as text for a part that takes any text."""
+    if not is_encoded or column.dtype != object:
+        return Readings(spelled(cells[column.name], options), column)
+    try:
+        parsed = infer_types(cells[[column.name]], path, options)[column.name]
+    except ValueError:  # It is nothing but text.
+        return None
+    return Readings(column, parsed, starts_as_text=True)
+
+
+def _as_input(
+    model: Model, encodings: dict[Hashable, ColumnEncoding], has_names: bool, rows: pd.DataFrame
+) -> ModelInput:
+    rows = _with_category_types(rows.reset_index(drop=True), encodings)
+    library = estimators.library(model)
+    if library in _NUMERIC_BOOSTERS:
+        return rows.astype({name: "category" for name in rows if rows[name].dtype.kind == "O"})
+    return rows.to_numpy() if library and not has_names else rows
 
 
 def _with_category_types(rows: pd.DataFrame, encodings: dict[Hashable, ColumnEncoding]) -> pd.DataFrame:

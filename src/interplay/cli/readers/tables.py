@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from interplay.adapters.tabular.columns import name_key
 from interplay.cli.readers.layout import Rows, count_names, find_header, name_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -39,6 +40,8 @@ class FileOptions:
     encoding: str = "utf-8-sig"
     quoting: bool = True
     keep_rows: bool = False
+    text: tuple[str, ...] = ()
+    parse: tuple[str, ...] = ()
 
 
 def read_cells(path: Path, options: FileOptions, expected: Sequence[str] = ()) -> pd.DataFrame:
@@ -48,8 +51,11 @@ def read_cells(path: Path, options: FileOptions, expected: Sequence[str] = ()) -
     with `attrs["separator"]`, and a workbook's have the types that they were saved with.
     """
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        # An absolute path is never taken for a URL.
-        cells = pd.read_parquet(path.resolve(strict=True)).reset_index(drop=True)
+        cells = pd.read_parquet(path.resolve(strict=True))  # An absolute path is never taken for a URL.
+        # The frame's index is a column only if one of that name is asked for.
+        absent = set(map(name_key, expected)) - set(map(name_key, cells.columns))
+        levels = [name for name in cells.index.names if name is not None and name_key(name) in absent]
+        cells = cells.reset_index(levels).reset_index(drop=True)
         cells.attrs["typed"] = True
         return cells
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
