@@ -5,6 +5,7 @@ import transformers
 
 import interplay as ip
 from interplay.adapters.text.continuation_scores import Scorer
+from interplay.adapters.text.continuations import next_word
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.network import Network
 from interplay.adapters.text.readings import Continuations
@@ -227,3 +228,25 @@ def test_a_cache_tells_apart_what_the_model_gets(small, tokenizer, tmp_path):
         game = ip.completion(small, "one two", tokenizer=tokenizer, **options)
         for key in None, "small":
             np.testing.assert_allclose(game.cached(tmp_path / "c.db", key)(all_masks(2)), game(all_masks(2)), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "target", "add_space", "scored"),
+    [
+        ("Visit www.google.", "com", None, "com"),
+        ("pi is 3.", "14", None, "14"),
+        ("It rained all day.", "Then", None, " Then"),
+        ("Visit www.google.", "com", True, " com"),
+        ("It is un", "fair", False, "fair"),
+    ],
+)
+def test_a_space_in_doubt_is_settled_by_the_model_or_the_user(lm, prompt, target, add_space, scored):
+    game = ip.completion(prompt=prompt, **lm, target=target, add_space=add_space, output="log-probability")
+    assert game.facts.target == repr(scored)
+    if add_space is not False:
+        assert game.prediction() == pytest.approx(log_probability(**lm, prompt=prompt, target=scored), abs=1e-3)
+
+
+def test_a_default_target_ends_at_a_line_break(tokenizer):
+    [line_break] = tokenizer.encode("\n")
+    assert next_word(tokenizer, lambda so_far: line_break, 100) == [line_break]

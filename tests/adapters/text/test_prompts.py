@@ -1,6 +1,8 @@
 """The tokens that a language model gets, for each family of tokenizers."""
 
 import copy
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,11 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 import interplay as ip
 from interplay.adapters.text import words
+from interplay.adapters.text.causal_model import CausalModel
 from interplay.adapters.text.continuations import encode_continuation, space_between
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.prompts import content_of, prompt_format
+from interplay.core.cache_file import CacheFile
 from interplay.core.subsets import all_masks
 
 CHATML = (
@@ -199,3 +203,24 @@ def test_a_pipeline_that_cuts_the_prompt_is_refused(model):
     options = {"tokenizer": make_tokenizer("bytes"), "tokenizer_encode_kwargs": {"truncation": True, "max_length": 4}}
     with pytest.raises(ValueError, match="cuts, pads or rewrites"):
         ip.completion(transformers.pipeline("text-generation", copy.deepcopy(model), **options), "Go on now")
+
+
+@pytest.mark.parametrize("content", ["m.content", "m.content + ''", "m.content | map(attribute='text') | join"])
+def test_content_as_a_list_of_text_parts(model, content):
+    tokenizer = make_tokenizer("bytes", template="{% for m in messages %}<s>{{ " + content + " }}{% endfor %}")
+    chat = [{"role": "user", "content": [{"type": "text", "text": text}]} for text in ("Hi", "Go on now")]
+    game = ip.completion(model, chat, tokenizer=tokenizer, score=next_logit)
+    assert_model_gets(tokenizer.encode("<s>Hi<s>Go now", add_special_tokens=False), game, [1, 0, 1], model)
+
+
+def test_a_cache_of_format_1_is_declined(model, tmp_path, monkeypatch):
+    def look_up(*args):
+        raise AssertionError("Format 1 was searched.")
+
+    monkeypatch.setattr(CacheFile, "format_1_owner", look_up)
+    path = shutil.copy(Path(__file__).parents[2] / "saved/format_1/text_cache.db", tmp_path)
+    game = ip.completion(model, "Go on now", tokenizer=make_tokenizer("bytes"), target="so")
+    assert game.cached(path)([1, 0, 1]) == pytest.approx(game([1, 0, 1]))
+    monkeypatch.setattr(CausalModel, "has_format_1_inputs", True)
+    with pytest.raises(AssertionError, match="searched"):
+        ip.completion(model, "Go on", tokenizer=make_tokenizer("bytes"), target="so").cached(path)([1, 0])

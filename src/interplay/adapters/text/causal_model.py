@@ -40,6 +40,7 @@ class CausalModel(TextModel):
         masking: str,
         noise: float | None,
         targets: Sequence[str],
+        add_space: bool | None,
         score: ScoreFunction | None,
         share_prefixes: bool,
         batch_size: int | None,
@@ -63,7 +64,7 @@ class CausalModel(TextModel):
                 f"{language_model.max_tokens:,}. Shorten it."
             )
 
-        self._targets = Continuations([] if score is not None else self._encode(targets))
+        self._targets = Continuations([] if score is not None else self._encode(targets, add_space))
         self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in self._targets.ids)
         readings = self._targets.readings() if score is None else [Reading((), self._read_next_token)]
         self._scorer = Scorer(language_model, readings, len(prompts.ids), share_prefixes, batch_size)
@@ -108,15 +109,27 @@ class CausalModel(TextModel):
             raise ValueError(f"score must give one number for each prompt, not {numbers.shape[1]:,}.")
         return numbers
 
-    def _encode(self, targets: Sequence[str]) -> list[list[int]]:
+    def _encode(self, targets: Sequence[str], add_space: bool | None) -> list[list[int]]:
         prompts = self._prompts
         if not targets:
             room = self._language_model.max_tokens - len(prompts.ids) + 1
             return [continuations.next_word(self._tokenizer, self._next_token, room)]
-        encoded = [continuations.encode_continuation(prompts.format, prompts.prompt, target) for target in targets]
+        spellings = continuations.spellings(prompts.format, prompts.prompt, targets, add_space)
+        encoded = spellings[0] if len(spellings) == 1 else max(spellings, key=self._log_probability_of_any)
         if len(encoded) == 2 and encoded[0] == encoded[1]:
             raise ValueError(f"The targets {tuple(targets)!r} are the same tokens after this prompt. Change one.")
         return encoded
+
+    def _log_probability_of_any(self, targets: list[list[int]]) -> float:
+        return float(np.logaddexp.reduce([self._log_probability(ids) for ids in targets]))
+
+    def _log_probability(self, target: list[int]) -> float:
+        """Of a continuation of the whole prompt."""
+        ids = np.array([[*self._prompts.ids, *target[:-1]]])
+        if ids.shape[1] > self._language_model.max_tokens:
+            return -np.inf
+        [logits] = self._language_model.last_logits(ids, len(target), None, trim=True)
+        return float(logits.float().log_softmax(1)[range(len(target)), target].sum())
 
     def _next_token(self, so_far: Sequence[int]) -> int:
         ids = np.array([[*self._prompts.ids, *so_far]])

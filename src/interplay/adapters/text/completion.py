@@ -10,7 +10,7 @@ from interplay.adapters.text.continuations import control_tokens
 from interplay.adapters.text.game import example_outputs, word_game
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.maskers import ImputerOption
-from interplay.adapters.text.prompts import Prompt, content_of, prompt_format
+from interplay.adapters.text.prompts import Prompt, content_of, prompt_format, with_joined_parts
 from interplay.adapters.text.tokens import replacement_token
 from interplay.backends import huggingface
 from interplay.core.facts import Span
@@ -20,10 +20,11 @@ from interplay.core.readout import Readout
 
 def completion(
     model: Model,
-    prompt: str | Sequence[Mapping[str, str]],
+    prompt: str | Sequence[Mapping[str, object]],
     *,
     tokenizer: Preprocessor = None,
     target: str | tuple[str, str] | None = None,
+    add_space: bool | None = None,
     output: str | None = None,
     masking: str | None = None,
     players: str | Sequence[str | int | tuple[int, int]] | None = None,
@@ -42,6 +43,8 @@ def completion(
         prompt: A text, or a list of chat messages whose last is explained. The assistant's is continued.
         tokenizer: The model's tokenizer, or its name.
         target: A continuation, or a pair to contrast; by default the model's own next word.
+        add_space: Whether a space goes before a target that starts with none. By default as a person would type it,
+            and after a mark or a digit, as in "www." or "2+2=", as the model prefers.
         output: "log-odds" (the default), "probability" or "log-probability".
         masking: "mask", "padding", "unknown" or "deletion". Most causal models have no mask token, and then words
             are deleted.
@@ -72,6 +75,8 @@ def completion(
     targets = _as_targets(target)
     if score is not None and (targets or output is not None):
         raise ValueError("score= makes the number to explain, so target= and output= cannot apply. Leave them out.")
+    if add_space is not None and not targets:
+        raise ValueError("add_space= applies only to a target=. Leave it out.")
     if imputer is not None and masking is not None:
         raise ValueError("imputer= fills in the removed words, so masking= cannot apply. Pass only one of them.")
     content = content_of(checked_prompt)
@@ -83,6 +88,8 @@ def completion(
     model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM)
     _require_language_model(model, tokenizer)
     model_format = prompt_format(huggingface.unwrap(model), tokenizer, not isinstance(checked_prompt, str), pipeline)
+    if not isinstance(prompt, str):
+        model_format = model_format.for_parts(prompt)
     if pipeline is not None:
         model_format.require_same_as(pipeline, checked_prompt)
     if players is None or (isinstance(players, str) and players == "words"):
@@ -95,7 +102,9 @@ def completion(
     from interplay.adapters.text.network import Network
 
     language_model = LanguageModel(Network(model), tokenizer)
-    causal_model = CausalModel(language_model, prompts, masking, noise, targets, score, share_prefixes, batch_size)
+    causal_model = CausalModel(
+        language_model, prompts, masking, noise, targets, add_space, score, share_prefixes, batch_size
+    )
     examples = example_outputs(causal_model, with_empty=False)
     language_model.require_causal()
     if score is None:
@@ -111,9 +120,9 @@ def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:
     have_roles = isinstance(prompt, Sequence) and all(
         isinstance(message, Mapping) and "role" in message for message in prompt
     )
-    if not have_roles or not prompt or not isinstance(prompt[-1].get("content"), str):
+    if not have_roles or not prompt or not isinstance(with_joined_parts(prompt)[-1].get("content"), str):
         raise TypeError("The prompt must be a string, or a list of messages with a role and a text as content.")
-    return [dict(message) for message in prompt]
+    return with_joined_parts(prompt)
 
 
 def _as_targets(target: str | tuple[str, str] | None) -> list[str]:

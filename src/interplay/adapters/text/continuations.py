@@ -1,6 +1,7 @@
 """The tokens of a text as it follows a prompt."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import regex
 
@@ -27,16 +28,35 @@ _TAKES_NO_SPACE = regex.compile(
     r"|(?<=(?:^|\s)(?:\p{L}|[Qq]u))['’]"
     r")\Z"
 )
+# After a mark or a digit, only the sense tells "Done. Then" from "www.google.com", and "in 1984" from "3.14".
+_ENDS_IN_DOUBT = regex.compile(r"(?r)[\p{P}\p{S}\p{N}]\Z")
 # Texts that end at a token's boundary whatever follows them. Which of them does depends on the tokenizer.
 _ANCHORS = ("\n", "=", "0")
 
 
-def encode_continuation(prompt_format: PromptFormat, prompt: Prompt, continuation: str) -> list[int]:
+def spellings(
+    prompt_format: PromptFormat, prompt: Prompt, targets: Sequence[str], add_space: bool | None
+) -> list[list[list[int]]]:
+    """The tokens of the targets as they are usually typed, and then without a space, if that is as plausible."""
+    usual = [encode_continuation(prompt_format, prompt, target, add_space) for target in targets]
+    [rendered] = prompt_format.render([prompt])
+    if add_space is None and not prompt_format.opens_turn(prompt) and _ENDS_IN_DOUBT.match(rendered):
+        with suppress(ValueError):  # The tokenizer may know the words only with their space.
+            unspaced = [encode_continuation(prompt_format, prompt, target, False) for target in targets]
+            return [usual] if unspaced == usual else [usual, unspaced]
+    return [usual]
+
+
+def encode_continuation(
+    prompt_format: PromptFormat, prompt: Prompt, continuation: str, add_space: bool | None = None
+) -> list[int]:
     """The tokens that follow the prompt's own, when a model writes this continuation."""
     tokenizer = prompt_format.tokenizer
     [rendered] = prompt_format.render([prompt])
     if continuation[0].isspace():
         space = ""
+    elif add_space is not None:
+        space = " " if add_space else ""
     elif prompt_format.opens_turn(prompt) and not isinstance(prompt, str):
         space = prompt_format.space_before_answer(prompt)
     elif rendered.endswith(tuple(control_tokens(tokenizer))):
@@ -100,7 +120,8 @@ def next_word(tokenizer: Preprocessor, next_token: Callable[[Sequence[int]], int
     ids: list[int] = []
     while len(ids) < min(_MAX_WORD_TOKENS, max_tokens):
         so_far = tokenizer.decode(ids)
-        is_unfinished = not so_far.strip() or so_far.endswith("\ufffd")
+        # Some tokenizers give the space before a word a token of its own. Other white space is a target itself.
+        is_unfinished = so_far in ("", " ") or so_far.endswith("\ufffd")
         if not is_unfinished and not _STARTS_SPACED_WORD.match(so_far[-1]):
             break
         token = next_token(ids)

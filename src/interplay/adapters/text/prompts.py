@@ -1,13 +1,13 @@
 """From a prompt to the text and the tokens that a language model gets, as a text-generation pipeline does it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from interplay._utils.types import Model, ModelInput, Preprocessor
 
-Messages: TypeAlias = Sequence[Mapping[str, str]]
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages
 
 # Private-use characters, which no chat template holds. They show where a template puts a message's content.
@@ -32,6 +32,7 @@ class PromptFormat:
         prefix: Goes before a text.
         add_special_tokens: Whether the tokenizer adds its own to a text. A chat template writes them itself.
         template_options: Passed to `apply_chat_template`.
+        in_parts: The places of the messages whose content the template gets as a list of one text part.
     """
 
     tokenizer: Preprocessor
@@ -40,6 +41,7 @@ class PromptFormat:
     prefix: str = ""
     add_special_tokens: bool = True
     template_options: Mapping[str, object] = field(default_factory=dict)
+    in_parts: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         template = self.template_options.get("chat_template", self.tokenizer.chat_template)
@@ -57,6 +59,35 @@ class PromptFormat:
         if not self.is_chat:
             return [f"{self.prefix}{prompt}" for prompt in prompts]
         return self._apply_template(prompts, self.opens_turn(prompts[0]))
+
+    def for_parts(self, given: Messages) -> "PromptFormat":
+        """The format in which the joined form of these messages reads as they do. Some hold lists of text parts."""
+        places = tuple(place for place, message in enumerate(given) if _is_text_parts(message.get("content")))
+        if not places:
+            return self
+        joined = with_joined_parts(given)
+        expected = self._try_render(given)
+        # A template that knows only strings fails on a list, or prints it, or leaves it out.
+        probe = self._try_render([{"role": "user", "content": [_text_part(PLACEHOLDER)]}])
+        reads_parts = expected is not None and PLACEHOLDER in (probe or "")
+        if not reads_parts and all(len(given[place]["content"]) == 1 for place in places):
+            return self
+        for candidate in self, replace(self, in_parts=places):
+            if reads_parts and candidate._try_render(joined) == expected:
+                return candidate
+        raise ValueError("The chat template does not simply join a message's parts. Pass its content as one text.")
+
+    def _try_render(self, messages: Messages) -> str | None:
+        try:
+            return self.render([messages])[0]
+        except Exception:  # A template may fail in any way.
+            return None
+
+    def _as_given(self, chat: Any) -> list[dict[str, Any]]:
+        return [
+            {**message, "content": [_text_part(message["content"])]} if place in self.in_parts else dict(message)
+            for place, message in enumerate(chat)
+        ]
 
     def space_before_answer(self, messages: Messages) -> str:
         """The white space that the template puts between its generation prompt and an answer, as Llama 2's does."""
@@ -84,7 +115,7 @@ class PromptFormat:
         """Refuse a pipeline that prepares this prompt in another way."""
         from transformers.pipelines.text_generation import Chat
 
-        given = prompt if isinstance(prompt, str) else Chat(list(map(dict, prompt)))
+        given = prompt if isinstance(prompt, str) else Chat(self._as_given(prompt))
         own = pipeline.preprocess(given, **pipeline._preprocess_params)["input_ids"][0].tolist()
         [ours] = self._tokenize(self.render([prompt]))["input_ids"]
         if own != ours:
@@ -95,11 +126,19 @@ class PromptFormat:
 
     def identity(self) -> object:
         template = self.tokenizer.chat_template if self.is_chat else None
-        return self.start_token, self.prefix, self.add_special_tokens, template, dict(self.template_options)
+        return (
+            self.start_token,
+            self.prefix,
+            self.add_special_tokens,
+            template,
+            dict(self.template_options),
+            self.in_parts,
+        )
 
     def _apply_template(self, chats: Sequence[Prompt], opens_turn: bool) -> list[str]:
         ending = {"add_generation_prompt": opens_turn, "continue_final_message": not opens_turn}
-        return self.tokenizer.apply_chat_template(list(chats), tokenize=False, **{**self.template_options, **ending})
+        given = list(map(self._as_given, chats))
+        return self.tokenizer.apply_chat_template(given, tokenize=False, **{**self.template_options, **ending})
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> ModelInput:
         add_special_tokens = self.add_special_tokens and not self.is_chat
@@ -133,9 +172,29 @@ def prompt_format(model: Model, tokenizer: Preprocessor, is_chat: bool, pipeline
     return PromptFormat(tokenizer, start_token, is_chat, template_options=options | encoding)
 
 
+def _text_part(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _is_text_parts(content: object) -> bool:
+    return isinstance(content, list | tuple) and all(
+        isinstance(part, Mapping) and part.get("type") == "text" and isinstance(part.get("text"), str)
+        for part in content
+    )
+
+
+def with_joined_parts(messages: Messages) -> list[dict[str, Any]]:
+    """Copies of the messages, with a string for each list of text parts."""
+    copies = [dict(message) for message in messages]
+    for message in copies:
+        if _is_text_parts(message.get("content")):
+            message["content"] = "".join(part["text"] for part in message["content"])
+    return copies
+
+
 def content_of(prompt: Prompt) -> str:
     """The text that is explained: a chat's last message."""
-    return prompt if isinstance(prompt, str) else prompt[-1]["content"]
+    return prompt if isinstance(prompt, str) else with_joined_parts(prompt[-1:])[0]["content"]
 
 
 def with_content(prompt: Prompt, content: str) -> Prompt:

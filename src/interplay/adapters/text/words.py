@@ -3,7 +3,7 @@
 An input is one text or a pair of texts, so a `Span` also says which of them it lies in.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
 from typing import TypeAlias
@@ -28,6 +28,8 @@ _MAX_CHARACTERS = 200_000
 
 def as_texts(text: object) -> tuple[str, ...]:
     """Check a user's text or pair of texts, and return it as a tuple."""
+    if isinstance(text, Mapping) and "text" in text and set(text) <= {"text", "text_pair"}:  # A pipeline's form.
+        text = text["text"] if text.get("text_pair") is None else (text["text"], text["text_pair"])
     texts = tuple(text) if isinstance(text, tuple | list) else (text,)
     if not 1 <= len(texts) <= 2 or not all(isinstance(part, str) for part in texts):
         raise TypeError("The text must be a string or a pair of strings.")
