@@ -350,8 +350,12 @@ def test_torchvision():
         transforms.Compose([transforms.Resize(40), transforms.CenterCrop(32), transforms.ToTensor(), normalising]),
         v2.Compose([v2.Resize(40), v2.CenterCrop(32), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]),
     ]:
-        assert_scores(game_of(model, processor=transform), model(masked_after(transform)))
-        assert ip.image(model, PICTURE, processor=transform, segments=halves).facts.values == ("left", "right")
+        image = Image.fromarray(PICTURE)
+        assert_scores(game_of(model, image, processor=transform), model(masked_after(transform)))
+        for picture in image, PICTURE, torch.tensor(PICTURE).permute(2, 0, 1):
+            assert ip.image(model, picture, processor=transform, segments=halves).facts.values == ("left", "right")
+    # The last one takes an array, which it does not resize. The others take none, and get it as an image.
+    assert_scores(game_of(model, processor=transform), model(torch.stack(list(map(transform, masked())))))
     late = transforms.Compose([transforms.ToTensor(), transforms.Resize(40), normalising])
     assert_scores(game_of(model, processor=late), model(torch.stack(list(map(late, masked())))))
     with pytest.raises(ValueError, match="between calls"):
@@ -368,13 +372,13 @@ def test_timm():
     for given in name, hf.pipeline("image-classification", name), model:
         assert_scores(game_of(given), logits)
     assert "timm" in game_of(model).facts.route
-    # Where the user has prepared the pixels, or trained a new head, the recorded transform is not used.
+    # Where the user has prepared the pixels, the recorded transform is not used.
     assert_scores(game_of(model, *as_tensor(np.stack([PICTURE, OTHER]))), model(as_tensor(masked())))
     assert_scores(game_of(model, normalise=(0.5, 2)), model((as_tensor(masked()) - 0.5) / 2))
     for rebuilt in timm.create_model("test_resnet", in_chans=1), timm.create_model("test_vit", img_size=48):
-        assert ip.image(rebuilt, PICTURE[:, :48, 0], segments=1).facts.route is None
+        assert ip.image(rebuilt, PICTURE[:, :48, 0], segments=1, normalise=(0, 1)).facts.route is None
     model.reset_classifier(3)
-    assert_scores(game_of(model), model(as_tensor(masked())))
+    assert_scores(game_of(model), model(masked_after(transform)))
     assert_scores(game_of(model, processor=transform), model(masked_after(transform)))
 
 

@@ -3,13 +3,18 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from interplay._utils.types import FilePath, Label, Model, Preprocessor
+import numpy as np
+
+from interplay._utils.types import FilePath, Label, Model, Preprocessor, Target
 from interplay._utils.validation import format_names, import_extra
-from interplay.backends.torch import is_module
-from interplay.core.readout import Returns
+from interplay.backends.torch import is_module, rounding
+from interplay.core.outputs import as_real_array, pick_output
+from interplay.core.readout import Returns, as_probabilities
+from interplay.core.readout_choice import PREDICTED, lie_in_unit_range
+from interplay.core.subsets import Floats
 
 
 class Task(NamedTuple):
@@ -54,6 +59,9 @@ _HUB_NAMES = {
 }
 # These lists hold models without a head, or with several. Only their weights can tell what they are good for.
 _LISTS_OF_NO_TASK = {"PRETRAINING", "TEXT_ENCODING", "IMAGE", "BACKBONE"}
+# A model agrees with its pipeline if their scores are this close, plus this many units of half precision.
+_SCORE_TOLERANCE = 1e-4
+_ROUNDING_UNITS = 4
 
 
 class OtherTaskError(ValueError):
@@ -88,6 +96,14 @@ def is_transformer(model: object) -> bool:
     """Whether this is a model of Transformers, wrapped or not. Its configuration is `unwrap(model).config`."""
     inner = unwrap(model)
     return hasattr(inner, "config") and hasattr(inner, "get_input_embeddings")
+
+
+def inner_transformers(model: Model) -> list[Model]:
+    """The outermost models of Transformers among a module's parts."""
+    found = []
+    for child in model.children():
+        found += [unwrap(child)] if is_transformer(child) else inner_transformers(child)
+    return found
 
 
 def is_own_class(thing: object) -> bool:
@@ -127,6 +143,19 @@ def pipeline_returns(pipeline: Model) -> Returns:
     if config.problem_type == "regression":
         return "values"
     return "labels" if config.problem_type == "multi_label_classification" or config.num_labels == 1 else "logits"
+
+
+def pipeline_target(pipeline: Model) -> Target:
+    """A pipeline predicts a class even where its scores are plain values, unless its model is a regressor."""
+    config = pipeline.model.config
+    return PREDICTED if config.num_labels > 1 and config.problem_type != "regression" else None
+
+
+def gives_scores(model: Model, outputs: Floats, returns: Returns, scores: Floats) -> bool:
+    """Whether these outputs of a pipeline's model come to the pipeline's scores."""
+    found = as_probabilities(outputs, returns)
+    tolerance = _SCORE_TOLERANCE + _ROUNDING_UNITS * (rounding(model, outputs) or 0)
+    return found.shape == scores.shape and np.allclose(found, scores, _SCORE_TOLERANCE, tolerance)
 
 
 def tasks_of(architectures: Iterable[str]) -> list[str]:
@@ -219,6 +248,11 @@ def _load_weights(name: FilePath, task: Task) -> Model:
     return model
 
 
+def labels_of(model: Model) -> list[Label]:
+    config = unwrap(model).config
+    return [config.id2label[index] for index in range(config.num_labels)]
+
+
 def describe_outputs(
     model: Model, returns: Returns | None, classes: Sequence[Label] | None
 ) -> tuple[Returns | None, Sequence[Label] | None]:
@@ -227,10 +261,32 @@ def describe_outputs(
         return returns, classes
     config = unwrap(model).config
     if classes is None:
-        classes = [config.id2label[index] for index in range(config.num_labels)]
+        classes = labels_of(model)
     if returns is not None:
         return returns, classes
     if config.problem_type == "multi_label_classification":
         return "labels", classes
     is_regression = config.problem_type == "regression" or config.num_labels == 1
     return "values" if is_regression else "logits", classes
+
+
+def describe_wrapped(module: Model, run: Callable[[], Floats]) -> tuple[Returns | None, Sequence[Label] | None]:
+    """What a user's module returns, if it holds a classifier whose outputs are not meant for a softmax.
+
+    Args:
+        run: Calls the module on one input.
+    """
+    classifiers = [inner for inner in inner_transformers(module) if type(inner).__name__.endswith("Classification")]
+    described = [describe_outputs(inner, None, None) for inner in classifiers]
+    if not described or any(returns == "logits" or len(classes or ()) < 2 for returns, classes in described):
+        return None, None
+    returns, classes = described[0]
+    seen = []
+    with classifiers[0].register_forward_hook(lambda module, inputs, returned: seen.append(returned)):
+        outputs = run()
+    if outputs.shape[1] != len(classes or ()):
+        return None, None
+    own = [each[0] if isinstance(each, tuple) else pick_output(each) for each in seen]
+    if any(np.array_equal(as_real_array(logits), outputs) for logits in own):
+        return returns, classes
+    return None if lie_in_unit_range(outputs) else "values", classes

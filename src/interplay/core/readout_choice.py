@@ -1,6 +1,7 @@
 """Choosing the target and the scale, from the user's options and from what the model's outputs show."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,22 @@ MAX_FLOOR = 0.005
 _SUM_TOLERANCE = 0.01
 # A sigmoid or softmax reaches 0 only through values below this. Counting votes gets there in one step.
 _SMALLEST_VOTE = 1e-4
+# Two sigmoids may come near a sum of 1 by chance, but seldom this near.
+_EXACT_SUM_TOLERANCE = 1e-5
+
+Activation: TypeAlias = Literal["sigmoid", "softmax", "linear"]
+
+
+class Evidence(NamedTuple):
+    """Ways to tell logits that happen to lie between 0 and 1 from outputs that always do. They cost model calls.
+
+    Attributes:
+        activation: Gives the model's last activation, or None if that cannot be seen.
+        more_examples: Gives the outputs for some varied inputs.
+    """
+
+    activation: Callable[[], Activation | None]
+    more_examples: Callable[[], Floats]
 
 
 def choose_readout(
@@ -28,6 +45,7 @@ def choose_readout(
     floor: float = MAX_FLOOR,
     is_table: bool = False,
     decide: Callable[[], int] | None = None,
+    evidence: Evidence | None = None,
 ) -> Readout:
     """Fix the target and the scale once, for all masks.
 
@@ -41,12 +59,13 @@ def choose_readout(
         is_table: Models for tables are often no classifiers, so their outputs are not presumed to be logits. Their
             rows are read side by side, so the default of two classes is always the second.
         decide: Gives the index of the predicted class, where that need not be the one with the largest output.
+        evidence: Asked only if several outputs lie between 0 and 1, and do not sum to 1.
     """
     request = Request(examples, target, output, returns, classes, floor, decide)
     if returns is None:
         # On a table, a target may as well name a plain output.
         is_about_classes = classes is not None or (target is not None and not is_table)
-        returns = _infer_returns(examples, output, is_about_classes, is_table)
+        returns = _infer_returns(examples, output, is_about_classes, is_table, evidence)
     check_choice("kind of return", returns, SCALES)
     examples = with_both_classes(examples, returns)
     width = examples.shape[1]
@@ -81,21 +100,38 @@ def choose_readout(
     return readout.with_target(target)
 
 
-def _sums_to_one(probabilities: Floats) -> bool:
-    return bool(np.abs(probabilities.sum(1) - 1).max() <= _SUM_TOLERANCE)
+def _sums_to_one(probabilities: Floats, tolerance: float = _SUM_TOLERANCE) -> bool:
+    return bool(np.abs(probabilities.sum(1) - 1).max() <= tolerance)
 
 
-def _infer_returns(examples: Floats, output: str | None, is_about_classes: bool, is_table: bool) -> Returns:
+def lie_in_unit_range(outputs: Floats) -> bool:
+    return bool(outputs.min() >= 0 and outputs.max() <= 1)
+
+
+def _are_separate_shares(examples: Floats, evidence: Evidence) -> bool:
+    """Whether outputs between 0 and 1 are bound to lie there, each on its own, as sigmoids are."""
+    if _sums_to_one(examples, _EXACT_SUM_TOLERANCE):
+        return False
+    activation = evidence.activation()
+    if _sums_to_one(examples):
+        return activation == "sigmoid"
+    return lie_in_unit_range(evidence.more_examples()) if activation is None else activation != "linear"
+
+
+def _infer_returns(
+    examples: Floats, output: str | None, is_about_classes: bool, is_table: bool, evidence: Evidence | None
+) -> Returns:
     """What the outputs of a function or a module are. They are plain values unless they, or the user, say more."""
     is_single = examples.shape[1] == 1
-    are_shares = examples.min() >= 0 and examples.max() <= 1
+    are_shares = lie_in_unit_range(examples)
     asks_for_probability = output in ("log-odds", "probability")
     if is_single and not (is_about_classes or asks_for_probability):
         return "values"
-    if are_shares and (is_single or _sums_to_one(examples)):
+    are_separate = are_shares and not is_single and evidence is not None and _are_separate_shares(examples, evidence)
+    if are_shares and not are_separate and (is_single or _sums_to_one(examples)):
         both = with_both_classes(examples, "probabilities")
         return "votes" if both.min() == 0 and both[both > 0].min() > _SMALLEST_VOTE else "probabilities"
-    if not is_table:
+    if not is_table and not are_separate:
         return "logits"
     if are_shares and asks_for_probability:
         raise ValueError(

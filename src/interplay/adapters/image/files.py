@@ -3,9 +3,11 @@
 Pillow cuts colour to 8 bits and knows at most four bands, so files with more go to other libraries.
 """
 
+import io
+import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
@@ -27,38 +29,71 @@ _ROWS_REVERSED = (3, 4, 7, 8)
 _COLUMNS_REVERSED = (2, 3, 6, 7)
 
 
-def read_file(path: FilePath) -> Picture:
+def is_file(source: object) -> bool:
+    """Whether this is a path, an open file, or a file's bytes."""
+    return isinstance(source, str | os.PathLike | bytes) or hasattr(source, "read")
+
+
+def read_file(source: FilePath | bytes | BinaryIO) -> Picture:
     from PIL import Image
 
+    path = source if isinstance(source, str | os.PathLike) else "the file"
     try:
-        with Path(path).open("rb") as file:
-            header = file.read(_PNG_DEPTH_OFFSET + 1)
-        if header.startswith(_TIFF_SIGNATURES) and (picture := _read_deep_tiff(path)) is not None:
-            return picture
-        # Pillow's warning about a large file is not needed, because `check_size` refuses it.
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path) as image,
-        ):
-            check_size(image.height, image.width)
-            if image.format == "PNG" and header[_PNG_DEPTH_OFFSET] == 16 and image.mode in ("RGB", "RGBA"):
-                return _read_deep_png(path, image)
-            if image.format == "PPM" and image.mode == "RGB" and _ppm_white(image) > 255:
-                return _read_deep_ppm(path, image)
-            return from_pil(image)
+        with _open(source) as file:
+            return _decode(file, path)
     except Image.DecompressionBombError:
         raise ValueError(f"{path} has more pixels than the limit of {MAX_PIXELS:,}. Resize it.") from None
     except (OSError, RuntimeError) as error:  # The errors of imagecodecs are RuntimeErrors.
         raise ValueError(f"Cannot read {path} as a picture: {error}") from None
 
 
-def from_pil(image: "PILImage") -> Picture:
+def _open(source: FilePath | bytes | BinaryIO) -> BinaryIO:
+    """A file of our own. The user's is read from its start, and stays open."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    return io.BytesIO(_rewound(source).read() if source.seekable() else source.read())
+
+
+def _rewound(file: BinaryIO) -> BinaryIO:
+    file.seek(0)
+    return file
+
+
+def _decode(file: BinaryIO, path: FilePath) -> Picture:
+    from PIL import Image
+
+    header = file.read(_PNG_DEPTH_OFFSET + 1)
+    if header.startswith(_TIFF_SIGNATURES) and (picture := _read_deep_tiff(_rewound(file), path)) is not None:
+        return picture
+    # Pillow's warning about a large file is not needed, because `check_size` refuses it.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(file) as image:
+        check_size(image.height, image.width)
+        if image.format == "PNG" and header[_PNG_DEPTH_OFFSET] == 16 and image.mode in ("RGB", "RGBA"):
+            return _read_deep_png(_rewound(file).read(), image)
+        if image.format == "PPM" and image.mode == "RGB" and _ppm_white(image) > 255:
+            return _read_deep_ppm(_rewound(file).read(), image)
+        return from_pil(image)
+
+
+def orientation_exif(image: "PILImage") -> bytes | None:
+    """The EXIF data that say how to turn an image, unless it is upright."""
+    from PIL import Image
+
+    orientation = image.getexif().get(_ORIENTATION, 1)
+    exif = Image.Exif()
+    exif[_ORIENTATION] = orientation
+    return None if orientation == 1 else exif.tobytes()
+
+
+def from_pil(image: "PILImage", upright: bool = True) -> Picture:
     from PIL import Image, ImageOps
 
     check_size(image.height, image.width)
     # Pillow scales a PGM of more than 8 bits to 16, but holds it in 32.
     is_deep_pgm = image.format == "PPM" and image.mode == "I"
-    if image.getexif().get(_ORIENTATION, 1) != 1:  # `exif_transpose` would copy an upright image too.
+    if upright and orientation_exif(image):  # `exif_transpose` would copy an upright image too.
         image = ImageOps.exif_transpose(image)
     if image.mode == "F" or image.mode.startswith("I"):  # Converting these would clip them to 8 bits.
         return from_stored(np.asarray(image, np.uint16 if is_deep_pgm else None)[..., None])
@@ -71,8 +106,8 @@ def from_pil(image: "PILImage") -> Picture:
     return from_stored(np.atleast_3d(np.asarray(image)), has_alpha)
 
 
-def _read_deep_png(path: FilePath, image: "ImageFile") -> Picture:
-    values = import_extra("imagecodecs", "image").png_decode(Path(path).read_bytes())
+def _read_deep_png(content: bytes, image: "ImageFile") -> Picture:
+    values = import_extra("imagecodecs", "image").png_decode(content)
     return from_stored(_upright(values, image.getexif().get(_ORIENTATION, 1)), has_alpha=values.shape[-1] in (2, 4))
 
 
@@ -82,9 +117,9 @@ def _ppm_white(image: "ImageFile") -> int:
     return int(arguments[-1]) if isinstance(arguments, tuple) else 255
 
 
-def _read_deep_ppm(path: FilePath, image: "ImageFile") -> Picture:
+def _read_deep_ppm(content: bytes, image: "ImageFile") -> Picture:
     decoder, _, offset, _ = image.tile[0]
-    content = Path(path).read_bytes()[offset:]
+    content = content[offset:]
     n_values = 3 * image.height * image.width
     if decoder == "ppm_plain":
         values = np.array(content.split()[:n_values], np.uint16)
@@ -97,10 +132,10 @@ def _read_deep_ppm(path: FilePath, image: "ImageFile") -> Picture:
     return from_stored(full_range.reshape(image.height, image.width, 3))
 
 
-def _read_deep_tiff(path: FilePath) -> Picture | None:
+def _read_deep_tiff(stream: BinaryIO, path: FilePath) -> Picture | None:
     """A TIFF of measured bands. It is None for what Pillow reads better: 8-bit pictures, palettes, inks and so on."""
     tifffile = import_extra("tifffile", "image")
-    with tifffile.TiffFile(path) as file:
+    with tifffile.TiffFile(stream) as file:
         if not file.series:
             raise OSError("it holds no page")
         series = file.series[0]

@@ -13,12 +13,13 @@ from interplay.adapters.image import regions
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import ImputerOption, is_list_of_pictures, make_masker
 from interplay.adapters.image.models import ImageModel
-from interplay.adapters.image.pipelines import default_target
 from interplay.adapters.image.pixels import is_plain_colour, labels_png, picture_png
 from interplay.adapters.image.reading import Channels, check_channels, read_picture
 from interplay.adapters.image.route_choice import choose_route, view_of_other
 from interplay.adapters.image.routes import Normalisation, ProcessorRoute, Scene, as_arithmetic
-from interplay.backends.torch import rounding
+from interplay.backends import huggingface
+from interplay.backends.activations import last_activation
+from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.evaluator import Evaluator
@@ -27,7 +28,7 @@ from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Returns
-from interplay.core.readout_choice import choose_readout
+from interplay.core.readout_choice import Evidence, choose_readout
 from interplay.core.subsets import Floats
 
 # A batch has about this many pixels, and at most this many pictures.
@@ -60,8 +61,8 @@ def image(
         model: A Hugging Face name, folder or pipeline, or such a model with `processor`; a PyTorch module, which gets
             (m, channels, height, width); a Keras model or an ONNX session, which gets what it declares; or a
             function, which gets float32 pictures (m, height, width, channels).
-        picture: A file, a PIL image, an array or a tensor. Integers are divided by their type's white, and floats
-            are kept as they are.
+        picture: A path, an open file, a PIL image, an array or a tensor. Integers are divided by their type's white,
+            and floats are kept as they are.
         segments: A count of SLIC superpixels, a grid's (rows, columns), or a label for each pixel, negative for
             context.
         imputer: "mean" (the default), "blur", "histogram", "inpainting", a list of other pictures, a `Masker`, or an
@@ -95,11 +96,13 @@ def image(
     check_channels(channels, picture)
     if score is not None and returns not in (None, "values"):
         raise ValueError("returns= cannot apply with score=, whose number is explained as it is. Leave out one.")
-    full_size = read_picture(picture, channels)
-    users_labels = regions.check_labels(segments, full_size.values.shape)
+    if hasattr(picture, "read") and not picture.seekable():  # A stream can be read only once.
+        picture = picture.read()
     model, processor = load_model(model, processor, has_score=score is not None)
-    example = read_picture(imputer[0], channels) if is_list_of_pictures(imputer) and len(imputer) else None
-    route, original_output, is_repeated = choose_route(model, processor, normalise, score, full_size, example)
+    has_examples = is_list_of_pictures(imputer) and len(imputer)
+    example = read_picture(imputer[0], channels, as_given=True) if has_examples else None  # type: ignore[index]
+    route, original_output, is_repeated = choose_route(model, processor, normalise, score, picture, channels, example)
+    users_labels = regions.check_labels(segments, route.picture.values.shape)
 
     image_model, pixels = route.model, route.pixels
     labels = regions.segment(pixels, segments if users_labels is None else route.view_labels(users_labels))
@@ -109,13 +112,24 @@ def image(
     options = noise, processor, None if normalise is None else as_arithmetic(normalise)
     adapter = _PictureAdapter(Scene(route, pixels, labels), batcher, view, options, noise * _spread(pixels))
 
+    def run_on(views: np.ndarray) -> Floats:
+        return batcher.run(len(views), lambda part: image_model.outputs(route.inputs(views[part].copy())))
+
+    run_on_original = partial(run_on, pixels[None])
     precision = rounding(image_model.model, original_output)
     if not is_repeated:
-        require_repeatable(original_output, image_model.outputs(route.inputs(pixels[None].copy())), precision)
+        require_repeatable(original_output, run_on_original(), precision)
     if score is None:
         returns, classes = image_model.describe(returns, classes)
-        target = default_target(model) if target is None else target
-    readout = choose_readout(original_output, target, output, "values" if score else returns, classes)
+        if huggingface.is_pipeline(model) and target is None:
+            target = huggingface.pipeline_target(model)
+        if returns is None and is_module(image_model.model):
+            returns, inner_classes = huggingface.describe_wrapped(image_model.model, run_on_original)
+            classes = inner_classes if classes is None else classes
+    evidence = Evidence(partial(last_activation, image_model.model, run_on_original), lambda: run_on(_varied(pixels)))
+    readout = choose_readout(
+        original_output, target, output, "values" if score else returns, classes, evidence=evidence
+    )
     facts = Facts(
         noise=f"{noise:g} of the pixels' spread" if adapter.noise_std.any() else None,
         salience=NETWORK_SALIENCE,
@@ -133,6 +147,14 @@ def _batcher(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> 
     batch_pixels = _CPU_BATCH_PIXELS if image_model.is_on_cpu else _GPU_BATCH_PIXELS
     size = min(max(batch_pixels // n_pixels, 1), _MAX_BATCH_PICTURES)
     return Batcher(size, batch_size, FIRST_PAID_BATCH if image_model.is_function else None)
+
+
+def _varied(pixels: np.ndarray) -> np.ndarray:
+    """Pictures far from this one, within its range: flat at either end, its negative, upside down, and speckled."""
+    low, high = pixels.min(), pixels.max()
+    speckles = np.random.default_rng(0).choice([low, high], pixels.shape)
+    flat = [np.full_like(pixels, level) for level in (low, high)]
+    return np.stack([*flat, low + high - pixels, pixels[::-1], speckles])
 
 
 def _spread(pixels: np.ndarray) -> np.ndarray:
@@ -183,7 +205,9 @@ class _PictureAdapter(Adapter):
         route = self.scene.route
         was_cut = route.picture.kind == "image" or isinstance(route, ProcessorRoute)
         keeps_depth = route.picture.white == 255 or not was_cut
-        return keeps_depth and is_plain_colour(route.pixels) and route.describe() is None
+        return (
+            keeps_depth and route.picture.given is None and is_plain_colour(route.pixels) and route.describe() is None
+        )
 
     def route(self) -> str | None:
         return self.scene.route.describe()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,20 @@ class UnsuitableError(ValueError):
     """The picture or an option does not suit the model, whatever is done to the bands."""
 
 
+class Given(NamedTuple):
+    """How the user held a picture, so that their own processor gets each masked one alike.
+
+    Attributes:
+        dtype: The name of its type in NumPy or PyTorch.
+        channels: Where the axis of channels was, if there was one.
+        exif: Those of a PIL image that is not stored upright.
+    """
+
+    dtype: str
+    channels: Literal["first", "last"] | None
+    exif: bytes | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Picture:
     """What was read from a file, a PIL image, an array or a tensor.
@@ -23,12 +37,14 @@ class Picture:
         white: The value of white, which their type decides: 255 or 65,535. Floats have 1, and so are never rescaled.
         has_alpha: Whether a file or a PIL image says that the last band is opacity. An array cannot say so.
         kind: What it came as, which is what a user's own `processor` gets. A file counts as an image.
+        given: Set if the user's processor is to get it just as it came.
     """
 
     values: np.ndarray
     white: int
     has_alpha: bool = False
     kind: Literal["image", "array", "tensor"] = "image"
+    given: Given | None = None
 
     @property
     def n_bands(self) -> int:
@@ -48,6 +64,9 @@ class Picture:
     def with_pixels(self, pixels: np.ndarray) -> "Picture":
         """Another picture of this type, from what `pixels` gives."""
         return self._with(pixels * np.float32(self.white))
+
+    def with_opaque_alpha(self) -> "Picture":
+        return self._with(np.dstack([self.values, np.full_like(self.values[..., 0], self.white)]))
 
     def forms(self, drop_alpha: bool = False, preferred: int | None = None) -> Iterator["Picture"]:
         """The same picture with other numbers of bands, starting with the one nearest to what was given.

@@ -6,20 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interplay._utils.types import Label, Model, ModelOutput, Target
+from interplay._utils.types import Label, Model, ModelOutput
 from interplay.adapters.image.models import PIXELS, Description, ImageModel, Inputs, TorchModel
 from interplay.adapters.image.picture import Picture, UnsuitableError
 from interplay.adapters.image.pixels import runs_to
 from interplay.adapters.image.preprocessing import as_kind
 from interplay.backends import huggingface
-from interplay.backends.torch import evaluating, rounding
-from interplay.core.readout import Returns, as_probabilities
-from interplay.core.readout_choice import PREDICTED
+from interplay.backends.torch import evaluating
+from interplay.core.readout import Returns
 from interplay.core.subsets import Floats
-
-# The parts agree with the pipeline if their scores are this close, plus this many units of half precision.
-_TOLERANCE = 1e-4
-_ROUNDING_UNITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +57,7 @@ class PipelineModel(ImageModel):
 
     @property
     def _labels(self) -> list[Label]:
-        config = huggingface.unwrap(self.model.model).config
-        return [config.id2label[index] for index in range(config.num_labels)]
+        return huggingface.labels_of(self.model.model)
 
     def _in_order(self, answer: ModelOutput) -> list[float]:
         """Labels that share a name, as the two cranes of ImageNet do, get their scores in turn."""
@@ -73,17 +67,8 @@ class PipelineModel(ImageModel):
         return [scores[label].pop(0) for label in self._labels]
 
 
-def default_target(model: Model) -> Target:
-    """A pipeline predicts a class even where its scores are plain values, unless its model is a regressor."""
-    if not huggingface.is_pipeline(model):
-        return None
-    config = model.model.config
-    return PREDICTED if config.num_labels > 1 and config.problem_type != "regression" else None
-
-
 def gives_own_answer(pipeline: Model, picture: Picture, logits: Floats) -> bool:
     """Whether these outputs of the pipeline's model come to the pipeline's scores."""
     expected = PipelineModel(pipeline, None).outputs({PIXELS: picture.pixels()[None]})
-    found = as_probabilities(logits, huggingface.pipeline_returns(pipeline))
-    tolerance = _TOLERANCE + _ROUNDING_UNITS * (rounding(pipeline.model, logits) or 0)
-    return found.shape == expected.shape and np.allclose(np.sort(found), np.sort(expected), _TOLERANCE, tolerance)
+    returns = huggingface.pipeline_returns(pipeline)
+    return huggingface.gives_scores(pipeline.model, np.sort(logits), returns, np.sort(expected))

@@ -5,6 +5,9 @@ the whole does. Otherwise regions are masked in the picture as it came, and the 
 """
 
 import copy
+import pickle
+import random
+import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
@@ -12,13 +15,15 @@ import numpy as np
 
 from interplay._utils.types import ModelInput, Preprocessor
 from interplay.adapters.image.models import PIXELS, Inputs
-from interplay.adapters.image.picture import Picture
+from interplay.adapters.image.picture import Given, Picture, UnsuitableError
 from interplay.backends.torch import is_tensor
 from interplay.core.subsets import Integers
 
 # Two ways to the same inputs may differ by this share of their size, which is a few roundings in float32.
 INPUT_TOLERANCE = 2e-5
 _PROBE_SIDE = 64
+_TRIES_AFTER_A_DRAW = 128
+_TRIES_OF_A_FUNCTION = 8
 
 
 class Preprocessing:
@@ -43,6 +48,21 @@ class Preprocessing:
         """What the processor makes of a batch of views."""
         rows = [self._from_view(view) for view in views]
         return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+    def require_repeatable(self) -> None:
+        """Refuse a processor that augments at random. One that is seen to draw numbers is tried many times."""
+        pixels = self.picture.pixels()
+        pixels[: len(pixels) // 2, : pixels.shape[1] // 3] = pixels.min()  # A flip must show on a symmetric picture.
+        probe = self.picture.with_pixels(pixels)
+        state = _random_state()
+        first = self._whole(probe)
+        is_function = type(self) is Preprocessing  # It may have a generator of its own.
+        n_tries = _TRIES_AFTER_A_DRAW if _random_state() != state else _TRIES_OF_A_FUNCTION * is_function
+        if not all(are_same(self._whole(probe), first) for _ in range(n_tries)):
+            raise UnsuitableError(
+                "The processor's results for the same picture differ between calls, and that would show as "
+                "interactions. Pass the transform for evaluation, without random steps such as RandomHorizontalFlip."
+            )
 
     def _from_view(self, view: np.ndarray) -> Inputs:
         return self._whole(self.picture.with_pixels(view))
@@ -96,6 +116,13 @@ class CutPreprocessing(Preprocessing, ABC):
         """The second part, as a batch of one."""
 
 
+def _random_state() -> object:
+    """That of the global generators of Python, NumPy and PyTorch."""
+    torch = sys.modules.get("torch")
+    numpy_state = np.random.get_state()  # noqa: NPY002
+    return random.getstate(), pickle.dumps(numpy_state), torch and torch.get_rng_state().numpy().tobytes()
+
+
 def are_same(found: Inputs, expected: Inputs) -> bool:
     return found.keys() == expected.keys() and all(
         found[name].shape == values.shape
@@ -114,6 +141,8 @@ def with_attributes(thing: Preprocessor, **attributes: object) -> Preprocessor:
 
 
 def as_kind(picture: Picture) -> ModelInput:
+    if picture.given is not None:
+        return _as_given(picture, picture.given)
     values = picture.stored()
     if picture.kind == "tensor":
         import torch
@@ -126,6 +155,29 @@ def as_kind(picture: Picture) -> ModelInput:
 
         return Image.fromarray(values)
     return values
+
+
+def _as_given(picture: Picture, given: Given) -> ModelInput:
+    values = picture.stored()
+    if given.dtype == "bool":
+        values = values > picture.white / 2
+    elif "int" in given.dtype and picture.white == 1:
+        values = values.round()
+    if given.channels != "last":
+        values = values[..., 0] if given.channels is None else values.transpose(2, 0, 1)
+    if picture.kind == "tensor":
+        import torch
+
+        return torch.from_numpy(values).to(getattr(torch, given.dtype))
+    values = values.astype(given.dtype, copy=False)
+    if picture.kind == "array":
+        return values
+    from PIL import Image
+
+    image = Image.fromarray(values)
+    if given.exif is not None:
+        image.info["exif"] = given.exif
+    return image
 
 
 def as_inputs(processed: ModelInput) -> Inputs:

@@ -9,10 +9,11 @@ from interplay._utils.types import Model, ModelInput, Preprocessor, ScoreFunctio
 from interplay.adapters.image.graph_models import GraphModel
 from interplay.adapters.image.loading import wrap_model
 from interplay.adapters.image.models import ImageModel
+from interplay.adapters.image.own_processors import OwnCall, as_opened, own_call
 from interplay.adapters.image.picture import Picture, UnsuitableError
 from interplay.adapters.image.pipelines import PipelineModel, PipelineParts, gives_own_answer
 from interplay.adapters.image.pixels import resized, runs_to
-from interplay.adapters.image.preprocessing import Preprocessing
+from interplay.adapters.image.preprocessing import Preprocessing, are_same
 from interplay.adapters.image.reading import Channels, read_picture
 from interplay.adapters.image.routes import Arithmetic, DirectRoute, Normalisation, ProcessorRoute, as_arithmetic
 from interplay.adapters.image.torchvision_transforms import Transforms, own_transform, steps_of
@@ -34,7 +35,8 @@ def choose_route(
     processor: Preprocessor,
     normalise: Normalisation | None,
     score: ScoreFunction | None,
-    picture: Picture,
+    source: ModelInput,
+    channels: Channels | None,
     example: Picture | None,
 ) -> Trial:
     """The route from this picture to a loaded model.
@@ -45,9 +47,11 @@ def choose_route(
     if not huggingface.is_pipeline(model):
         image_model = wrap_model(model, score)
         _check_options(image_model, processor, normalise)
-        return _first_that_runs(image_model, processor, normalise, picture, example)
+        own = own_call(processor, as_opened(source, processor), channels)
+        trial = None if own is None else _as_the_user_calls(image_model, processor, own)
+        return trial or _first_that_runs(image_model, processor, normalise, read_picture(source, channels), example)
     _check_options(PipelineModel(model, score), model.image_processor, normalise)
-    opaque = next(picture.forms(drop_alpha=True))  # As the pipeline loads it.
+    opaque = next(read_picture(source, channels).forms(drop_alpha=True))  # As the pipeline loads it.
     if score is None and huggingface.is_stock_pipeline(model):
         trial = _first_that_runs(PipelineParts(model.model, None, model), model.image_processor, None, opaque, example)
         explained = trial.route.picture
@@ -56,6 +60,24 @@ def choose_route(
         if gives_own_answer(model, explained, trial.original_output):
             return trial._replace(is_repeated=True)
     return _first_that_runs(PipelineModel(model, score), None, None, opaque, example)
+
+
+def _as_the_user_calls(model: ImageModel, processor: Preprocessor, own: OwnCall) -> Trial | None:
+    """The route on which the processor gets pictures as the user's came, unless the model fails on their own call."""
+    try:
+        returned = model.call(model.as_one_batch({name: values.copy() for name, values in own.inputs.items()}))
+        output = model.read(returned, model.fixed_batch or 1)[:1].copy()
+    except MemoryError:
+        raise
+    except Exception:  # It may run on another form of the picture.
+        return None
+    route = ProcessorRoute(model, _preprocessing(processor, own.picture), None)
+    if not are_same(route.inputs(route.pixels[None]), own.inputs):
+        raise ValueError(
+            "The processor needs more of the picture than its pixels, such as a palette or a colour mode, and masked "
+            "pictures lack that. Convert the picture first, as with picture.convert('RGB')."
+        )
+    return Trial(route, output)
 
 
 def _first_that_runs(
@@ -67,6 +89,8 @@ def _first_that_runs(
 ) -> Trial:
     """The route for the first of the picture's forms that the model runs on."""
     note = None
+    if processor is None and huggingface.is_transformer(model.model) and not _may_be_pixel_values(picture):
+        raise ValueError("A Hugging Face model needs its image processor, as processor=, or ready pixel_values.")
     if processor is None and normalise is None:
         processor = own_transform(huggingface.unwrap(model.model), picture)
         note = processor and "through the transform that timm records for the model"
@@ -96,9 +120,12 @@ def _first_that_runs(
     raise unreadable[0] if unreadable else _refusal(model, picture, arithmetic, failures)
 
 
+def _may_be_pixel_values(picture: Picture) -> bool:
+    """Whether these are floats as a processor gives them: in a tensor, or normalised."""
+    return picture.white == 1 and (picture.kind == "tensor" or bool(picture.values.min() < 0))
+
+
 def _check_options(model: ImageModel, processor: Preprocessor, normalise: Normalisation | None) -> None:
-    if processor is None and huggingface.is_transformer(model.model):
-        raise ValueError("A Hugging Face model needs its image processor, as processor=.")
     if processor is not None and not callable(processor):
         raise TypeError(f"processor must be a name or something to call, not {type(processor).__name__}.")
     if processor is not None and normalise is not None:
@@ -146,11 +173,11 @@ def _direct_route(model: ImageModel, form: Picture, arithmetic: Arithmetic | Non
 
 def _preprocessing(processor: Preprocessor, picture: Picture) -> Preprocessing:
     steps = steps_of(processor)
-    if steps is not None:
-        return Transforms(processor, steps, picture)
-    if is_image_processor(processor):
+    if steps is None and is_image_processor(processor):
         return TransformersProcessor(processor, picture)
-    return Preprocessing(processor, picture)
+    preprocessing = Preprocessing(processor, picture) if steps is None else Transforms(processor, steps, picture)
+    preprocessing.require_repeatable()
+    return preprocessing
 
 
 def _refusal(
@@ -190,8 +217,10 @@ def _channels(count: int) -> str:
 def view_of_other(route: DirectRoute, channels: Channels | None, source: ModelInput) -> np.ndarray:
     """Another picture as the model sees it, with the size and the bands of the one explained."""
     explained = route.picture
-    other = read_picture(source, channels)
+    other = read_picture(source, channels, as_given=explained.given is not None)
     form = next(other.forms(preferred=explained.n_bands))
+    if explained.has_alpha and form.n_bands != explained.n_bands:
+        form = next(other.forms(preferred=explained.n_bands - 1)).with_opaque_alpha()
     if form.n_bands != explained.n_bands:
         raise ValueError(
             f"Another picture has {_channels(other.n_bands)}, but the one explained has {explained.n_bands}. "

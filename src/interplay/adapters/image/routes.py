@@ -149,7 +149,7 @@ class ProcessorRoute(DirectRoute):
         return self._note if self._is_fast else "each masked picture through the processor"
 
     def settings(self) -> object:
-        return self._preprocessing.processor, self.picture.white, self.picture.kind
+        return self._preprocessing.processor, self.picture.white, self.picture.kind, self.picture.given
 
 
 def _measure(preprocessing: Preprocessing, pixels: np.ndarray, original: Inputs) -> Arithmetic | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from interplay._utils.types import Model, ModelInput, Preprocessor
 from interplay.adapters.image.models import Inputs
-from interplay.adapters.image.picture import Picture
+from interplay.adapters.image.picture import Picture, UnsuitableError
 from interplay.adapters.image.preprocessing import CutPreprocessing, as_inputs, as_kind, with_attributes
 from interplay.adapters.image.transformers_processors import as_levels_or_shares, is_image_processor
 from interplay.backends.torch import is_tensor
@@ -23,12 +23,15 @@ class Transforms(CutPreprocessing):
 
     def __init__(self, processor: Preprocessor, steps: Sequence[Model], picture: Picture) -> None:
         self._steps = list(steps)
+        self._is_as_given = picture.given is not None
         self._n_geometric = next(
             (index for index, step in enumerate(steps) if type(step).__name__ not in _GEOMETRY_STEPS), len(steps)
         )
         super().__init__(processor, picture)
 
     def adopt(self, picture: Picture) -> Picture:
+        if self._is_as_given:
+            return picture
         if is_image_processor(self.processor):
             picture = as_levels_or_shares(picture)
         is_image = picture.white == 255 and picture.n_bands <= 4
@@ -36,8 +39,16 @@ class Transforms(CutPreprocessing):
             return replace(picture, kind="image")
         return replace(picture, kind="tensor") if picture.kind == "tensor" and is_image else _as_float_tensor(picture)
 
+    def view(self, picture: Picture) -> np.ndarray:
+        is_other = self._is_as_given and picture is not self.picture
+        return super().view(self.picture.with_pixels(picture.pixels()) if is_other else picture)
+
+    def _can_cut(self) -> bool:
+        # The steps that move pixels pass over an array, or refuse it.
+        return not (self.picture.kind == "array" and self._n_geometric) and super()._can_cut()
+
     def _whole(self, picture: Picture) -> Inputs:
-        return as_inputs(_apply(self._steps, picture))
+        return super()._whole(picture) if self._is_as_given else as_inputs(_apply(self._steps, picture))
 
     def _crop(self, picture: Picture, interpolate: bool = True) -> np.ndarray:
         from torchvision.transforms import InterpolationMode
@@ -93,25 +104,25 @@ def steps_of(processor: Preprocessor) -> Sequence[Model] | None:
 
 
 def own_transform(model: Model, picture: Picture) -> Preprocessor:
-    """The transform that a timm module records, or None unless it is certain to be the one meant.
-
-    It is meant for an 8-bit picture, which no preprocessing has touched, and for the module as it was published. One
-    that was rebuilt was trained on whatever its user chose.
-    """
+    """The transform that a timm module records, if the picture has 8 bits, and so no preprocessing has touched it."""
     config = getattr(model, "pretrained_cfg", None)
     if not isinstance(config, dict) or picture.white != 255:
         return None
     has_weights = any(config.get(source) for source in ("hf_hub_id", "url", "file"))
-    if not has_weights or _is_rebuilt(model, config):
+    if not has_weights:
         return None
+    if _takes_other_input(model, config):
+        raise UnsuitableError(
+            "The timm model takes other channels or another size than the transform that it records makes. Pass the "
+            "one that it was trained with as processor=, or normalise=(mean, std); (0, 1) gives pixels from 0 to 1."
+        )
     import timm
 
     return timm.data.create_transform(**timm.data.resolve_data_config(config))
 
 
-def _is_rebuilt(model: Model, config: Mapping[str, Any]) -> bool:
-    """Whether a timm module has a new head, or takes other channels or another size than its published weights."""
+def _takes_other_input(model: Model, config: Mapping[str, Any]) -> bool:
+    """Whether a timm module takes other channels or another size than its published weights."""
     n_bands, *size = config["input_size"]
     own_size = getattr(getattr(model, "patch_embed", None), "img_size", None) or size
-    has_new_head = getattr(model, "num_classes", None) not in (0, config.get("num_classes"))
-    return has_new_head or getattr(model, "in_chans", n_bands) != n_bands or bool(np.any(np.not_equal(own_size, size)))
+    return getattr(model, "in_chans", n_bands) != n_bands or bool(np.any(np.not_equal(own_size, size)))

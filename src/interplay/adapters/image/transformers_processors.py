@@ -35,8 +35,8 @@ def as_levels_or_shares(picture: Picture) -> Picture:
         return picture
     raise UnsuitableError(
         f"The picture's floats run from {low:.3g} to {high:.3g}, but the processor rescales and normalises 8-bit "
-        "pictures. Pass the picture from before any preprocessing, as uint8 or as floats from 0 to 1, or a processor "
-        "made with do_rescale=False and do_normalize=False."
+        "pictures. Pass the picture from before any preprocessing, as uint8 or as floats from 0 to 1, or pass ready "
+        "pixel_values with the loaded model and no processor=."
     )
 
 

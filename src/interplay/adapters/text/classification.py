@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text import models, words
-from interplay.adapters.text.game import example_outputs, word_game
+from interplay.adapters.text.game import evidence_of, example_outputs, word_game
 from interplay.adapters.text.maskers import ImputerOption
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.pipelines import from_pipeline
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def text(
     model: Model,
-    text: str | tuple[str, str],
+    text: str | tuple[str, str] | Mapping[str, str],
     *,
     tokenizer: Preprocessor = None,
     target: Target = None,
@@ -46,7 +46,7 @@ def text(
     Args:
         model: A Hugging Face name, folder or pipeline; a PyTorch, Keras or ONNX Runtime model with `tokenizer`; a
             scikit-learn pipeline; a sentence-transformers model; or a function from a list of texts to outputs.
-        text: A text, or a pair of texts.
+        text: A text, or a pair of texts, also as a pipeline's {"text": ..., "text_pair": ...}.
         tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
         target: A class or an output, or a pair to contrast; by default the predicted class.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
@@ -127,6 +127,7 @@ def _readout(
         described.classes if classes is None else classes,
         min(described.floor, MAX_FLOOR),
         decide=None if predicted is None else lambda: predicted,
+        evidence=evidence_of(described.text_model),
     )
 
 

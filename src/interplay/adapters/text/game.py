@@ -9,6 +9,7 @@ from interplay._utils.types import ModelInput
 from interplay.adapters.text import words
 from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, make_masker
 from interplay.adapters.text.text_model import TextModel
+from interplay.backends.activations import last_activation
 from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
@@ -18,7 +19,10 @@ from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.masker import NoStandIns
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Readout
-from interplay.core.subsets import Floats, end_masks
+from interplay.core.readout_choice import Evidence
+from interplay.core.subsets import Floats, Masks, end_masks
+
+_N_PROBES = 8  # masked texts
 
 
 def example_outputs(text_model: TextModel, with_empty: bool) -> Floats:
@@ -27,6 +31,17 @@ def example_outputs(text_model: TextModel, with_empty: bool) -> Floats:
     first = text_model.outputs(masks, None, ())
     require_repeatable(first, text_model.outputs(masks, None, ()), rounding(text_model.model, first))
     return first
+
+
+def evidence_of(text_model: TextModel) -> Evidence:
+    def run(kept: Masks) -> Floats:
+        return text_model.outputs(kept, None, ())
+
+    n_players = len(text_model.spans)
+    return Evidence(
+        lambda: last_activation(text_model.model, lambda: run(end_masks(n_players)[:1])),
+        lambda: run(np.random.default_rng(0).random((_N_PROBES, n_players)) < 0.5),
+    )
 
 
 def word_game(

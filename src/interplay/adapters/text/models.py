@@ -76,8 +76,11 @@ def _token_model(runner: Runner, encoder: Encoder, options: TextOptions) -> Toke
 
 
 def from_module(model: Model, options: TextOptions) -> Described:
-    if options.score is not None or not huggingface.is_transformer(model):
+    if options.score is not None:
         return Described(network_model(model, options))
+    if not huggingface.is_transformer(model):
+        text_model = network_model(model, options)
+        return Described(text_model, *huggingface.describe_wrapped(model, partial(text_model.predict, [options.texts])))
     inner = huggingface.unwrap(model)
     name = type(inner).__name__
     if not huggingface.is_own_class(inner):

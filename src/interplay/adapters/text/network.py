@@ -156,7 +156,7 @@ def max_tokens(model: Model, tokenizer: Preprocessor) -> float:
 
 
 def _transformers(model: Model) -> list[Model]:
-    return [huggingface.unwrap(model)] if huggingface.is_transformer(model) else signatures.inner_transformers(model)
+    return [huggingface.unwrap(model)] if huggingface.is_transformer(model) else huggingface.inner_transformers(model)
 
 
 def _is_compiled(module: Model) -> bool:

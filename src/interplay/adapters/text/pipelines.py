@@ -18,19 +18,15 @@ from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.text_model import Replacements, TextFunction, TextModel, as_model_input
 from interplay.adapters.text.token_model import TokenModel
 from interplay.backends import huggingface
-from interplay.backends.torch import evaluating, is_module, rounding
+from interplay.backends.torch import evaluating, is_module
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher
-from interplay.core.readout import Returns, as_probabilities
+from interplay.core.readout import Returns
 from interplay.core.readout_choice import PREDICTED
 from interplay.core.subsets import Floats, Masks
 
 _ZERO_SHOT = "zero-shot-classification"
 _OWN_CALL = "a pipeline that is called on strings, as a subclass or with score="
-_RETURNS_BEFORE: dict[str, Returns] = {"softmax": "logits", "sigmoid": "labels", "none": "values"}
-# The direct route agrees with the pipeline if their scores are this close, plus this many units of half precision.
-_TOLERANCE = 1e-4
-_ROUNDING_UNITS = 4
 
 
 def from_pipeline(pipeline: Model, options: TextOptions) -> Described:
@@ -46,34 +42,21 @@ def from_pipeline(pipeline: Model, options: TextOptions) -> Described:
 def _classification(pipeline: Model, options: TextOptions) -> Described:
     # A pipeline has no public way to its stored parameters. What is read here is checked against its answers.
     tokenizer_options = {**pipeline._preprocess_params, **(options.tokenizer_options or {})}
-    function = _function_to_apply(pipeline)
-    config = pipeline.model.config
-    labels = [config.id2label[index] for index in range(config.num_labels)]
+    returns = huggingface.pipeline_returns(pipeline)
+    labels = huggingface.labels_of(pipeline.model)
     call = partial(_classify, pipeline, dict(options.tokenizer_options or {}))
     scores = partial(_classification_scores, call, labels)
-    is_about_classes = len(labels) > 1 and config.problem_type != "regression"
-    target = PREDICTED if is_about_classes else None
+    target = huggingface.pipeline_target(pipeline)
     if _can_run_directly(pipeline, options):
         direct = network_model(pipeline.model, replace(options, tokenizer_options=tokenizer_options))
-        returns = _RETURNS_BEFORE.get(function, "values")
         examples = _agreed_outputs(direct, returns, scores)
         if examples is not None:
             return Described(direct, returns, labels, target, examples=examples)
     encoder = Encoder(pipeline.tokenizer, tokenizer_options, _max_tokens(pipeline))
     text_model = own_call_model(
-        scores if options.score is None else call, encoder, options, _OWN_CALL, (function, tokenizer_options)
+        scores if options.score is None else call, encoder, options, _OWN_CALL, (returns, tokenizer_options)
     )
-    return Described(text_model, None if function == "softmax" else "values", labels, target)
-
-
-def _function_to_apply(pipeline: Model) -> str:
-    config = pipeline.model.config
-    chosen = pipeline._postprocess_params.get("function_to_apply")
-    if chosen is not None:
-        return str(chosen.value)
-    if config.problem_type == "regression":
-        return "none"
-    return "sigmoid" if config.problem_type == "multi_label_classification" or config.num_labels == 1 else "softmax"
+    return Described(text_model, None if returns == "logits" else "values", labels, target)
 
 
 def _classify(pipeline: Model, options: dict[str, object], texts: list[ModelInput], **more: object) -> ModelOutput:
@@ -173,9 +156,7 @@ def _call(pipeline: Model, inputs: list[ModelInput], **options: object) -> Model
 
 
 def _can_run_directly(pipeline: Model, options: TextOptions) -> bool:
-    is_patched = any(hasattr(type(pipeline), name) and callable(value) for name, value in vars(pipeline).items())
-    is_stock = huggingface.is_own_class(pipeline) and not is_patched
-    return is_stock and is_module(pipeline.model) and options.score is None
+    return huggingface.is_stock_pipeline(pipeline) and is_module(pipeline.model) and options.score is None
 
 
 def _max_tokens(pipeline: Model) -> float:
@@ -192,7 +173,5 @@ def _agreed_outputs(direct: TextModel, returns: Returns, scores: TextFunction) -
     Masked texts need no such check: both routes give them to the same tokenizer with the same options.
     """
     outputs = direct.outputs(np.ones((1, len(direct.spans)), bool), None, ())
-    found = as_probabilities(outputs, returns)
     expected = scores([as_model_input(direct.texts)])
-    tolerance = _TOLERANCE + _ROUNDING_UNITS * (rounding(direct.model, outputs) or 0)
-    return outputs if found.shape == expected.shape and np.allclose(found, expected, _TOLERANCE, tolerance) else None
+    return outputs if huggingface.gives_scores(direct.model, outputs, returns, expected) else None

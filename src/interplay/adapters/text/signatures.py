@@ -79,14 +79,6 @@ def call_by_name(signature: Signature) -> Call:
     return Call(None if signature.takes_any_keyword else {name: name for name in signature.names})
 
 
-def inner_transformers(model: Model) -> list[Model]:
-    """The outermost models of Transformers among a module's parts."""
-    found = []
-    for child in model.children():
-        found += [huggingface.unwrap(child)] if huggingface.is_transformer(child) else inner_transformers(child)
-    return found
-
-
 def find_call(model: Model, example: Tensors) -> Call:
     """The call that a module of the user's own runs with. One that cannot be told is refused."""
     signature = read_signature(model)
@@ -125,7 +117,7 @@ def _match_parameters(model: Model, signature: Signature, example: Tensors) -> d
     if IDS not in outputs and free:
         outputs[free.pop(0)] = IDS
     left = [name for name in example if name not in outputs.values()]
-    transformers = inner_transformers(model) if free else []
+    transformers = huggingface.inner_transformers(model) if free else []
     for n_placed in range(min(len(left), len(free)) if transformers else 0, 0, -1):
         for names in permutations(left, n_placed):
             for parameters in permutations(free, n_placed):
