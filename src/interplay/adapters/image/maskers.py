@@ -145,7 +145,7 @@ def picture_content(picture: ModelInput) -> object:
             return hashlib.file_digest(file, "sha256").digest()
     if isinstance(picture, np.ndarray) or is_tensor(picture):
         return picture
-    return read_picture(picture)
+    return read_picture(picture, as_given=True)
 
 
 def _sample(
