@@ -175,6 +175,19 @@ class Game:
         """The rows of model input that all 2**n masks need."""
         return float(self.n_samples * 2 ** min(len(self.players), 1000))  # A float ends near 2**1023.
 
+    def quickened(self, n_rows: int) -> "tuple[Game, float]":
+        """This game in a lower precision, if that is much faster and hardly changes its scores; else itself.
+
+        The scores of the full and the empty mask stay the model's own. Perturbed games inherit the precision.
+
+        Args:
+            n_rows: About how many rows of model input will be asked for.
+
+        Returns:
+            The game, and the standard deviation of its scores' error, as measured on real masks.
+        """
+        return self, 0.0
+
     # Perturbation
 
     @property

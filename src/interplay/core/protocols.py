@@ -32,6 +32,18 @@ class SupportsShapley(Protocol):
 
 
 @runtime_checkable
+class SupportsGradients(Protocol):
+    """A game whose model may be differentiable in how far each player is present."""
+
+    def slopes(self, presences: Floats) -> Floats | None:
+        """The score's slope in each player at some points, or None if the model gives no gradients.
+
+        Args:
+            presences: Shape (points, players), from 0 for a player's stand-in to 1 for the player itself.
+        """
+
+
+@runtime_checkable
 class SupportsSamples(Protocol):
     """A game whose scores are means over samples, such as background rows. Any with `n_samples` > 1."""
 
