@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -55,6 +55,23 @@ def evaluating(module: "torch.nn.Module", gradients: bool = False) -> Iterator[N
                         part.training = True
                 return
         yield
+
+
+def is_compiled(module: "torch.nn.Module") -> bool:
+    """Whether `torch.compile` has compiled any part of a module."""
+    import torch
+
+    parts = (part for part in module.modules() if not isinstance(part, torch.jit.ScriptModule))
+    wrapped = ((part, vars(part).get("forward"), vars(part).get("_compiled_call_impl")) for part in parts)
+    return any(hasattr(each, "_torchdynamo_orig_callable") for calls in wrapped for each in calls)
+
+
+def eagerly(is_needed: bool) -> AbstractContextManager[object]:
+    """Run compiled code as it was written."""
+    import torch
+
+    can_switch = is_needed and hasattr(torch.compiler, "set_stance")
+    return torch.compiler.set_stance("force_eager") if can_switch else nullcontext()
 
 
 def placement(module: "torch.nn.Module") -> Placement:

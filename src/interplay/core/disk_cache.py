@@ -82,6 +82,19 @@ class DiskCache:
                 found |= entries
         return from_bytes([found[key] for key in keys])
 
+    def get_or_compute_slopes(self, presences: Floats, score: str, compute: Callable[[Floats], Floats]) -> Floats:
+        """The slopes of one `score` at each point. `compute` gets the points that the file lacks."""
+        prefix = child_namespace(self.namespace, "slopes", score)
+        keys = [make_key(prefix + point) for point in to_bytes(presences)]
+        found = self.file.get(keys)
+        missing = [index for index, key in enumerate(keys) if key not in found]
+        if missing:
+            self.guard.check()
+            entries = dict(zip((keys[index] for index in missing), to_bytes(compute(presences[missing])), strict=True))
+            self.file.put(entries)
+            found |= entries
+        return from_bytes([found[key] for key in keys])
+
     def _migrate(self, keys: list[bytes], old_keys: list[bytes]) -> dict[bytes, bytes]:
         """Copy the outputs that format 1 has for these rows to their present keys."""
         old = self.file.get(old_keys)

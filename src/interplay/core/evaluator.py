@@ -13,6 +13,7 @@ from interplay.core.disk_cache import DiskCache
 from interplay.core.masker import Masker
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import as_outputs
+from interplay.core.slopes import ScoreGradient, SupportsSlopes
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
 # The outputs of a game with several samples that its targets share take at most about 1 GiB.
@@ -166,6 +167,28 @@ class Evaluator:
             self._predicted = inputs, self.adapter.predict(inputs)
             self._counter.n_rows += len(self._predicted[1])
         return self._predicted[1]
+
+    def slopes(self, presences: Floats, score_gradient: ScoreGradient, score: str) -> Floats | None:
+        """The slopes of a score, whose name tells it from others in a cache file. A point counts as one row.
+
+        A cache of format 1 has no slopes, and the masks that it has were chosen without them.
+        """
+        adapter = self.adapter
+        is_random = self.samples.size > 0
+        has_format_1 = self._disk_cache is not None and self._disk_cache.format_1 is not None
+        if not isinstance(adapter, SupportsSlopes) or is_random or has_format_1:
+            return None
+
+        def compute(points: Floats) -> Floats:
+            found = adapter.slopes(points, self.masker, score_gradient)
+            if found is None:
+                return np.full(points.shape, np.nan)  # This is stored too, so that a later run need not try.
+            self._counter.n_rows += len(points)
+            return found
+
+        cache = self._disk_cache
+        slopes = compute(presences) if cache is None else cache.get_or_compute_slopes(presences, score, compute)
+        return slopes if np.isfinite(slopes).all() else None
 
     def sharing(self) -> "Evaluator":
         """A copy that keeps all outputs in memory, so that several targets are read from the same calls."""

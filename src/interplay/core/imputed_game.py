@@ -1,6 +1,7 @@
 """The game of an adapter: a score is the mean over samples of what stands in for the removed players."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from interplay.core.outputs import require_repeatable
 from interplay.core.protocols import Evaluation, SampleOutputs, blocks_of
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import choose_readout
+from interplay.core.slopes import check_presences, score_gradient
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
 
 # Masks are scored in chunks of at most this many rows, and this many batches, so that their indices stay small.
@@ -66,6 +68,7 @@ class ImputedGame(Game):
         facts = replace(facts, score=readout.scale, floor=readout.floor)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._block_sums = MemoryCache()  # For each mask, the rows that it needs and each block's sum of scores.
+        self._slopes: dict[bytes, Floats | None] = {}
 
     @property
     def facts(self) -> Facts:
@@ -100,6 +103,19 @@ class ImputedGame(Game):
 
     def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
         return self._row_scores(masks, mask_of_row, sample_of_row)
+
+    def slopes(self, presences: Floats) -> Floats | None:
+        self.require_target()
+        points = check_presences(presences, len(self.players))
+        if not len(points):
+            return points
+        key = points.tobytes()
+        if key not in self._slopes:
+            readout = self._readout
+            score = f"{readout.returns} {readout.scale} {readout.column} {readout.rival} {readout.centred}"
+            self._slopes[key] = self._evaluator.slopes(points, partial(score_gradient, readout), score)
+        slopes = self._slopes[key]
+        return None if slopes is None else slopes.copy()
 
     def _has_one_row_per_mask(self) -> bool:
         return self.n_samples == 1

@@ -10,8 +10,9 @@ from interplay._utils.types import ModelInput
 from interplay._utils.validation import Name, check_groups, player_index
 from interplay.core.facts import Facts
 from interplay.core.game import Game
-from interplay.core.protocols import Evaluation, SampleOutputs, SupportsSamples
+from interplay.core.protocols import Evaluation, SampleOutputs, SupportsGradients, SupportsSamples
 from interplay.core.sample_outputs import sample_outputs_of
+from interplay.core.slopes import check_presences
 from interplay.core.subsets import Floats, Integers, Masks, Members
 
 
@@ -41,10 +42,14 @@ class _Grouping:
         for player, members in enumerate(groups):
             self._owner[list(members)] = player
 
-    def expand(self, masks: Masks, context: bool) -> Masks:
-        """Masks over the inner players, with `context` for those of no group."""
+    def expand(self, masks: np.ndarray, context: bool) -> np.ndarray:
+        """Masks or presences over the inner players, with `context` for those of no group."""
         extra = np.full((*masks.shape[:-1], 1), context)
         return np.concatenate([masks, extra], -1).take(self._owner, -1)
+
+    def add_up(self, slopes: Floats) -> Floats:
+        """Each group's sum of the inner players' slopes."""
+        return np.stack([slopes[:, members].sum(1) for members in self.groups], axis=1)
 
     def facts(self, inner: Facts) -> Facts:
         values: tuple[str, ...] = ()
@@ -101,6 +106,13 @@ class _RegroupedGame(Game):
     def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
         inner_masks = self._grouping.expand(masks, context=True)
         return cast(SupportsSamples, self._inner).sample_scores(inner_masks, mask_of_row, sample_of_row)
+
+    def slopes(self, presences: Floats) -> Floats | None:
+        if not isinstance(self._inner, SupportsGradients):
+            return None
+        points = check_presences(presences, len(self.players))
+        slopes = self._inner.slopes(self._grouping.expand(points, context=True))
+        return None if slopes is None else self._grouping.add_up(slopes)
 
     def perturbed(self, seed: int) -> Game:
         return self._regroup(self._inner.perturbed(seed))

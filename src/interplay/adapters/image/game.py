@@ -12,7 +12,7 @@ from interplay._utils.validation import check_float
 from interplay.adapters.image import regions
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import ImputerOption, is_list_of_pictures, make_masker
-from interplay.adapters.image.models import ImageModel
+from interplay.adapters.image.models import ImageModel, TorchModel
 from interplay.adapters.image.pixels import is_plain_colour, labels_png, picture_png
 from interplay.adapters.image.reading import Channels, check_channels, read_picture
 from interplay.adapters.image.route_choice import choose_route, view_of_other
@@ -26,9 +26,11 @@ from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
+from interplay.core.masker import Masker
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Returns
 from interplay.core.readout_choice import Evidence, choose_readout
+from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats
 
 # A batch has about this many pixels, and at most this many pictures.
@@ -184,6 +186,14 @@ class _PictureAdapter(Adapter):
             lambda chosen: regions.over_pixels(chosen, self.scene.labels, context=False)[..., None],
         )
         return route.masked_outputs(self.scene, batch.kept, stand_ins)
+
+    def slopes(self, presences: Floats, masker: Masker, score_gradient: ScoreGradient) -> Floats | None:
+        if not isinstance(self.scene.route.model, TorchModel):
+            return None
+        from interplay.adapters.image.slopes import interpolate_pixels
+
+        interpolation = interpolate_pixels(self.scene, masker, self.batcher.size)
+        return interpolation and interpolation.slopes(presences, score_gradient)
 
     def predict(self, inputs: ModelInput) -> Floats:
         def work(part: slice) -> Floats:

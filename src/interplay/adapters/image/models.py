@@ -123,7 +123,7 @@ class TorchModel(ImageModel):
 
     def call(self, inputs: Inputs) -> ModelOutput:
         tensors = {name: self._to_tensor(values) for name, values in inputs.items()}
-        with evaluating(self.model):
+        with evaluating(self.model, gradients=any(tensor.requires_grad for tensor in tensors.values())):
             if huggingface.is_transformer(self.model):
                 return self.model(**tensors)
             # A module of the user's gets the pixels first, and of the rest what it has a parameter for.

@@ -84,6 +84,15 @@ class DirectRoute:
         """Views, or what broadcasts to them, in the form in which masked inputs are put together."""
         return self.model.arrange(views if self._arithmetic is None else self._arithmetic(views))
 
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether `prepare` does all that happens to the pixels before the model gets them."""
+        return True
+
+    def with_constants(self, prepared: ModelInput) -> Inputs:
+        """The model's inputs for a batch of prepared pixels."""
+        return {PIXELS: prepared}
+
     def masked_outputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray) -> Floats:
         return self.model.outputs({PIXELS: self._combine(scene, kept, stand_ins)})
 
@@ -129,24 +138,26 @@ class ProcessorRoute(DirectRoute):
         return self._preprocessing.inputs(views)
 
     @property
-    def _is_fast(self) -> bool:
+    def is_arithmetic(self) -> bool:
         return self._arithmetic is not None and not self._referee.has_given_way
+
+    def with_constants(self, prepared: ModelInput) -> Inputs:
+        return {PIXELS: prepared} | {name: values.repeat(len(prepared), 0) for name, values in self._constants.items()}
 
     def masked_outputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray) -> Floats:
         def plain(rows: Integers) -> Inputs:
             chosen = over_pixels(kept[rows], scene.labels, context=True)[..., None]
             return self.inputs(np.where(chosen, scene.pixels, stand_ins if len(stand_ins) == 1 else stand_ins[rows]))
 
-        if self._is_fast:
-            fast = {PIXELS: self._combine(scene, kept, stand_ins)}
-            fast |= {name: values.repeat(len(kept), 0) for name, values in self._constants.items()}
+        if self.is_arithmetic:
+            fast = self.with_constants(self._combine(scene, kept, stand_ins))
             self._referee.run(len(kept), lambda: _excerpt(fast), lambda rows: _excerpt(plain(rows)))
-            if self._is_fast:
+            if self.is_arithmetic:
                 return self.model.outputs(fast)
         return self.model.outputs(plain(np.arange(len(kept))))
 
     def describe(self) -> str | None:
-        return self._note if self._is_fast else "each masked picture through the processor"
+        return self._note if self.is_arithmetic else "each masked picture through the processor"
 
     def settings(self) -> object:
         return self._preprocessing.processor, self.picture.white, self.picture.kind, self.picture.given

@@ -16,10 +16,11 @@ from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
-from interplay.core.masker import NoStandIns
+from interplay.core.masker import Masker, NoStandIns
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Readout
 from interplay.core.readout_choice import Evidence
+from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats, Masks, end_masks
 
 _N_PROBES = 8  # masked texts
@@ -87,6 +88,10 @@ class _WordsAdapter(Adapter):
         if isinstance(batch.masker, LanguageModelMasker):
             return fill(batch.samples[0])
         return batch.stand_ins(fill, expand=lambda chosen: chosen)
+
+    def slopes(self, presences: Floats, masker: Masker, score_gradient: ScoreGradient) -> Floats | None:
+        interpolation = self.text_model.interpolation(self.noise_seeds) if isinstance(masker, NoStandIns) else None
+        return interpolation and interpolation.slopes(presences, score_gradient)
 
     def predict(self, inputs: ModelInput) -> Floats:
         return self.text_model.predict(inputs)

@@ -51,6 +51,7 @@ class MaskedTokens:
     Attributes:
         masking: The name of what stands in for a removed word.
         as_text: The masked texts, written out.
+        stand_in_ids: For each token, the one that replaces it, or −1 if none does.
         is_vocabulary: Whether the tokenizer is a mapping from words to ids.
         edits_ids: Whether masks are applied to the original's token ids.
     """
@@ -73,7 +74,7 @@ class MaskedTokens:
         self.deletes = stand_ins[0][0] is None
         by_player = [stand_ins[span.text] for span in self.spans]
         player_ids = [_NO_TOKEN if token is None else token for token, _ in by_player]
-        self._stand_in_ids = np.array([*player_ids, _NO_TOKEN])[self.tokens.players]
+        self.stand_in_ids = np.array([*player_ids, _NO_TOKEN])[self.tokens.players]
         self.is_vocabulary = isinstance(tokenizer, Vocabulary)
         if self.deletes or self.is_vocabulary:
             self.as_text = MaskedTexts(texts, self.spans, [""] * len(self.spans))
@@ -105,7 +106,7 @@ class MaskedTokens:
     def _with_stand_ins(self, kept: Masks) -> Group:
         is_kept = self.tokens.kept(kept)
         inputs = {name: np.tile(np.array(values, np.int64), (len(kept), 1)) for name, values in self.original.items()}
-        inputs[IDS] = np.where(is_kept, self.tokens.ids, self._stand_in_ids)
+        inputs[IDS] = np.where(is_kept, self.tokens.ids, self.stand_in_ids)
         return Group(np.arange(len(kept)), inputs, np.where(is_kept, np.arange(is_kept.shape[1]), -1))
 
     def _editing_ids_is_right(self) -> bool:
@@ -143,7 +144,7 @@ class MaskedTokens:
         """Align the tokens of a masked text with the original's. A word that is spelled anew keeps its place."""
         is_kept = self.tokens.kept(kept[None])[0]
         old_places = np.where(is_kept, np.arange(len(is_kept)), -1)
-        old_ids = np.where(is_kept, self.tokens.ids, _NO_TOKEN if is_imputed else self._stand_in_ids)
+        old_ids = np.where(is_kept, self.tokens.ids, _NO_TOKEN if is_imputed else self.stand_in_ids)
         if self.deletes and not is_imputed:
             old_places = old_places[is_kept]
             old_ids = old_ids[is_kept]

@@ -12,7 +12,7 @@ from interplay._utils.types import Model, ModelOutput, Preprocessor
 from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
-from interplay.backends.torch import evaluating, placement
+from interplay.backends.torch import eagerly, evaluating, is_compiled, placement
 from interplay.core.subsets import Integers, Masks
 
 
@@ -38,7 +38,7 @@ class Network:
         self.config: Model = huggingface.unwrap(model).config if self.is_transformer else None
         self._module = huggingface.without_parallelism(model)
         transformers = _transformers(model)
-        self._is_compiled = any(map(_is_compiled, model.modules()))
+        self._is_compiled = is_compiled(model)
         self._takes_ids = embedding is None or any(part is embedding for part in model.modules())
         if self.is_transformer and not self._takes_ids:
             raise ValueError("embedding= is no part of the model. Leave it out: a Hugging Face model knows its own.")
@@ -95,7 +95,8 @@ class Network:
                 pending.clear()
             return noisy
 
-        with evaluating(self.model), nullcontext() if noise is None else self._hooked(self.embedding, add_noise):
+        mode = evaluating(self.model, gradients=noise is not None and noise.requires_grad)
+        with mode, nullcontext() if noise is None else self._hooked(self.embedding, add_noise):
             yield
         if pending:
             raise ValueError(
@@ -120,8 +121,7 @@ class Network:
 
     def _eagerly(self) -> AbstractContextManager[object]:
         """Compiled code ignores a hook that comes later."""
-        can_switch = self._is_compiled and hasattr(torch.compiler, "set_stance")
-        return torch.compiler.set_stance("force_eager") if can_switch else nullcontext()
+        return eagerly(self._is_compiled)
 
     @contextmanager
     def _hooked(self, table: Model, hook: Callable[..., torch.Tensor | None]) -> Iterator[None]:
@@ -157,13 +157,6 @@ def max_tokens(model: Model, tokenizer: Preprocessor) -> float:
 
 def _transformers(model: Model) -> list[Model]:
     return [huggingface.unwrap(model)] if huggingface.is_transformer(model) else huggingface.inner_transformers(model)
-
-
-def _is_compiled(module: Model) -> bool:
-    if isinstance(module, torch.jit.ScriptModule):
-        return False
-    wrapped = module, vars(module).get("forward"), vars(module).get("_compiled_call_impl")
-    return any(hasattr(each, "_torchdynamo_orig_callable") for each in wrapped)
 
 
 def _tables(model: Model, transformers: list[Model]) -> list[Model]:

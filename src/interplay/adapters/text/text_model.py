@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.facts import Span
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Masks
+
+if TYPE_CHECKING:
+    from interplay.backends.gradients import Interpolation
 
 Replacements: TypeAlias = Sequence[Sequence[str]]  # For each row, the word that stands in for each removed player.
 TextFunction: TypeAlias = Callable[[list[ModelInput]], ModelOutput]
@@ -55,6 +58,10 @@ class TextModel(ABC):
 
     @abstractmethod
     def identity(self) -> Identity: ...
+
+    def interpolation(self, noise_seeds: tuple[int, ...]) -> "Interpolation | None":
+        """The outputs between the stand-ins and the text, if they may be differentiable."""
+        return None
 
     def _read(self, outputs: ModelOutput, n_rows: int) -> Floats:
         return as_outputs(outputs if self._score is None else self._score(outputs), n_rows)

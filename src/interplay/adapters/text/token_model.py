@@ -14,7 +14,7 @@ from interplay.adapters.text.masked_tokens import Group, MaskedTokens, as_batch
 from interplay.adapters.text.options import TextOptions
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.backends import huggingface
-from interplay.backends.torch import rounding
+from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher, Work, is_out_of_memory
 from interplay.core.referee import SPREAD_TOLERANCE, Referee
@@ -22,6 +22,8 @@ from interplay.core.subsets import Floats, Integers, Masks
 
 if TYPE_CHECKING:
     import torch
+
+    from interplay.backends.gradients import Interpolation
 
 # The tokens in one pass: of a transformer on a processor, and of any other model or device.
 _CPU_TRANSFORMER_TOKENS = 2048
@@ -88,6 +90,15 @@ class TokenModel(TextModel):
         groups = self._masked.groups(kept, replacements, with_places=noise is not None)
         outputs = np.concatenate([self._run_group(group, noise) for group in groups])
         return outputs[np.concatenate([group.rows for group in groups]).argsort()]
+
+    def interpolation(self, noise_seeds: tuple[int, ...]) -> "Interpolation | None":
+        if not is_module(self.model):
+            return None
+        from interplay.adapters.text.slopes import interpolate_tokens
+
+        network: Model = self._runner
+        noise = network.draw_noise(self.noise_std, ~self._masked.tokens.special, noise_seeds) if noise_seeds else None
+        return interpolate_tokens(network, self._masked, self._score, noise, self._passes.size)
 
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
         encodings = (self._masked.encoder.encode_one(words.as_texts(text)) for text in texts)
