@@ -1,34 +1,50 @@
 """How faithful and how stable the default explanation is."""
 
+from collections import defaultdict
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.datasets import load_wine
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import interplay as ip
 from benchmarks.measuring import Row
 from experiments import tables
-from interplay.core.subsets import transform
+from interplay.analysis.salience import ood_ratio
+from interplay.core.subsets import all_masks, player_count, shapley_values, to_keys, transform
+
+_BUDGET = 1024
+_SEEDS = range(5)
 
 
 class StabilityMetrics(NamedTuple):
     fidelity: float
-    churn: float
-    on_manifold_churn: float
+    ood_ratio: float
+    on_manifold_ood_ratio: float
 
 
-def on_network(name: str, data: Path, rows: int) -> StabilityMetrics:
-    """Median fidelity and mean churn on MLP-5, masked to the mean. `Concise` was tuned on test rows under 1,000."""
+def on_network(name: str, data: Path, rows: int, method: ip.Method) -> StabilityMetrics:
+    """Median fidelity, and the on-manifold paper's mean OOD ratio, on its MLP-5 masked to the mean."""
     split = tables.load(name, data)
-    model, concise, on_manifold = tables.perceptron(split), [], []
+    model = tables.perceptron(split)
+    options = {"returns": "logits", "imputer": "mean", "noise": ip.Noise(0.05, plain=True)}
+    fidelities = []
+    ratios = []
     for place in range(1000, 1000 + rows):
-        options = {"target": int(split.test_labels[place]), "returns": "logits", "imputer": "mean", "noise": ip.Noise(0.05, plain=True)}
         game = ip.tabular(model, split.test[place], split.train, **options)
-        concise.append(ip.explain(game, ip.Concise(terms=10, others=False), seed=place, reruns=3))
-        on_manifold.append(ip.explain(game, ip.OnManifold(), seed=place))
-    return StabilityMetrics(
-        np.median([e.fidelity for e in concise]), *(np.mean([e.churn for e in es]) for es in (concise, on_manifold))
-    )
+        pairs = [
+            [ip.explain(each, how, reruns=0) for each in (game, game.perturbed(0))] for how in (method, ip.OnManifold())
+        ]
+        fidelities.append(pairs[0][0].fidelity)
+        ratios.append([ood_ratio(first.listed, second.listed, game.facts.salience) for first, second in pairs])
+    return StabilityMetrics(np.median(fidelities), *np.mean(ratios, axis=0))
 
 
 def against_fourier(folder: Path) -> tuple[float, float]:
@@ -41,14 +57,64 @@ def against_fourier(folder: Path) -> tuple[float, float]:
     return tuple(np.median(pairs, 0))
 
 
+def plain_games(shared: Path) -> dict[str, list[np.ndarray]]:
+    """Whole tables by kind. The constants of `Concise` were chosen with these in view."""
+    kinds = defaultdict(list)
+    for path in sorted(shared.glob("games/plain/*.npy")):
+        kinds[path.stem.rpartition("_")[0]].append(np.load(path))
+    return kinds
+
+
+def unseen_games(shared: Path) -> dict[str, list[np.ndarray]]:
+    """Whole tables of model families that no constant was chosen on."""
+    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv").dropna()[:1500]
+    years = people.pop("y")
+    people = people.iloc[:, :13].astype(float)
+    wines, cultivars = load_wine(return_X_y=True, as_frame=True)
+    models = {
+        "SVM, wine": (make_pipeline(StandardScaler(), SVC()).fit(wines, cultivars), wines),
+        "neighbours, NHANES": (make_pipeline(StandardScaler(), KNeighborsRegressor(30)).fit(people, years), people),
+        "extra trees, NHANES": (ExtraTreesRegressor(50, max_depth=8, random_state=0).fit(people, years), people),
+    }
+    kinds = {}
+    for name, (model, rows) in models.items():
+        games = [ip.tabular(model, rows.iloc[index], rows, imputer="mean") for index in (10, 80, 150)]
+        kinds[name] = [game(all_masks(len(game.players))) for game in games]
+    kinds["SmolLM2, ten passages"] = [np.load(path)["table"] for path in sorted(shared.glob("games/context/*.npz"))]
+    return kinds
+
+
+def median_misfit(games: list[np.ndarray]) -> float:
+    return float(np.median([1 - ip.explain(ip.Game.from_table(table)).fidelity for table in games]))
+
+
+def _sampled(games: list[np.ndarray]) -> str:
+    """At a budget: how many printed interactions return under another seed, and the totals' error against `Shapley`."""
+    n_printed = n_returned = 0
+    error_ratios = []
+    for table in games:
+        game = ip.Game(lambda masks, table=table: table[to_keys(masks)], player_count(table))
+        ours = [ip.explain(game, ip.Concise(budget=_BUDGET), seed=seed) for seed in _SEEDS]
+        printed = [{(term, effect > 0) for term, effect in e.listed.as_dict().items() if term[1][1:]} for e in ours]
+        for first, second in permutations(printed, 2):
+            n_printed += len(first)
+            n_returned += len(first & second)
+        theirs = [ip.explain(game, ip.Shapley(budget=_BUDGET), seed=seed) for seed in _SEEDS]
+        errors = [np.mean([(e.totals - shapley_values(table)) ** 2 for e in es]) ** 0.5 for es in (ours, theirs)]
+        error_ratios.append(errors[0] / errors[1])
+    per_result = n_printed / (len(games) * len(_SEEDS) * (len(_SEEDS) - 1))
+    returning = f"{n_returned / n_printed:.0%} of {per_result:.1f} return" if n_printed else "none printed"
+    return f"{returning}; totals {np.exp(np.mean(np.log(error_ratios))):.2f}×"
+
+
 def run(shared: Path):
+    for title, kinds in ("games/plain", plain_games(shared)), ("unseen families", unseen_games(shared)):
+        misfits = {kind: median_misfit(games) for kind, games in kinds.items()}
+        yield Row(f"1 − R², mean over the kinds of {title}", f"{np.mean(list(misfits.values())):.3f}", "0.14; aim 0.10")
+        for kind, games in kinds.items():
+            sampled = _sampled(games) if len(games[0]) > _BUDGET else "a whole table"
+            yield Row(kind, f"1 − R² {misfits[kind]:.3f}; at {_BUDGET:,} masks, {sampled}", "90 % return; totals 1.25×")
     for name in "census", "tv":
-        figures = on_network(name, shared / "data", rows=100)
-        yield Row(f"Concise, median fidelity, {name} MLP-5, 100 rows", f"{figures.fidelity:.3f}", "0.80; aim 0.90")
-        yield Row(
-            f"Concise, mean churn, {name}",
-            f"{figures.churn:.3f}",
-            f"half of OnManifold's {figures.on_manifold_churn:.3f}; aim 0.10",
-        )
-    ours, fourier = against_fourier(shared / "games/plain")
-    yield Row("Concise, median fidelity, 21 real games", f"{ours:.3f}", f"ten Fourier terms: {fourier:.3f}")
+        figures = on_network(name, shared / "data", rows=50, method=ip.Concise())
+        measured = f"fidelity {figures.fidelity:.3f}, OOD ratio {figures.ood_ratio:.2f}"
+        yield Row(f"{name} MLP-5, 50 rows", measured, f"OnManifold: {figures.on_manifold_ood_ratio:.2f}")

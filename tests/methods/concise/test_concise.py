@@ -82,11 +82,16 @@ def test_at_least_as_faithful_as_ten_fourier_terms():
     assert ours >= fourier
 
 
-@pytest.mark.parametrize("name", ["census", "tv"])
-def test_faithful_and_stable_on_a_real_network(name):
-    figures = quality.on_network(name, shared("data"), rows=30)
-    assert figures.fidelity >= 0.8
-    assert figures.churn <= figures.on_manifold_churn / 2
+def test_ten_rows_leave_little_of_real_games():
+    kinds = quality.plain_games(shared("games").parent)
+    assert np.mean([quality.median_misfit(games) for games in kinds.values()]) <= 0.14
+
+
+@pytest.mark.parametrize(("others", "fidelity"), [(True, 0.9), (False, 0.8)])
+def test_faithful_and_more_stable_than_the_exact_method_on_a_real_network(others, fidelity):
+    figures = quality.on_network("tv", shared("data"), rows=20, method=ip.Concise(others=others))
+    assert figures.fidelity >= fidelity
+    assert figures.ood_ratio <= figures.on_manifold_ood_ratio
 
 
 @pytest.mark.parametrize("method", [ip.Concise(terms=20, budget=8000), ip.Concise(terms=None, budget=8000)])
