@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import interplay as ip
+from interplay.methods.sampling import additivity
 from tests.support import AND_OR_METHODS, name_of
 
 METHODS = [*AND_OR_METHODS, ip.PredDiff("pairs"), ip.Shapley()]
@@ -14,8 +15,10 @@ def test_an_estimate_bounds_what_is_spent(method, columns):
     game = ip.tabular(lambda x: np.tanh(x.sum(1)), ROWS[0, :columns], ROWS[:, :columns], imputer=ip.Marginal(30))
     focus = 7 if isinstance(method, ip.OnManifold) else None
     cost, e = ip.estimate(game, method, focus=focus), ip.explain(game, method, focus=focus)
+    # Only a model that seems additive pays for the whole check of that, and only an estimate allows for every dummy.
+    n_checked = 2 * additivity.MAX_ROWS + 0.1 * e.calls if isinstance(method, ip.Concise) else 0
     assert e.masks <= cost.masks <= 1.2 * e.masks
-    assert e.calls <= cost.calls <= 1.2 * e.calls
+    assert e.calls <= cost.calls <= 1.2 * e.calls + n_checked
     assert cost.seconds > 0
 
 
@@ -34,5 +37,5 @@ def test_the_time_of_a_call_is_told_from_that_of_a_mask(monkeypatch, per_call, p
         return masks.sum(1)
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    seconds = ip.estimate(ip.Game(score, 10, batch_size=64)).seconds
+    seconds = ip.estimate(ip.Game(score, 10, batch_size=64), ip.Harsanyi()).seconds
     assert seconds == pytest.approx(16 * per_call + 1024 * per_mask)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import interplay as ip
-from tests.support import AND_OR_METHODS, SAVED, name_of, network_tables, table_game
+from tests.support import AND_OR_METHODS, SAVED, name_of, network_tables, saturating_game, table_game
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +80,32 @@ def test_files_of_every_released_format_open_whole(path):
     loaded = ip.load(path)
     assert holds(json.loads(loaded.to_json())["result"], json.loads(path.read_bytes())["result"])
     assert str(loaded)
+
+
+@pytest.fixture(scope="module")
+def curved():
+    return ip.explain(saturating_game(6, noise=0.02), ip.Concise(terms=3))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda result: result["curve"]["weights"].pop(),
+        lambda result: result["curve"]["sums"].reverse(),
+        lambda result: result["curve"].update(half_width=-1),
+        lambda result: result["curve"].update(weights=[0] * 6),
+        lambda result: result["listed"].pop("low"),
+        lambda result: result["listed"].update(high=result["listed"]["low"]),
+        lambda result: result["scored"].update(uniform=10**6),
+        lambda result: result.update(shapley_half_widths=[0.1]),
+        lambda result: result.update(shapley_half_widths=[-1] * 6),
+        lambda result: result.update(score_noise=-1),
+        lambda result: result.update(scores_vary=False),
+    ],
+)
+def test_fields_that_contradict_each_other_are_refused(curved, damage, tmp_path):
+    content = json.loads(curved.to_json())
+    damage(content["result"])
+    (tmp_path / "e.json").write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="damaged"):
+        ip.load(tmp_path / "e.json")

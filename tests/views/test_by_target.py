@@ -51,7 +51,7 @@ def test_targets_print_side_by_side(two):
         "  down",
         "    none listed",
         "",
-        "  4 masks · Concise(terms=10, others=True, budget=None) · seed 0",
+        "  8 masks · Concise(terms=10, others=True, budget=None) · seed 0",
         "  down: Careful.",
     ]
 
@@ -89,3 +89,8 @@ def test_names_stay_text():
     assert "\x1b" not in str(results) + results.to_html()
     assert "<script" not in results.to_html()
     results.plot().figure.canvas.draw()
+
+
+def test_a_target_shows_its_curve_its_intervals_and_its_noise(results):
+    text = str(Explanations.from_results({"a": results["sampled curve"]}))
+    assert all(words in text for words in ("curve: diminishing returns", "totals within", "noise between calls", "±"))

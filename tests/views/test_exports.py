@@ -31,7 +31,7 @@ def test_no_cell_is_a_formula(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["three", "text", "intervals", "image", "own terms"])
+@pytest.mark.parametrize("name", ["three", "text", "intervals", "image", "own terms", "sampled curve"])
 def test_the_peers_own_plots_accept_exports(results, name):
     e, values = results[name].to_shap(), results[name].to_shapiq()
     assert e.base_values + e.values.sum() == pytest.approx(results[name].prediction)
@@ -43,13 +43,41 @@ def test_the_peers_own_plots_accept_exports(results, name):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("name", ["odd", "long text"])
+@pytest.mark.filterwarnings("ignore:shapiq holds")
+@pytest.mark.parametrize("name", ["odd", "curve", "long text"])
 def test_or_terms_reach_shapiq_as_the_same_function(results, name):
     e, values = results[name], results[name].to_shapiq()
     masks = np.random.default_rng(0).random((20, len(e.players))) < 0.5
     np.testing.assert_allclose(
         sum(values[s] * masks[:, list(s)].all(1) for s in values.interaction_lookup), e.predict(masks), atol=1e-7
     )
+
+
+def test_a_curve_of_many_players_reaches_shapiq_without_pairs_and_says_so(results):
+    e = results["sampled curve"]
+    with pytest.warns(UserWarning, match="curve is straightened") as caught:
+        values = e.to_shapiq()
+    assert caught[0].filename == __file__
+    assert values.values.sum() == pytest.approx(e.prediction, abs=0.01)
+    assert [members for members in values.interaction_lookup if 1 < len(members) < 24] == [(0, 1)]
+
+
+def test_an_or_too_wide_for_shapiq_is_refused():
+    game = ip.Game(lambda masks: masks.any(1), 40)
+    e = ip.Explanation.from_terms(game, {("or", tuple(range(30))): 1}, prediction=1, baseline=0)
+    with pytest.raises(ValueError, match=r"OR term of 30 players.*to_shap\(\)"):
+        e.to_shapiq()
+
+
+def test_exports_name_the_curve_and_hold_intervals(results, tmp_path):
+    e = results["sampled curve"]
+    for exported in e, ip.Explanations.from_results({"a": results["sampled curve"], "b": e}):
+        exported.export(tmp_path / "t.csv")
+        frame = pd.read_csv(tmp_path / "t.csv").drop_duplicates("kind").set_index("kind")
+        assert frame.term["curve"] == "curve: diminishing returns"
+        assert frame.term["others"] == f"{len(e.others)} small single effects"
+        assert frame.low["curve"] < e.curve.effect < frame.high["curve"]
+    np.testing.assert_allclose(e.to_shap().lower_bounds, e.total_intervals.low)
 
 
 def test_an_index_gives_shap_its_shapley_values(results):

@@ -1,8 +1,15 @@
+import re
 from itertools import combinations
 
+import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 from matplotlib.text import Text
+from msgspec.structs import replace
+
+import interplay as ip
+from tests.support import planted_game
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # where a script's font is not installed
 
@@ -65,3 +72,47 @@ def test_the_fidelity_curve_ends_at_the_fidelity(results):
 def test_a_plot_that_does_not_suit_lists_those_that_do(results):
     with pytest.raises(ValueError, match=r"'heatmap'.*'waterfall'"):
         results["three"].plot("heatmap")
+
+
+def test_every_plot_names_a_low_fidelity(results):
+    poor = [replace(results[name], fidelity=0.42) for name in ("curve", "text", "image")]
+    records = [*poor, ip.compare(results["curve"], poor[0]), replace(results["stability"], explanation=poor[0])]
+    axes = [record.plot(kind, ax=Figure().subplots()) for record in records for kind in record.plot_kinds]
+    for ax in [*axes, ip.Explanations.from_results({"a": poor[0]}).plot()]:
+        assert re.search("low fidelity.*42 %", ax.get_title())
+    assert "fidelity" not in results["curve"].plot().get_title()
+
+
+def test_the_curve_plot_has_the_models_scores_on_the_curve(results):
+    e = results["curve"]
+    ax = e.plot("curve")
+    lines = {line.get_label(): line.get_xydata() for line in ax.lines}
+    sums, scores = ax.collections[0].get_offsets().T
+    np.testing.assert_allclose(np.interp(sums, *lines["curve"].T), scores, atol=0.05)
+    assert lines["the input"][0] == pytest.approx([sum(e.curve.weights), e.prediction - 2], abs=0.05)
+    assert lines["all masked"][0] == pytest.approx([0, e.baseline])
+    assert "curve" not in results["three"].plot_kinds
+
+
+def test_plots_of_terms_account_for_the_curve(results):
+    e = results["sampled curve"]
+    assert sum(bar.get_height() for bar in e.plot("orders").patches) == pytest.approx(e.prediction - e.baseline)
+    assert e.plot("fidelity").lines[0].get_ydata()[-1] == pytest.approx(e.fidelity)
+    assert "curve: diminishing returns" in e.plot("graph").get_title()
+    whiskers = [line.get_xdata() for line in e.plot("bars", most=1).lines if line.get_marker() == "|"]
+    assert whiskers[0] == pytest.approx(e.total_intervals.loc[e.totals.idxmax(), ["low", "high"]].tolist())
+
+
+def test_a_pair_is_0_only_where_that_is_proven():
+    pairs = {("and", (0, 1)): 5, ("and", (2, 3)): 1}
+    whole = ip.explain(planted_game(pairs, 5))
+    cut = ip.explain(planted_game(pairs, 5), ip.Concise(terms=1))
+    assert whole.pair_matrix(range(5))[[1, 3, 2, 4], [0, 2, 0, 0]] == pytest.approx([5, 1, 0, 0])
+    assert cut.pair_matrix(range(5))[[3, 2, 4], [2, 0, 0]] == pytest.approx([np.nan, np.nan, 0], nan_ok=True)
+    assert "not listed" in cut.plot("pairs").get_xlabel()
+    assert "not listed" not in whole.plot("pairs").get_xlabel()
+
+
+def test_saturation_gives_no_pairs(results):
+    matrix = np.nan_to_num(np.tril(results["curve"].pair_matrix(range(8)), -1))
+    assert np.argwhere(matrix).tolist() == [[1, 0]]

@@ -53,6 +53,27 @@ def test_the_toggled_score_equals_predict(visit, result):
         assert float(value(page, "implied")) == pytest.approx(result.predict(kept)[0], abs=1e-9)
 
 
+@pytest.mark.parametrize("name", ["curve", "noise", "odd"])
+def test_the_rows_add_up_to_predict_from_the_input_to_the_empty_mask(visit, results, name):
+    e = results[name]
+    page, kept = visit(e), np.ones(len(e.players), bool)
+    for player in [None, *range(len(kept))]:
+        if player is not None:
+            page.locator(f"span[data-player='{player}']").click()
+            kept[player] = False
+        shown = [float(text.replace("−", "-")) for text in page.locator("li:not(.off) b").all_inner_texts()]
+        assert float(value(page, "implied")) == pytest.approx(e.predict(kept)[0], abs=1e-9)
+        assert e.baseline + sum(shown) == pytest.approx(e.predict(kept)[0], abs=0.005 * len(shown))
+
+
+def test_the_report_states_intervals_noise_and_why_there_is_no_term(results):
+    page = results["sampled curve"].to_html()
+    assert all(words in page for words in ('class="interval"', "±", "between calls", "curve: diminishing returns"))
+    assert 'class="interval"' not in results["three"].to_html()
+    assert "No term has evidence" in results["noise"].to_html()
+    assert "Undefined" in results["constant"].to_html()
+
+
 def test_the_keyboard_switches_terms_off_and_the_models_own_score_is_shown(visit, results):
     page = visit(results["three"])
     page.keyboard.press("Tab")
@@ -82,7 +103,7 @@ def test_words_and_names_stay_text(visit, results):
 def test_a_notebook_shows_the_report_in_a_frame(visit, results):
     page = visit(results["three"])
     page.set_content(results["odd"]._repr_html_())
-    assert page.frame_locator("iframe").locator("li").count() == len(results["odd"].terms)
+    assert page.frame_locator("iframe").locator("li").count() == len(results["odd"].summary_rows(100).rows)
 
 
 def test_a_long_text_stays_small_and_a_huge_result_says_what_it_left_out(results):

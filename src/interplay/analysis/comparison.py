@@ -4,10 +4,11 @@ import math
 from typing import Literal, NamedTuple, cast
 
 from interplay._utils.validation import format_names
-from interplay.analysis.alignment import Estimate, TermKey, estimates_of
+from interplay.analysis.alignment import CURVE, Estimate, TermKey, estimates_of
 from interplay.core.facts import Facts
 from interplay.core.game import Game
 from interplay.results.comparison import Changes, Comparison
+from interplay.results.curve import Curve
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 
@@ -23,22 +24,21 @@ class _Change(NamedTuple):
     after: Estimate | None
 
     @property
+    def is_one_sided(self) -> bool:
+        return self.before is None or self.after is None
+
+    @property
+    def size(self) -> float:
+        """The size of its larger side."""
+        return max(abs(side.effect) for side in (self.before, self.after) if side is not None)
+
+    @property
     def effect(self) -> float:
         return 0.0 if self.before is None or self.after is None else self.after.effect - self.before.effect
 
     @property
     def half_width(self) -> float | None:
-        """That of the change, if the errors of the two sides are independent."""
-        if self.before is None or self.after is None:
-            return None
-        return _combined_half_width(self.before, self.after)
-
-    @property
-    def rank(self) -> tuple[bool, float]:
-        """Changes come first, by their size, and then the rows of one side by theirs."""
-        known = [side for side in (self.before, self.after) if side is not None]
-        is_one_sided = len(known) < 2
-        return is_one_sided, -abs(known[0].effect if is_one_sided else self.effect)
+        return None if self.before is None or self.after is None else _combined_half_width(self.before, self.after)
 
 
 def require_alike(a: Game | Result, b: Game | Result) -> None:
@@ -87,9 +87,10 @@ def compare(a: Explanation, b: Explanation) -> Comparison:
     if not (a.is_exact and b.is_exact):  # The kinds that exact methods choose are part of what they measure.
         _restate_pairs(in_b, b, like=in_a)
     changes = [_Change(key, _look_up(key, in_a, a), _look_up(key, in_b, b)) for key in in_a | in_b]
-    changes.sort(key=lambda change: change.rank)
+    compared, uncompared = _split(changes, a.curve or b.curve)
+    changes = compared + uncompared
     curve_members = tuple(sorted({player for side in (a, b) if side.curve for player in side.curve.members}))
-    half_widths = tuple(change.half_width for change in changes)
+    half_widths = tuple(change.half_width for change in compared) + (None,) * len(uncompared)
     return Comparison(
         players=a.players,
         facts=a.facts,
@@ -97,14 +98,38 @@ def compare(a: Explanation, b: Explanation) -> Comparison:
         baseline_change=b.baseline - a.baseline,
         listed=Changes(
             indices=tuple(change.key[1] or curve_members for change in changes),
-            effects=tuple(change.effect for change in changes),
+            effects=tuple(change.effect for change in compared) + (0.0,) * len(uncompared),
             kinds=tuple(cast(Literal["and", "or", "curve"], change.key[0]) for change in changes),
             before=tuple(None if change.before is None else change.before.effect for change in changes),
             after=tuple(None if change.after is None else change.after.effect for change in changes),
             half_widths=half_widths if any(half_widths) else None,
         ),
+        n_uncompared=len(uncompared),
+        total_changes=tuple((b.player_totals() - a.player_totals()).tolist()),
         fidelities=(a.fidelity, b.fidelity),
     )
+
+
+def _split(changes: list[_Change], curve: Curve | None) -> tuple[list[_Change], list[_Change]]:
+    """The changes that are known and the others, each largest first.
+
+    A fit that lacks a term spreads it over the terms of that term's players, and one that lacks the curve has flatter
+    single effects. A difference that this could account for is no evidence of a change.
+    """
+    uncompared = [change for change in changes if change.is_one_sided]
+    lacking = [(set(change.key[1]), change.size) for change in uncompared]
+    if curve is not None and any(change.key == CURVE for change in uncompared):
+        lacking += [({player}, abs(curve.weights[player])) for player in curve.members]
+    compared = []
+    for change in changes:
+        if change.is_one_sided:
+            continue
+        members = set(change.key[1])
+        doubt = sum(size for players, size in lacking if members and members <= players)
+        (uncompared if 0 < abs(change.effect) <= doubt else compared).append(change)
+    compared.sort(key=lambda change: -abs(change.effect))
+    uncompared.sort(key=lambda change: (not change.is_one_sided, -change.size))
+    return compared, uncompared
 
 
 def _look_up(key: TermKey, estimates: dict[TermKey, Estimate], explanation: Explanation) -> Estimate | None:

@@ -148,7 +148,9 @@ class Run:
         first = self._summary(own_inputs, also=second.players)
         both = pd.merge(first, second, "outer", ["players", "order"], suffixes=("_a", "_b"))
         both["difference"] = both.strength_b - both.strength_a
-        return both.sort_values("difference", key=abs, ascending=False, ignore_index=True)
+        # A set that only one side lists may differ by as much as its strength there.
+        sizes = both.difference.abs().fillna(both.strength_a).fillna(both.strength_b)
+        return both.loc[sizes.sort_values(ascending=False).index].reset_index(drop=True)
 
     def effects(self, players: Sequence[str] | str) -> pd.DataFrame:
         """The effect of one player, or of a set, on each input, largest first, beside those players' values.

@@ -22,25 +22,14 @@ if TYPE_CHECKING:
 class Changes(Effects, frozen=True, dict=True, omit_defaults=True):
     """Rows whose `effects` are changes, with their effects before and after.
 
-    A side is None where its explanation neither lists the row nor proves it to be 0. Such rows come last, and add 0
-    to the change. `half_widths` are those of the changes' 95 % intervals, where both sides have one.
+    A side is None where its explanation neither lists the row nor proves it to be 0.
+    `half_widths` are those of the changes' 95 % intervals, where both sides have one.
     """
 
     kinds: tuple[Literal["and", "or", "curve"], ...]
     before: tuple[float | None, ...]
     after: tuple[float | None, ...]
     half_widths: tuple[float | None, ...] | None = None
-
-    def check(self, n_players: int) -> None:
-        super().check(n_players)
-        is_known = self.is_known
-        if not is_known[: is_known.sum()].all() or np.array(self.effects)[~is_known].any():
-            raise ValueError("it has a change for a term that one side does not list")
-
-    @property
-    def is_known(self) -> Masks:
-        """Which rows have an effect on both sides."""
-        return ~np.isnan(np.array([self.before, self.after], float)).any(axis=0)
 
     def row(self, position: int) -> Row:
         kind = self.kinds[position]
@@ -55,8 +44,10 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
 
     Attributes:
         terms: A frame with each term's effect before and after, and its change. A term that one side neither lists
-            nor proves to be 0 is NaN there, and so is its change.
+            nor proves to be 0 is NaN there, and so is its change. So is a change that such terms could account for.
         by_order: A frame with the changes summed by order.
+        n_uncompared: How many of the last `terms` have no known change.
+        total_changes: The change in each player's total, which does not depend on the terms that are listed.
         predictions: The two predictions.
         fidelities: Those of the two explanations.
         change: The second prediction less the first.
@@ -75,7 +66,23 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     predictions: tuple[float, float]
     baseline_change: float
     listed: Changes
+    n_uncompared: int = 0
+    total_changes: tuple[float, ...] = ()
     fidelities: tuple[float | None, float | None] = (None, None)
+
+    def check(self) -> None:
+        super().check()
+        listed = self.listed
+        n_compared = len(listed) - self.n_uncompared
+        has_gap = None in listed.before[:n_compared] + listed.after[:n_compared]
+        if not 0 <= n_compared <= len(listed) or has_gap or any(listed.effects[n_compared:]):
+            raise ValueError("it has a change for a term that was not compared")
+        if len(self.total_changes) not in (0, len(self.players)):
+            raise ValueError("its totals do not match its players")
+
+    @property
+    def _is_compared(self) -> Masks:
+        return np.arange(len(self.listed)) < len(self.listed) - self.n_uncompared
 
     @property
     def change(self) -> float:
@@ -100,7 +107,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         frame = listed.frame(self.players).rename(columns={"effect": "change"})
         frame = frame.assign(
             order=np.where(self._is_curve, 1, listed.orders),
-            change=frame.change.where(listed.is_known),
+            change=frame.change.where(self._is_compared),
             kind=pd.Series(listed.kinds, dtype=str),
             before=before,
             after=after,
@@ -124,7 +131,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         """The summed `change`, and the `mean_size` of a change over all possible terms: the adversarial change.
 
         The curve is no interaction, so its change counts under order 1. An order is NaN if it has terms, but none
-        that both sides know.
+        that were compared.
         """
         import pandas as pd
 
@@ -138,14 +145,8 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         sizes = summed(np.where(self._is_curve, 0, np.abs(changes)))
         columns = {"change": summed(changes), "mean_size": sizes / possible_terms(len(self.players), highest)}
         frame = pd.DataFrame(columns, pd.RangeIndex(1, highest + 1, name="order"))
-        is_known = self.listed.is_known
-        frame.loc[(summed(~is_known) > 0) & (summed(is_known) == 0)] = np.nan
+        frame.loc[(summed(~self._is_compared) > 0) & (summed(self._is_compared) == 0)] = np.nan
         return frame
-
-    @property
-    def n_one_sided(self) -> int:
-        """How many rows one side does not list, so that their change is not known."""
-        return int((~self.listed.is_known).sum())
 
     @property
     def fidelity_warning(self) -> str:
@@ -162,7 +163,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         Returns:
             The largest changes, and remainders that make the rows add up from one prediction to the other.
         """
-        rows, n_smaller = self.listed.largest(limit, where=self.listed.is_known)
+        rows, n_smaller = self.listed.largest(limit, where=self._is_compared)
         smaller = math.fsum(self.listed.effects[len(rows) :])
         remainders = [
             Row("smaller", (), smaller, title=count(n_smaller, "smaller change")),

@@ -1,7 +1,6 @@
 """The result of an AND-OR method."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -377,23 +376,12 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         if n_players <= moebius.MAX_TABLE_PLAYERS:
             values = moebius.and_terms_of_table(self.predict(all_masks(n_players)) - self.baseline)
             return InteractionValues("Moebius", self.baseline, values)
+        steps = (0.0, 0.0) if self.first_step is None else (self.first_step, self.residual - self.first_step)
+        first_step, last_step = (step if abs(step) > NEGLIGIBLE_SHARE * self.effect_scale else 0.0 for step in steps)
         singles = self.others.singles(n_players)
-        baseline = self.baseline
-        changes = []
-        if self.curve is not None:
-            singles += self.curve.straightened()
-            changes.append("the curve is straightened into the single effects")
-        if self.first_step is not None and self._has_remainder:
-            baseline += self.residual
-            changes.append(f"the {REMAINDER_TITLE} is added to the baseline")
-        values = moebius.and_terms_by_expansion(self.listed, singles)
-        if changes:
-            warnings.warn(
-                f"shapiq holds AND terms alone, and these rows would take up to 2^{n_players} of them, so "
-                f"{', and '.join(changes)}. The values add up to the prediction, but differ from predict() elsewhere.",
-                stacklevel=4,
-            )
-        return InteractionValues("Moebius", baseline, values)
+        values = moebius.and_terms_by_expansion(self.listed, singles, self.curve, last_step)
+        moebius.warn_of_what_is_lost(n_players, has_curve=self.curve is not None, has_first_step=bool(first_step))
+        return InteractionValues("Moebius", self.baseline + steps[0], values)
 
     def _page(self) -> str:
         from interplay.views.pages.report import interactive_page

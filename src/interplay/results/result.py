@@ -214,7 +214,7 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
 
         Returns:
             The terms, with pairs positive for synergy. An explanation becomes the AND terms of the same function.
-            Above 20 players a curve or a remainder cannot, and a warning says where they went.
+            Above 20 players a curve and a part of the remainder cannot, and a warning says where they went.
         """
         from interplay.views.exports import to_shapiq
 

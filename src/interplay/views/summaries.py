@@ -12,7 +12,9 @@ from interplay.results.formatting import NOT_LISTED
 from interplay.views import formatting
 
 _MAX_CHANGES = 12
-_MAX_ONE_SIDED = 8
+_MAX_UNCOMPARED = 8
+_MAX_TOTALS = 4
+_UNKNOWN = "?"
 
 
 def table(headings: list[str], cells: list[list[str]], n_text_columns: int = 0) -> Table:
@@ -46,14 +48,14 @@ def _figures_table(figures: StabilityMetrics) -> Table:
 
 
 def render_comparison(comparison: Comparison) -> RenderableType:
-    """The two predictions, the terms that changed most, those that one side does not list, and sums by order."""
+    """The two predictions, the terms that changed most, those that were not compared, and sums by order."""
     changes = comparison.listed
     names = formatting.names(comparison)
     effects = [abs(effect) for effect in (*changes.before, *changes.after) if effect is not None]
     scale = max([*effects, abs(comparison.change)])
 
     def signed(value: float | None) -> str:
-        return NOT_LISTED if value is None or math.isnan(value) else formatting.signed(value, scale)
+        return NOT_LISTED if value is None else formatting.signed(value, scale)
 
     def sides(position: int) -> list[str]:
         return [signed(changes.before[position]), signed(changes.after[position])]
@@ -62,10 +64,11 @@ def render_comparison(comparison: Comparison) -> RenderableType:
     for position, row in enumerate(comparison.summary_rows(_MAX_CHANGES)):
         change = [signed(row.effect), formatting.margin(row.half_width, scale)]
         cells.append([*change, *(sides(position) if row.members else ["", ""]), row.label(names)])
-    one_sided = range(len(changes) - comparison.n_one_sided, len(changes))
-    cells += [["", "", *sides(position), changes.row(position).label(names)] for position in one_sided[:_MAX_ONE_SIDED]]
-    if len(one_sided) > _MAX_ONE_SIDED:
-        cells.append(["", "", "", "", f"{len(one_sided) - _MAX_ONE_SIDED:,} more that one side does not list"])
+    uncompared = range(len(changes) - comparison.n_uncompared, len(changes))
+    for position in uncompared[:_MAX_UNCOMPARED]:
+        cells.append([_UNKNOWN, "", *sides(position), changes.row(position).label(names)])
+    if len(uncompared) > _MAX_UNCOMPARED:
+        cells.append([_UNKNOWN, "", "", "", f"{len(uncompared) - _MAX_UNCOMPARED:,} more"])
     headings = ["change", "95 %", "before", "after", "term"]
     if not any(line[1] for line in cells):
         for line in headings, *cells:
@@ -73,12 +76,23 @@ def render_comparison(comparison: Comparison) -> RenderableType:
 
     subject = formatting.printable(f"{comparison.facts.target or ''}   {comparison.facts.score}").strip()
     first, second = comparison.predictions
-    by_order = " · ".join(f"{order}: {signed(change)}" for order, change in comparison.by_order.change.items())
+    by_order = " · ".join(
+        f"{order}: {_UNKNOWN if math.isnan(change) else signed(change)}"
+        for order, change in comparison.by_order.change.items()
+    )
     parts: list[RenderableType] = [
         Text(f"{subject} {signed(first)} → {signed(second)} ({signed(comparison.change)})\n"),
         table(headings, cells, n_text_columns=1),
         Text(f"\n by order  {by_order}"),
     ]
+    if uncompared and comparison.total_changes:
+        largest = sorted(zip(names, comparison.total_changes, strict=True), key=lambda pair: -abs(pair[1]))
+        by_player = " · ".join(f"{name}: {signed(change)}" for name, change in largest[:_MAX_TOTALS])
+        parts.append(Text(f" totals    {by_player}"))
+    if uncompared:
+        parts.append(
+            Text(f" {_UNKNOWN}: one side does not list this term, or one that could account for the difference", "dim")
+        )
     if comparison.fidelity_warning:
         parts.append(Text(f" {comparison.fidelity_warning}", "yellow"))
     return Group(*parts)

@@ -51,18 +51,18 @@ def _changes_waterfall(comparison: Comparison, ax: Axes | None, most: int = 12) 
         scale=max(comparison.listed.largest_size, abs(comparison.residual_change)),
         score=comparison.facts.score,
     )
-    canvas.record_title(ax, comparison, _one_sided(comparison))
+    canvas.record_title(ax, comparison, _uncompared(comparison))
     return ax
 
 
-def _one_sided(comparison: Comparison) -> str:
-    n_terms = comparison.n_one_sided
-    return f"not compared: {formatting.count(n_terms, 'term')} that one side does not list" if n_terms else ""
+def _uncompared(comparison: Comparison) -> str:
+    n_terms = comparison.n_uncompared
+    return f"{formatting.count(n_terms, 'term')} not compared, as the sides list different ones" if n_terms else ""
 
 
 def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) -> Axes:
     ax = canvas.curve_axes(ax, "players in a term", "summed change")
-    canvas.record_title(ax, comparison, _one_sided(comparison))
+    canvas.record_title(ax, comparison, _uncompared(comparison))
     changes = comparison.by_order.change.dropna()
     ax.bar(changes.index, changes, color=[canvas.colour(change) for change in changes])
     ax.axhline(0, color="black", linewidth=0.7)
