@@ -41,6 +41,9 @@ def test_a_run_of_every_released_format_opens():
     run = ip.Run(SAVED / "format_1/run")
     assert [e.prediction for e in run] == run.inputs.prediction.tolist()
     assert len(run.summary()) == 7
+    assert not run.summary().unlisted.any()
+    assert run.effects(run[0].players[:2]).effect.notna().all()
+    assert "Strongest sets" in run.to_html()
 
 
 def test_a_cache_of_every_released_format_answers(tmp_path):

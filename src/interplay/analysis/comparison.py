@@ -120,7 +120,7 @@ def _split(changes: list[_Change], curve: Curve | None) -> tuple[list[_Change], 
     lacking = [(set(change.key[1]), change.size) for change in uncompared]
     if curve is not None and any(change.key == CURVE for change in uncompared):
         lacking += [({player}, abs(curve.weights[player])) for player in curve.members]
-    compared = []
+    compared: list[_Change] = []
     for change in changes:
         if change.is_one_sided:
             continue

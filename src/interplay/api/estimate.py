@@ -35,7 +35,7 @@ class Cost:
 
     Example:
         >>> import interplay as ip
-        >>> ip.estimate(ip.Game(lambda masks: masks.sum(axis=1), 10), timed=False)
+        >>> ip.estimate(ip.Game(lambda masks: masks.sum(axis=1), 10), ip.Harsanyi(), timed=False)
         Cost(masks=1024, calls=1024, seconds=None)
     """
 
