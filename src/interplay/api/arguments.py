@@ -11,7 +11,7 @@ from interplay.core.game import Game, begin_explanation
 from interplay.methods.base import Method
 from interplay.methods.concise.method import Concise
 from interplay.methods.context import RunContext
-from interplay.methods.screening import Focus, n_screening_masks, pick_without_screening
+from interplay.methods.screening import Focus, n_screening_masks, possible_games
 from interplay.results.result import Result
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -48,12 +48,11 @@ def planned_cost(game: Game, method: Method[Result], reruns: int, focus: Focus, 
     It scores nothing, and raises what the method would refuse.
     """
     n_screening = n_screening_masks(game, focus, pick)
-    narrowed = pick_without_screening(game, focus, np.random.default_rng(0), method.named_players())
     n_reruns = int(min(check_reruns(reruns, game), game.max_perturbations))
-    cost = method.cost(narrowed, n_reruns, n_screening)
-    if cost is None:
+    costs = [method.cost(each, n_reruns, n_screening) for each in possible_games(game, focus, method.named_players())]
+    if None in costs:
         return None
-    n_masks, n_rows = cost
+    n_masks, n_rows = map(max, zip(*costs, strict=True))
     if n_screening:
         return n_masks + n_screening, int(n_rows) + n_screening * game.n_samples
     return n_masks, int(n_rows)

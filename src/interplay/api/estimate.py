@@ -13,7 +13,7 @@ from interplay.core.evaluator import every_pair
 from interplay.core.game import Game
 from interplay.methods.base import Method
 from interplay.methods.context import RunContext
-from interplay.methods.screening import Focus
+from interplay.methods.screening import Focus, focus_or_zoom
 from interplay.results.result import Result
 
 # Timed batches grow by this factor. They stop at this duration or this share of the masks or, while a larger batch
@@ -50,7 +50,13 @@ class _Timing(NamedTuple):
 
 
 def estimate(
-    game: Game, method: Method[Result] | None = None, *, reruns: int = 1, focus: Focus = None, timed: bool = True
+    game: Game,
+    method: Method[Result] | None = None,
+    *,
+    reruns: int = 1,
+    focus: Focus = None,
+    zoom: bool | int = False,
+    timed: bool = True,
 ) -> Cost:
     """Say what `explain`, or `explain_each`, would spend.
 
@@ -59,6 +65,7 @@ def estimate(
         method: By default `Concise()`.
         reruns: As for `explain`.
         focus: As for `explain`.
+        zoom: As for `explain`.
         timed: Whether to time the model. That scores ten masks, or up to about 1 % of those needed; up to about 7 %
             where a call's time is mostly latency.
 
@@ -75,7 +82,7 @@ def estimate(
     if game.targets and game.target is None:
         [game] = game.for_targets(game.targets[:1]).values()
     method = check_method(method)
-    cost = planned_cost(game, method, reruns, focus, "relevant")
+    cost = planned_cost(game, method, reruns, focus_or_zoom(focus, zoom), "relevant")
     if cost is None:
         raise ValueError(f"{type(method).__name__} does not say what it costs. Give it a cost method.")
     n_masks, n_rows = cost

@@ -17,7 +17,7 @@ from interplay.methods.base import Method, R
 from interplay.methods.certified.on_manifold import MAX_PERTURBATIONS, OnManifold
 from interplay.methods.certified.sparsest import Sparsest
 from interplay.methods.context import RunContext
-from interplay.methods.screening import Focus, apply_focus, n_screening_masks
+from interplay.methods.screening import Focus, apply_focus, focus_or_zoom, n_screening_masks
 from interplay.results.by_target import Explanations
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
@@ -25,11 +25,25 @@ from interplay.results.result import Result
 
 @overload
 def explain(
-    game: Game, method: None = None, *, seed: int = 0, reruns: int = 1, focus: Focus = None, pick: str = "relevant"
+    game: Game,
+    method: None = None,
+    *,
+    seed: int = 0,
+    reruns: int = 1,
+    focus: Focus = None,
+    pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Explanation: ...
 @overload
 def explain(
-    game: Game, method: Method[R], *, seed: int = 0, reruns: int = 1, focus: Focus = None, pick: str = "relevant"
+    game: Game,
+    method: Method[R],
+    *,
+    seed: int = 0,
+    reruns: int = 1,
+    focus: Focus = None,
+    pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> R: ...
 def explain(
     game: Game,
@@ -39,6 +53,7 @@ def explain(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Result:
     """Explain a game.
 
@@ -50,6 +65,8 @@ def explain(
             the explanation itself, and 0 skips the check.
         focus: Explain only this many players, or the players listed. The others stay, as context.
         pick: How that many are picked: the most "relevant", or at "random".
+        zoom: For a document or a fine picture: score its sentences or large areas first, and split only those that
+            matter into words or regions. A number says how many to split. The others are players as wholes.
 
     Returns:
         An `Explanation` from an AND-OR method, a `Relevance` from `PredDiff`, or an `Attribution` from `Shapley`.
@@ -62,6 +79,7 @@ def explain(
         0  (not, bad)     4.0  and
         1     (thin,)    -1.0  and
     """
+    focus = focus_or_zoom(focus, zoom, pick)
     return _explain_targets([check_game(game)], check_method(method), seed, reruns, focus, pick)[0]
 
 
@@ -75,6 +93,7 @@ def explain_each(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Explanations[Explanation]: ...
 @overload
 def explain_each(
@@ -86,6 +105,7 @@ def explain_each(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Explanations[R]: ...
 def explain_each(
     game: Game,
@@ -96,6 +116,7 @@ def explain_each(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Explanations[Result]:
     """Explain each class, label or output of a game's model, from one set of model calls.
 
@@ -110,6 +131,7 @@ def explain_each(
         reruns: How many perturbed inputs are explained from scratch to measure churn.
         focus: Explain only this many players, or the players listed. They are the same for all targets.
         pick: How that many are picked: the most "relevant" over all targets, or at "random".
+        zoom: As for `explain`. The same sentences or areas are split for all targets.
 
     Returns:
         A mapping from each target to its result. It prints as a table of players × targets.
@@ -122,6 +144,7 @@ def explain_each(
         [1.0, 2.0]
     """
     game = check_game(game)
+    focus = focus_or_zoom(focus, zoom, pick)
     games = game.for_targets(targets)
     # The target that is explained first makes the choices that the others follow.
     in_turn = sorted(games, key=lambda target: target != game.target)

@@ -13,7 +13,7 @@ from interplay.methods.base import Method
 from interplay.methods.certified.on_manifold import OnManifold
 from interplay.methods.context import RunContext
 from interplay.methods.preddiff.method import PredDiff
-from interplay.methods.screening import Focus
+from interplay.methods.screening import Focus, focus_or_zoom
 from interplay.methods.shapley.method import Shapley
 from interplay.results.analyses import Stability
 from interplay.results.explanation import Explanation
@@ -32,6 +32,7 @@ def stability(
     reruns: int = 3,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Stability:
     """Measure how an explanation changes on perturbed inputs, under the paper's joint protocol and under reruns.
 
@@ -45,6 +46,7 @@ def stability(
         reruns: How many perturbed inputs are explained from scratch.
         focus: Explain only this many players, or the players listed.
         pick: How that many are picked: the most "relevant", or at "random".
+        zoom: As for `explain`.
 
     Returns:
         The explanation, with the figures of both protocols.
@@ -60,7 +62,7 @@ def stability(
     if not game.can_perturb or isinstance(chosen, PredDiff | Shapley):
         raise ValueError(_REFUSAL)
     context = RunContext(check_int("seed", seed, minimum=0), check_int("reruns", reruns, minimum=0) + _JOINT_INPUTS)
-    [game] = narrow([game], [context], chosen, focus, pick)
+    [game] = narrow([game], [context], chosen, focus_or_zoom(focus, zoom, pick), pick)
     explanation = chosen.run(game, context)
     if not isinstance(explanation, Explanation):
         raise ValueError(_REFUSAL)

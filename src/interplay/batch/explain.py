@@ -23,7 +23,7 @@ from interplay.batch.workers import Items, Job, Part, Task
 from interplay.core.game import Game
 from interplay.core.identification import check_key
 from interplay.methods.base import Method
-from interplay.methods.screening import Focus
+from interplay.methods.screening import Focus, focus_or_zoom
 from interplay.results.result import Result
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def explain_many(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Run: ...
 @overload
 def explain_many(
@@ -62,6 +63,7 @@ def explain_many(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> list[Result]: ...
 def explain_many(
     games: Games | Iterable[Game],
@@ -76,6 +78,7 @@ def explain_many(
     reruns: int = 1,
     focus: Focus = None,
     pick: str = "relevant",
+    zoom: bool | int = False,
 ) -> Run | list[Result]:
     """Give what `explain` would for each of many inputs.
 
@@ -92,6 +95,7 @@ def explain_many(
         reruns: As for `explain`.
         focus: As for `explain`.
         pick: As for `explain`.
+        zoom: As for `explain`.
 
     Returns:
         A `Run` with `out`, and else a list of results.
@@ -108,6 +112,7 @@ def explain_many(
     check_choice("way to pick", pick, ["relevant", "random"])
     check_int("first", first, minimum=0)
     seed = check_int("seed", seed, minimum=0)
+    focus = focus_or_zoom(focus, zoom, pick)
     settings = RunSettings(check_method(method), seed, check_int("reruns", reruns, minimum=0), focus, pick)
     parallel = parallel and games.prepared is not None
     if out is not None:

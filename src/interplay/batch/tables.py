@@ -94,7 +94,9 @@ def _add_result(table: _TableBuilder, number: int, result: Result) -> None:
 def _coverage(result: object) -> dict[str, object]:
     if not isinstance(result, Result):  # The input failed.
         return {}
-    coverage: dict[str, object] = {"context": result.facts.context, "dummies": []}
+    # The words of a sentence that a zoom left whole are not measured either.
+    n_unsplit = sum(len(places) for places in result.places if len(places) > 1) if result.facts.zoom else 0
+    coverage: dict[str, object] = {"context": result.facts.context + n_unsplit, "dummies": []}
     if isinstance(result, Explanation):
         coverage |= {"cutoff": result.joint_cutoff, "dummies": list(compress(result.players, result.is_dummy))}
     return coverage

@@ -83,6 +83,7 @@ class BatchOptions(TargetOptions):
                 seed=self.seed,
                 reruns=self.reruns,
                 focus=self.focus,
+                zoom=self.zooming,
             )
         self.write_and_print_run(run)
         errors = run.errors

@@ -46,6 +46,10 @@ class ExplainOptions(OutputOptions):
     reference: Annotated[str | None, _option(help="preddiff: add this player's pairs.")] = None
     draws: Annotated[int | None, _option(help="preddiff: draws for each set.")] = None
     focus: Annotated[int | None, _option(help="Explain this many most relevant players only.")] = None
+    zoom: Annotated[
+        bool, _option("--zoom", help="Score sentences or large areas first, and split those that matter.")
+    ] = False
+    split: Annotated[int | None, _option(min=1, help="Zoom, and split this many sentences or areas.")] = None
     cache: Annotated[Path | None, _option(help="Keep scores in this file, and reuse them.")] = None
     key: Annotated[
         str | None,
@@ -56,6 +60,11 @@ class ExplainOptions(OutputOptions):
     reruns: Annotated[int, _option(help="Reruns that measure churn; 0 skips them.")] = 1
     seed: Annotated[int, _option(help="The seed of all random choices.")] = 0
 
+    @property
+    def zooming(self) -> bool | int:
+        """The value of `zoom=`."""
+        return self.split or self.zoom
+
     def output_paths(self) -> list[Path]:
         paths = super().output_paths()
         if self.cache is not None:
@@ -65,6 +74,8 @@ class ExplainOptions(OutputOptions):
     def check(self) -> None:
         super().check()
         self.build_method()
+        if self.zooming and self.focus is not None:
+            raise ValueError("--focus and --zoom are two ways to narrow a long input. Leave one of them out.")
         if self.key is not None and self.cache is None and self.run_folder() is None:
             raise ValueError("--key names the model of stored scores, so it goes with --cache, or --rows and --out.")
 
@@ -89,7 +100,7 @@ class ExplainOptions(OutputOptions):
             self.write_and_print(self._compute_result(game))
 
     def _print_cost(self, game: "ip.Game") -> None:
-        cost = ip.estimate(game, self.build_method(), reruns=self.reruns, focus=self.focus)
+        cost = ip.estimate(game, self.build_method(), reruns=self.reruns, focus=self.focus, zoom=self.zooming)
         print(f"At most {cost.masks:,} masks and {cost.calls:,} model rows: about {cost.seconds:,.1f} s in the model.")
 
     def _compute_result(self, game: "ip.Game") -> "AnyResult":
@@ -97,8 +108,8 @@ class ExplainOptions(OutputOptions):
         if self.stability:
             reruns = max(self.reruns, _MIN_STABILITY_RERUNS)
             and_or_method = cast("Method[ip.Explanation]", method)  # `ip.stability` refuses any other.
-            return ip.stability(game, and_or_method, seed=self.seed, reruns=reruns, focus=self.focus)
-        return ip.explain(game, method, seed=self.seed, reruns=self.reruns, focus=self.focus)
+            return ip.stability(game, and_or_method, seed=self.seed, reruns=reruns, focus=self.focus, zoom=self.zooming)
+        return ip.explain(game, method, seed=self.seed, reruns=self.reruns, focus=self.focus, zoom=self.zooming)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,5 +132,7 @@ class TargetOptions(ExplainOptions):
 
     def _compute_result(self, game: "ip.Game") -> "AnyResult":
         if self.each_target:
-            return ip.explain_each(game, self.build_method(), seed=self.seed, reruns=self.reruns, focus=self.focus)
+            return ip.explain_each(
+                game, self.build_method(), seed=self.seed, reruns=self.reruns, focus=self.focus, zoom=self.zooming
+            )
         return super()._compute_result(game)

@@ -31,6 +31,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         segments: A 16-bit PNG. A pixel holds one more than the index of its player, or 0 for context.
         places: After a focus or a grouping, each player's indices among the input's own players.
         context: How many players a focus left in place.
+        zoom: After a zoom, what the players are, in words. Those with several `places` are the whole ones.
         imputer_errors: The error on held-out rows of each imputer that was tried, best first.
         rounding: The rounding in a score, from a model in half precision.
         route: How the scores were computed, where there is more than one way.
@@ -61,3 +62,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     rounding: float | None = None
     route: str | None = None
     probability: float | None = None
+    zoom: str | None = None

@@ -38,6 +38,9 @@ class SupportsGradients(Protocol):
     def slopes(self, presences: Floats) -> Floats | None:
         """The score's slope in each player at some points, or None if the model gives no gradients.
 
+        Its mean over points follows the single effects best if each player's presences are stratified (a Latin
+        hypercube), and come in pairs p and 1 − p. A point counts as one row of model input, and takes the time of two.
+
         Args:
             presences: Shape (points, players), from 0 for a player's stand-in to 1 for the player itself.
         """

@@ -1,5 +1,6 @@
 """A game over some of another game's players, or over groups of them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import cast
 
@@ -19,7 +20,9 @@ from interplay.core.subsets import Floats, Integers, Masks, Members
 def focused(game: Game, players: Iterable[int | str]) -> Game:
     """Only these players can be removed. The others stay, as context."""
     indices = sorted({player_index(player, game.players) for player in players})
-    return _RegroupedGame(game, [game.players[index] for index in indices], [(index,) for index in indices])
+    return _RegroupedGame(
+        game, [game.players[index] for index in indices], _Grouping([(index,) for index in indices], len(game.players))
+    )
 
 
 def grouped(game: Game, groups: Mapping[Name, object]) -> Game:
@@ -29,7 +32,12 @@ def grouped(game: Game, groups: Mapping[Name, object]) -> Game:
     in_a_group = {index for members in names for index in members}
     names |= {(index,): name for index, name in enumerate(game.players) if index not in in_a_group}
     ordered = sorted(names)
-    return _RegroupedGame(game, [names[members] for members in ordered], ordered)
+    return _RegroupedGame(game, [names[members] for members in ordered], _Grouping(ordered, len(game.players)))
+
+
+def zoomed(game: Game, groups: list[Members], names: list[str], description: str) -> Game:
+    """Each group is one player, and every player is in one. The `description` says what they are."""
+    return _ZoomedGame(game, names, _ZoomGrouping(groups, len(game.players), description))
 
 
 class _Grouping:
@@ -61,12 +69,24 @@ class _Grouping:
         return replace(inner, values=values, places=places, context=inner.context + n_ungrouped)
 
 
+class _ZoomGrouping(_Grouping):
+    def __init__(self, groups: list[Members], n_inner: int, description: str) -> None:
+        super().__init__(groups, n_inner)
+        self._description = description
+
+    def facts(self, inner: Facts) -> Facts:
+        """An area's value is where most of its regions lie."""
+        counts = (Counter(inner.values[index] for index in members) for members in self.groups if inner.values)
+        values = tuple(each.most_common(1)[0][0] for each in counts)
+        return replace(super().facts(inner), values=values, zoom=self._description)
+
+
 class _RegroupedGame(Game):
     """Every score comes from the inner game, with its caches. Only methods see this game."""
 
-    def __init__(self, inner: Game, names: list[str], groups: list[Members]) -> None:
+    def __init__(self, inner: Game, names: list[str], grouping: _Grouping) -> None:
         self._inner = inner
-        self._grouping = _Grouping(groups, len(inner.players))
+        self._grouping = grouping
         self._regrouped: dict[Game, Game] = {}
         super().__init__(self, names, facts=self.facts)
 
@@ -122,11 +142,18 @@ class _RegroupedGame(Game):
 
     def _regroup(self, inner: Game) -> Game:
         if inner not in self._regrouped:
-            self._regrouped[inner] = _RegroupedGame(inner, list(self.players), self._grouping.groups)
+            self._regrouped[inner] = type(self)(inner, list(self.players), self._grouping)
         return self._regrouped[inner]
 
     def sample_outputs(self) -> SampleOutputs:
         return _RegroupedOutputs(sample_outputs_of(self._inner), self._grouping)
+
+
+class _ZoomedGame(_RegroupedGame):
+    @property
+    def default_budget(self) -> float:
+        """Each player gets as much as it would without the zoom, which is how the zoom saves."""
+        return self._inner.default_budget * len(self.players) / len(self._inner.players)
 
 
 class _RegroupedOutputs(SampleOutputs):

@@ -1,6 +1,6 @@
-"""Which players of a long input to explain, while the others stay as context."""
+"""Narrowing a long input: to some players while the others stay as context, or by a zoom."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import TypeAlias
 
@@ -11,13 +11,27 @@ from interplay.core.game import Game
 from interplay.core.regrouping import focused
 from interplay.core.subsets import Floats
 from interplay.methods.context import RunContext
+from interplay.methods.zooming import Zoom, ZoomPlan
 
-Focus: TypeAlias = int | Sequence[int | str] | None  # How many players to keep, or which.
+Focus: TypeAlias = int | Sequence[int | str] | Zoom | None  # How many players to keep, or which, or else a zoom.
+
+
+def focus_or_zoom(focus: Focus, zoom: bool | int, pick: str = "relevant") -> Focus:
+    """The one way of narrowing that a user's options ask for."""
+    if isinstance(zoom, bool | np.bool_) and not zoom:
+        return focus
+    if focus is not None:
+        raise ValueError("focus and zoom are two ways to narrow a long input. Leave one of them out.")
+    if pick == "random":
+        raise ValueError("pick='random' goes with a focus. A zoom always splits what is relevant.")
+    return Zoom(None if isinstance(zoom, bool | np.bool_) else check_int("zoom", zoom, minimum=1))
 
 
 def n_screening_masks(game: Game, focus: Focus, pick: str) -> int:
     """What choosing the focus costs."""
     check_choice("way to pick", pick, ["relevant", "random"])
+    if isinstance(focus, Zoom):
+        return ZoomPlan(game, focus).n_masks
     n_players = len(game.players)
     leaves_some_out = isinstance(focus, Integral) and check_int("focus", focus, minimum=1) < n_players
     return 2 * n_players + 2 if leaves_some_out and pick == "relevant" else 0
@@ -29,18 +43,33 @@ def apply_focus(
     """Narrow the games of one input's targets, all to the same players. A number of players includes the `required`."""
     if not n_screening_masks(games[0], focus, pick):
         pairs = zip(games, contexts, strict=True)
-        return [pick_without_screening(game, focus, context.rng, required) for game, context in pairs]
-    relevances = np.array(list(map(_screen, games, contexts)))
-    if len(games) > 1:  # Targets may have different scales, and each gets the same say.
-        relevances /= np.maximum(relevances.sum(1, keepdims=True), np.finfo(float).tiny)
-    ranking = np.argsort(-relevances.sum(0), kind="stable").tolist()
+        return [_pick_without_screening(game, focus, context.rng, required) for game, context in pairs]
+    if isinstance(focus, Zoom):
+        plan = ZoomPlan(games[0], focus, required)
+        groups = plan.choose(_over_targets(map(plan.measure, games, contexts)))
+        return [plan.split(game, groups) for game in games]
+    ranking = np.argsort(-_over_targets(map(_screen, games, contexts)), kind="stable").tolist()
     chosen = _first_players(games[0], ranking, check_int("focus", focus, minimum=1), required)
     return [focused(game, chosen) for game in games]
 
 
-def pick_without_screening(game: Game, focus: Focus, rng: np.random.Generator, required: Sequence[str]) -> Game:
+def possible_games(game: Game, focus: Focus, required: Sequence[str]) -> Iterable[Game]:
+    """Games that cost what the narrowed one may. Nothing is scored."""
+    if isinstance(focus, Zoom):
+        return ZoomPlan(game, focus, required).possible_games()
+    return [_pick_without_screening(game, focus, np.random.default_rng(0), required)]
+
+
+def _over_targets(by_target: Iterable[Floats]) -> Floats:
+    relevances = np.array(list(by_target))
+    if len(relevances) > 1:  # Targets may have different scales, and each gets the same say.
+        relevances /= np.maximum(relevances.sum(1, keepdims=True), np.finfo(float).tiny)
+    return relevances.sum(0)
+
+
+def _pick_without_screening(game: Game, focus: Focus, rng: np.random.Generator, required: Sequence[str]) -> Game:
     """Narrow a game to the players listed, or to that many random ones."""
-    if focus is None:
+    if focus is None or isinstance(focus, Zoom):  # A zoom without screening splits every group.
         return game
     if not isinstance(focus, int | Integral):
         return focused(game, [focus] if isinstance(focus, str) else focus)

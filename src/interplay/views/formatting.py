@@ -144,6 +144,8 @@ def settings(result: Result) -> list[str]:
         parts.append(f"a probability of 0 counts as {facts.floor:.2g}")
     if facts.context:
         parts.append(f"{count(facts.context, 'more player')} kept as context")
+    if facts.zoom:
+        parts.append(f"zoomed to {facts.zoom}")
     if facts.route:
         parts.append(facts.route)
     return [printable(part) for part in parts]

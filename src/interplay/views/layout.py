@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -16,15 +17,26 @@ def _player_of_place(result: Result) -> dict[int, int]:
 
 
 def text_pieces(result: Result) -> Iterator[tuple[str, int | None]]:
-    """The texts from start to end, in pieces, each with its player or None for context. A newline parts two texts."""
+    """The texts from start to end, in pieces, each with its player or None for context. A newline parts two texts.
+
+    Neighbouring words of one player are one piece, with the spaces and the punctuation between them.
+    """
+    for player, pieces in groupby(_words_and_gaps(result), key=lambda piece: piece[1]):
+        yield "".join(text for text, _ in pieces), player
+
+
+def _words_and_gaps(result: Result) -> Iterator[tuple[str, int | None]]:
     player_of_place = _player_of_place(result)
     texts = result.facts.texts
     for number, text in enumerate(texts):
         end = 0
         for place, span in enumerate(result.facts.spans):
             if span.text == number and place in player_of_place:
-                yield text[end : span.start], None
-                yield text[span.start : span.end], player_of_place[place]
+                player = player_of_place[place]
+                gap = text[end : span.start]
+                goes_on = end > 0 and player_of_place.get(place - 1) == player and not any(map(str.isalnum, gap))
+                yield gap, player if goes_on else None
+                yield text[span.start : span.end], player
                 end = span.end
         separator = "\n" if number + 1 < len(texts) else ""
         yield text[end:] + separator, None

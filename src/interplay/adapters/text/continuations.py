@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import regex
 
+from interplay._utils.segmentation import SPACED_LETTER
 from interplay._utils.types import Preprocessor
 from interplay.adapters.text.prompts import Prompt, PromptFormat
-from interplay.adapters.text.segmentation import SPACED_LETTER
 
 _MAX_WORD_TOKENS = 8
 _SPACED_LETTER = rf"[{SPACED_LETTER}--[_\p{{Tibetan}}]]"

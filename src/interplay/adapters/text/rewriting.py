@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import regex
 
-from interplay.adapters.text.segmentation import SPACED_LETTER
+from interplay._utils.segmentation import SPACED_LETTER
 from interplay.adapters.text.spacing import BLANKS, space_left, would_glue
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers

@@ -27,9 +27,13 @@ def interpolate_tokens(
     original = as_batch(masked.original)
     n_tokens = len(masked.tokens.ids)
 
+    # A token cannot be partly deleted. Slopes towards the mask token follow the effects of deletion best.
+    mask_id = getattr(masked.encoder.tokenizer, "mask_token_id", None)
+    stand_in_ids = np.full(n_tokens, mask_id) if masked.deletes and mask_id is not None else masked.stand_in_ids
+
     def forward(shares: torch.Tensor) -> ModelOutput:
         shares = shares[..., None]
-        shifts = (1 - shares) * ways_to_stand_ins(network, original[IDS][0], masked.stand_in_ids)
+        shifts = (1 - shares) * ways_to_stand_ins(network, original[IDS][0], stand_in_ids)
         if noise is not None:
             shifts = shifts + shares * noise[:n_tokens].clone()
         returned = network({name: values.repeat(len(shares), 0) for name, values in original.items()}, shifts)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import regex
 
-from interplay.adapters.text.segmentation import SPACED_LETTER
+from interplay._utils.segmentation import SPACED_LETTER
 
 # The spaces within a line. Line breaks are context, and are never removed.
 BLANKS = " \t\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"

@@ -10,11 +10,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from interplay._utils.segmentation import sentence_ranges, word_ranges
 from interplay._utils.validation import check_choice, check_int, format_names, unknown_name_error
 from interplay.adapters.text.rewriting import Rewritten as Rewritten
 from interplay.adapters.text.rewriting import rewrite as rewrite
 from interplay.adapters.text.rewriting import rewrite_with_positions as rewrite_with_positions
-from interplay.adapters.text.segmentation import sentence_ranges, word_ranges
 from interplay.core.facts import Span
 from interplay.core.subsets import Integers
 

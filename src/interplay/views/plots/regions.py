@@ -15,7 +15,7 @@ from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 
 _MAX_PANELS_ACROSS = 4
-_MAX_PANEL_TITLE = 14  # The characters that name a term's regions. Beyond this they are counted instead.
+_MAX_PANEL_TITLE = 21  # The characters that name a term's regions. Beyond this they are counted instead.
 _MAX_PANEL_ASPECT = 2
 _MAX_HEATMAP_ASPECT = 1.5
 
@@ -68,8 +68,13 @@ def _draw_term(panel: Axes, row: Row, pixels: np.ndarray, owners: Integers) -> N
 
 
 def _panel_title(result: Result, row: Row) -> str:
-    numbers = f" {row.joiner} ".join(str(result.places[player][0]) for player in row.members)
-    regions = f"region {numbers}" if len(numbers) <= _MAX_PANEL_TITLE else f"{row.joiner} of {len(row.members)} regions"
+    names = [formatting.printable(result.players[player]) for player in row.members]
+    if all(name.startswith("region ") for name in names):
+        names[1:] = [name.removeprefix("region ") for name in names[1:]]
+    regions = f" {row.joiner} ".join(names)
+    if len(regions) > _MAX_PANEL_TITLE and len(names) > 1:
+        regions = f"{row.joiner} of {len(names)} regions"
+    regions = canvas.literal(formatting.shortened(regions, _MAX_PANEL_TITLE))
     separator = "\n" if formatting.margin(row.half_width, result.effect_scale) else "   "
     return f"{formatting.with_interval(row, result.effect_scale)}{separator}{regions}"
 

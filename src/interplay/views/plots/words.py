@@ -4,6 +4,7 @@ The text is set in a monospaced font. The unit of x is a character, and that of 
 """
 
 from dataclasses import dataclass
+from itertools import groupby
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -117,6 +118,12 @@ def _break_into_lines(result: Result) -> list[_Line]:
     return [line for line in lines if line]
 
 
+def _runs(line: _Line) -> _Line:
+    """The neighbouring words of each player as one blank word, so that a sentence gets one band and one marker."""
+    runs = [list(words) for _, words in groupby(line, key=lambda word: word.player)]
+    return [_Word(" " * (run[-1].end - run[0].start), run[0].start, run[0].player) for run in runs]
+
+
 def _most_relevant_lines(lines: list[_Line], terms: list[Row]) -> list[_Line]:
     """The lines that fit, in order. Those with a term's words are chosen first, and those of context alone last."""
     in_terms = {player for term in terms for player in term.members}
@@ -167,21 +174,23 @@ class _Painter:
         """Draw a line and its terms below `y`, and return where they end."""
         y += _ABOVE_WORDS
         for word in line:
-            self._draw_word(word, y)
+            literal = canvas.literal(word.text)
+            self.ax.text(word.middle, y, literal, ha="center", va="center_baseline", in_layout=False, **self.font)
+        runs = _runs(line)
+        for run in runs:
+            self._shade(run, y)
         below_words = y + 0.6
         y += _ABOVE_TERMS
         for term in terms:
             y += 1
-            xs = [word.middle for word in line if word.player in term.members]
+            xs = [run.middle for run in runs if run.player in term.members]
             self.ax.vlines(xs, below_words, y, color="#dddddd", linewidth=0.6, zorder=0)
             self._draw_term(term, number, xs, y)
         return y + _BELOW_TERMS
 
-    def _draw_word(self, word: _Word, y: float) -> None:
-        """A player's word is shaded and underlined by its total."""
+    def _shade(self, word: _Word, y: float) -> None:
+        """A player's words are shaded and underlined by its total."""
         ax = self.ax
-        literal = canvas.literal(word.text)
-        ax.text(word.middle, y, literal, ha="center", va="center_baseline", in_layout=False, **self.font)
         if word.player is None:
             return
         share = self.shares[word.player]
