@@ -10,6 +10,7 @@ import numpy as np
 
 from interplay._utils.types import FilePath, Label, Model, Preprocessor, Target
 from interplay._utils.validation import format_names, import_extra
+from interplay.backends import devices
 from interplay.backends.torch import is_module, rounding
 from interplay.core.outputs import as_real_array, pick_output
 from interplay.core.readout import Returns, as_probabilities
@@ -182,20 +183,25 @@ def require_task(subject: str, found: Sequence[str], task: Task) -> None:
         )
 
 
-def load(model: Model, preprocessor: Preprocessor, task: Task) -> tuple[Model, Preprocessor]:
+def load(model: Model, preprocessor: Preprocessor, task: Task, device: str = "auto") -> tuple[Model, Preprocessor]:
     """A model and its tokenizer or image processor, from a name, a folder or a pipeline. Anything else is kept.
 
-    A name or a pipeline for another task is refused.
+    A name or a pipeline for another task is refused. A name is loaded on the `device`, which by default is an
+    accelerator if there is one. For any other model, the `device` is as in `on_device`.
     """
     if is_name(model):
         own_preprocessor = model
+        if device != "auto":
+            devices.named_device(device)  # Refuse a wrong one before the wait.
         model = _load_weights(model, task)
+        model = model.to(devices.device_for_loaded(model, device))
     elif is_pipeline(model):
         require_task("The pipeline", [pipeline_task(model)], task)
         own_preprocessor = getattr(model, task.pipeline_attribute)
-        model = model.model
+        model = devices.on_device(model.model, device)
     else:
         own_preprocessor = None
+        model = devices.on_device(model, device)
     return model, load_preprocessor(own_preprocessor if preprocessor is None else preprocessor, task)
 
 

@@ -13,6 +13,7 @@ from interplay.adapters.image.maskers import picture_content
 from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
 from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.text.classification import load_text_model, text
+from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
 from interplay.core.game import Game
 
 if TYPE_CHECKING:
@@ -73,8 +74,11 @@ def _itself(game: Game, call: CallModel) -> Game:
     return game
 
 
-def _by_adapter(adapter: Callable[[ModelInput], Game], item: ModelInput, call: CallModel) -> Game:
-    return adapter(item)
+def _by_adapter(
+    adapter: Callable[[ModelInput], Game], copies: list[Bfloat16Copy], item: ModelInput, call: CallModel
+) -> Game:
+    with sharing_copies(copies):
+        return adapter(item)
 
 
 def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> dict[str, Any]:
@@ -137,9 +141,11 @@ def text_many(
         [1.0, 0.0]
     """
     defaults = _defaults(text, options)
-    model, tokenizer = load_text_model(model, tokenizer, has_score=options.get("score") is not None)
+    model, tokenizer = load_text_model(
+        model, tokenizer, options.get("score") is not None, options.get("device", "auto")
+    )
     adapter = partial(text, model, tokenizer=tokenizer, **options)
-    return Games(partial(_by_adapter, adapter), _as_list(texts, "texts"), options, defaults)
+    return Games(partial(_by_adapter, adapter, []), _as_list(texts, "texts"), options, defaults)
 
 
 def image_many(
@@ -166,7 +172,9 @@ def image_many(
     defaults = _defaults(image, options)
     model, processor = load_model(model, processor, has_score=options.get("score") is not None)
     adapter = partial(image, model, processor=processor, **options)
-    return Games(partial(_by_adapter, adapter), _as_list(pictures, "pictures"), options, defaults, _readable_picture)
+    return Games(
+        partial(_by_adapter, adapter, []), _as_list(pictures, "pictures"), options, defaults, _readable_picture
+    )
 
 
 def _readable_picture(picture: ModelInput) -> object:

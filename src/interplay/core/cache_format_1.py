@@ -76,6 +76,15 @@ def adopt(
     return keys if file.format_1_owner(namespace) == owner else None
 
 
+def holds_outputs(file: CacheFile, keys: Format1Keys | None, evaluator: Evaluator, n_players: int) -> bool:
+    """Whether anything is stored under these keys. Every method scored the empty mask, or some near the full one."""
+    if keys is None:
+        return False
+    masks = np.vstack([_likely_masks(n_players, n_players), np.ones(n_players, bool)])
+    rows = evaluator.rows(masks, *every_pair(len(masks), 1))
+    return bool(file.get([*keys.of(rows.batch(slice(None))), make_key(keys.namespace + b"fingerprint")]))
+
+
 def _namespace_with_probes(file: CacheFile, namespace: bytes, probes: Floats) -> bytes:
     """Games that were alike but for their probes formed a chain of namespaces. The earliest files have no probes."""
     while True:

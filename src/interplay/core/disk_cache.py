@@ -52,6 +52,20 @@ class DiskCache:
     namespace: bytes
     guard: Guard
     format_1: Format1Keys | None = None
+    # Whether the file held outputs in the model's own precision when it was opened, and none in bfloat16.
+    has_only_own_precision: bool = False
+
+    def in_bfloat16(self) -> "DiskCache":
+        """The cache of the same game's outputs in bfloat16."""
+        return DiskCache(self.file, child_namespace(self.namespace, "bfloat16"), self.guard)
+
+    def is_in_use(self) -> bool:
+        """Whether any output has been written under this namespace."""
+        return bool(self.file.get([self._mark]))
+
+    @property
+    def _mark(self) -> bytes:
+        return make_key(self.namespace + b"in use")
 
     def child(self, kind: str, seed: int) -> "DiskCache":
         """The cache of a perturbed game."""
@@ -78,7 +92,7 @@ class DiskCache:
             waiting = (keys[index] for index in missing)
             for outputs in compute(np.array(missing)):
                 entries = {next(waiting): value for value in to_bytes(outputs)}
-                self.file.put(entries)
+                self.file.put(entries | {self._mark: b""})
                 found |= entries
         return from_bytes([found[key] for key in keys])
 

@@ -91,6 +91,7 @@ class Evaluator:
         masker: Where the game's stand-ins come from.
         samples: The masker's samples that the game's scores average.
         batcher: The size of a batch.
+        may_use_bfloat16: Whether the user has left the precision open.
     """
 
     def __init__(self, adapter: Adapter, masker: Masker, samples: Floats, batcher: Batcher) -> None:
@@ -98,11 +99,13 @@ class Evaluator:
         self.masker = masker
         self.samples = samples
         self.batcher = batcher
+        self.may_use_bfloat16 = False
         self._counter = _Counter()
         self._mask_memory = MemoryCache()
         self._row_memory: _RowMemory | None = None
         self._disk_cache: DiskCache | None = None
         self._pacer: Pacer | None = None
+        self._in_bfloat16: list[Evaluator] = []  # Its twin, once there is one. Copies that share its memory share it.
         self._has_written = False
         self._second_calls: Evaluator | None = None
         self._predicted: tuple[ModelInput, Floats] | None = None
@@ -116,6 +119,11 @@ class Evaluator:
     def namespace(self) -> bytes | None:
         """The digest under which a cache file holds the outputs, if one does."""
         return None if self._disk_cache is None else self._disk_cache.namespace
+
+    @property
+    def has_paid_in_own_precision(self) -> bool:
+        """Whether a cache file holds outputs that a lower precision would pay for again."""
+        return self._disk_cache is not None and self._disk_cache.has_only_own_precision
 
     def begin_explanation(self) -> None:
         """The user's code has run since the last explanation, and may have changed the model."""
@@ -159,7 +167,7 @@ class Evaluator:
 
     def run_uncached(self, rows: Rows) -> Floats:
         """The outputs from the model itself, whatever the caches hold."""
-        return self.batcher.run(len(rows), lambda part: self._call_model(rows.batch(part)))
+        return self.batcher.run(len(rows), lambda part: self._call_model(self.adapter, rows.batch(part)))
 
     def predict(self, inputs: ModelInput) -> Floats:
         """The outputs for other inputs of the user's. The targets of a game ask for the same ones, and share them."""
@@ -173,7 +181,7 @@ class Evaluator:
 
         A cache of format 1 has no slopes, and the masks that it has were chosen without them.
         """
-        adapter = self.adapter
+        adapter = self._adapter_to_fetch_from()
         is_random = self.samples.size > 0
         has_format_1 = self._disk_cache is not None and self._disk_cache.format_1 is not None
         if not isinstance(adapter, SupportsSlopes) or is_random or has_format_1:
@@ -203,6 +211,7 @@ class Evaluator:
         evaluator._pacer = self.batcher.pacer()
         evaluator._mask_memory = MemoryCache()
         evaluator._second_calls = None
+        evaluator._in_bfloat16 = []
         return evaluator
 
     def inheriting(self, parent: "Evaluator", kind: str, seed: int) -> "Evaluator":
@@ -214,26 +223,31 @@ class Evaluator:
         if parent._row_memory is not None:
             evaluator = evaluator.sharing()
         evaluator._counter = parent._counter
+        evaluator.may_use_bfloat16 = parent.may_use_bfloat16
         return evaluator
 
     def _stream(self, rows: Rows) -> Iterator[Floats]:
         return self.batcher.stream(len(rows), lambda part: self._fetch(rows.batch(part)))
 
     def _fetch(self, batch: Batch) -> Floats:
+        adapter = self._adapter_to_fetch_from()
         if self._disk_cache is None:
-            return self._call_model(batch)
+            return self._call_model(adapter, batch)
 
         def compute(missing: Integers) -> Iterator[Floats]:
             self._has_written = True
             return (self._pacer or self.batcher).stream(
-                len(missing), lambda part: self._call_model(batch.take(missing[part]))
+                len(missing), lambda part: self._call_model(adapter, batch.take(missing[part]))
             )
 
         # The identity of the game's own masker is part of the cache's namespace already.
         other_masker = None if batch.masker is self.masker else batch.masker.identity()
         return self._disk_cache.get_or_compute(batch, other_masker, compute)
 
-    def _call_model(self, batch: Batch) -> Floats:
-        outputs = as_outputs(self.adapter.outputs(batch), len(batch))
+    def _adapter_to_fetch_from(self) -> Adapter:
+        return self.adapter
+
+    def _call_model(self, adapter: Adapter, batch: Batch) -> Floats:
+        outputs = as_outputs(adapter.outputs(batch), len(batch))
         self._counter.n_rows += len(batch)
         return outputs.copy()  # A model may write its next outputs into the same array.

@@ -36,6 +36,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         rounding: The rounding in a score, from a model in half precision.
         route: How the scores were computed, where there is more than one way.
         probability: The target's probability for the input, where the score is a margin and so does not tell it.
+        device: Where a PyTorch model ran, such as "cpu" or "cuda:0".
+        precision: The float type in which it scored the masks. The prediction and the baseline are in its own.
 
     Example:
         >>> import interplay as ip
@@ -63,3 +65,5 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     route: str | None = None
     probability: float | None = None
     zoom: str | None = None
+    device: str | None = None
+    precision: str | None = None

@@ -1,6 +1,7 @@
 """The contract between adapters and methods: masks in, scores out."""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
@@ -22,6 +23,7 @@ from interplay.core.facts import Facts
 from interplay.core.fingerprint import fingerprint
 from interplay.core.identification import Digests, ModelGuard, identify, probe_masks, probe_rows
 from interplay.core.masker import NoStandIns
+from interplay.core.precision import trial_masks
 from interplay.core.protocols import Evaluation
 from interplay.core.readout import Readout, as_labels
 from interplay.core.score_function import ScoreAdapter, check_tables
@@ -186,6 +188,10 @@ class Game:
         Returns:
             The game, and the standard deviation of its scores' error, as measured on real masks.
         """
+        return self._quickened(n_rows, trial_masks(len(self.players)))
+
+    def _quickened(self, n_rows: int, masks: Masks) -> "tuple[Game, float]":
+        """`masks` are the `trial_masks` of the game that was asked, which may be one over groups of these players."""
         return self, 0.0
 
     # Perturbation
@@ -303,10 +309,15 @@ class Game:
         format_1 = None
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
-            facts = replace(with_format_1_defaults(self).facts, probability=None)
+            facts = replace(with_format_1_defaults(self).facts, probability=None, device=None, precision=None)
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         guard = ModelGuard(self._evaluator, len(self.players), digests)
-        evaluator = self._evaluator.with_disk_cache(DiskCache(file, namespace, guard, format_1))
+        cache = DiskCache(file, namespace, guard, format_1)
+        is_in_use = cache.is_in_use() or cache_format_1.holds_outputs(
+            file, format_1, self._evaluator, len(self.players)
+        )
+        is_own = is_in_use and not cache.in_bfloat16().is_in_use()
+        evaluator = self._evaluator.with_disk_cache(dataclasses.replace(cache, has_only_own_precision=is_own))
         if digests.probes is not None and len(evaluator.samples) == 1:
             evaluator.remember(probe_masks(len(self.players)), digests.probes)
         return self._copy(evaluator, self._readout)

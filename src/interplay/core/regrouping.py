@@ -134,6 +134,10 @@ class _RegroupedGame(Game):
         slopes = self._inner.slopes(self._grouping.expand(points, context=True))
         return None if slopes is None else self._grouping.add_up(slopes)
 
+    def _quickened(self, n_rows: int, masks: Masks) -> tuple[Game, float]:
+        inner, error = self._inner._quickened(n_rows, self._grouping.expand(masks, context=True))
+        return self if inner is self._inner else self._regroup(inner), error
+
     def perturbed(self, seed: int) -> Game:
         return self._regroup(self._inner.perturbed(seed))
 

@@ -148,6 +148,8 @@ def settings(result: Result) -> list[str]:
         parts.append(f"zoomed to {facts.zoom}")
     if facts.route:
         parts.append(facts.route)
+    if facts.device:
+        parts.append(f"{facts.precision} on {facts.device}")
     return [printable(part) for part in parts]
 
 

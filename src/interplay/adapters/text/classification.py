@@ -10,9 +10,11 @@ from interplay.adapters.text.maskers import ImputerOption
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.pipelines import from_pipeline
 from interplay.backends import huggingface
+from interplay.backends.devices import on_device
 from interplay.backends.graphs import as_graph
 from interplay.backends.torch import is_module
 from interplay.core.game import Game
+from interplay.core.precision import check_precision
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import MAX_FLOOR, choose_readout
 from interplay.core.subsets import Floats
@@ -38,6 +40,8 @@ def text(
     returns: Returns | None = None,
     classes: Sequence[Label] | None = None,
     tokenizer_options: Mapping[str, object] | None = None,
+    device: str = "auto",
+    precision: str = "auto",
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
@@ -63,6 +67,10 @@ def text(
         returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
         classes: The names of the model's outputs, or a zero-shot pipeline's labels.
         tokenizer_options: Passed to the tokenizer. A text that they would cut is refused.
+        device: Where a PyTorch model runs, such as "cpu" or "cuda:1". By default a name is loaded on a GPU if there is
+            one, and a module runs where it is. For another device it is copied.
+        precision: "float32" or "bfloat16". By default `Concise` takes bfloat16 where that is fast and hardly changes
+            the scores.
         seed: Picks the imputer's draws.
         batch_size: The most texts that the model gets at once.
 
@@ -76,11 +84,12 @@ def text(
         >>> ip.explain(ip.text(judge, "not bad at all")).terms.players[0]
         ('not', 'bad')
     """
+    check_precision(precision)
     texts = words.as_texts(text)
     spans = words.choose_players(texts, players)
     if imputer is not None and (masking is not None or mask_token is not None):
         raise ValueError("masking= and mask_token= do not apply with imputer=, which fills in the removed words.")
-    model, tokenizer = load_text_model(model, tokenizer, has_score=score is not None)
+    model, tokenizer = load_text_model(model, tokenizer, score is not None, device)
     options = TextOptions(
         texts=texts,
         spans=spans,
@@ -107,7 +116,7 @@ def text(
     if examples is None or with_empty:
         examples = example_outputs(described.text_model, with_empty)
     readout = _readout(described._replace(returns=returns), examples, target, output, classes)
-    return word_game(described.text_model, readout, examples, imputer, seed)
+    return word_game(described.text_model, readout, examples, imputer, seed, precision)
 
 
 def _readout(
@@ -131,16 +140,16 @@ def _readout(
     )
 
 
-def load_text_model(model: Model, tokenizer: Preprocessor, has_score: bool) -> tuple[Model, Preprocessor]:
+def load_text_model(model: Model, tokenizer: Preprocessor, has_score: bool, device: str) -> tuple[Model, Preprocessor]:
     """Load what is given by name. With a score to read from it, a model need not be a classifier."""
     if not huggingface.is_name(model):
-        return model, huggingface.load_preprocessor(tokenizer, huggingface.TEXT_CLASSIFICATION)
+        return on_device(model, device), huggingface.load_preprocessor(tokenizer, huggingface.TEXT_CLASSIFICATION)
     try:
-        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION)
+        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION, device)
     except huggingface.OtherTaskError:
         if not has_score:
             raise
-    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER)
+    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER, device)
 
 
 def _set_up(model: Model, options: TextOptions) -> Described:

@@ -10,6 +10,7 @@ from interplay.adapters.text import words
 from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, make_masker
 from interplay.adapters.text.text_model import TextModel
 from interplay.backends.activations import last_activation
+from interplay.backends.computing import in_precision
 from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
@@ -46,7 +47,12 @@ def evidence_of(text_model: TextModel) -> Evidence:
 
 
 def word_game(
-    text_model: TextModel, readout: Readout, examples: Floats, imputer: ImputerOption | None, seed: int
+    text_model: TextModel,
+    readout: Readout,
+    examples: Floats,
+    imputer: ImputerOption | None,
+    seed: int,
+    precision: str = "auto",
 ) -> Game:
     """`examples` are from `example_outputs`."""
     texts = text_model.texts
@@ -63,7 +69,7 @@ def word_game(
         spans=tuple(spans),
         rounding=rounding(text_model.model, examples),
     )
-    return ImputedGame(players, evaluator, readout, facts, examples[0])
+    return in_precision(ImputedGame(players, evaluator, readout, facts, examples[0]), text_model.model, precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +108,12 @@ class _WordsAdapter(Adapter):
 
     def route(self) -> str | None:
         return self.text_model.route
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return self.text_model.gains_from_bfloat16(n_rows)
+
+    def in_bfloat16(self) -> "_WordsAdapter":
+        return _WordsAdapter(self.text_model.in_bfloat16(), self.players, self.noise_seeds)
 
     def perturbed(self, rng: np.random.Generator) -> "_WordsAdapter":
         # The noise is drawn anew for each batch rather than kept, so the adapter keeps the generator's seed.

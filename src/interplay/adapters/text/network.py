@@ -1,5 +1,6 @@
 """Running a PyTorch text model on a tokenizer's outputs, with noise on the words' embeddings."""
 
+import copy
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from interplay._utils.types import Model, ModelOutput, Preprocessor
 from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
+from interplay.backends.bfloat16 import bfloat16_copy
 from interplay.backends.torch import eagerly, evaluating, is_compiled, placement
 from interplay.core.subsets import Integers, Masks
 
@@ -34,6 +36,7 @@ class Network:
         self, model: Model, embedding: torch.nn.Module | None = None, example: Mapping[str, Integers] | None = None
     ) -> None:
         self.model = model
+        self._bfloat16 = bfloat16_copy(model)
         self.is_transformer = huggingface.is_transformer(model)
         self.config: Model = huggingface.unwrap(model).config if self.is_transformer else None
         self._module = huggingface.without_parallelism(model)
@@ -58,6 +61,15 @@ class Network:
         if example is not None and len(tables) > 1:  # There may be tables of positions, too.
             self.embedding = next((table for table in tables if self._looks_up(table, example)), None)
         self.attends = bool(transformers) or "attention_mask" in signature.names
+
+    def in_bfloat16(self) -> "Network":
+        """The same calls to the model's copy in bfloat16."""
+        network = copy.copy(self)
+        network.model = self._bfloat16.get()
+        network._module = huggingface.without_parallelism(network.model)
+        twins = dict(zip(map(id, self.model.modules()), network.model.modules(), strict=True))
+        network.embedding = twins.get(id(self.embedding), self.embedding)
+        return network
 
     def max_tokens(self, tokenizer: Preprocessor) -> float:
         return max_tokens(self.model, tokenizer)

@@ -18,6 +18,7 @@ from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.text_model import Replacements, TextFunction, TextModel, as_model_input
 from interplay.adapters.text.token_model import TokenModel
 from interplay.backends import huggingface
+from interplay.backends.bfloat16 import sharing_copies
 from interplay.backends.torch import evaluating, is_module
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher
@@ -92,7 +93,8 @@ def _zero_shot(pipeline: Model, options: TextOptions) -> Described:
     call = partial(_call, pipeline, candidate_labels=labels)
     scores = partial(_zero_shot_scores, call, labels)
     if _can_run_directly(pipeline, options):
-        by_label = [network_model(pipeline.model, replace(options, texts=pair)) for pair in pairs]
+        with sharing_copies():
+            by_label = [network_model(pipeline.model, replace(options, texts=pair)) for pair in pairs]
         direct = ZeroShotModel(by_label, pipeline.entailment_id, is_multi_label)
         returns: Returns = "labels" if is_multi_label else "logits"
         examples = _agreed_outputs(direct, returns, scores)
@@ -134,6 +136,12 @@ class ZeroShotModel(TextModel):
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
         premises = list(texts)
         return self._logits([model.predict((text, model.texts[1]) for text in premises) for model in self._by_label])
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return self._by_label[0].gains_from_bfloat16(n_rows * len(self._by_label))
+
+    def in_bfloat16(self) -> "ZeroShotModel":
+        return ZeroShotModel([model.in_bfloat16() for model in self._by_label], self._entailment, self._is_multi_label)
 
     def identity(self) -> Identity:
         first = self._by_label[0].identity()

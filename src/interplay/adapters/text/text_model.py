@@ -63,6 +63,14 @@ class TextModel(ABC):
         """The outputs between the stand-ins and the text, if they may be differentiable."""
         return None
 
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        """Whether `in_bfloat16` would run this many rows much faster."""
+        return False
+
+    def in_bfloat16(self) -> "TextModel":
+        """The same text for the model's copy in bfloat16. It gives outputs and slopes."""
+        raise ValueError("precision='bfloat16' cannot apply to this kind of model. Leave it out.")
+
     def _read(self, outputs: ModelOutput, n_rows: int) -> Floats:
         return as_outputs(outputs if self._score is None else self._score(outputs), n_rows)
 

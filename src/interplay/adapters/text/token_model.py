@@ -1,8 +1,9 @@
 """A model that takes a tokenizer's outputs."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from interplay.adapters.text.masked_tokens import Group, MaskedTokens, as_batch
 from interplay.adapters.text.options import TextOptions
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.backends import huggingface
+from interplay.backends.bfloat16 import gains_from_bfloat16, score_in_float32
 from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher, Work, is_out_of_memory
@@ -23,6 +25,7 @@ from interplay.core.subsets import Floats, Integers, Masks
 if TYPE_CHECKING:
     import torch
 
+    from interplay.adapters.text.network import Network
     from interplay.backends.gradients import Interpolation
 
 # The tokens in one pass: of a transformer on a processor, and of any other model or device.
@@ -103,6 +106,17 @@ class TokenModel(TextModel):
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
         encodings = (self._masked.encoder.encode_one(words.as_texts(text)) for text in texts)
         return np.concatenate([self._read(self._runner(as_batch(encoding)), 1) for encoding in encodings])
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return gains_from_bfloat16(self.model, n_rows, len(self._masked.tokens.ids))
+
+    def in_bfloat16(self) -> "TokenModel":
+        quick = copy.copy(self)
+        quick._runner = cast("Network", self._runner).in_bfloat16()
+        quick.model = quick._runner.model
+        if self._score is not None:
+            quick._score = partial(score_in_float32, self._score)
+        return quick
 
     def identity(self) -> Identity:
         masked = self._masked

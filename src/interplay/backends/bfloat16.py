@@ -1,0 +1,171 @@
+"""A PyTorch module's copy in bfloat16, and when it pays."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING
+
+from interplay._utils.types import Model, ModelOutput, ScoreFunction
+from interplay.backends import devices
+from interplay.backends.torch import is_compiled, is_module, placement
+
+if TYPE_CHECKING:
+    import torch
+
+# With fewer weights outside its embeddings, a model's time goes into overheads that no precision shortens.
+_MIN_WEIGHTS = 2_000_000
+# Converting a weight takes about as long as bfloat16 saves on this many of its multiplications.
+_USES_PER_CONVERSION = 400
+# Measuring the error takes about as long as bfloat16 saves on this many rows.
+_TRIAL_ROWS = 16
+# The last layer stays in float32 if it has at most this share of the weights.
+_MAX_HEAD_SHARE = 0.1
+
+_converting = threading.Lock()
+
+
+def is_fast_at_bfloat16(device: "torch.device") -> bool:
+    """Whether the hardware multiplies bfloat16 natively. Elsewhere PyTorch emulates it, more slowly than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8 and torch.cuda.is_bf16_supported()
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available() or not torch.backends.mkldnn.enabled:
+        return False
+    if hasattr(torch.cpu, "get_capabilities"):
+        return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
+    return any(getattr(torch.cpu, f"_is_{flag}_supported", bool)() for flag in ("avx512_bf16", "amx_tile"))
+
+
+def gains_from_bfloat16(model: Model, n_rows: int, n_positions: float) -> bool:
+    """Whether a copy in bfloat16 saves much time.
+
+    Args:
+        n_rows: About how many rows of input it will get.
+        n_positions: About how often each weight is used for a row: the number of tokens or patches.
+    """
+    import torch
+
+    if obstacle(model) is not None or is_compiled(model):  # A copy would be compiled anew.
+        return False
+    tables = {id(part.weight) for part in model.modules() if isinstance(part, torch.nn.Embedding)}
+    n_weights = sum(weights.numel() for weights in model.parameters() if id(weights) not in tables)
+    pays = (n_rows - _TRIAL_ROWS) * n_positions >= _USES_PER_CONVERSION
+    return pays and n_weights >= _MIN_WEIGHTS and is_fast_at_bfloat16(placement(model)["device"])
+
+
+def obstacle(model: Model) -> str | None:
+    """Why a model can have no copy in bfloat16, if there is a reason."""
+    if not is_module(model):
+        return "it is no PyTorch module that is run directly"
+    import torch
+
+    if any(isinstance(part, torch.jit.ScriptModule | torch.fx.GraphModule) for part in model.modules()):
+        return "its graph fixes its precision"
+    if any(weights.is_meta for weights in model.parameters()) or devices.is_dispatched(model):
+        return "it is spread over devices"
+    if {weights.dtype for weights in model.parameters()} != {torch.float32}:
+        return "its weights are not all in float32"
+    return None
+
+
+def is_in_bfloat16(model: Model) -> bool:
+    return is_module(model) and str(placement(model)["dtype"]) == "torch.bfloat16"
+
+
+class Bfloat16Copy:
+    """A module's copy, which is made when it is first asked for, and again if the module has been trained since.
+
+    Get one from `bfloat16_copy`. The copy lives as long as this object, and is left behind when that is pickled.
+    """
+
+    def __init__(self, module: Model) -> None:
+        self._module = module
+        self._copy: Model = None
+        self._state: object = None
+
+    def __reduce__(self) -> tuple[type, tuple[Model]]:
+        return Bfloat16Copy, (self._module,)
+
+    def get(self) -> Model:
+        """A module of the same class in evaluation mode. Its layers take inputs of any float type."""
+        with _converting:
+            state = [_state_of(tensor) for tensor in (*self._module.parameters(), *self._module.buffers())]
+            if state != self._state:
+                self._copy = _converted(self._module)
+                self._state = state
+            return self._copy
+
+
+def _state_of(tensor: "torch.Tensor") -> tuple[int, int]:
+    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
+
+
+_shared: ContextVar[list[Bfloat16Copy] | None] = ContextVar("shared copies", default=None)
+
+
+@contextmanager
+def sharing_copies(copies: list[Bfloat16Copy] | None = None) -> Iterator[None]:
+    """Games that are made within this block share their copies: in this list, or in that of an outer block."""
+    token = _shared.set(next(each for each in (copies, _shared.get(), []) if each is not None))
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def bfloat16_copy(module: Model) -> Bfloat16Copy:
+    """Call this while a game is made. It converts nothing yet."""
+    copies = _shared.get()
+    if copies is None:
+        return Bfloat16Copy(module)
+    if not any(each._module is module for each in copies):
+        copies.append(Bfloat16Copy(module))
+    return next(each for each in copies if each._module is module)
+
+
+def score_in_float32(score: ScoreFunction, outputs: ModelOutput) -> ModelOutput:
+    """A user's `score` of what a copy returned, in the float type that it was written for."""
+    import torch
+    from torch.utils._pytree import tree_map_only
+
+    return score(tree_map_only(torch.Tensor, lambda x: x.float() if x.dtype == torch.bfloat16 else x, outputs))
+
+
+def _converted(module: Model) -> Model:
+    """Buffers, such as a rotary embedding's frequencies, keep their precision, as do batch norms and a small head."""
+    import torch
+
+    reason = obstacle(module)
+    if reason is not None:
+        raise ValueError(f"precision='bfloat16' cannot apply to this model, as {reason}. Leave it out.")
+    precise = [part for part in module.modules() if isinstance(part, torch.nn.modules.batchnorm._NormBase)]
+    stays = {id(weights) for part in (*precise, *_small_head(module)) for weights in part.parameters()}
+    replacements = {id(buffer): buffer for buffer in module.buffers()}
+    for weights in module.parameters():
+        if id(weights) not in stays:
+            replacements[id(weights)] = weights.detach().bfloat16()
+    copied = devices.copy_with(module, replacements).eval()
+    for part in copied.modules():
+        own = next(part.parameters(recurse=False), None)
+        if own is not None and not isinstance(part, torch.nn.modules.batchnorm._NormBase):
+            part.register_forward_pre_hook(partial(_cast_inputs, own.dtype))
+    return copied
+
+
+def _small_head(module: Model) -> list[Model]:
+    """The last linear layer, if it costs little. Logits in bfloat16 would lie on a grid of 1/32 or coarser."""
+    import torch
+
+    last = [part for part in module.modules() if next(part.parameters(recurse=False), None) is not None][-1]
+    n_weights = sum(weights.numel() for weights in module.parameters())
+    if not isinstance(last, torch.nn.Linear) or last.weight.numel() > _MAX_HEAD_SHARE * n_weights:
+        return []
+    is_tied = sum(weights is last.weight for _, weights in module.named_parameters(remove_duplicate=False)) > 1
+    return [] if is_tied else [last]
+
+
+def _cast_inputs(dtype: "torch.dtype", module: Model, inputs: tuple[Model, ...]) -> tuple[Model, ...]:
+    return tuple(each.to(dtype) if getattr(each, "is_floating_point", bool)() else each for each in inputs)
