@@ -114,7 +114,7 @@ def _quoted(passage: str) -> str:
     line = " ".join(passage.split())
     if len(line) > _MAX_NAME_CHARACTERS:
         beginning = line[:_MAX_NAME_CHARACTERS]
-        line = (beginning.rpartition(" ")[0] or beginning) + "…"
+        line = (beginning.rpartition(" ")[0] or beginning).rstrip(",;:") + "…"
     return f"“{line}”"
 
 

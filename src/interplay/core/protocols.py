@@ -39,7 +39,7 @@ class SupportsGradients(Protocol):
         """The score's slope in each player at some points, or None if the model gives no gradients.
 
         Its mean over points follows the single effects best if each player's presences are stratified (a Latin
-        hypercube), and come in pairs p and 1 − p. A point counts as one row of model input, and takes the time of two.
+        hypercube). Pairs p and 1 − p help on texts only. A point counts as one row, and takes the time of two or three.
 
         Args:
             presences: Shape (points, players), from 0 for a player's stand-in to 1 for the player itself.

@@ -63,7 +63,8 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     terms, n_left_out = result.listed.largest(most)
     all_lines = _break_into_lines(result)
     lines = _most_relevant_lines(all_lines, terms)
-    terms_below = [[term for term in terms if any(word.player in term.members for word in line)] for line in lines]
+    anchors = _anchors(lines)
+    terms_below = [[term for term in terms if any(run.player in term.members for run in runs)] for runs in anchors]
     width = max(max(line[-1].end for line in lines) + 2, _MIN_WIDTH)
     height = sum(_TEXT_LINE_HEIGHT + len(below) for below in terms_below)
     scale = result.effect_scale or 1.0
@@ -82,7 +83,7 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     )
     y = 0.0
     for number, (line, below) in enumerate(zip(lines, terms_below, strict=True)):
-        y = painter.draw_line(number, line, below, y)
+        y = painter.draw_line(number, line, anchors[number], below, y)
     ax.set(xlim=(-margin, width), ylim=(height + 0.5, 0))
     ax.set_axis_off()
 
@@ -122,6 +123,19 @@ def _runs(line: _Line) -> _Line:
     """The neighbouring words of each player as one blank word, so that a sentence gets one band and one marker."""
     runs = [list(words) for _, words in groupby(line, key=lambda word: word.player)]
     return [_Word(" " * (run[-1].end - run[0].start), run[0].start, run[0].player) for run in runs]
+
+
+def _anchors(lines: list[_Line]) -> list[_Line]:
+    """For each line, the runs that a term may mark. A sentence that goes on over several lines is marked once."""
+    anchors: list[_Line] = []
+    previous = None
+    for line in lines:
+        anchors.append([])
+        for run in _runs(line):
+            if run.player not in (None, previous):
+                anchors[-1].append(run)
+                previous = run.player
+    return anchors
 
 
 def _most_relevant_lines(lines: list[_Line], terms: list[Row]) -> list[_Line]:
@@ -170,20 +184,19 @@ class _Painter:
     scale: float
     lines_of_term: dict[Row, list[int]]
 
-    def draw_line(self, number: int, line: _Line, terms: list[Row], y: float) -> float:
+    def draw_line(self, number: int, line: _Line, anchors: _Line, terms: list[Row], y: float) -> float:
         """Draw a line and its terms below `y`, and return where they end."""
         y += _ABOVE_WORDS
         for word in line:
             literal = canvas.literal(word.text)
             self.ax.text(word.middle, y, literal, ha="center", va="center_baseline", in_layout=False, **self.font)
-        runs = _runs(line)
-        for run in runs:
+        for run in _runs(line):
             self._shade(run, y)
         below_words = y + 0.6
         y += _ABOVE_TERMS
         for term in terms:
             y += 1
-            xs = [run.middle for run in runs if run.player in term.members]
+            xs = [run.middle for run in anchors if run.player in term.members]
             self.ax.vlines(xs, below_words, y, color="#dddddd", linewidth=0.6, zorder=0)
             self._draw_term(term, number, xs, y)
         return y + _BELOW_TERMS
