@@ -93,3 +93,9 @@ def rounding(model: Model, outputs: Floats) -> float | None:
     if dtype.itemsize > 2:
         return None
     return float(sys.modules["torch"].finfo(dtype).eps * max(np.abs(outputs).max(), 1))
+
+
+def to_device(array: np.ndarray, device: "torch.device") -> "torch.Tensor":
+    """An array as a tensor. A copy to CUDA is queued behind the work there, and does not wait for it."""
+    tensor = sys.modules["torch"].from_numpy(np.ascontiguousarray(array))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

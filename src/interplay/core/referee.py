@@ -24,14 +24,16 @@ class Referee:
 
     Args:
         tolerance: The largest difference allowed, as a share of the spread of all outputs so far.
+        rounding: A further difference that is allowed, since the model itself rounds by that much.
 
     Attributes:
         has_given_way: Whether the plain route has taken over.
     """
 
-    def __init__(self, tolerance: float = SPREAD_TOLERANCE) -> None:
+    def __init__(self, tolerance: float = SPREAD_TOLERANCE, rounding: float = 0.0) -> None:
         self.has_given_way = False
         self._tolerance = tolerance
+        self._rounding = rounding
         self._rng = np.random.default_rng(0)
         self._checks_due = float(_FIRST_CHECKS)
         self._has_seen_large_batch = False
@@ -84,7 +86,7 @@ class Referee:
         if found.shape != expected.shape:
             return False
         spread = np.max(self._highest - self._lowest)
-        allowed = self._tolerance * spread + _SIZE_TOLERANCE * np.abs(expected).max()
+        allowed = self._tolerance * spread + _SIZE_TOLERANCE * np.abs(expected).max() + self._rounding
         return bool(np.abs(found - expected).max() <= allowed)
 
 

@@ -138,9 +138,10 @@ def test_sharing_that_goes_wrong_in_a_later_batch_gives_way(tokenizer, fault):
     model = tiny(transformers.GPT2Config, n_embd=16, n_layer=1, n_head=2)
 
     def fail_on_large_trees(module, args, output):
-        if output.shape[1] > 100 and fault == "raises":
+        is_large_tree = len(output) > 1 and output.shape[1] > 20
+        if is_large_tree and fault == "raises":
             raise NotImplementedError
-        return output * (1.2 if output.shape[1] > 100 else 1)
+        return output * (1.2 if is_large_tree else 1)
 
     model.transformer.ln_f.register_forward_hook(fail_on_large_trees)
     options = {"tokenizer": tokenizer, "target": "ten"}

@@ -1,22 +1,27 @@
 """The probability that a causal language model gives to a continuation of masked prompts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import cast
 
 import numpy as np
 import torch
 
 from interplay._utils.types import ModelInput, ScoreFunction
-from interplay._utils.validation import check_float
+from interplay._utils.validation import check_float, check_int
 from interplay.adapters.text import continuations
 from interplay.adapters.text.continuation_scores import Scorer
+from interplay.adapters.text.game import example_outputs
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.prompts import content_of, with_content
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
+from interplay.adapters.text.tree_runner import Branches, TreeRunner
 from interplay.core.adapter import Identity
-from interplay.core.subsets import Floats, Masks
+from interplay.core.outputs import as_outputs
+from interplay.core.subsets import Floats, Integers, Masks, end_masks
 
 # The standard deviation of the noise on word embeddings, as in the on-manifold paper.
 _DEFAULT_NOISE = 0.01
@@ -29,6 +34,7 @@ class CausalModel(TextModel):
 
     Attributes:
         target_name: The continuations, as results name them.
+        examples: The outputs for the unmasked prompt, by the plain call.
     """
 
     has_format_1_inputs = False
@@ -64,21 +70,26 @@ class CausalModel(TextModel):
                 f"{language_model.max_tokens:,}. Shorten it."
             )
 
-        self._targets = Continuations([] if score is not None else self._encode(targets, add_space))
-        self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in self._targets.ids)
-        readings = self._targets.readings() if score is None else [Reading((), self._read_next_token)]
-        self._scorer = Scorer(language_model, readings, len(prompts.ids), share_prefixes, batch_size)
-        self.batcher = self._scorer.batcher
+        self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
+        self._batch_size = None if batch_size is None else check_int("batch_size", batch_size, minimum=1)
+        self._trees = self._new_trees() if share_prefixes and len(prompts.ids) <= language_model.window else None
+
+        # A long prompt is dear. So its next word comes from shared prefixes, if one plain call then bears them out.
+        # Their agreement also shows that the model is repeatable.
+        is_guessed = not targets and score is None and self._trees is not None
+        self._aim_at(self._encode(targets, add_space, self._guess_token if is_guessed else self._next_token))
+        self.examples = self.outputs(end_masks(len(self.spans))[:1], None, ())
+        if not self._scorer.shares_rightly():
+            if is_guessed:
+                self._aim_at(self._encode(targets, add_space, self._next_token))
+            self.examples = example_outputs(self, with_empty=False)
 
     @property
     def route(self) -> str:  # type: ignore[override]
         return self._scorer.route
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
-        noise = None
-        if noise_seeds:
-            every_place = np.ones(len(self._prompts.ids), bool)
-            noise = self._language_model.network.draw_noise(self.noise_std, every_place, noise_seeds)
+        noise = self._noise_of(noise_seeds) if noise_seeds else None
         return self._outputs(self._prompts.tokens(kept, replacements, with_places=noise is not None), noise)
 
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
@@ -94,6 +105,27 @@ class CausalModel(TextModel):
         prompt = prompts.prompt, prompts.rendered, span_bounds(self.spans), prompts.ids
         return Identity((self.model, vocabulary), setup, (prompt, self._targets.ids))
 
+    def _new_trees(self) -> TreeRunner | None:
+        max_tokens = self._batch_size and self._batch_size * len(self._prompts.ids)
+        return TreeRunner.if_possible(self._language_model, max_tokens)
+
+    def _aim_at(self, targets: Sequence[Sequence[int]]) -> None:
+        self._targets = Continuations(targets)
+        self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in targets)
+        readings = self._targets.readings() if self._score is None else [Reading((), self._read_next_token)]
+        n_tokens = len(self._prompts.ids)
+        self._scorer = Scorer(self._language_model, readings, n_tokens, self._trees, self._batch_size, bool(targets))
+        self.batcher = self._scorer.batcher
+
+    def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
+        """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
+        last_seeds, noise = self._noise
+        if seeds != last_seeds:
+            every_place = np.ones(len(self._prompts.ids), bool)
+            noise = self._language_model.network.draw_noise(self.noise_std, every_place, seeds)
+            self._noise = seeds, noise
+        return noise
+
     def _outputs(self, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
         numbers = self._scorer(prompts, noise)
         if self._score is not None:
@@ -103,17 +135,24 @@ class CausalModel(TextModel):
         rival = rivals[0] if rivals else np.log(-np.expm1(np.minimum(target, -1e-300)))
         return np.stack([rival, target], 1)
 
-    def _read_next_token(self, logits: torch.Tensor) -> Floats:
-        numbers = self._read(logits[:, 0], len(logits))
+    def _read_next_token(self, logits: torch.Tensor, steps: Integers) -> torch.Tensor:
+        scores = cast(ScoreFunction, self._score)(logits)
+        if isinstance(scores, torch.Tensor) and scores.shape == (len(logits),):
+            return scores.detach()[:, None].clone()  # A view would keep all logits alive.
+        numbers = as_outputs(scores, len(logits))
         if numbers.shape[1] != 1:
             raise ValueError(f"score must give one number for each prompt, not {numbers.shape[1]:,}.")
-        return numbers
+        return torch.tensor(numbers)
 
-    def _encode(self, targets: Sequence[str], add_space: bool | None) -> list[list[int]]:
+    def _encode(
+        self, targets: Sequence[str], add_space: bool | None, next_token: Callable[[Sequence[int]], int]
+    ) -> list[list[int]]:
         prompts = self._prompts
+        if self._score is not None:
+            return []
         if not targets:
             room = self._language_model.max_tokens - len(prompts.ids) + 1
-            return [continuations.next_word(self._tokenizer, self._next_token, room)]
+            return [continuations.next_word(self._tokenizer, next_token, room)]
         spellings = continuations.spellings(prompts.format, prompts.prompt, targets, add_space)
         encoded = spellings[0] if len(spellings) == 1 else max(spellings, key=self._log_probability_of_any)
         if len(encoded) == 2 and encoded[0] == encoded[1]:
@@ -130,6 +169,14 @@ class CausalModel(TextModel):
             return -np.inf
         [logits] = self._language_model.last_logits(ids, len(target), None, trim=True)
         return float(logits.float().log_softmax(1)[range(len(target)), target].sum())
+
+    def _guess_token(self, so_far: Sequence[int]) -> int:
+        prompt = Sequences.of([[*self._prompts.ids, *so_far]])
+        readings = [Reading((), lambda logits, steps: logits.argmax(1, keepdim=True))]
+        if self._trees is not None and prompt.longest <= self._language_model.window:
+            with suppress(Exception):  # A model that the route does not suit may fail in any way.
+                return int(self._trees.read(Branches.of(prompt, readings), readings, None).item())
+        return self._next_token(so_far)
 
     def _next_token(self, so_far: Sequence[int]) -> int:
         ids = np.array([[*self._prompts.ids, *so_far]])

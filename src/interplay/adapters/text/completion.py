@@ -7,7 +7,7 @@ from interplay._utils.types import Model, Preprocessor, ScoreFunction
 from interplay._utils.validation import check_choice
 from interplay.adapters.text import words
 from interplay.adapters.text.continuations import control_tokens
-from interplay.adapters.text.game import example_outputs, word_game
+from interplay.adapters.text.game import word_game
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.maskers import ImputerOption
 from interplay.adapters.text.prompts import Prompt, content_of, prompt_format, with_joined_parts
@@ -105,13 +105,12 @@ def completion(
     causal_model = CausalModel(
         language_model, prompts, masking, noise, targets, add_space, score, share_prefixes, batch_size
     )
-    examples = example_outputs(causal_model, with_empty=False)
     language_model.require_causal()
     if score is None:
         readout = _readout(causal_model.target_name, output, is_contrast=len(targets) == 2)
     else:
         readout = Readout("values", "prediction")
-    return word_game(causal_model, readout, examples, imputer, seed)
+    return word_game(causal_model, readout, causal_model.examples, imputer, seed)
 
 
 def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:

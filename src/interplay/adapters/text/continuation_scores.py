@@ -1,16 +1,17 @@
 """From the tokens of prompts to the probabilities of the tokens that continue them, by the quickest right route."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
 
-from interplay._utils.progress import progress
-from interplay.adapters.text import prefixes
 from interplay.adapters.text.language_model import LanguageModel
-from interplay.adapters.text.readings import Reading
+from interplay.adapters.text.readings import Reading, fetch
 from interplay.adapters.text.sequences import Sequences
+from interplay.adapters.text.tree_runner import Branches, TreeRunner
 from interplay.core.batching import Batcher
+from interplay.core.outputs import as_outputs
 from interplay.core.referee import Referee
 from interplay.core.subsets import Floats, Integers
 
@@ -20,16 +21,10 @@ _WHOLE = "every prompt run whole"
 # The tokens in a pass of whole prompts, on a processor and on any other device.
 _CPU_TOKENS = 2048
 _OTHER_TOKENS = 16384
-# The logits in a pass. A pass that computes those of every position may have more.
-_MAX_LOGITS = 1 << 24
+# The logits in a pass that computes those of every position.
 _MAX_PLAIN_LOGITS = 1 << 27
 # A prompt with more logits than this does not fit the plain call. It is trimmed even in a check, as `generate` does.
 _MAX_CHECKED_LOGITS = 1 << 29
-# A packed pass has this many tokens, or this many times those of the longest prompt.
-_PACKED_TOKENS = 384
-_PACKED_PROMPTS = 3
-# Packing is used where it leaves at most this share of the tokens.
-_WORTHWHILE_SHARE = 0.75
 # Up to this many prompts take the plain route, since checking a shortcut would cost more than it saves.
 _FEW_PROMPTS = 2
 # A pass costs as much as this many more tokens, for reading the weights.
@@ -43,6 +38,9 @@ _MAX_SHARING_BATCH = 4096
 # The routes may differ by this share of the scores' spread. Half precision rounds by more, whichever route is taken.
 _TOLERANCE = 1e-3
 _HALF_PRECISION_TOLERANCE = 0.02
+# They may also differ by this many units of rounding in the largest logit. Float32 has more steps that round.
+_ROUNDING_UNITS = 64
+_HALF_PRECISION_ROUNDING_UNITS = 3
 
 
 class Scorer:
@@ -55,8 +53,9 @@ class Scorer:
         model: The language model.
         readings: What to read after each prompt.
         n_tokens: The length of the unmasked prompt.
-        share_prefixes: Whether prefixes may be shared.
+        trees: What computes shared prefixes once, if they may be shared.
         batch_size: The most whole prompts in a pass.
+        reads_log_odds: Whether the numbers are on the logits' scale, and so round as those do.
 
     Attributes:
         batcher: How many prompts to ask for at once.
@@ -67,38 +66,43 @@ class Scorer:
         model: LanguageModel,
         readings: Sequence[Reading],
         n_tokens: int,
-        share_prefixes: bool = True,
+        trees: TreeRunner | None = None,
         batch_size: int | None = None,
+        reads_log_odds: bool = True,
     ) -> None:
         self._model = model
         self._readings = readings
         self._longest_stem = max(len(reading.stem) for reading in readings)
         length = self._checked_length(n_tokens)
 
-        self._max_positions = max(_MAX_LOGITS // model.n_logits, 1)
         tokens_per_pass = _CPU_TOKENS if model.network.is_on_cpu else _OTHER_TOKENS
-        n_trimmed = min(tokens_per_pass // length, self._max_positions // (self._longest_stem + 1))
+        n_trimmed = min(tokens_per_pass // length, model.max_positions // (self._longest_stem + 1))
         n_plain = min(tokens_per_pass, _MAX_PLAIN_LOGITS // model.n_logits) // length
         self._trimmed_passes = Batcher(max(n_trimmed, 1), batch_size)
         self._plain_passes = Batcher(max(n_plain, 1), batch_size)
 
-        tolerance = _TOLERANCE if model.dtype.itemsize > 2 else _HALF_PRECISION_TOLERANCE
+        is_half = model.dtype.itemsize <= 2
+        tolerance = _HALF_PRECISION_TOLERANCE if is_half else _TOLERANCE
+        self._trees = trees if length <= model.window else None
+        self._rounding = 0.0
+        if trees is not None and reads_log_odds:
+            units = _HALF_PRECISION_ROUNDING_UNITS if is_half else _ROUNDING_UNITS
+            self._rounding = units * torch.finfo(model.dtype).eps * trees.logit_size
         self._trimming = Referee(tolerance)
-        self._sharing = Referee(tolerance)
-        self._can_share = share_prefixes and length <= model.window and model.follows_trees()
+        self._sharing = Referee(tolerance, self._rounding)
         self._has_shared = False
-        self._known: tuple[Sequences, Floats] | None = None
+        self._known: list[tuple[Sequences, Floats]] = []
         self._deepest_checked = -1
         self._largest_checked = 0
 
         n_per_pass = self._trimmed_passes.size
         n_shared = min(_PASSES_PER_SHARING_BATCH * n_per_pass, _MAX_SHARING_BATCH)
-        self.batcher = Batcher(n_shared if self._can_share else _PASSES_PER_BATCH * n_per_pass, first_paced=n_per_pass)
+        self.batcher = Batcher(n_shared if self._trees else _PASSES_PER_BATCH * n_per_pass, first_paced=n_per_pass)
 
     @property
     def route(self) -> str:
         """How the scores have been computed so far."""
-        if self._can_share and not self._sharing.has_given_way:
+        if self._trees is not None and not self._sharing.has_given_way:
             return _SHARED
         return f"{_WHOLE}, after some with {_SHARED}" if self._has_shared else _WHOLE
 
@@ -107,12 +111,21 @@ class Scorer:
         length = self._checked_length(prompts.longest)
         if len(prompts) <= _FEW_PROMPTS:
             outputs = self._plain(prompts, noise)
-            if noise is None and not self._has_shared:
-                self._known = self._known or (prompts, outputs)
+            if noise is None and not self._has_shared and len(self._known) < _FEW_PROMPTS:
+                self._known.append((prompts, outputs))
             return outputs
-        if not self._can_share or self._sharing.has_given_way or length > self._model.window:
+        if self._trees is None or self._sharing.has_given_way or length > self._model.window:
             return self._trimmed(prompts, noise)
-        return self._shared(prompts, noise)
+        return self._shared(self._trees, prompts, noise)
+
+    def shares_rightly(self) -> bool:
+        """Whether shared prefixes give the numbers that the first prompts got by the plain route."""
+        prompts, expected = self._known[0]
+        if self._trees is not None:
+            with suppress(Exception):  # A model that the route does not suit may fail in any way.
+                found = self._trees.read(Branches.of(prompts, self._readings), self._readings, None)
+                return np.allclose(found, expected, rtol=_TOLERANCE / 10, atol=self._rounding)
+        return False
 
     def _checked_length(self, n_prompt_tokens: int) -> int:
         """The tokens that the model is given. It only predicts a continuation's last one."""
@@ -124,67 +137,49 @@ class Scorer:
             )
         return length
 
-    def _shared(self, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
-        """The first prompts that were scored, usually the unmasked one, join the first trees as a check for free."""
-        known = self._known if noise is None else None
-        packed = prompts if known is None else prompts.with_rows(known[0])
-        trees = self._pack(packed)
-        n_packed = sum(len(chunk.ids) for chunks in trees for chunk in chunks)
-        n_whole = sum(prompts.lengths.sum() + len(prompts) * len(stem) for stem, _ in self._readings)
-        if n_packed > _WORTHWHILE_SHARE * n_whole:
-            return self._trimmed(prompts, noise)
-
-        def fast() -> Floats:
-            return np.hstack([self._read_trees(*each, noise) for each in zip(trees, self._readings, strict=True)])
+    def _shared(self, trees: TreeRunner, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
+        """The first prompts that were scored, usually the unmasked one, join the first tree as a check for free."""
+        known = self._known if noise is None else []
+        packed = Sequences.joined([prompts, *(each for each, _ in known)])
+        branches = Branches.of(packed, self._readings)
 
         def plain(rows: Integers) -> Floats:
             is_new = rows < len(prompts)
             parts = [self._plain(prompts.take(rows[is_new]), noise)] if is_new.any() else []
-            if known is not None:
-                parts.append(known[1][rows[~is_new] - len(prompts)])
+            if known:
+                parts.append(np.vstack([outputs for _, outputs in known])[rows[~is_new] - len(prompts)])
             return np.vstack(parts)
 
-        cost = n_packed / (n_whole + _PASS_OVERHEAD * len(prompts) * len(trees))
-        outputs = self._sharing.run(len(packed), fast, plain, self._suspects(trees), cost)
+        n_nodes = len(branches.tree.ids) - branches.tree.trunk
+        n_whole = sum(prompts.lengths.sum() + len(prompts) * (len(stem) + _PASS_OVERHEAD) for stem, _ in self._readings)
+        suspects = self._suspects(trees, branches, packed, n_known=len(packed) - len(prompts))
+        outputs = self._sharing.run(
+            len(packed), lambda: trees.read(branches, self._readings, noise), plain, suspects, n_nodes / n_whole
+        )
         self._has_shared |= not self._sharing.has_given_way
-        self._known = None
+        self._known = []
         return outputs[: len(prompts)]
 
-    def _pack(self, prompts: Sequences) -> list[list[prefixes.Chunk]]:
-        """The trees of each reading."""
-        length = prompts.longest + self._longest_stem
-        size = min(max(_PACKED_TOKENS, _PACKED_PROMPTS * length), self._model.max_tokens, self._model.window)
-        return [
-            prefixes.pack(prompts.followed_by(stem), len(stem) + 1, int(max(size, length)), self._max_positions)
-            for stem, _ in self._readings
-        ]
+    def _suspects(self, trees: TreeRunner, branches: Branches, prompts: Sequences, n_known: int) -> list[int]:
+        """The prompts that sharing is likeliest to get wrong, unless as hard ones have been checked.
 
-    def _suspects(self, trees: list[list[prefixes.Chunk]]) -> list[int]:
-        """The prompts that packing is likeliest to get wrong, unless as hard ones have been checked.
-
-        The longest may pass a limit of the model's attention. A long one near the end of the largest pass has most
-        branches before it.
+        The longest may pass a limit of the model's attention. One at the end of a large pass has most branches before
+        it, and may go on in the next. The last `n_known` cost nothing to check.
         """
-        chunks = [chunk for chunks in trees for chunk in chunks]
-        suspects = []
-        deepest = max(chunks, key=lambda chunk: chunk.depths.max())
-        if deepest.depths.max() > self._deepest_checked:
-            self._deepest_checked = deepest.depths.max()
-            suspects.append(deepest.rows[deepest.lengths.argmax()])
-        largest = max(chunks, key=lambda chunk: len(chunk.ids))
-        if len(largest.ids) > _GROWTH_TO_CHECK * self._largest_checked:
-            self._largest_checked = len(largest.ids)
-            suspects.append(largest.rows[largest.lengths >= np.median(largest.lengths)][-1])
+        suspects = list(range(len(prompts) - n_known, len(prompts)))
+        self._deepest_checked = prompts.lengths[suspects].max(initial=self._deepest_checked)
+        if prompts.longest > self._deepest_checked:
+            self._deepest_checked = prompts.longest
+            suspects.append(int(prompts.lengths.argmax()))
+        tree = branches.tree
+        pass_size = min(len(tree.ids) - tree.trunk, trees.passes.size)
+        if pass_size > _GROWTH_TO_CHECK * self._largest_checked:
+            self._largest_checked = pass_size
+            last_nodes = branches.read[0][:, -1]
+            in_order = last_nodes.argsort()
+            place = np.searchsorted(last_nodes[in_order], tree.trunk + pass_size)
+            suspects.append(in_order[min(place, len(prompts) - 1)])
         return suspects
-
-    def _read_trees(self, chunks: list[prefixes.Chunk], reading: Reading, noise: torch.Tensor | None) -> Floats:
-        outputs = []
-        with progress("Running the model") as update:
-            for chunk in chunks:
-                [logits] = self._model.tree_logits([chunk], self._noise_at(noise, chunk.places[None]))
-                outputs.append(reading.read(logits))
-                update(len(outputs) / len(chunks))
-        return np.concatenate(outputs)[np.concatenate([chunk.rows for chunk in chunks]).argsort()]
 
     def _trimmed(self, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
         if not self._model.can_trim_logits:
@@ -201,23 +196,28 @@ class Scorer:
         return self._whole(prompts, noise, trim=is_too_long)
 
     def _whole(self, prompts: Sequences, noise: torch.Tensor | None, trim: bool) -> Floats:
-        return np.hstack([self._read_whole(prompts, reading, noise, trim) for reading in self._readings])
+        parts, orders = zip(*(self._read_whole(prompts, each, noise, trim) for each in self._readings), strict=True)
+        return as_outputs(fetch(parts, orders), len(prompts))
 
-    def _read_whole(self, prompts: Sequences, reading: Reading, noise: torch.Tensor | None, trim: bool) -> Floats:
-        """Prompts of one length run together, so none is padded."""
+    def _read_whole(
+        self, prompts: Sequences, reading: Reading, noise: torch.Tensor | None, trim: bool
+    ) -> tuple[torch.Tensor, Integers]:
+        """The numbers and their order, as `fetch` takes them. Prompts of one length run together, so none is padded."""
         passes = self._trimmed_passes if trim else self._plain_passes
-        n_last = len(reading.stem) + 1
+        steps = np.arange(reading.n_steps)
+        numbers = []
 
-        def run_group(ids: Integers, places: Integers) -> Floats:
+        def run_group(ids: Integers, places: Integers) -> None:
             def run_pass(part: slice) -> Floats:
-                logits = self._model.last_logits(ids[part], n_last, self._noise_at(noise, places[part]), trim)
-                return reading.read(logits)
+                vectors = None if noise is None else noise[self._model.network.tensor(places[part])]
+                logits = self._model.last_logits(ids[part], reading.n_steps, vectors, trim)
+                numbers.append(reading.read(logits.flatten(0, 1), np.tile(steps, len(logits))))
+                return np.empty(0)
 
-            return passes.run(len(ids), run_pass)
+            passes.run(len(ids), run_pass)
 
         groups = list(prompts.followed_by(reading.stem).by_length())
-        outputs = np.concatenate([run_group(ids, places) for _, ids, places in groups])
-        return outputs[np.concatenate([rows for rows, _, _ in groups]).argsort()]
-
-    def _noise_at(self, noise: torch.Tensor | None, places: Integers) -> torch.Tensor | None:
-        return None if noise is None else noise[self._model.network.tensor(places)]
+        for _, ids, places in groups:
+            run_group(ids, places)
+        places_of_rows = np.concatenate([rows for rows, _, _ in groups]).argsort()
+        return torch.cat(numbers), places_of_rows[:, None] * reading.n_steps + steps

@@ -14,7 +14,7 @@ from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
 from interplay.backends.bfloat16 import bfloat16_copy
-from interplay.backends.torch import eagerly, evaluating, is_compiled, placement
+from interplay.backends.torch import eagerly, evaluating, is_compiled, placement, to_device
 from interplay.core.subsets import Integers, Masks
 
 
@@ -91,7 +91,7 @@ class Network:
         return torch.from_numpy(vectors).to(**placement(self.embedding))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
+        return to_device(array, self.device)
 
     @contextmanager
     def running(self, noise: torch.Tensor | None, ids: torch.Tensor | None = None) -> Iterator[None]:

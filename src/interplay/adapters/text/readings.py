@@ -7,25 +7,42 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from interplay.core.outputs import as_outputs
-from interplay.core.subsets import Floats
+from interplay.backends.torch import to_device
+from interplay.core.outputs import as_real_array
+from interplay.core.subsets import Floats, Integers
 
 
 class Reading(NamedTuple):
-    """Numbers that are read from the logits after a prompt and after each token of a `stem` that follows it.
+    """Numbers that are read from the logits after a prompt, which is step 0, and after each token of a `stem`.
 
     Attributes:
         stem: The tokens that follow each prompt.
-        read: From logits (prompts, stem + 1, vocabulary) to numbers (prompts, any).
+        read: From logits (positions, vocabulary) and the step of each to numbers (positions, any). They stay on
+            the device, so that the next pass need not wait for them.
     """
 
     stem: tuple[int, ...]
-    read: Callable[[torch.Tensor], Floats]
+    read: Callable[[torch.Tensor, Integers], torch.Tensor]
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.stem) + 1
+
+
+def fetch(parts: Sequence[torch.Tensor], orders: Sequence[Integers]) -> Floats:
+    """The numbers of all readings side by side, for each prompt. This waits for the device.
+
+    Args:
+        parts: For each reading, its numbers (positions, any).
+        orders: For each reading, the position of each prompt and step.
+    """
+    by_prompt = [part[to_device(order, part.device)].mT.flatten(1) for part, order in zip(parts, orders, strict=True)]
+    return as_real_array(torch.cat(by_prompt, 1))
 
 
 @dataclass(frozen=True)
 class Continuations:
-    """Some continuations as readings. Those that differ only in their last token share a pass."""
+    """Some continuations as readings. Those that differ only in their last token share their logits."""
 
     ids: Sequence[Sequence[int]]
 
@@ -41,14 +58,14 @@ class Continuations:
         ends = np.cumsum([len(ids) for ids in self.ids])
         return np.split(-np.logaddexp(0, -log_odds), ends[:-1], axis=1)
 
-    def _log_odds(self, logits: torch.Tensor) -> Floats:
+    def _log_odds(self, logits: torch.Tensor, steps: Integers) -> torch.Tensor:
         """Unlike log-probabilities, these stay exact where a token is almost certain."""
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
         log_odds = []
         for ids in self.ids:
-            wanted = torch.tensor(ids, device=logits.device).expand(len(logits), -1)[..., None]
-            wanted_logits = logits.gather(2, wanted)
-            against = logits.scatter_(2, wanted, -torch.inf).logsumexp(2)
-            logits.scatter_(2, wanted, wanted_logits)
-            log_odds.append(wanted_logits[..., 0] - against)
-        return as_outputs(torch.cat(log_odds, 1), len(logits))
+            wanted = to_device(np.array(ids)[steps, None], logits.device)
+            wanted_logits = logits.gather(1, wanted)
+            against = logits.scatter_(1, wanted, -torch.inf).logsumexp(1, keepdim=True)
+            logits.scatter_(1, wanted, wanted_logits)
+            log_odds.append(wanted_logits - against)
+        return torch.cat(log_odds, 1)

@@ -38,6 +38,17 @@ class Sequences:
             padded_places[is_token] = list(chain.from_iterable(places))
         return cls(padded_ids, padded_places, lengths)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        """The rows of all parts, in order."""
+        width = max(part.ids.shape[1] for part in parts)
+
+        def stack(arrays: list[Integers]) -> Integers:
+            return np.vstack([np.pad(a, ((0, 0), (0, width - a.shape[1])), constant_values=NOTHING) for a in arrays])
+
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls(stack([part.ids for part in parts]), stack([part.places for part in parts]), lengths)
+
     def __len__(self) -> int:
         return len(self.lengths)
 
@@ -47,16 +58,6 @@ class Sequences:
 
     def take(self, rows: Integers) -> "Sequences":
         return Sequences(self.ids[rows], self.places[rows], self.lengths[rows])
-
-    def with_rows(self, others: "Sequences") -> "Sequences":
-        """These rows, and then the others."""
-        width = max(self.ids.shape[1], others.ids.shape[1])
-
-        def stack(*arrays: Integers) -> Integers:
-            return np.vstack([np.pad(a, ((0, 0), (0, width - a.shape[1])), constant_values=NOTHING) for a in arrays])
-
-        lengths = np.append(self.lengths, others.lengths)
-        return Sequences(stack(self.ids, others.ids), stack(self.places, others.places), lengths)
 
     def followed_by(self, tail: Sequence[int]) -> "Sequences":
         """Each row with the same tokens after it. They get no noise."""
