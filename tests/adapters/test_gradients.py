@@ -1,5 +1,6 @@
 import copy
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -56,6 +57,12 @@ def test_slopes_of_a_picture_are_those_of_its_scores(options):
         assert_slopes_integrate_to_scores(each)
 
 
+def test_frozen_weights_give_slopes_too(tiny_bert, wordpiece):
+    frozen = copy.deepcopy(tiny_bert).requires_grad_(False)
+    assert_slopes_integrate_to_scores(ip.text(frozen, TEXT, tokenizer=wordpiece))
+    assert_slopes_integrate_to_scores(picture_game(convnet().requires_grad_(False)))
+
+
 def test_a_module_that_takes_vectors_has_slopes():
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(12, 2), torch.nn.Tanh())
@@ -83,7 +90,8 @@ def test_the_model_is_left_as_it_was_and_points_count_once():
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_the_callers_mode_changes_nothing(mode, tiny_bert, wordpiece):
     model = convnet()
-    for make in lambda: picture_game(model), lambda: ip.text(tiny_bert, TEXT, tokenizer=wordpiece).perturbed(0):
+    text = partial(ip.text, tiny_bert, TEXT, tokenizer=wordpiece)
+    for make in lambda: picture_game(model), lambda: text().perturbed(0), lambda: text(precision="bfloat16"):
         with mode():
             game = make()
             game([False] * len(game.players))
@@ -163,3 +171,23 @@ def test_a_cache_file_keeps_each_targets_slopes(tmp_path):
 def test_bad_presences_are_refused(presences):
     with pytest.raises(ValueError, match="presences must"):
         picture_game().slopes(presences)
+
+
+def test_slopes_run_in_the_games_precision(tiny_bert, wordpiece):
+    own, quick = (ip.text(tiny_bert, TEXT, tokenizer=wordpiece, precision=name) for name in ("float32", "bfloat16"))
+    for exact, rounded in (own, quick), (own.perturbed(0), quick.perturbed(0)):
+        expected = exact.slopes(points(own))
+        error = np.abs(rounded.slopes(points(own)) - expected).max()
+        assert 1e-5 < error / np.abs(expected).max() < 0.2
+
+
+def test_weights_from_inference_mode_still_run_in_bfloat16(tiny_bert, wordpiece):
+    with torch.inference_mode():
+        model = copy.deepcopy(tiny_bert)
+    game = ip.text(model, TEXT, tokenizer=wordpiece, precision="bfloat16")
+    assert np.isfinite(game(points(game) > 0.5)).all()
+
+
+def test_a_deleted_word_moves_towards_the_mask_token(tiny_bert, wordpiece):
+    masked, deleted = (ip.text(tiny_bert, TEXT, tokenizer=wordpiece, masking=name) for name in ("mask", "deletion"))
+    np.testing.assert_allclose(deleted.slopes(points(masked)), masked.slopes(points(masked)))

@@ -91,6 +91,15 @@ def test_stability(cli):
     assert all(words in printed for words in ("concave points", "Joint protocol", "Rerun protocol"))
 
 
+def test_zoom(cli, distilbert):
+    review = "We went there. It was awful. We walked home."
+    printed = cli("text", DISTILBERT, review, "--zoom", "--reruns", 0)
+    assert "zoomed to 3 words of 1 sentence, and 2 whole sentences" in printed
+    assert "At most" in cli("text", DISTILBERT, review, "--split", 2, "--estimate")
+    with pytest.raises(SystemExit, match="zoom splits the sentences"):
+        cli("demo", "--zoom")
+
+
 def test_texts_as_lines_or_as_a_column(cli, distilbert):
     Path("lines.txt").write_text("not bad\r\n\r\ngood, really\r\n")
     Path("table.csv").write_text('id;Review \n1;not bad\n2;"good, really"\n')

@@ -91,7 +91,9 @@ class Bfloat16Copy:
 
     def get(self) -> Model:
         """A module of the same class in evaluation mode. Its layers take inputs of any float type."""
-        with _converting:
+        import torch
+
+        with _converting, torch.inference_mode(False):  # Weights that are made in that mode give no gradients.
             state = [_state_of(tensor) for tensor in (*self._module.parameters(), *self._module.buffers())]
             if state != self._state:
                 self._copy = _converted(self._module)

@@ -60,7 +60,7 @@ class Interpolation:
         slopes = np.stack([np.bincount(owners.ravel() + 1, row, n_players + 1)[1:] for row in rows])
         if not np.isfinite(slopes).all():
             raise FloatingPointError("The gradients are not finite.")
-        return slopes
+        return np.asarray(slopes, np.float64)
 
 
 def gives_gradients(module: Model) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from interplay.core.coarsening import Coarsening, coarsen
 from interplay.core.game import Game
 from interplay.core.regrouping import zoomed
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Masks, Members
 from interplay.methods.context import RunContext
 from interplay.methods.sampling.allocation import MAX_TABLE_PLAYERS
 from interplay.results.formatting import count
@@ -116,7 +116,7 @@ class ZoomPlan:
         is_whole = [len(members) > 1 and group not in chosen for group, members in enumerate(coarse.groups)]
         if not any(is_whole):
             return game
-        name_of = {}
+        name_of: dict[Members, str] = {}
         for members, name, stays_whole in zip(coarse.groups, coarse.names, is_whole, strict=True):
             name_of |= {members: name} if stays_whole else {(player,): game.players[player] for player in members}
         groups = sorted(name_of)

@@ -193,7 +193,7 @@ class _PictureAdapter(Adapter):
         from interplay.adapters.image.slopes import interpolate_pixels
 
         interpolation = interpolate_pixels(self.scene, masker, self.batcher.size)
-        return interpolation and interpolation.slopes(presences, score_gradient)
+        return None if interpolation is None else interpolation.slopes(presences, score_gradient)
 
     def predict(self, inputs: ModelInput) -> Floats:
         def work(part: slice) -> Floats:

@@ -97,7 +97,7 @@ class _WordsAdapter(Adapter):
 
     def slopes(self, presences: Floats, masker: Masker, score_gradient: ScoreGradient) -> Floats | None:
         interpolation = self.text_model.interpolation(self.noise_seeds) if isinstance(masker, NoStandIns) else None
-        return interpolation and interpolation.slopes(presences, score_gradient)
+        return None if interpolation is None else interpolation.slopes(presences, score_gradient)
 
     def predict(self, inputs: ModelInput) -> Floats:
         return self.text_model.predict(inputs)

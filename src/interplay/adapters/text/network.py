@@ -215,6 +215,6 @@ def _with_noise(
             window = slice(start, start + length)
             if ids is None or looked_up is None or torch.equal(looked_up.movedim(row_axis, 0)[:, window].to(ids), ids):
                 noisy = vectors.clone()
-                noisy.movedim(row_axis, 0)[:, window] += noise.to(vectors)
+                noisy.movedim(row_axis, 0)[:, window].add_(noise.to(vectors))
                 return noisy
     return None
