@@ -1,6 +1,8 @@
 import copy
+import shutil
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import torch
 
 import interplay as ip
 from interplay.core.regrouping import focused, grouped
+from tests.saved.cases import CACHES, Models
 
 TEXT = "the unbelievable film, not bad!"
 PICTURE = np.random.default_rng(0).random((8, 8, 3), np.float32)
@@ -165,6 +168,16 @@ def test_a_cache_file_keeps_each_targets_slopes(tmp_path):
     np.testing.assert_array_equal(first, second)
     assert n_rows == 0
     assert len(np.unique(first[:, 0, 0])) == 4
+
+
+def test_only_a_game_that_a_cache_of_format_1_answers_goes_without(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "saved/format_1/tokens_cache.db", tmp_path)
+    make_game, key, _ = CACHES["tokens"]
+    old = make_game(Models())
+    assert old.slopes(points(old)) is not None
+    assert old.cached(path, key).slopes(points(old)) is None
+    new = picture_game()
+    np.testing.assert_array_equal(new.cached(path).slopes(points(new)), new.slopes(points(new)))
 
 
 @pytest.mark.parametrize("presences", [[[0.5] * 3], [[0.5, 0.5, 0.5, 1.5]], [[np.nan] * 4]])

@@ -54,6 +54,8 @@ class DiskCache:
     format_1: Format1Keys | None = None
     # Whether the file held outputs in the model's own precision when it was opened, and none in bfloat16.
     has_only_own_precision: bool = False
+    # Whether anything was found under the keys of format 1. A game that is new to an old file has such keys too.
+    has_format_1_outputs: bool = False
 
     def in_bfloat16(self) -> "DiskCache":
         """The cache of the same game's outputs in bfloat16."""
@@ -70,7 +72,8 @@ class DiskCache:
     def child(self, kind: str, seed: int) -> "DiskCache":
         """The cache of a perturbed game."""
         format_1 = self.format_1 and self.format_1.child(kind, seed)
-        return DiskCache(self.file, child_namespace(self.namespace, kind, seed), self.guard, format_1)
+        namespace = child_namespace(self.namespace, kind, seed)
+        return DiskCache(self.file, namespace, self.guard, format_1, has_format_1_outputs=self.has_format_1_outputs)
 
     def get_or_compute(self, batch: Batch, masker: object, compute: Callable[[Integers], Iterable[Floats]]) -> Floats:
         """The outputs of a batch.

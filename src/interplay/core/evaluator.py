@@ -183,7 +183,7 @@ class Evaluator:
         """
         adapter = self._adapter_to_fetch_from()
         is_random = self.samples.size > 0
-        has_format_1 = self._disk_cache is not None and self._disk_cache.format_1 is not None
+        has_format_1 = self._disk_cache is not None and self._disk_cache.has_format_1_outputs
         if not isinstance(adapter, SupportsSlopes) or is_random or has_format_1:
             return None
 

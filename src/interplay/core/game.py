@@ -312,10 +312,9 @@ class Game:
             facts = replace(with_format_1_defaults(self).facts, probability=None, device=None, precision=None)
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         guard = ModelGuard(self._evaluator, len(self.players), digests)
-        cache = DiskCache(file, namespace, guard, format_1)
-        is_in_use = cache.is_in_use() or cache_format_1.holds_outputs(
-            file, format_1, self._evaluator, len(self.players)
-        )
+        has_format_1_outputs = cache_format_1.holds_outputs(file, format_1, self._evaluator, len(self.players))
+        cache = DiskCache(file, namespace, guard, format_1, has_format_1_outputs=has_format_1_outputs)
+        is_in_use = cache.is_in_use() or has_format_1_outputs
         is_own = is_in_use and not cache.in_bfloat16().is_in_use()
         evaluator = self._evaluator.with_disk_cache(dataclasses.replace(cache, has_only_own_precision=is_own))
         if digests.probes is not None and len(evaluator.samples) == 1:
