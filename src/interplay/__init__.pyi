@@ -41,6 +41,7 @@ from .methods.certified.sparsest import Sparsest as Sparsest
 from .methods.concise.method import Concise as Concise
 from .methods.context import RunContext as RunContext
 from .methods.harsanyi import Harsanyi as Harsanyi
+from .methods.interruption import Interrupted as Interrupted
 from .methods.preddiff.method import PredDiff as PredDiff
 from .methods.shapley.method import Shapley as Shapley
 from .results.analyses import Faithfulness as Faithfulness

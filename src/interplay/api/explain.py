@@ -17,6 +17,7 @@ from interplay.methods.base import Method, R
 from interplay.methods.certified.on_manifold import MAX_PERTURBATIONS, OnManifold
 from interplay.methods.certified.sparsest import Sparsest
 from interplay.methods.context import RunContext
+from interplay.methods.interruption import Interrupted
 from interplay.methods.screening import Focus, apply_focus, focus_or_zoom, n_screening_masks
 from interplay.results.by_target import Explanations
 from interplay.results.explanation import Explanation
@@ -164,12 +165,23 @@ def _explain_targets(
     results = []
     with progress("Explaining targets") as update:
         for game, context in zip(narrowed, contexts, strict=True):
-            result = method.run(game, context)
-            if isinstance(result, Explanation):
-                result = replace(result, churn=_churn(result, game, method, context))
-            results.append(with_provenance(result, method, seed, context))
+            results.append(_explain_one(method.prepare(game, context), method, seed, context))
             update(len(results) / len(games))
     return results
+
+
+def _explain_one(game: Game, method: Method[Result], seed: int, context: RunContext) -> Result:
+    try:
+        result = method.run(game, context)
+    except Interrupted as interruption:
+        raise Interrupted(with_provenance(interruption.result, method, seed, context)) from None
+    if isinstance(result, Explanation):
+        try:
+            result = replace(result, churn=_churn(result, game, method, context))
+        except KeyboardInterrupt:
+            so_far = replace(result, notes=("Interrupted before churn was measured.", *result.notes))
+            raise Interrupted(with_provenance(so_far, method, seed, context)) from None
+    return with_provenance(result, method, seed, context)
 
 
 def narrow(
@@ -186,11 +198,11 @@ def _churn(explanation: Explanation, game: Game, method: Method[Result], context
     ratios = []
     for _ in range(context.n_reruns):
         seed = context.perturbation_seed(game)
-        if seed is None:
+        if seed is None or (context.clock is not None and context.shared_choice(context.clock.seconds_left <= 0)):
             break
         rerun = game.rerun(seed)
         if method.can_rerun(rerun):
-            ratios.append(churn(explanation, method.rerun_terms(rerun, context)))
+            ratios.append(churn(explanation, method.rerun_for_churn(rerun, context)))
     return float(np.mean(ratios)) if ratios else None
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from interplay.methods.base import Method
     from interplay.results.result import Result
 
-_METHOD_PARAMETERS = ("terms", "budget", "index", "order", "top", "reference", "draws")
+_METHOD_PARAMETERS = ("terms", "budget", "seconds", "index", "order", "top", "reference", "draws")
 _MIN_STABILITY_RERUNS = 3  # The default of `ip.stability`.
 
 _option = partial(Option, rich_help_panel="Method")
@@ -40,6 +40,7 @@ class ExplainOptions(OutputOptions):
     method: Annotated[MethodName, _option(help="How to explain.")] = MethodName.Concise
     terms: Annotated[int | None, _option(help="concise: the most terms. Default: 10.")] = None
     budget: Annotated[int | None, _option(help="concise, shapley: the most masks to score.")] = None
+    seconds: Annotated[float | None, _option(help="concise: about the longest to take.")] = None
     index: Annotated[str | None, _option(help="shapley: SV, BV, SII, k-SII, STII, FSII or FBII.")] = None
     order: Annotated[int | None, _option(help="shapley: the largest sets.")] = None
     top: Annotated[int | None, _option(help="preddiff: add the pairs among this many most relevant players.")] = None
@@ -96,8 +97,13 @@ class ExplainOptions(OutputOptions):
             game = game.cached(self.cache, key=self.key)
         if self.estimate:
             self._print_cost(game)
-        else:
-            self.write_and_print(self._compute_result(game))
+            return
+        try:
+            result = self._compute_result(game)
+        except ip.Interrupted as interruption:
+            self.write_and_print(cast("AnyResult", interruption.result))
+            raise
+        self.write_and_print(result)
 
     def _print_cost(self, game: "ip.Game") -> None:
         cost = ip.estimate(game, self.build_method(), reruns=self.reruns, focus=self.focus, zoom=self.zooming)

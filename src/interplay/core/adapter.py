@@ -137,6 +137,11 @@ class Adapter(ABC):
         """The model's outputs for other inputs of the user's. Only PredDiff's `calibration=` needs it."""
         raise ValueError(f"{type(self).__name__} has no predict method to calibrate with. Pass temperature= instead.")
 
+    @property
+    def is_network(self) -> bool:
+        """Whether each row is a pass of a large network. The default method then makes do with fewer."""
+        return False
+
     def route(self) -> str | None:
         """How the outputs have been computed so far, where there is more than one way. Results print it."""
         return None

@@ -164,6 +164,11 @@ class Game:
         return DEFAULT_BUDGET
 
     @property
+    def is_network(self) -> bool:
+        """Whether each mask is one pass of a PyTorch network over a text or a picture, so that people wait for it."""
+        return False
+
+    @property
     def batch_size(self) -> int:
         """The most rows that the model gets at once."""
         return self._evaluator.batcher.size

@@ -88,6 +88,10 @@ class ImputedGame(Game):
         return replace(self._facts, route=route, probability=self._readout.probability(self.original_output()))
 
     @property
+    def is_network(self) -> bool:
+        return self.n_samples == 1 and self._evaluator.adapter.is_network
+
+    @property
     def default_budget(self) -> float:
         n_masks = max(_BUDGET_MASKS, _BUDGET_MASKS_PER_PLAYER * len(self.players))
         return n_masks * min(self.n_samples, _BUDGET_SAMPLES)

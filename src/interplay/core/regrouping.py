@@ -99,6 +99,10 @@ class _RegroupedGame(Game):
         return self._inner.n_samples
 
     @property
+    def is_network(self) -> bool:
+        return self._inner.is_network
+
+    @property
     def default_budget(self) -> float:
         return self._inner.default_budget
 

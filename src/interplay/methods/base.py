@@ -44,6 +44,14 @@ class Method(ABC, Generic[R]):
         """
         return None
 
+    def prepare(self, game: Game, context: RunContext) -> Game:
+        """The game that `explain` is to run the method on and to perturb, such as one in a lower precision."""
+        return game
+
+    def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation | Terms:
+        """`rerun_terms`, straight after `run` with the same context. A method may use that to score fewer masks."""
+        return self.rerun_terms(game, context)
+
     def named_players(self) -> list[str]:
         """The players that the options name. A focus on a number of players always includes them."""
         return []

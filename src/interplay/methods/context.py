@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from interplay.core.game import Game
-from interplay.core.protocols import SampleOutputs, SupportsSamples
+from interplay.core.protocols import SampleOutputs, SupportsGradients, SupportsSamples
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, as_masks, to_keys
+from interplay.methods.interruption import Clock
 
 Choice = TypeVar("Choice")
 
@@ -46,6 +47,10 @@ class RunContext:
         self.n_masks = 0
         self.n_rows = 0
         self.n_screening_masks = 0
+        # What a method leaves for its own reruns: its first run, the time that is left, and the error of its precision.
+        self.first_run: object = None
+        self.clock: Clock | None = None
+        self.rounding_error = 0.0
         self._counted_keys: dict[Game, np.ndarray] = {}
         self._n_seeds_used: dict[Game, int] = {}
         self._shared_choices = {} if shared_choices is None else shared_choices
@@ -75,6 +80,13 @@ class RunContext:
         """Score rows, each one of the masks under one of the game's samples."""
         self._count(len(masks) if count_masks else 0, len(mask_of_row))
         return cast(SupportsSamples, game).sample_scores(masks, mask_of_row, sample_of_row)
+
+    def slopes(self, game: Game, presences: Floats) -> Floats | None:
+        """The score's slopes at some points, counted, or None if the game gives no gradients."""
+        slopes = game.slopes(presences) if isinstance(game, SupportsGradients) else None
+        if slopes is not None:
+            self._count(0, len(presences))
+        return slopes
 
     def repeat(self, game: Game, masks: Masks) -> Floats | None:
         """`game.repeat`, counted."""

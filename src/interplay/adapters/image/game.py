@@ -219,6 +219,10 @@ class _PictureAdapter(Adapter):
             keeps_depth and route.picture.given is None and is_plain_colour(route.pixels) and route.describe() is None
         )
 
+    @property
+    def is_network(self) -> bool:
+        return is_module(self.image_model.model)
+
     def route(self) -> str | None:
         return self.scene.route.describe()
 

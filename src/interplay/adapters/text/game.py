@@ -11,7 +11,7 @@ from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, 
 from interplay.adapters.text.text_model import TextModel
 from interplay.backends.activations import last_activation
 from interplay.backends.computing import in_precision
-from interplay.backends.torch import rounding
+from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
@@ -105,6 +105,10 @@ class _WordsAdapter(Adapter):
     @property
     def has_format_1_inputs(self) -> bool:
         return self.text_model.has_format_1_inputs
+
+    @property
+    def is_network(self) -> bool:
+        return is_module(self.text_model.model)
 
     def route(self) -> str | None:
         return self.text_model.route

@@ -92,7 +92,7 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
         return Values(known[0], np.zeros(len(game.players)))
     is_dummy = np.ones(len(game.players), bool)
     is_dummy[scores.players] = False
-    values = shapley_values_of(sample, is_dummy, context.rng)
+    values = shapley_values_of(sample, is_dummy, context.rng.spawn(1)[0])
     if values is not None:
         return values
     return Values(_even_shares(explanation), None)

@@ -5,30 +5,35 @@ for a fit of any length), and judge the rows (`fidelity`). A rerun that measures
 """
 
 from dataclasses import dataclass
-from typing import final
+from typing import cast, final
 
 import numpy as np
+from msgspec.structs import replace
 
-from interplay._utils.validation import check_int
+from interplay._utils.validation import check_float, check_int
 from interplay.core.game import Game
 from interplay.core.subsets import all_masks
 from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.concise import lasso
 from interplay.methods.concise.judging import judged
+from interplay.methods.concise.rerun import perturbed_scores
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
+from interplay.methods.concise.stopping import is_settled
 from interplay.methods.concise.terms import renumbered
 from interplay.methods.context import RunContext
-from interplay.methods.fidelity import r_squared, with_fidelity_note
+from interplay.methods.fidelity import with_fidelity_note
+from interplay.methods.interruption import Clock, Interrupted
 from interplay.methods.sampling import allocation
 from interplay.methods.sampling.additivity import additive_link
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Effects, Terms
 
-# Without a budget, the masks stop doubling once a doubling gains less R² than this.
-_MIN_DOUBLING_GAIN = 0.004
-# They do not double at all if the first fit misses less than this of the variance.
-_EXACT_MISFIT = 1e-9
+# Under a limit on time, a table is scored whole if this many of its masks say that it takes at most this share.
+_PILOT_MASKS = 8
+_TABLE_TIME_SHARE = 0.7
+# A network's rerun takes about this share of a run's time.
+_RERUN_TIME_SHARE = 0.12
 # Where scores are noisy, a fit of any length also needs evidence for its terms. It looks for up to this many.
 _MAX_NOISY_TERMS = 100
 # Otherwise it takes the curve from a short fit of this many rows.
@@ -59,7 +64,8 @@ class Concise(Method[Explanation]):
         others: Whether there may be a curve, and one more row that the small single effects share. Otherwise there
             are AND and OR terms alone.
         budget: The most masks to score, including those that measure fidelity and churn. By default the game's cost
-            decides, and sampling stops early once more masks do not help.
+            decides, and sampling stops early once the answer is settled.
+        seconds: About the longest to take. The result then depends on the machine, and says if it was cut short.
 
     Example:
         >>> import interplay as ip
@@ -78,57 +84,105 @@ class Concise(Method[Explanation]):
     terms: int | None = 10
     others: bool = True
     budget: int | None = None
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         if self.terms is not None:
             check_int("terms", self.terms, 1, lasso.MAX_TERMS)
         if self.budget is not None:
             check_int("budget", self.budget, 1)
+        if self.seconds is not None:
+            check_float("seconds", self.seconds, minimum=0)
+
+    def options(self) -> dict[str, object]:
+        return {name: value for name, value in super().options().items() if name != "seconds" or value is not None}
 
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
         n_runs = 1 + n_reruns
         allocated = allocation.allocate_masks(game, self.budget, n_runs, n_screening_masks)
         if allocated is not None:
             return allocated.cost(game, n_runs)
+        if game.is_network:
+            n_masks = 2 ** len(game.players) + n_reruns * allocation.table_rerun_masks(game)
+            return n_masks, n_masks
         n_masks, n_rows = cost_of_tables(self, game, allocation.MAX_TABLE_PLAYERS, n_runs)
         n_repeats = n_runs * allocation.table_repeats(game, self.budget, n_runs, n_screening_masks)
         return n_masks + n_repeats, n_rows + n_repeats + n_runs * allocation.check_rows(game)
 
+    def prepare(self, game: Game, context: RunContext) -> Game:
+        context.clock = None if self.seconds is None else Clock(self.seconds)
+        _, n_rows = self.cost(game, context.n_reruns, context.n_screening_masks)
+        quick_game, context.rounding_error = game.quickened(int(n_rows))
+        return quick_game
+
     def run(self, game: Game, context: RunContext) -> Explanation:
-        scores, fit = self._score_and_fit(game, context)
+        rerun_share = _RERUN_TIME_SHARE if game.is_network else 1
+        clock = context.clock and context.clock.share(1 / (1 + rerun_share * context.n_reruns))
+        stages: list[Scores] = []
+        try:
+            scores, fit = self._score_and_fit(game, context, clock, stages)
+        except KeyboardInterrupt:
+            if not stages:
+                raise
+            so_far = self._judged(game, context, stages[-1], self._fit(game, context, stages[-1]))
+            raise Interrupted(_cut_short(so_far, "Interrupted")) from None
+        explanation = self._judged(game, context, scores, fit)
+        context.first_run = scores, explanation
+        return _cut_short(explanation, "Out of time") if clock and not scores.is_complete else explanation
+
+    def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
+        return self._explanation(game, *self._score_and_fit(game, context, context.clock, []))
+
+    def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation:
+        scores, first = cast(tuple[Scores, Explanation], context.first_run)
+        if not game.is_network:
+            return self.rerun_terms(game, context)
+        allocated = self._allocate(game, context)
+        n_masks = allocation.table_rerun_masks(game) if allocated is None else allocated.n_rerun
+        if not scores.is_complete:
+            n_masks = min(n_masks, max(int(_RERUN_TIME_SHARE * len(scores.fitted.scores)), _PILOT_MASKS))
+        moved = perturbed_scores(game, context, scores, first, n_masks)
+        return self._explanation(game, moved, self._fit(game, context, moved))
+
+    def _allocate(self, game: Game, context: RunContext) -> allocation.MaskAllocation | None:
+        return allocation.allocate_masks(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
+
+    def _judged(self, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
         explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit)
         return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
 
-    def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
-        return self._explanation(game, *self._score_and_fit(game, context))
-
-    def _score_and_fit(self, game: Game, context: RunContext) -> tuple[Scores, ShortFit]:
-        """Score a table, or else ever more masks, until the allocation is spent or more masks stop helping."""
-        n_runs = 1 + context.n_reruns
-        allocated = allocation.allocate_masks(game, self.budget, n_runs, context.n_screening_masks)
+    def _score_and_fit(
+        self, game: Game, context: RunContext, clock: Clock | None, stages: list[Scores]
+    ) -> tuple[Scores, ShortFit]:
+        """Score a table, or else ever more masks. Each finished stage is appended to `stages`."""
+        allocated = self._allocate(game, context)
+        if allocated is None and clock is not None and not _has_time_for_table(game, context, clock):
+            allocated = allocation.instead_of_table(game)
         if allocated is None:
-            n_repeats = allocation.table_repeats(game, self.budget, n_runs, context.n_screening_masks)
+            n_repeats = allocation.table_repeats(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
             scores = table_scores(game, context, n_repeats)
             return scores, self._fit(game, context, scores)
 
         previous: Explanation | None = None
-        # A user's budget is there to be spent.
-        for scores in growing_samples(
-            game, context, allocated, at_once=self.budget is not None, is_long=self.terms is None
-        ):
-            fit = self._fit(game, context, scores)
-            explanation = self._explanation(game, scores, fit)
-            if context.shared_choice(_is_settled(previous, explanation, scores)):
-                break
-            previous = explanation
-        return scores, fit
+        for scores in growing_samples(game, context, allocated, clock, is_long=self.terms is None):
+            stages[:] = [scores]
+            # A user's budget is there to be spent.
+            if scores.is_checkpoint and not scores.is_complete and self.budget is None:
+                fit = self._fit(game, context, scores)
+                explanation = self._explanation(game, scores, fit)
+                if context.shared_choice(is_settled(previous, explanation, scores.fitted, game.is_network)):
+                    return scores, fit
+                previous = explanation
+        return scores, self._fit(game, context, scores)
 
     def _fit(self, game: Game, context: RunContext, scores: Scores) -> ShortFit:
         check_rng = context.rng.spawn(1)[0]
         if self.terms is None and not scores.noise.variance:
             fit = _long_fit(scores, self.others)
         else:
-            fit = short_fit(scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others)
+            fit = short_fit(
+                scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others, slopes=scores.slopes
+            )
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
         link = None if game.n_samples == 1 or is_plain_sum else additive_link(game, context, check_rng)
         if link is None:
@@ -180,10 +234,14 @@ def _long_fit(scores: Scores, has_curve: bool) -> ShortFit:
     return ShortFit(renumbered(fit, players), {}, {}, curve)
 
 
-def _is_settled(before: Explanation | None, after: Explanation, scores: Scores) -> bool:
-    """Whether `after` is exact, or follows the sample hardly better than `before`, which has seen half of it."""
-    sample = scores.fitted
-    fidelity = r_squared(sample.scores, after.predict(sample.masks))
-    if fidelity is None or before is None:
-        return fidelity is not None and fidelity > 1 - _EXACT_MISFIT
-    return fidelity - (r_squared(sample.scores, before.predict(sample.masks)) or 0) < _MIN_DOUBLING_GAIN
+def _has_time_for_table(game: Game, context: RunContext, clock: Clock) -> bool:
+    n_players = len(game.players)
+    seconds_before = clock.seconds_left
+    context.score(game, all_masks(n_players)[-1 - _PILOT_MASKS : -1])
+    seconds = (seconds_before - clock.seconds_left) * 2**n_players / _PILOT_MASKS
+    return context.shared_choice(seconds <= _TABLE_TIME_SHARE * clock.seconds_left)
+
+
+def _cut_short(explanation: Explanation, reason: str) -> Explanation:
+    note = f"{reason}: this is the best result so far, from fewer masks than were planned."
+    return replace(explanation, notes=(note, *explanation.notes))

@@ -1,5 +1,6 @@
 """The scores that `Concise` fits, with what direct checks show about them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ from interplay.core.game import Game
 from interplay.core.subsets import Floats, Integers, Masks, influences, to_keys
 from interplay.methods.context import RunContext
 from interplay.methods.fidelity import MAX_NEAR_REMOVED
+from interplay.methods.interruption import Clock
 from interplay.methods.sampling.allocation import MaskAllocation
 from interplay.methods.sampling.design import PairStreams, binomial_shares, spread_pairs, to_pair_sizes
 from interplay.methods.sampling.dummies import find_dummies
@@ -21,9 +23,21 @@ _LONG_MIDDLE_SHARE = 0.9  # A fit of any length is there for its fidelity alone.
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
-# The doubling starts from no fewer masks than this, and no fewer than this many for each player.
+# Where masks are cheap, each stage has twice the masks of the one before. The first has at least this many, and this
+# many for each player.
 _MIN_FIRST_MASKS = 512
 _MIN_FIRST_MASKS_PER_PLAYER = 8
+# Where people wait for them, stages grow by this factor from a few masks, so that there is soon something to show.
+_GROWTH = 1.5
+_FEW_MASKS = 32
+# Scores from some blocks only cannot be extended, so under a limit on time those stages grow by this factor.
+_BLOCKS_GROWTH = 4
+# Only this many of the last of a network's stages are fitted to see whether the answer is settled.
+_N_NETWORK_FITS = 3
+# Under a limit on time, this share of it is planned for scoring, and a stage must add this share of masks.
+_SCORING_SHARE = 0.8
+_MIN_STAGE_GROWTH = 1.1
+_MIN_CHECK_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -35,8 +49,11 @@ class Scores:
         players: Those that may matter. The others changed no score.
         noise: That of a score between calls.
         table: The scores of all masks, if they are known, and `whole` the same as a sample.
-        held_out: Pairs of uniformly random masks, neither fitted nor scored yet.
+        held_out: Pairs of uniformly random masks, which are not fitted.
         near: The same, for pairs whose first mask removes only a few players.
+        slopes: The mean of a network's gradients, for each player.
+        is_checkpoint: Whether to see if the answer is settled. Other stages serve only if they turn out to be the last.
+        is_complete: Whether the allocation is spent.
     """
 
     fitted: Sample
@@ -46,12 +63,15 @@ class Scores:
     whole: Sample | None = None
     held_out: Masks = field(default_factory=lambda: np.zeros((0, 0), bool))
     near: Masks = field(default_factory=lambda: np.zeros((0, 0), bool))
+    slopes: Floats | None = None
+    is_checkpoint: bool = True
+    is_complete: bool = True
 
 
 def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     table, whole = score_table(game, context)
     noise = measure_noise(game, context, whole, max_repeats)
-    fitted = whole = replace(whole, noise_variance=noise.for_intervals)
+    fitted = whole = replace(whole, noise_variance=noise.for_intervals + context.rounding_error**2)
     n_players = len(game.players)
     n_pairs = int(np.clip(len(table) // 8, *_TABLE_PAIR_BOUNDS))
     if len(table) > 2 * n_pairs:
@@ -62,30 +82,93 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
 
 
 def growing_samples(
-    game: Game, context: RunContext, allocated: MaskAllocation, at_once: bool, is_long: bool
+    game: Game, context: RunContext, allocated: MaskAllocation, clock: Clock | None, is_long: bool
 ) -> Iterator[Scores]:
-    """Samples of ever more masks, each twice the one before, up to the allocation."""
+    """Samples of ever more masks, up to the allocation or until the clock would run out."""
     n_players = len(game.players)
     # Each purpose has its own generator, so that a larger budget goes on where a smaller one ended.
-    streams_rng, sizes_rng, blocks_rng, dummies_rng = context.rng.spawn(4)
+    streams_rng, sizes_rng, blocks_rng, dummies_rng, points_rng = context.rng.spawn(5)
     streams = PairStreams(n_players, streams_rng)
     n_held_out, n_near = _check_pairs(streams, allocated, sizes_rng)
     n_withheld = n_held_out + n_near
-    held_out = streams.take(0, n_held_out)
+    held_out = _shuffled_pairs(streams.take(0, n_held_out), sizes_rng)
     near = streams.take(n_held_out, n_withheld)
+    slopes = _mean_slopes(game, context, allocated.n_gradients, points_rng) if clock is None else None
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
     middle_share = _LONG_MIDDLE_SHARE if is_long else _MIDDLE_SHARE
     noise: Noise | None = None
-    is_dummy: Masks | None = None
-    for n_masks in [allocated.n_fit] if at_once or scorer else _doublings(n_players, allocated.n_fit):
+    is_dummy = np.zeros(n_players, bool)
+    has_sought_dummies = False
+    for n_masks, is_checkpoint in _stages(game, context, allocated, clock):
         masks = streams.take(n_withheld, n_withheld + spread_pairs(n_players, n_masks // 2 + 1, middle_share))
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
-        if noise is None or is_dummy is None:
+        if noise is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)
+        if not has_sought_dummies and np.count_nonzero(sample.sizes == 1) == n_players:
             is_dummy = _dummies(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
-        sample = replace(sample, noise_variance=noise.for_intervals)
-        yield Scores(sample, np.flatnonzero(~is_dummy), noise, held_out=held_out, near=near)
+            has_sought_dummies = True
+        # The checks grow with the stages, so that a result can be judged whenever it has to end.
+        share = 1 if is_checkpoint and not game.is_network and clock is None else n_masks / allocated.n_fit
+        checks = [pairs[: 2 * max(int(share * len(pairs) / 2), _MIN_CHECK_PAIRS)] for pairs in (held_out, near)]
+        if game.is_network or clock is not None:
+            context.score(game, np.concatenate(checks))
+        sample = replace(sample, noise_variance=noise.for_intervals + context.rounding_error**2)
+        players = np.flatnonzero(~is_dummy)
+        yield Scores(sample, players, noise, None, None, *checks, slopes, is_checkpoint, n_masks == allocated.n_fit)
+
+
+def _stages(
+    game: Game, context: RunContext, allocated: MaskAllocation, clock: Clock | None
+) -> Iterator[tuple[int, bool]]:
+    """The masks of each stage, and whether it is a checkpoint."""
+    n_fit = allocated.n_fit
+    if clock is not None:
+        yield from _timed_stages(game, context, allocated, clock)
+    elif allocated.subsamples(game):
+        yield n_fit, True
+    elif game.is_network:
+        n_stages = 1 + max(int(math.log(n_fit / _FEW_MASKS, _GROWTH)), 0)
+        for n_to_come in reversed(range(n_stages)):
+            yield round(n_fit / _GROWTH**n_to_come), n_to_come < _N_NETWORK_FITS
+    else:
+        smallest = max(_MIN_FIRST_MASKS, _MIN_FIRST_MASKS_PER_PLAYER * len(game.players))
+        for n_to_come in reversed(range(1 + max(int(math.log2(n_fit / smallest)), 0))):
+            yield n_fit // 2**n_to_come, True
+
+
+def _timed_stages(
+    game: Game, context: RunContext, allocated: MaskAllocation, clock: Clock
+) -> Iterator[tuple[int, bool]]:
+    """Each stage is planned from how long the one before took."""
+    starts_anew = allocated.subsamples(game)
+    n_done = 0
+    n_masks = min(_FEW_MASKS, allocated.n_fit)
+    while True:
+        seconds_before = clock.seconds_left
+        yield n_masks, False
+        seconds_per_mask = max(seconds_before - clock.seconds_left, 1e-9) / (n_masks - n_done)
+        n_done = 0 if starts_anew else n_masks
+        affordable = n_done + _SCORING_SHARE * clock.seconds_left / seconds_per_mask
+        planned = n_masks * (_BLOCKS_GROWTH if starts_anew else _GROWTH)
+        n_next = context.shared_choice(int(min(planned, affordable, allocated.n_fit)))
+        if n_next <= n_masks or (n_next < _MIN_STAGE_GROWTH * n_masks and n_next < allocated.n_fit):
+            return
+        n_masks = n_next
+
+
+def _shuffled_pairs(masks: Masks, rng: np.random.Generator) -> Masks:
+    return rng.permutation(masks.reshape(-1, 2, masks.shape[1])).reshape(masks.shape)
+
+
+def _mean_slopes(game: Game, context: RunContext, n_points: int, rng: np.random.Generator) -> Floats | None:
+    """Between stand-in and player, a slope says about what the player adds. At either end it says much less."""
+    if not n_points:
+        return None
+    # Each player takes each stretch of the way once (a Latin hypercube).
+    strata = rng.permuted(np.tile(np.arange(n_points)[:, None], len(game.players)), axis=0)
+    slopes = context.slopes(game, (strata + rng.random(strata.shape)) / n_points)
+    return None if slopes is None or not slopes.any() else slopes.mean(0)
 
 
 def _check_pairs(
@@ -105,12 +188,6 @@ def _check_pairs(
     near_shares[MAX_NEAR_REMOVED + 1 :] = 0
     n_near = rng.multinomial(allocated.n_near // 2, near_shares / near_shares.sum())
     return n_held_out, np.minimum(n_near, streams.available // 4).astype(np.int64)
-
-
-def _doublings(n_players: int, n_masks: int) -> list[int]:
-    smallest = max(_MIN_FIRST_MASKS, _MIN_FIRST_MASKS_PER_PLAYER * n_players)
-    n_doublings = max(int(np.log2(n_masks / smallest)), 0)
-    return [n_masks // 2**n_halvings for n_halvings in range(n_doublings, -1, -1)]
 
 
 def _dummies(

@@ -50,6 +50,17 @@ _MAX_DUMMY_MASKS = 128
 # At most one in this many of them is scored again to measure noise.
 _REPEAT_ONE_IN = 16
 
+# A network's default budget, checks and one rerun included: this many masks, or this many for each player. A table is
+# scored whole if it is no larger.
+_NETWORK_MASKS = 544
+_NETWORK_MASKS_PER_PLAYER = 3.3
+# A network's rerun scores one in this many of its masks again, and at least so many.
+_RERUN_ONE_IN = 12
+_MIN_RERUN_MASKS = 16
+# Beyond this many players, a network's gradients at this many points guide the fit.
+_MIN_GUIDED_PLAYERS = 32
+_GRADIENT_POINTS = 12
+
 # Every run also scores the full mask and the empty one.
 _N_END_MASKS = 2
 
@@ -65,6 +76,8 @@ class MaskAllocation:
         n_near: The masks that measure its fidelity near the input.
         n_dummy: The most masks that each run spends on finding dummies.
         n_repeats: The most masks that each run scores again to measure noise.
+        n_rerun: For a network, the masks of a rerun, which is otherwise a whole run.
+        n_gradients: The points at which a network's gradients are taken.
     """
 
     n_fit: int
@@ -73,6 +86,8 @@ class MaskAllocation:
     n_near: int
     n_dummy: int
     n_repeats: int
+    n_rerun: int = 0
+    n_gradients: int = 0
 
     def subsamples(self, game: Game) -> bool:
         """Whether the fit's scores are noisy estimates from fewer samples than the game's."""
@@ -80,6 +95,9 @@ class MaskAllocation:
 
     def cost(self, game: Game, n_runs: int) -> tuple[int, float]:
         """The most masks and rows of model input that all runs take."""
+        if self.n_rerun:
+            n_checks = _N_END_MASKS + self.n_held_out + self.n_near + self.n_dummy + (n_runs - 1) * self.n_rerun
+            return self.n_fit + n_checks, self.n_fit + n_checks + self.n_gradients
         n_fit_masks = n_runs * (self.n_fit + self.n_dummy + self.n_repeats)
         n_exact_masks = _N_END_MASKS * n_runs + self.n_held_out + self.n_near
         n_rows = n_fit_masks * self.n_samples + n_exact_masks * game.n_samples
@@ -116,6 +134,8 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
     Raises:
         ValueError: If the budget, less the masks spent on screening, is too small to fit and check.
     """
+    if game.is_network:
+        return _allocate_network(game, budget, n_runs, n_screening_masks)
     if budget is None:
         return None if table_is_cheap(game, n_runs) else _allocate_default(game, n_runs)
 
@@ -129,13 +149,51 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
     masks_per_run -= n_dummy + n_repeats
     n_fit = _drawable(min(masks_per_run, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
     if n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT:
-        enough = _sufficient_budget(n_players, n_runs) + n_screening_masks
-        alternative = ", or skip the churn check with reruns=0" if n_runs > 1 else ""
-        raise ValueError(
-            f"A budget of {budget:,} masks is too small for {n_players} players. "
-            f"Allow at least {enough:,}{alternative}."
-        )
+        raise _too_small(game, budget, n_runs, n_screening_masks)
     return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near, n_dummy, n_repeats)
+
+
+def instead_of_table(game: Game) -> MaskAllocation | None:
+    """A sample of most of a table that there is no time for, or None if the table is tiny."""
+    n_masks = 2 ** len(game.players)
+    return None if n_masks <= _TINY_TABLE_MASKS else allocate_masks(game, n_masks - 1, 1, 0)
+
+
+def table_rerun_masks(game: Game) -> int:
+    """The masks that a network's rerun scores after a whole table."""
+    n_masks = 2 ** len(game.players)
+    return min(max(n_masks // _RERUN_ONE_IN, _MIN_RERUN_MASKS), n_masks)
+
+
+def _too_small(game: Game, budget: int, n_runs: int, n_screening_masks: int) -> ValueError:
+    n_players = len(game.players)
+    enough = _sufficient_budget(n_players, n_runs) + n_screening_masks
+    alternative = ", or skip the churn check with reruns=0" if n_runs > 1 else ""
+    return ValueError(
+        f"A budget of {budget:,} masks is too small for {n_players} players. Allow at least {enough:,}{alternative}."
+    )
+
+
+def _allocate_network(game: Game, budget: int | None, n_runs: int, n_screening_masks: int) -> MaskAllocation | None:
+    n_players = len(game.players)
+    if budget is None:
+        n_masks = int(max(_NETWORK_MASKS, _NETWORK_MASKS_PER_PLAYER * n_players))
+        if n_players <= MAX_TABLE_PLAYERS and 2**n_players <= n_masks:
+            return None
+    else:
+        n_masks = budget - n_screening_masks
+        if n_players <= MAX_TABLE_PLAYERS and 2**n_players + (n_runs - 1) * table_rerun_masks(game) <= n_masks:
+            return None
+    n_held_out, n_near = _check_sizes(game, n_masks)
+    n_rerun = max(n_masks // max(_RERUN_ONE_IN, 2 * n_runs), _MIN_RERUN_MASKS)
+    # The default budget does not depend on the reruns, so that the terms do not either.
+    n_left = n_masks - n_held_out - n_near - _N_END_MASKS - n_rerun * (1 if budget is None else n_runs - 1)
+    n_dummy = max(n_left, 0) // (2 * _DUMMY_ONE_IN)
+    n_fit = _drawable(min(n_left - n_dummy, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
+    if budget is not None and (n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT):
+        raise _too_small(game, budget, n_runs, n_screening_masks)
+    n_gradients = _GRADIENT_POINTS if n_players >= _MIN_GUIDED_PLAYERS else 0
+    return MaskAllocation(n_fit, 1, n_held_out, n_near, n_dummy, 0, n_rerun, n_gradients)
 
 
 def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:

@@ -245,7 +245,7 @@ def _leaving_room_for_singles(wide: Fit, ranking: Ranking, max_rows: int) -> lis
     terms = ranking.terms[: min(ranking.n_clear, max_rows)]
     while terms:
         smallest = ranking.sizes[len(terms) - 1]
-        n_large = int((np.abs(wide.weights) > _LARGE_SINGLE_RATIO * smallest).sum())
+        n_large = int((np.abs(wide.data.player_weights(wide.weights)) > _LARGE_SINGLE_RATIO * smallest).sum())
         if len(terms) <= ranking.n_major:
             n_large = min(n_large, round(_MAX_SINGLES_SHARE * max_rows))
         if len(terms) + n_large <= max_rows:

@@ -24,9 +24,13 @@ _SINGLES_CHANCE_MARGIN = 4.0
 
 # Only this many players, the strongest, have a weight of their own. The others' weights move together.
 MAX_FREE_PLAYERS = 128
+# With few masks all are free, as long as players² × masks is at most this.
+_CHEAP_GRAM = 1 << 28
 _CONJUGATE_GRADIENT_STEPS = 30
 # Their weights are kept if their variance exceeds that of noise by this many standard errors.
 _FAINT_STANDARD_ERRORS = 3
+# The search for terms favours a player by this power of its squared slope, over the mean one plus 1.
+_BELIEF_EXPONENT = 0.1
 
 
 class Data:
@@ -36,18 +40,23 @@ class Data:
         sample: The scored masks.
         players: The players to fit. All others are known to have no effect.
         has_sum: Whether the fit has a sum of single players. Otherwise a single player is a term like any other.
+        slopes: A guess at each player's effect, from gradients. The scores decide how far it is believed.
 
     Attributes:
         masks: Shape (masks, players to fit). Terms refer to its columns.
         weights: They sum to 1.
         scores: With mean 0 and variance 1, so a misfit is about 1 − R².
         free_players: Those whose weight in the sum is fitted.
-        features: What the sum is made of: each of the `free_players`, and then perhaps the others together.
+        features: What the sum is made of: each of the `free_players`, and then perhaps two that are made of many
+            players: the others together, and all in proportion to their slopes.
+        loadings: Shape (features, players): what each feature is made of.
+        is_guess: Which feature is that of the slopes.
+        beliefs: How promising each player is as a member of a term.
         sampling_factor: The variance of a mean over the masks, as a share of that of one score.
         chance_factor: The same for telling terms from chance, which a table can also mislead about.
     """
 
-    def __init__(self, sample: Sample, players: Integers, has_sum: bool) -> None:
+    def __init__(self, sample: Sample, players: Integers, has_sum: bool, slopes: Floats | None = None) -> None:
         n_all = sample.masks.shape[1]
         self.sample = sample
         self.players = players
@@ -72,11 +81,18 @@ class Data:
 
         kept = np.packbits(self.masks, axis=0).T
         self._kept_and_removed = np.ascontiguousarray([kept, ~kept])  # Shape (2, players, masks / 8).
-        self.free_players, self._faint_weights = self._split_players()
-        features = [self.masks.T[self.free_players if has_sum else []]]
-        if has_sum and self._faint_weights is not None:
-            features.append((self.masks32 @ self._faint_weights.astype(np.float32))[None])
-        self.features = np.ascontiguousarray(np.concatenate(features), float).T
+        guess = None if slopes is None or not self.sampling_factor or not slopes[players].any() else slopes[players]
+        self.beliefs = np.ones(self.n_players, np.float32)
+        if guess is not None:
+            guess = guess / np.linalg.norm(guess)
+            self.beliefs = ((guess**2 * self.n_players + 1) ** _BELIEF_EXPONENT).astype(np.float32)
+        self.free_players, faint_weights = self._split_players()
+        mixtures = [weights for weights in (faint_weights, guess) if weights is not None]
+        singles = np.arange(self.n_players) == self.free_players[:, None]
+        self.loadings = np.vstack([singles, *mixtures]).astype(float) if has_sum else np.zeros((0, self.n_players))
+        self.is_guess = np.arange(len(self.loadings)) == (len(self.loadings) - 1 if guess is not None else -1)
+        features = [self.masks.T[self.free_players], *([self.masks32 @ mix.astype(np.float32)] for mix in mixtures)]
+        self.features = np.ascontiguousarray(np.concatenate(features)[: len(self.loadings)], float).T
 
     @cached_property
     def masks32(self) -> np.ndarray:
@@ -116,16 +132,11 @@ class Data:
 
     def player_weights(self, feature_weights: Floats) -> Floats:
         """Each player's weight in the sum."""
-        weights = np.zeros(self.n_players)
-        if self.has_sum:
-            if self._faint_weights is not None:
-                weights += feature_weights[-1] * self._faint_weights
-            weights[self.free_players] = feature_weights[: len(self.free_players)]
-        return weights
+        return feature_weights @ self.loadings
 
     def _split_players(self) -> tuple[Integers, Floats | None]:
         """The strongest players, and the linear weights of the others if those stand out from noise together."""
-        if self.n_players <= MAX_FREE_PLAYERS:
+        if self.n_players <= MAX_FREE_PLAYERS or self.n_players**2 * len(self.scores) <= _CHEAP_GRAM:
             return np.arange(self.n_players), None
         weights, misfit = self._linear_fit()
         ranking = np.argsort(-np.abs(weights), kind="stable")

@@ -12,7 +12,7 @@ import numpy as np
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.concise.short.choice import FINAL_STEPS, choose_fit
 from interplay.methods.concise.short.data import Data
-from interplay.methods.concise.short.regression import JITTER, Fit, refit, weighted_gram
+from interplay.methods.concise.short.regression import FORBIDDEN, FREE, JITTER, SHRUNK, Fit, refit, weighted_gram
 from interplay.methods.concise.short.rows import Rows, rows_of, shape_of
 from interplay.methods.concise.short.selection import EXACT_MISFIT
 from interplay.methods.concise.terms import Term, TermEffects, renumbered
@@ -70,7 +70,13 @@ class _Evidence(NamedTuple):
 
 
 def short_fit(
-    sample: Sample, players: Integers, max_rows: int, has_sum: bool, may_interact: bool = True, may_bend: bool = True
+    sample: Sample,
+    players: Integers,
+    max_rows: int,
+    has_sum: bool,
+    may_interact: bool = True,
+    may_bend: bool = True,
+    slopes: Floats | None = None,
 ) -> ShortFit:
     """Fit a few rows to a sample.
 
@@ -81,28 +87,29 @@ def short_fit(
         has_sum: Whether any number of single effects, and a curve, may be fitted.
         may_interact: False for a model that is known to have no interaction.
         may_bend: False for one that is known to have no curve.
+        slopes: A guess at each player's effect, from gradients.
     """
     if not len(players) or not np.ptp(sample.scores):
         return ShortFit({}, {}, {})
-    data = Data(sample, players, has_sum)
+    data = Data(sample, players, has_sum, slopes)
     fit = choose_fit(data, max_rows, may_interact, may_bend and has_sum)
     if fit.curve is not None:
         fit = refit(fit, fit.terms, FINAL_STEPS)
 
-    allowed: Masks | None = None
+    freedom: Integers | None = None
     while True:
         rows = rows_of(fit)
         evidence = _weigh(rows)
         doubtful = _doubtful_terms(rows, evidence)
         if doubtful:
-            fit = refit(fit, _without(fit, doubtful), FINAL_STEPS, allowed)
+            fit = refit(fit, _without(fit, doubtful), FINAL_STEPS, freedom)
             continue
-        if allowed is not None or not has_sum:
+        if freedom is not None or not has_sum:
             break
-        allowed = _features_with_evidence(rows, evidence)
-        if allowed.all():
+        freedom = _freedom_of_features(rows, evidence, max_rows)
+        if (freedom == SHRUNK).all():
             break
-        fit = refit(fit, fit.terms, FINAL_STEPS, allowed)
+        fit = refit(fit, fit.terms, FINAL_STEPS, freedom)
     return _in_own_units(rows_of(_pinned_to_ends(rows)), rows.terms, evidence)
 
 
@@ -164,14 +171,26 @@ def _without(fit: Fit, doubtful: list[Term]) -> list[Term]:
     return [term for term in fit.terms if term not in doubtful and term.members not in pairs]
 
 
+def _freedom_of_features(rows: Rows, evidence: _Evidence, max_rows: int) -> Integers:
+    """A single effect that may be listed is left to the scores alone, so that no prior or gradient is in its interval."""
+    data = rows.fit.data
+    freedom = np.where(_features_with_evidence(rows, evidence), SHRUNK, FORBIDDEN)
+    if data.sampling_factor:
+        n_free = len(data.free_players)
+        is_clear = evidence.z_scores[:n_free] >= evidence.needed[:n_free]
+        largest = np.argsort(-np.abs(rows.effects[:n_free]), kind="stable")
+        freedom[largest[is_clear[largest]][:max_rows]] = FREE
+    return freedom
+
+
 def _features_with_evidence(rows: Rows, evidence: _Evidence) -> Masks:
     """All features if the faint single effects stand out together, and otherwise those that do alone."""
     fit = rows.fit
     n_free = len(fit.data.free_players)
     is_clear = evidence.z_scores[:n_free] >= evidence.needed[:n_free]
     faint = evidence.z_scores[:n_free][~is_clear]
-    has_faint_feature = len(fit.weights) > n_free
-    if has_faint_feature or faint @ faint > len(faint) + _FAINT_STANDARD_ERRORS * np.sqrt(2 * len(faint)):
+    has_mixtures = len(fit.weights) > n_free
+    if has_mixtures or faint @ faint > len(faint) + _FAINT_STANDARD_ERRORS * np.sqrt(2 * len(faint)):
         return np.ones(len(fit.weights), bool)
     # A pair's kind may be what makes its players' own effects vanish, so those stay free.
     paired = [player for term in fit.terms if len(term.members) == 2 for player in term.members]
@@ -227,6 +246,8 @@ def _in_own_units(rows: Rows, weighed_terms: list[Term], evidence: _Evidence) ->
     effects = {Term(False, (player,)): weight for player, weight in enumerate(weights.tolist())}
     effects |= dict(zip(rows.terms, rows.effects.tolist(), strict=False))
     rounding = _ROUNDING_SHARE * max(1, *map(abs, effects.values()))
+    if data.is_guess.any():  # A weight that is still shrunk toward its gradient has no interval of its own.
+        is_proven[: len(data.free_players)] &= fit.ridge[: len(data.free_players)] == 0
     proven = {term: half_widths[index] for index, term in enumerate(rows.terms) if is_proven[index]}
     faint = [term for term, effect in effects.items() if term not in proven and abs(effect) > rounding]
     n_curve_parameters = 0 if fit.curve is None else np.count_nonzero(fit.curve.slopes)

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers
 from interplay.methods.concise.short import spline
 from interplay.methods.concise.short.data import Data
 from interplay.methods.concise.short.nonnegative import nonnegative_minimum
@@ -21,11 +21,17 @@ from interplay.methods.concise.terms import Term
 
 # Keeps the equations solvable when terms are linearly dependent, as a, b, a AND b and a OR b are.
 JITTER = 1e-12
+# A weight's freedom: it is held at 0, it is shrunk, or the scores alone decide it.
+FORBIDDEN, SHRUNK, FREE = range(3)
 # A penalty that holds a weight at 0.
 _FORBIDDING_RIDGE = 1e9
 # A weight's prior variance is its own square, plus this share of the median square, plus its noise.
 _MEDIAN_PRIOR_SHARE = 0.5
+_OWN_PRIOR_SHARE = 1.0
+_NOISE_PRIOR = 1.0
+_GUESS_PRIOR_SHARE = 0.2
 _RIDGE_ROUNDS = 3
+_FIRST_RIDGE = 1.0
 # Beside a curve, a single player's own term has this ridge, times the misfit. A mild curve hardly tells the two apart.
 _DIRECT_RIDGE = 0.3
 # The penalty on the differences between neighbouring slopes, times the misfit and the chance factor.
@@ -106,8 +112,8 @@ def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     return scaled.T @ scaled
 
 
-def fit_straight(data: Data, terms: Sequence[Term], allowed: Masks | None = None) -> Fit:
-    """Fit terms beside a straight sum of the features, or of those `allowed`."""
+def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = None) -> Fit:
+    """Fit terms beside a straight sum of the features, each with its `freedom`."""
     n_weights = data.features.shape[1]
     indicators = data.indicators(terms).T.astype(float)
     columns = side_by_side(np.ones((len(indicators), 1)), data.features, indicators)
@@ -115,28 +121,28 @@ def fit_straight(data: Data, terms: Sequence[Term], allowed: Masks | None = None
     moments = (data.weights * data.scores) @ columns
 
     # The first round takes all variance for noise, which keeps it solvable with fewer masks than players.
-    ridge = _with_forbidden(np.full(n_weights, data.sampling_factor), allowed)
+    ridge = _with_freedom(data.sampling_factor * _FIRST_RIDGE * ~data.is_guess, freedom)
     for rounds_left in reversed(range(_RIDGE_ROUNDS if data.sampling_factor else 1)):
         penalties = np.concatenate([[0], ridge, np.zeros(len(terms))]) + JITTER
         solution = np.linalg.solve(gram + np.diag(penalties), moments)
         if rounds_left:
             misfit = max(1 - float(solution @ (2 * moments - gram @ solution)), 0.0)
-            ridge = _with_forbidden(_shrinking_ridge(data, solution[1 : 1 + n_weights], misfit), allowed)
+            ridge = _with_freedom(_shrinking_ridge(data, solution[1 : 1 + n_weights], misfit), freedom)
     weights, effects = np.split(solution[1:], [n_weights])
     residuals = data.scores - columns @ solution
     return Fit(data, tuple(terms), indicators, effects, solution[0], weights, ridge, None, residuals)
 
 
-def fit_curved(start: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks | None = None) -> Fit | None:
+def fit_curved(start: Fit, terms: Sequence[Term], max_steps: int, freedom: Integers | None = None) -> Fit | None:
     """Fit terms beside a curve, from the weights of another fit. None says that the curve is flat."""
     data = start.data
     indicators = data.indicators(terms).T.astype(float)
-    weights = start.weights if allowed is None else start.weights * allowed
-    fit = _best_curve(data, tuple(terms), indicators, weights, start.misfit, allowed)
+    weights = start.weights if freedom is None else start.weights * (freedom != FORBIDDEN)
+    fit = _best_curve(data, tuple(terms), indicators, weights, start.misfit, freedom)
     for _ in range(max_steps):
         if fit is None:
             break
-        better = _gauss_newton_step(fit, allowed)
+        better = _gauss_newton_step(fit, freedom)
         if better is None:
             break
         gain = fit.misfit - better.misfit
@@ -146,17 +152,17 @@ def fit_curved(start: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks
     return fit
 
 
-def refit(fit: Fit, terms: Sequence[Term], max_steps: int, allowed: Masks | None = None) -> Fit:
+def refit(fit: Fit, terms: Sequence[Term], max_steps: int, freedom: Integers | None = None) -> Fit:
     """Fit other terms beside the same kind of sum."""
-    curved = None if fit.curve is None else fit_curved(fit, terms, max_steps, allowed)
+    curved = None if fit.curve is None else fit_curved(fit, terms, max_steps, freedom)
     if curved is not None:
         return curved
     if fit.data.has_sum:  # Single players are part of a straight sum.
         terms = [term for term in terms if len(term.members) > 1]
-    return fit_straight(fit.data, terms, allowed)
+    return fit_straight(fit.data, terms, freedom)
 
 
-def _gauss_newton_step(fit: Fit, allowed: Masks | None) -> Fit | None:
+def _gauss_newton_step(fit: Fit, freedom: Integers | None) -> Fit | None:
     data = fit.data
     n_weights = len(fit.weights)
     columns = side_by_side(fit.tangent, fit.indicators)
@@ -164,21 +170,21 @@ def _gauss_newton_step(fit: Fit, allowed: Masks | None) -> Fit | None:
     gradient[1 : 1 + n_weights] -= fit.ridge * fit.weights
     gradient[fit.tangent.shape[1] :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
     step = np.linalg.solve(weighted_gram(columns, data.weights) + fit.penalty, gradient)[1 : 1 + n_weights]
-    if allowed is not None:
-        step *= allowed
+    if freedom is not None:
+        step *= freedom != FORBIDDEN
 
     def objective(other: Fit) -> float:
         return other.misfit + float(fit.ridge @ other.weights**2)
 
     for length in _STEP_LENGTHS:
-        trial = _best_curve(data, fit.terms, fit.indicators, fit.weights + length * step, fit.misfit, allowed)
+        trial = _best_curve(data, fit.terms, fit.indicators, fit.weights + length * step, fit.misfit, freedom)
         if trial is not None and objective(trial) < objective(fit):
             return trial
     return None
 
 
 def _best_curve(
-    data: Data, terms: tuple[Term, ...], indicators: Floats, weights: Floats, misfit: float, allowed: Masks | None
+    data: Data, terms: tuple[Term, ...], indicators: Floats, weights: Floats, misfit: float, freedom: Integers | None
 ) -> Fit | None:
     """The best spline and effects for fixed weights. `misfit` is a guess, which sets the penalties."""
     sums = data.features @ weights
@@ -203,7 +209,7 @@ def _best_curve(
     residuals = data.scores - columns @ np.append(others, slopes)
 
     weights = stretch * weights
-    ridge = _with_forbidden(_shrinking_ridge(data, weights, float(data.weights @ residuals**2)), allowed)
+    ridge = _with_freedom(_shrinking_ridge(data, weights, float(data.weights @ residuals**2)), freedom)
     curve = Spline(stretch * knots, slopes / stretch)
     return Fit(data, terms, indicators, others[1:], others[0], weights, ridge, curve, residuals)
 
@@ -213,11 +219,17 @@ def _shrinking_ridge(data: Data, weights: Floats, misfit: float) -> Floats:
     if not noise or not len(weights):
         return np.zeros(len(weights))
     # A player is kept half the time, so a regression on it multiplies the noise by 4.
-    return noise / (weights**2 + _MEDIAN_PRIOR_SHARE * np.median(weights**2) + 4 * noise)
+    variances = _OWN_PRIOR_SHARE * weights**2 + _MEDIAN_PRIOR_SHARE * np.median(weights**2) + _NOISE_PRIOR * 4 * noise
+    if data.is_guess.any():  # A gradient is wrong by about a share of its size.
+        guessed = (weights * data.is_guess) @ data.loadings
+        variances[: len(data.free_players)] += _GUESS_PRIOR_SHARE * guessed[data.free_players] ** 2
+    return np.where(data.is_guess, 0, noise / variances)
 
 
-def _with_forbidden(ridge: Floats, allowed: Masks | None) -> Floats:
-    return ridge if allowed is None else np.where(allowed, ridge, _FORBIDDING_RIDGE)
+def _with_freedom(ridge: Floats, freedom: Integers | None) -> Floats:
+    return (
+        ridge if freedom is None else np.select([freedom == FORBIDDEN, freedom == FREE], [_FORBIDDING_RIDGE, 0], ridge)
+    )
 
 
 def _direct_ridge(terms: Sequence[Term], misfit: float) -> Floats:

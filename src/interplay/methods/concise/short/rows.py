@@ -76,12 +76,13 @@ def rows_of(fit: Fit) -> Rows:
 
     effects: dict[Term, float] = {}
     gradients: dict[Term, Floats] = {}
-    for feature, player in enumerate(data.free_players.tolist() if data.has_sum else []):
+    weights = data.player_weights(fit.weights)
+    for player in data.free_players.tolist() if data.has_sum else []:
         single = Term(False, (player,))
-        effects[single] = slope * fit.weights[feature]
+        effects[single] = slope * weights[player]
         gradients[single] = np.zeros(n_parameters)
-        gradients[single][1 + feature] = slope
-        gradients[single][of_slopes] = fit.weights[feature] * slope_gradient
+        gradients[single][of_weights] = slope * data.loadings[:, player]
+        gradients[single][of_slopes] = weights[player] * slope_gradient
 
     def add(term: Term, index: int, sign: float) -> None:
         effects[term] = effects.get(term, 0) + sign * fit.effects[index]

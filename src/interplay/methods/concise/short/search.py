@@ -43,7 +43,7 @@ class _Search:
         moments = weighted @ data.masks32
         moments[is_or] = weighted[is_or].sum(1, keepdims=True) - moments[is_or]
         orders = np.array([len(parent.members) + 1 for parent in parents])
-        correlations = np.abs(moments) / data.indicator_deviations[orders, None]
+        correlations = np.abs(moments) * data.beliefs / data.indicator_deviations[orders, None]
         for row, parent in zip(correlations, parents, strict=True):
             row[list(parent.members)] = -1
 
@@ -98,7 +98,9 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
     if not data.has_sum:
         found += [Term(False, (player,)) for player in data.free_players.tolist()]
     elif fit.curve is not None:
-        strongest = np.argsort(-np.abs(fit.weights[: len(data.free_players)]), kind="stable")[:_DIRECT_SINGLES]
+        strongest = np.argsort(-np.abs(data.player_weights(fit.weights)[data.free_players]), kind="stable")[
+            :_DIRECT_SINGLES
+        ]
         found += [Term(False, (player,)) for player in data.free_players[strongest].tolist()]
     if data.has_sum:
         found += [Term(False, term.members) for term in (*fit.terms, *found) if len(term.members) == 2]
