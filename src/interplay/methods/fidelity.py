@@ -22,18 +22,15 @@ from interplay.core.subsets import (
     to_members,
     transform,
 )
-from interplay.results.explanation import Explanation, Scored
+from interplay.results.explanation import MAX_JOINT, Explanation, Scored
+from interplay.results.quality import LOW_FIDELITY
 from interplay.results.terms import Effects
 
 # A mask near the input removes at most this many players.
 MAX_NEAR_REMOVED = 3
-# Below this fidelity, the result carries a note.
-_LOW_FIDELITY = 0.7
 # Scores count as constant if their variance is at most this share of their squared scale.
 _CONSTANT_VARIANCE = 1e-14
 
-# A result holds at most this many Banzhaf interactions.
-_MAX_INTERACTIONS = 100
 # An interaction below this share of the largest, or of the scores' range, is rounding.
 _ROUNDING_SHARE = 1e-9
 
@@ -86,7 +83,7 @@ def judged_on_table(explanation: Explanation, table: Floats, optimism: float = 0
 
 def with_fidelity_note(explanation: Explanation, advice: str) -> Explanation:
     """The explanation, with a note that says what to try if its fidelity is low."""
-    if explanation.fidelity is None or explanation.fidelity >= _LOW_FIDELITY:
+    if explanation.fidelity is None or explanation.fidelity >= LOW_FIDELITY:
         return explanation
     note = f"Fidelity is low: these terms miss much of what the model does. Try {advice}."
     return replace(explanation, notes=(*explanation.notes, note))
@@ -114,5 +111,5 @@ def interactions_of_table(table: Floats) -> Effects:
 def largest_interactions(sets: Sequence[Members], interactions: Floats) -> Effects:
     sizes = np.abs(interactions)
     nonzero = np.flatnonzero(sizes > _ROUNDING_SHARE * sizes.max(initial=0))
-    largest = nonzero[np.argsort(-sizes[nonzero], kind="stable")[:_MAX_INTERACTIONS]]
+    largest = nonzero[np.argsort(-sizes[nonzero], kind="stable")[:MAX_JOINT]]
     return Effects(tuple(sets[index] for index in largest.tolist()), tuple(interactions[largest].tolist()))

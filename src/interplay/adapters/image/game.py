@@ -221,7 +221,7 @@ class _PictureAdapter(Adapter):
 
     @property
     def is_network(self) -> bool:
-        return is_module(self.image_model.model)
+        return isinstance(self.scene.route.model, TorchModel)
 
     def route(self) -> str | None:
         return self.scene.route.describe()

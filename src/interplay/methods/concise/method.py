@@ -42,6 +42,9 @@ _ROWS_BESIDE_CURVE = 20
 _TYPICAL_DEVIATIONS = 3
 
 _TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger players"
+# Where noise is over this share of the variance, more terms are no remedy.
+_MOSTLY_NOISE = 0.3
+_NOISE_ADVICE = "averaging several calls for each mask, since much of the variation is noise"
 _SAMPLE_ADVICE = f"a larger budget, {_TABLE_ADVICE}"
 
 
@@ -149,6 +152,8 @@ class Concise(Method[Explanation]):
 
     def _judged(self, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
         explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit)
+        if scores.noise.variance > _MOSTLY_NOISE * scores.fitted.scores.var():
+            return with_fidelity_note(explanation, _NOISE_ADVICE)
         return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
 
     def _score_and_fit(

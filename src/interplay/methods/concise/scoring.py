@@ -19,7 +19,10 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 
 # This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
 _MIDDLE_SHARE = 0.3
-_LONG_MIDDLE_SHARE = 0.9  # A fit of any length is there for its fidelity alone.
+# It is this for a fit of any length, which is there for its fidelity alone, and where a network's default leaves fewer
+# than this many masks for each player.
+_HIGH_MIDDLE_SHARE = 0.85
+_SCARCE_MASKS_PER_PLAYER = 8
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
@@ -96,7 +99,8 @@ def growing_samples(
     slopes = _mean_slopes(game, context, allocated.n_gradients, points_rng) if clock is None else None
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
-    middle_share = _LONG_MIDDLE_SHARE if is_long else _MIDDLE_SHARE
+    is_scarce = game.is_network and allocated.n_fit < _SCARCE_MASKS_PER_PLAYER * n_players
+    middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else _MIDDLE_SHARE
     noise: Noise | None = None
     is_dummy = np.zeros(n_players, bool)
     has_sought_dummies = False
@@ -114,8 +118,16 @@ def growing_samples(
         if game.is_network or clock is not None:
             context.score(game, np.concatenate(checks))
         sample = replace(sample, noise_variance=noise.for_intervals + context.rounding_error**2)
-        players = np.flatnonzero(~is_dummy)
-        yield Scores(sample, players, noise, None, None, *checks, slopes, is_checkpoint, n_masks == allocated.n_fit)
+        yield Scores(
+            sample,
+            np.flatnonzero(~is_dummy),
+            noise,
+            held_out=checks[0],
+            near=checks[1],
+            slopes=slopes,
+            is_checkpoint=is_checkpoint,
+            is_complete=n_masks == allocated.n_fit,
+        )
 
 
 def _stages(

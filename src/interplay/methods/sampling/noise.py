@@ -30,7 +30,7 @@ def measure_noise(game: Game, context: RunContext, sample: Sample, max_repeats: 
     # A score at an extreme is often a certain one, so those nearest the mean are repeated first.
     central = np.argsort(np.abs(sample.scores - sample.scores.mean()), kind="stable")[: FIRST_REPEATS // 2]
     order = np.random.default_rng(0).permutation(len(sample.scores))
-    rows = np.append(central, order[~np.isin(order, central)])[: min(max_repeats, MAX_REPEATS)]
+    rows = context.shared_choice(np.append(central, order[~np.isin(order, central)]))[: min(max_repeats, MAX_REPEATS)]
 
     def differences(chosen: np.ndarray) -> np.ndarray:
         again = context.repeat(game, sample.masks[chosen])

@@ -11,6 +11,7 @@ import numpy as np
 from interplay.methods.concise.short import search
 from interplay.methods.concise.short.data import Data
 from interplay.methods.concise.short.regression import Fit, fit_curved, fit_straight, refit
+from interplay.methods.concise.short.rows import rows_of
 from interplay.methods.concise.short.selection import (
     CURVE_MISFIT,
     EXACT_MISFIT,
@@ -48,6 +49,8 @@ _PROMISING = 0.6
 _FADED_SHARE = 0.3
 # A curve that comes after the terms joins them if it explains this much more of the variance.
 _MIN_LATE_CURVE_GAIN = 0.04
+# With fewer players than this, a curve gets no terms beside it.
+_MIN_CURVE_PLAYERS = 6
 # The most that a curve may vary, where the scores' variance is 1.
 _MAX_CURVE_VARIANCE = 2.0
 # A curve costs as much as this many pairs, and each weight that is not negligible as much as this share of one.
@@ -68,6 +71,10 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     if not data.has_sum:
         return _terms_alone(linear, max_rows, may_interact)
     curve_alone = fit_curved(linear, [], _FIRST_STEPS) if may_bend else None
+    if curve_alone is not None and data.n_players < _MIN_CURVE_PLAYERS:
+        # A spline and some terms could follow nearly any table this small, so a curve counts only if it is all.
+        if may_interact and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
+            curve_alone = None
     if not may_interact:
         return linear if curve_alone is None else min(linear, curve_alone, key=_cost)
 
@@ -194,7 +201,7 @@ def _exact_fit(candidates: Candidates, max_rows: int, misfit_to_beat: float) -> 
         misfit_to_beat = min(fit.misfit, _CLOSING_IN * misfit_to_beat)
         candidates = Candidates(fit, search.candidates(fit, max_rows))
     fit = refit(fit, candidates.greedy(max_rows).terms, _STEPS)
-    return fit if fit.misfit < EXACT_MISFIT else None
+    return fit if fit.misfit < EXACT_MISFIT and _leaves_room(fit, max_rows) else None
 
 
 def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | None:
@@ -215,10 +222,23 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
 
 
 def _is_clearly_better(greedy: Fit, stable: Fit, max_rows: int) -> bool:
+    if not _leaves_room(greedy, max_rows):
+        return False
     is_full = _n_rows(greedy.data, greedy.terms) >= max_rows - 1
     if not stable.data.has_sum and stable.misfit - greedy.misfit > _MAX_PRICE_OF_STABILITY:
         return True
     return _is_better(greedy.terms, greedy.misfit, stable, _FAR_BETTER if is_full else _MUCH_BETTER)
+
+
+def _leaves_room(fit: Fit, max_rows: int) -> bool:
+    """Whether no single effect that is far larger than an interaction would have to go into the shared row."""
+    if not fit.data.has_sum or fit.n_interactions <= max_rows - round(_MAX_SINGLES_SHARE * max_rows):
+        return True
+    rows = rows_of(fit)
+    sizes = np.abs(rows.effects[: len(rows.terms)])
+    is_single = np.array([len(term.members) == 1 for term in rows.terms])
+    n_large = np.count_nonzero(sizes[is_single] > _LARGE_SINGLE_RATIO * sizes[~is_single].min())
+    return bool(fit.n_interactions + n_large <= max_rows)
 
 
 def _n_rows(data: Data, terms: Sequence[Term]) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.concise.short.prior import prior_variances
 from interplay.methods.concise.terms import Term
 from interplay.methods.sampling.design import binomial_shares, log_masks_of_size
 from interplay.methods.sampling.sample import Sample
@@ -97,6 +98,13 @@ class Data:
     @cached_property
     def masks32(self) -> np.ndarray:
         return self.masks.astype(np.float32)
+
+    @cached_property
+    def prior_variances(self) -> Floats:
+        """Those of the features' weights."""
+        guess = np.zeros(len(self.loadings))
+        guess[: len(self.free_players)] = (self.is_guess @ self.loadings)[self.free_players]
+        return prior_variances(self.features, self.scores, self.weights, self.sampling_factor, self.is_guess, guess)
 
     @cached_property
     def chance_thresholds(self) -> Floats:

@@ -172,7 +172,7 @@ def _without(fit: Fit, doubtful: list[Term]) -> list[Term]:
 
 
 def _freedom_of_features(rows: Rows, evidence: _Evidence, max_rows: int) -> Integers:
-    """A single effect that may be listed is left to the scores alone, so that no prior or gradient is in its interval."""
+    """A single effect that may be listed is left to the scores alone, so that its interval is theirs."""
     data = rows.fit.data
     freedom = np.where(_features_with_evidence(rows, evidence), SHRUNK, FORBIDDEN)
     if data.sampling_factor:

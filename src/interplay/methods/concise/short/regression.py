@@ -25,13 +25,9 @@ JITTER = 1e-12
 FORBIDDEN, SHRUNK, FREE = range(3)
 # A penalty that holds a weight at 0.
 _FORBIDDING_RIDGE = 1e9
-# A weight's prior variance is its own square, plus this share of the median square, plus its noise.
-_MEDIAN_PRIOR_SHARE = 0.5
-_OWN_PRIOR_SHARE = 1.0
-_NOISE_PRIOR = 1.0
-_GUESS_PRIOR_SHARE = 0.2
-_RIDGE_ROUNDS = 3
-_FIRST_RIDGE = 1.0
+_RIDGE_ROUNDS = 4
+# The least share of the pairs of masks that the weights are taken to leave free.
+_MIN_FREE_SHARE = 0.1
 # Beside a curve, a single player's own term has this ridge, times the misfit. A mild curve hardly tells the two apart.
 _DIRECT_RIDGE = 0.3
 # The penalty on the differences between neighbouring slopes, times the misfit and the chance factor.
@@ -69,7 +65,8 @@ class Fit:
 
     @cached_property
     def misfit(self) -> float:
-        return float(self.data.weights @ self.residuals**2)
+        """The mean squared error on unseen masks, which is about 1 − R²."""
+        return _unseen_misfit(self.data, self.residuals, self.ridge)
 
     @property
     def n_interactions(self) -> int:
@@ -120,16 +117,15 @@ def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = N
     gram = weighted_gram(columns, data.weights)
     moments = (data.weights * data.scores) @ columns
 
-    # The first round takes all variance for noise, which keeps it solvable with fewer masks than players.
-    ridge = _with_freedom(data.sampling_factor * _FIRST_RIDGE * ~data.is_guess, freedom)
-    for rounds_left in reversed(range(_RIDGE_ROUNDS if data.sampling_factor else 1)):
+    # The ridge follows the noise, which follows the fit.
+    misfit = 1.0
+    for _ in range(_RIDGE_ROUNDS if data.sampling_factor else 1):
+        ridge = _shrinking_ridge(data, misfit, freedom)
         penalties = np.concatenate([[0], ridge, np.zeros(len(terms))]) + JITTER
         solution = np.linalg.solve(gram + np.diag(penalties), moments)
-        if rounds_left:
-            misfit = max(1 - float(solution @ (2 * moments - gram @ solution)), 0.0)
-            ridge = _with_freedom(_shrinking_ridge(data, solution[1 : 1 + n_weights], misfit), freedom)
+        residuals = data.scores - columns @ solution
+        misfit = _unseen_misfit(data, residuals, ridge)
     weights, effects = np.split(solution[1:], [n_weights])
-    residuals = data.scores - columns @ solution
     return Fit(data, tuple(terms), indicators, effects, solution[0], weights, ridge, None, residuals)
 
 
@@ -146,7 +142,8 @@ def fit_curved(start: Fit, terms: Sequence[Term], max_steps: int, freedom: Integ
         if better is None:
             break
         gain = fit.misfit - better.misfit
-        fit = better
+        if gain > 0:
+            fit = better
         if gain < _MIN_RELATIVE_GAIN * fit.misfit + _MIN_GAIN:
             break
     return fit
@@ -174,7 +171,7 @@ def _gauss_newton_step(fit: Fit, freedom: Integers | None) -> Fit | None:
         step *= freedom != FORBIDDEN
 
     def objective(other: Fit) -> float:
-        return other.misfit + float(fit.ridge @ other.weights**2)
+        return float(data.weights @ other.residuals**2 + fit.ridge @ other.weights**2)
 
     for length in _STEP_LENGTHS:
         trial = _best_curve(data, fit.terms, fit.indicators, fit.weights + length * step, fit.misfit, freedom)
@@ -209,27 +206,30 @@ def _best_curve(
     residuals = data.scores - columns @ np.append(others, slopes)
 
     weights = stretch * weights
-    ridge = _with_freedom(_shrinking_ridge(data, weights, float(data.weights @ residuals**2)), freedom)
+    ridge = _shrinking_ridge(data, _unseen_misfit(data, residuals, _shrinking_ridge(data, misfit, freedom)), freedom)
     curve = Spline(stretch * knots, slopes / stretch)
     return Fit(data, terms, indicators, others[1:], others[0], weights, ridge, curve, residuals)
 
 
-def _shrinking_ridge(data: Data, weights: Floats, misfit: float) -> Floats:
-    noise = misfit * data.sampling_factor
-    if not noise or not len(weights):
-        return np.zeros(len(weights))
-    # A player is kept half the time, so a regression on it multiplies the noise by 4.
-    variances = _OWN_PRIOR_SHARE * weights**2 + _MEDIAN_PRIOR_SHARE * np.median(weights**2) + _NOISE_PRIOR * 4 * noise
-    if data.is_guess.any():  # A gradient is wrong by about a share of its size.
-        guessed = (weights * data.is_guess) @ data.loadings
-        variances[: len(data.free_players)] += _GUESS_PRIOR_SHARE * guessed[data.free_players] ** 2
-    return np.where(data.is_guess, 0, noise / variances)
+def _shrinking_ridge(data: Data, misfit: float, freedom: Integers | None) -> Floats:
+    ridge = np.zeros(len(data.loadings))
+    if data.sampling_factor and len(ridge):
+        ridge = np.where(data.is_guess, 0, misfit * data.sampling_factor / data.prior_variances)
+    if freedom is None:
+        return ridge
+    return np.select([freedom == FORBIDDEN, freedom == FREE], [_FORBIDDING_RIDGE, 0], ridge)
 
 
-def _with_freedom(ridge: Floats, freedom: Integers | None) -> Floats:
-    return (
-        ridge if freedom is None else np.select([freedom == FORBIDDEN, freedom == FREE], [_FORBIDDING_RIDGE, 0], ridge)
-    )
+def _unseen_misfit(data: Data, residuals: Floats, ridge: Floats) -> float:
+    """Generalised cross-validation. The weights fit the differences within pairs, so only those are flattered."""
+    misfit = float(data.weights @ residuals**2)
+    if not data.sampling_factor:
+        return misfit
+    of_differences = float(data.weights[::2] @ (residuals[::2] - residuals[1::2]) ** 2) / 2
+    # A player's feature has a variance of 1/4.
+    n_parameters = np.sum(1 / (1 + 4 * ridge))
+    free_share = max(1 - 2 * n_parameters * data.sampling_factor, _MIN_FREE_SHARE)
+    return float(misfit + of_differences * (1 / free_share**2 - 1))
 
 
 def _direct_ridge(terms: Sequence[Term], misfit: float) -> Floats:

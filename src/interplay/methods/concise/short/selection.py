@@ -87,7 +87,9 @@ class Candidates:
         n_tangent = fit.tangent.shape[1]
         is_coarse = fit.misfit >= _COARSE_MISFIT
         self._min_variance = _MIN_COARSE_VARIANCE if is_coarse else _MIN_VARIANCE
-        rows = np.empty((n_tangent + len(terms) + 1, len(data.scores)), np.float32 if is_coarse else np.float64)
+        rows: np.ndarray = np.empty(
+            (n_tangent + len(terms) + 1, len(data.scores)), np.float32 if is_coarse else np.float64
+        )
         rows[:n_tangent] = fit.tangent.T
         rows[n_tangent:-1] = data.indicators(terms)
         rows[-1] = fit.residuals + fit.indicators @ fit.effects
