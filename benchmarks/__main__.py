@@ -14,6 +14,7 @@ SUITES = [
     "quality",
     "preddiff",
     "shapley",
+    "coverage",
     "sampling",
     "large_models",
     "forest",

@@ -10,7 +10,7 @@ from interplay._utils.types import ModelInput
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.batching import Batcher, Pacer
 from interplay.core.disk_cache import DiskCache
-from interplay.core.masker import Masker
+from interplay.core.masker import JoinedMasker, Masker
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
@@ -37,6 +37,21 @@ class Rows:
 
     def take(self, rows: Integers) -> "Rows":
         return replace(self, mask_of_row=self.mask_of_row[rows], sample_of_row=self.sample_of_row[rows])
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        """These rows and then those of another masker, which have one layer and hide the removed players."""
+        n_own, n_other = len(self.samples[0]), len(other.samples[0])
+        numbers = np.arange(n_own + n_other, dtype=float)[:, None]
+        hidden = ~self.masks if self.hidden is None else self.hidden
+        return Rows(
+            JoinedMasker(self.masker, self.samples, other.masker, other.samples[0]),
+            np.vstack([self.masks, other.masks]),
+            tuple(np.hstack([numbers, np.full_like(numbers, layer)]) for layer in range(len(self.samples))),
+            np.append(self.mask_of_row, len(self.masks) + other.mask_of_row),
+            np.append(self.sample_of_row, n_own + other.sample_of_row),
+            np.vstack([hidden, ~other.masks]),
+            None if self.layers is None else np.vstack([self.layers, np.zeros(other.masks.shape, np.int64)]),
+        )
 
     def batch(self, rows: slice) -> Batch:
         mask_of_row = self.mask_of_row[rows]
@@ -77,6 +92,20 @@ class _RowMemory:
 @dataclass
 class _Counter:
     n_rows: int = 0
+
+
+class _NotStoredError(Exception):
+    """A cache lacks rows that are not to be paid for."""
+
+
+class _ReadOnly:
+    """The guard of a cache that may not call the model."""
+
+    def arm(self) -> None:
+        pass
+
+    def check(self) -> None:
+        raise _NotStoredError
 
 
 class Evaluator:
@@ -136,7 +165,7 @@ class Evaluator:
 
         A cache of format 1 has no second calls. While it answers everything else, none is paid for.
         """
-        if self._disk_cache is not None and self._disk_cache.format_1 is not None and not self._has_written:
+        if self._is_answered_by_format_1:
             return None
         if self._second_calls is None:
             second_calls = copy.copy(self)
@@ -145,6 +174,32 @@ class Evaluator:
                 second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)
             self._second_calls = second_calls
         return self._second_calls.outputs(masks)
+
+    def run_optional(self, rows: Rows, read: Callable[[Floats], Floats]) -> Floats | None:
+        """Like `run`, for rows that format 1 never held. While it answers everything else, none is paid for."""
+        if self._disk_cache is None or not self._is_answered_by_format_1:
+            return self.run(rows, read)
+        reader = copy.copy(self)
+        reader._disk_cache = replace(self._disk_cache, guard=_ReadOnly(), format_1=None)
+        try:
+            return reader.run(rows, read)
+        except _NotStoredError:
+            return None
+
+    def run_with_optional(
+        self, rows: Rows, optional: Rows, read: Callable[[Floats], Floats]
+    ) -> tuple[Floats, Floats | None]:
+        """`run` and `run_optional`. Where no cache tells the rows apart by their masker, they share their batches."""
+        if not len(optional):
+            return self.run(rows, read), None
+        if self._disk_cache is not None or self._row_memory is not None:
+            return self.run(rows, read), self.run_optional(optional, read)
+        outputs = self.run(rows.followed_by(optional), read)
+        return outputs[: len(rows)], outputs[len(rows) :]
+
+    @property
+    def _is_answered_by_format_1(self) -> bool:
+        return self._disk_cache is not None and self._disk_cache.format_1 is not None and not self._has_written
 
     def remember(self, masks: Masks, outputs: Floats) -> None:
         """Take in outputs for the first sample that are known already."""

@@ -18,7 +18,8 @@ from interplay.core.game import Game, player_names
 from interplay.core.masker import Masker, NoStandIns
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import require_repeatable
-from interplay.core.protocols import Evaluation, SampleOutputs, blocks_of
+from interplay.core.protocols import N_BLOCKS, Evaluation, SampleOutputs, blocks_of
+from interplay.core.rare_values import BackgroundMasker, ProbeRows, RareValues
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
@@ -26,6 +27,9 @@ from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
 # Masks are scored in chunks of at most this many rows, and this many batches, so that their indices stay small.
 _MAX_CHUNK_ROWS = 1 << 22
 _MAX_CHUNK_BATCHES = 16
+# More masks at once than this, which is a large table, are remembered by fewer blocks of samples, to save memory.
+_MAX_FINE_MASKS = 40_000
+_N_COARSE_BLOCKS = 10
 # The default budget of a network: this many masks, or this many for each player, with up to this many samples each.
 _BUDGET_MASKS = 2048
 _BUDGET_MASKS_PER_PLAYER = 16
@@ -65,7 +69,7 @@ class ImputedGame(Game):
     ) -> None:
         facts = replace(facts, score=readout.scale, floor=readout.floor)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
-        self._block_sums = MemoryCache()  # For each mask, the rows that it needs and each block's sum of scores.
+        self._memories = {N_BLOCKS: MemoryCache(), _N_COARSE_BLOCKS: MemoryCache()}
 
     @property
     def facts(self) -> Facts:
@@ -83,7 +87,7 @@ class ImputedGame(Game):
         if self._has_one_row_per_mask():
             return super().evaluate(masks)
         self.require_target()
-        stored = self._block_sums.get_or_compute_masks(masks, self._stream_block_sums)
+        stored = self._block_sums(masks)
         return Evaluation(stored[:, 1:].sum(1) / self.n_samples, stored[:, 0].astype(np.int64))
 
     @property
@@ -95,26 +99,44 @@ class ImputedGame(Game):
         return self._evaluator.masker.unsampled_share
 
     def block_scores(self, masks: Masks) -> Floats:
-        stored = self._block_sums.get_or_compute_masks(masks, self._stream_block_sums)
-        return stored[:, 1:] / np.bincount(blocks_of(self.n_samples))
+        stored = self._block_sums(masks)
+        return stored[:, 1:] / np.bincount(blocks_of(self.n_samples, stored.shape[1] - 1))
 
     def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
         return self._row_scores(masks, mask_of_row, sample_of_row)
 
+    def balance(self) -> Floats | None:
+        masker = self._evaluator.masker
+        return masker.balance(self._evaluator.samples) if isinstance(masker, BackgroundMasker) else None
+
+    def rare_values(self) -> RareValues | None:
+        masker = self._evaluator.masker
+        return masker.rare_values_beside(self._evaluator.samples) if isinstance(masker, BackgroundMasker) else None
+
+    def probe_scores(self, rows: ProbeRows) -> Floats | None:
+        return self._evaluator.run_optional(_probe_rows(rows), self._readout)
+
     def _has_one_row_per_mask(self) -> bool:
         return self.n_samples == 1
 
-    def _stream_block_sums(self, masks: Masks) -> Iterator[Floats]:
+    def _block_sums(self, masks: Masks) -> Floats:
+        """For each mask, the rows that it needs and then each block's sum of scores."""
+        is_too_large = len(masks) > _MAX_FINE_MASKS and self.n_samples > _N_COARSE_BLOCKS
+        n_blocks = _N_COARSE_BLOCKS if is_too_large else N_BLOCKS
+        blocks = blocks_of(self.n_samples, n_blocks)
+        return self._memories[n_blocks].get_or_compute_masks(masks, lambda new: self._stream_block_sums(new, blocks))
+
+    def _stream_block_sums(self, masks: Masks, blocks: Integers) -> Iterator[Floats]:
         bytes_per_mask = len(self.players) // 8
         chunk_size = max(_MAX_CHUNK_ROWS // max(self.n_samples, bytes_per_mask), 1)
         chunk_size = min(chunk_size, _MAX_CHUNK_BATCHES * self.batch_size)
         for chunk in batches(len(masks), chunk_size, "Scoring masks"):
-            yield np.column_stack(self._sum_by_block(masks[chunk]))
+            yield np.column_stack(self._sum_by_block(masks[chunk], blocks))
 
-    def _sum_by_block(self, masks: Masks) -> tuple[Integers, Floats]:
+    def _sum_by_block(self, masks: Masks, blocks: Integers) -> tuple[Integers, Floats]:
         """The rows that each mask needs, and its sum of scores over each block of samples."""
         scores = self._row_scores(masks, *every_pair(len(masks), self.n_samples)).reshape(len(masks), -1)
-        _, starts = np.unique(blocks_of(self.n_samples), return_index=True)
+        _, starts = np.unique(blocks, return_index=True)
         return np.full(len(masks), self.n_samples), np.add.reduceat(scores, starts, axis=1)
 
     def _row_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
@@ -164,6 +186,11 @@ class ImputedGame(Game):
         return Format1Identity([f"{output:.6g}" for output in original], np.append(original, probes[1:]), is_bare=False)
 
 
+def _probe_rows(rows: ProbeRows) -> Rows:
+    rare, masks, probes = rows
+    return Rows(rare.masker, masks, (rare.samples,), np.arange(len(masks)), probes)
+
+
 class _MaskerOutputs(SampleOutputs):
     def __init__(
         self,
@@ -180,7 +207,8 @@ class _MaskerOutputs(SampleOutputs):
         self._original_output = original_output
         masking = masker.independent_name or masker.name
         self.facts = replace(facts, floor=None, masking=masking, imputer_errors=masker.held_out_errors)
-        self.n_samples = masker.n_samples
+        # A single random draw would pass for an exact value.
+        self.n_samples = 2 if masker.n_samples == 1 and not masker.is_exhaustive else masker.n_samples
         self.classes = readout.classes
         if self.classes is not None:
             self.explained = readout.explained
@@ -203,13 +231,27 @@ class _MaskerOutputs(SampleOutputs):
     def draw(self, n_samples: int, rng: np.random.Generator, n_layers: int) -> list[Floats]:
         return [self._masker.draw(n_samples, rng) for _ in range(n_layers)]
 
+    def rare_values(self, n_samples: int) -> RareValues | None:
+        return self._masker.rare_values_among(n_samples) if isinstance(self._masker, BackgroundMasker) else None
+
     def outputs(self, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
-        n_sets, n_units, n_players = units.shape
+        outputs = self._evaluator.run(self._rows(units, samples, factorise), self._read)
+        return outputs.reshape(len(units), -1, len(samples[0]), outputs.shape[1])
+
+    def outputs_with_probes(
+        self, units: Masks, samples: list[Floats], factorise: bool, rows: ProbeRows
+    ) -> tuple[Floats, Floats | None]:
+        drawn = self._rows(units, samples, factorise)
+        outputs, of_probes = self._evaluator.run_with_optional(drawn, _probe_rows(rows), self._read)
+        return outputs.reshape(len(units), -1, len(samples[0]), outputs.shape[1]), of_probes
+
+    def _rows(self, units: Masks, samples: list[Floats], factorise: bool) -> Rows:
+        _, n_units, n_players = units.shape
         n_subsets = 2**n_units - 1
         n_samples = len(samples[0])
         removed = (all_masks(n_units)[1:] @ units).reshape(-1, n_players)
         has_layers = factorise and n_units > 1
-        rows = Rows(
+        return Rows(
             self._masker,
             ~removed,
             tuple(samples[: n_units if has_layers else 1]),
@@ -217,7 +259,6 @@ class _MaskerOutputs(SampleOutputs):
             hidden=units.any(1).repeat(n_subsets, 0),
             layers=units.argmax(1).repeat(n_subsets, 0) if has_layers else None,
         )
-        return self._evaluator.run(rows, self._read).reshape(n_sets, n_subsets, n_samples, -1)
 
 
 def draw_samples(masker: Masker, seed: int) -> Floats:

@@ -90,6 +90,31 @@ class NoStandIns(Masker):
         return None
 
 
+class JoinedMasker(Masker):
+    """Two maskers of arrays in one batch, in which the rows of the first come first.
+
+    A sample is two numbers: its place among the first's samples followed by the second's, and its layer.
+    """
+
+    def __init__(self, first: Masker, first_layers: tuple[Floats, ...], second: Masker, second_samples: Floats) -> None:
+        self._first = first
+        self._first_layers = first_layers
+        self._second = second
+        self._second_samples = second_samples
+
+    def fill(self, original: ModelInput, removed: Masks, samples: Floats) -> np.ndarray:
+        layer = self._first_layers[int(samples[0, 1])]
+        places = samples[:, 0].astype(np.intp)
+        n_first = np.count_nonzero(places < len(layer))
+        parts = []
+        if n_first:
+            parts.append(self._first.fill(original, removed[:n_first], layer.take(places[:n_first], 0)))
+        if n_first < len(places):
+            second_samples = self._second_samples.take(places[n_first:] - len(layer), 0)
+            parts.append(self._second.fill(original, removed[n_first:], second_samples))
+        return np.concatenate(parts)
+
+
 @runtime_checkable
 class SupportsSample(Protocol):
     """A user's imputer, which makes all draws for one mask in one call."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from interplay._utils.types import Label, ModelInput
 from interplay.core.facts import Facts
+from interplay.core.rare_values import ProbeRows, RareValues
 from interplay.core.subsets import Floats, Integers, Masks
 
-# The samples of a game are split into this many blocks, whose differences show the error of their mean.
-N_BLOCKS = 10
+# The differences between a game's samples show the error of their mean. More than this many are joined into blocks.
+N_BLOCKS = 100
 
 
 class Evaluation(NamedTuple):
@@ -40,14 +41,23 @@ class SupportsSamples(Protocol):
         """The share of all possible samples that the game does not use: 0 if it has all, and 1 if they are endless."""
 
     def block_scores(self, masks: Masks) -> Floats:
-        """The scores (masks, blocks) under each of `blocks_of` the samples. They come free with the masks' own."""
+        """The scores (masks, blocks) under each block of samples, from `blocks_of`. They come with the masks' own."""
 
     def sample_scores(self, masks: Masks, mask_of_row: Integers, sample_of_row: Integers) -> Floats:
         """The score of each row, which is one of the masks under one of the samples."""
 
+    def balance(self) -> Floats | None:
+        """Features (samples, features) whose mean over the background is 0, if the samples were matched to it."""
+
+    def rare_values(self) -> RareValues | None:
+        """Probes of the background's values that the samples may lack, if the game knows them."""
+
+    def probe_scores(self, rows: ProbeRows) -> Floats | None:
+        """The score of each row, or None if a cache answers for the model and lacks them."""
+
 
 def blocks_of(n_samples: int, n_blocks: int = N_BLOCKS) -> Integers:
-    """The block of each sample. Blocks are consecutive, so that each is about as balanced as the samples are."""
+    """The block of each sample. Blocks are consecutive, and their sizes differ by at most 1."""
     return np.arange(n_samples) * min(n_blocks, n_samples) // n_samples
 
 
@@ -92,6 +102,16 @@ class SampleOutputs(ABC):
     @abstractmethod
     def original_output(self) -> Floats:
         """The output for the input itself."""
+
+    def rare_values(self, n_samples: int) -> RareValues | None:
+        """Probes of the background's values that this many draws may lack, if they are known."""
+        return None
+
+    def outputs_with_probes(
+        self, units: Masks, samples: list[Floats], factorise: bool, rows: ProbeRows
+    ) -> tuple[Floats, Floats | None]:
+        """`outputs`, and those (rows, width) of some probes. The second is None if a cache answers and lacks them."""
+        return self.outputs(units, samples, factorise), None
 
     def route(self) -> str | None:
         """How the outputs have been computed so far, where there is more than one way."""

@@ -11,6 +11,7 @@ from interplay._utils.validation import Name, check_groups, player_index
 from interplay.core.facts import Facts
 from interplay.core.game import Game
 from interplay.core.protocols import Evaluation, SampleOutputs, SupportsSamples
+from interplay.core.rare_values import ProbeRows, RareValues
 from interplay.core.sample_outputs import sample_outputs_of
 from interplay.core.subsets import Floats, Integers, Masks, Members
 
@@ -45,6 +46,12 @@ class _Grouping:
         """Masks over the inner players, with `context` for those of no group."""
         extra = np.full((*masks.shape[:-1], 1), context)
         return np.concatenate([masks, extra], -1).take(self._owner, -1)
+
+    def rare_values(self, inner: RareValues | None) -> RareValues | None:
+        return None if inner is None else inner.regrouped(self._owner, len(self.groups))
+
+    def probe_rows(self, rows: ProbeRows) -> ProbeRows:
+        return rows._replace(masks=self.expand(rows.masks, context=True))
 
     def facts(self, inner: Facts) -> Facts:
         values: tuple[str, ...] = ()
@@ -102,6 +109,15 @@ class _RegroupedGame(Game):
         inner_masks = self._grouping.expand(masks, context=True)
         return cast(SupportsSamples, self._inner).sample_scores(inner_masks, mask_of_row, sample_of_row)
 
+    def balance(self) -> Floats | None:
+        return cast(SupportsSamples, self._inner).balance()
+
+    def rare_values(self) -> RareValues | None:
+        return self._grouping.rare_values(cast(SupportsSamples, self._inner).rare_values())
+
+    def probe_scores(self, rows: ProbeRows) -> Floats | None:
+        return cast(SupportsSamples, self._inner).probe_scores(self._grouping.probe_rows(rows))
+
     def perturbed(self, seed: int) -> Game:
         return self._regroup(self._inner.perturbed(seed))
 
@@ -132,6 +148,15 @@ class _RegroupedOutputs(SampleOutputs):
 
     def outputs(self, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
         return self._inner.outputs(self._grouping.expand(units, context=False), samples, factorise)
+
+    def rare_values(self, n_samples: int) -> RareValues | None:
+        return self._grouping.rare_values(self._inner.rare_values(n_samples))
+
+    def outputs_with_probes(
+        self, units: Masks, samples: list[Floats], factorise: bool, rows: ProbeRows
+    ) -> tuple[Floats, Floats | None]:
+        inner_units = self._grouping.expand(units, context=False)
+        return self._inner.outputs_with_probes(inner_units, samples, factorise, self._grouping.probe_rows(rows))
 
     def original_output(self) -> Floats:
         return self._inner.original_output()

@@ -1,6 +1,7 @@
 """What a method is handed while it runs."""
 
 import math
+from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from interplay.core.game import Game
 from interplay.core.protocols import SampleOutputs, SupportsSamples
+from interplay.core.rare_values import ProbeRows
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, as_masks, to_keys
 
 Choice = TypeVar("Choice")
@@ -50,6 +52,7 @@ class RunContext:
         self._n_seeds_used: dict[Game, int] = {}
         self._shared_choices = {} if shared_choices is None else shared_choices
         self._n_choices = 0
+        self._measured: dict[Hashable, object] = {}
 
     def score(self, game: Game, masks: ArrayLike) -> Floats:
         """Score masks of shape (m, players). One that this explanation has scored before is not counted again."""
@@ -82,6 +85,27 @@ class RunContext:
         if scores is not None:
             self._count(len(masks), len(masks))
         return scores
+
+    def probe_scores(self, game: Game, rows: ProbeRows) -> Floats | None:
+        """`game.probe_scores`, counted."""
+        scores = cast(SupportsSamples, game).probe_scores(rows)
+        self._count(0, 0 if scores is None else len(scores))
+        return scores
+
+    def outputs_with_probes(
+        self, source: SampleOutputs, units: Masks, samples: list[Floats], factorise: bool, rows: ProbeRows
+    ) -> tuple[Floats, Floats | None]:
+        """`source.outputs_with_probes`, counted."""
+        outputs, of_probes = source.outputs_with_probes(units, samples, factorise, rows)
+        n_sets, n_subsets, n_samples, _ = outputs.shape
+        self._count(n_sets * n_subsets, n_sets * n_subsets * n_samples + (0 if of_probes is None else len(of_probes)))
+        return outputs, of_probes
+
+    def once(self, key: Hashable, measure: Callable[[], Choice]) -> Choice:
+        """What `measure` returned when this explanation first asked under that key, so that it is paid for once."""
+        if key not in self._measured:
+            self._measured[key] = measure()
+        return cast(Choice, self._measured[key])
 
     def sample_outputs(self, source: SampleOutputs, units: Masks, samples: list[Floats], factorise: bool) -> Floats:
         """`source.outputs`, counted."""

@@ -207,7 +207,7 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
 
     Attributes:
         terms: A frame with the relevance of each player and the joint effect of each set, largest first, with the
-            bounds low and high if they are sampled.
+            bounds low and high if they are sampled, or if the scores differ between calls.
         totals: Each player's relevance: what the score loses when it is replaced.
         set_relevances: A frame with the relevance of each set as a whole.
         within: A frame with the raw and the shielded effects within each set.
@@ -289,6 +289,8 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         if self.draws > 1:
             draws = "factorised draws" if self.factorised else "draws"
             parts.append(f"{100 * self.confidence:g} % intervals from {self.draws:,} {draws}")
+        elif self.listed.low is not None:
+            parts.append(f"{100 * self.confidence:g} % intervals from the noise between calls")
         if self.training_size:
             parts.append(f"Laplace correction for {count(self.training_size, 'row')}")
         if self.temperature:

@@ -144,7 +144,8 @@ def test_ways_to_choose_sets_and_their_cost():
         result = ip.explain(game, method)
         assert set(result.set_relevances.indices) == sets
         # There are 100 draws for each player and for the 3 subsets of each pair, and one call for the input itself.
-        assert result.calls == 100 * (4 + 3 * len(sets)) + 1
+        # Six probes try each column's tails, under each subset that replaces it.
+        assert result.calls == 100 * (4 + 3 * len(sets)) + 1 + 6 * (4 + 4 * len(sets))
         assert result.calls == sum(batch_sizes) + 1
         assert result.calls == ip.estimate(game, method, timed=False).calls
     grouped = ip.explain(game, ip.PredDiff("pairs", groups={"both": ["x2", "x3"]}))

@@ -22,7 +22,6 @@ from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import Masker
-from interplay.core.protocols import blocks_of
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
@@ -145,9 +144,9 @@ class RowGame(ImputedGame):
         first_masks = masks[mask_of_row] & self._differences[sample_of_row]
         return super().sample_scores(first_masks, np.arange(len(first_masks)), sample_of_row)
 
-    def _sum_by_block(self, masks: Masks) -> tuple[Integers, Floats]:
+    def _sum_by_block(self, masks: Masks, blocks: Integers) -> tuple[Integers, Floats]:
         if self._differences is None or not self._has_repeated_rows():
-            return super()._sum_by_block(masks)
+            return super()._sum_by_block(masks, blocks)
         n_players = len(self.players)
         keys = to_keys(masks)
         is_whole_table = len(masks) == 1 << n_players
@@ -159,7 +158,6 @@ class RowGame(ImputedGame):
         mask_of_row = np.concatenate(chosen)
         sizes = list(map(len, chosen))
         scores = self._row_scores(masks, mask_of_row, np.repeat(np.arange(self.n_samples), sizes))
-        blocks = blocks_of(self.n_samples)
         sums = np.zeros((blocks[-1] + 1, len(masks)))
         for block, sample_scores, places in zip(blocks, np.split(scores, np.cumsum(sizes)[:-1]), equal_to, strict=True):
             sums[block] += sample_scores[places]

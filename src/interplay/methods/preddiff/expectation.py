@@ -5,21 +5,32 @@ probability. The relevance of a set U is u(∅) − u(U). All subsets of U share
 own, whose OR effects are the raw effects and whose AND effects are the shielded ones.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from interplay._utils.progress import batches
+from interplay.core.game import Game
 from interplay.core.protocols import SampleOutputs
-from interplay.core.subsets import Floats, Masks, Members, all_masks, and_effects, or_effects
+from interplay.core.rare_values import MARGIN
+from interplay.core.subsets import Floats, Integers, Masks, Members, all_masks, and_effects, or_effects, orders
 from interplay.methods.context import RunContext
-from interplay.methods.preddiff.bootstrap import Bootstrap
 from interplay.methods.preddiff.calibration import apply_temperature
+from interplay.methods.preddiff.intervals import Evidence, with_bounds, with_noise_bounds
+from interplay.methods.preddiff.probing import probe_counts, set_probes
+from interplay.methods.sampling.noise import MAX_REPEATS, measure_noise
+from interplay.methods.sampling.sample import Sample
 
 # Sets are handled in batches of about this many floats in the largest array, which bounds the memory.
 _MAX_FLOATS_PER_BATCH = 1 << 19
 _MASK_ENTRIES_PER_FLOAT = 8
+# More draws than this are joined into this many blocks, which tell their error as well.
+_MAX_INFLUENCES = 1024
+# An event that no draw has seen may still be expected this often among them (the rule of three).
+_UNSEEN_COUNT = 3
+# Rare values are taken to leave at least this share of a mean probability, whose logarithm must exist.
+_MIN_PROBABILITY_SHARE = 0.5
 
 
 class SetEffects(NamedTuple):
@@ -73,7 +84,9 @@ class Expectation:
         self._factorise = factorise
         self._training_size = training_size
         self._temperature = temperature
-        self._bootstrap = Bootstrap(n_samples, confidence)
+        self._confidence = confidence
+        self._rare = source.rare_values(n_samples) if n_samples > 1 else None
+        self._max_probes = 0 if self._rare is None else int(probe_counts(self._rare, n_players).max())
         self._values_by_removed: dict[bytes, Floats] = {}
         original_values = self._values_to_average(context.original_output(source))
         self.prediction = float(self._score(original_values))
@@ -81,53 +94,84 @@ class Expectation:
     def player_relevances(self) -> Floats:
         """The relevance of each player, in shape (estimate and bounds, players)."""
         singles = [(player,) for player in range(self._n_players)]
-        by_batch = [self._relevances(scores) for scores in self._scores_in_batches(singles)]
+        by_batch = [self._effects(changes, _relevances) for changes in self._changes_in_batches(singles)]
         return np.concatenate(by_batch, axis=1)[..., 0]
 
     def set_effects(self, sets: Sequence[Members]) -> SetEffects:
         """The effects of sets that all have the same size."""
-        relevances = []
-        raw = []
-        shielded = []
-        for scores in self._scores_in_batches(sets):
-            # The table of u(T) − u(∅) is indexed by the players replaced. Reversed, it is indexed by those kept.
-            changes = np.concatenate([np.zeros_like(scores[:, :1]), scores - self.prediction], axis=1)
-            tables = changes.swapaxes(1, 2)[..., ::-1]  # (sets, replicates, 2**size)
-            relevances.append(self._relevances(scores))
-            raw.append(self._bootstrap.intervals(or_effects(tables)[..., 1:]))
-            shielded.append(self._bootstrap.intervals(and_effects(tables)[..., 1:]))
-        return SetEffects(
-            relevances=np.concatenate(relevances, axis=1),
-            raw=np.concatenate(raw, axis=1),
-            shielded=np.concatenate(shielded, axis=1),
-        )
+        by_batch = [
+            [self._effects(changes, effects_of) for effects_of in (_relevances, _raw_effects, _shielded_effects)]
+            for changes in self._changes_in_batches(sets)
+        ]
+        return SetEffects(*(np.concatenate(effects, axis=1) for effects in zip(*by_batch, strict=True)))
 
-    def _relevances(self, scores: Floats) -> Floats:
-        with_whole_set_replaced = scores[:, -1]
-        return self._bootstrap.intervals((self.prediction - with_whole_set_replaced)[..., None])
+    def with_noise(self, game: Game, relevances: Floats, effects: list[SetEffects]) -> tuple[Floats, list[SetEffects]]:
+        """The same effects of a game without samples, with bounds if its scores differ between calls."""
+        removed = np.frombuffer(b"".join(self._values_by_removed), np.uint8).reshape(len(self._values_by_removed), -1)
+        masks = np.vstack([np.zeros(self._n_players), np.unpackbits(removed, axis=1, count=self._n_players)]) == 0
+        scores = np.append(self.prediction, list(self._values_by_removed.values()))
+        variance = measure_noise(game, self._context, Sample(masks, scores), MAX_REPEATS).for_intervals
+        if not variance:
+            return relevances, effects
 
-    def _scores_in_batches(self, sets: Sequence[Members]) -> Iterator[Floats]:
-        """u of each non-empty subset, for some sets at a time. The shape is (sets, subsets, replicates)."""
+        def bounded(estimates: Floats, effect_orders: Integers | int) -> Floats:
+            # An effect of k players is a sum of 2**k scores, each with a sign.
+            return with_noise_bounds(estimates[0], np.sqrt(variance * 2.0**effect_orders), self._confidence)
+
+        noisy = []
+        for whole, raw, shielded in effects:
+            subset_orders = orders(raw.shape[-1].bit_length())[1:]
+            noisy.append(SetEffects(bounded(whole, 1), bounded(raw, subset_orders), bounded(shielded, subset_orders)))
+        return bounded(relevances, 1), noisy
+
+    def _effects(self, changes: Evidence, effects_of: Callable[[Floats], Floats]) -> Floats:
+        """Some linear effects of the changes in u, in shape (estimate and bounds, sets, effects)."""
+        estimates = effects_of(changes.estimates[..., None])[..., 0]
+        if self._n_samples == 1:
+            return estimates[None]
+        evidence = Evidence(estimates, effects_of(changes.influences), effects_of(changes.probed), changes.is_common)
+        return with_bounds(evidence, self._confidence)
+
+    def _changes_in_batches(self, sets: Sequence[Members]) -> Iterator[Evidence]:
+        """u(T) − u(∅) of each non-empty subset T, for some sets at a time."""
         for batch in batches(len(sets), self._batch_size(len(sets[0])), "Sampling"):
-            # Each member of a set is one unit, a mask of that player alone.
-            units = np.array(sets[batch])[..., None] == np.arange(self._n_players)
-            yield self._score(self._bootstrap.means(self._sample_values(units)))
+            values, probe_changes, probe_weights = self._sample_values(np.array(sets[batch]))
+            means = values.mean(2, keepdims=True)
+            scores = self._score(means)
+            influences = (_in_blocks(values - means) * self._slopes(means)).sum(-1)
+
+            is_common = probe_weights == 0
+            shares = np.where(is_common, min(_UNSEEN_COUNT / self._n_samples, 1), MARGIN * probe_weights)
+            moved = means + shares[..., None] * probe_changes
+            if self._source.classes is not None:
+                moved = np.maximum(moved, _MIN_PROBABILITY_SHARE * means)
+            yield Evidence(scores[..., 0] - self.prediction, influences, self._score(moved) - scores, is_common)
 
     def _batch_size(self, set_size: int) -> int:
         output_width = len(self._source.classes) if self._source.classes else 1
+        n_probes = set_size * self._max_probes
         floats_per_subset = max(
-            self._n_samples * output_width,
-            self._bootstrap.n_replicates,
-            self._n_players // _MASK_ENTRIES_PER_FLOAT,
+            max(self._n_samples, n_probes) * output_width,
+            max(n_probes, 1) * self._n_players // _MASK_ENTRIES_PER_FLOAT,
         )
         return max(_MAX_FLOATS_PER_BATCH // (2**set_size * floats_per_subset), 1)
 
-    def _sample_values(self, units: Masks) -> Floats:
-        """The values to average, in shape (sets, subsets, samples, width), for units of shape (sets, size, players)."""
+    def _sample_values(self, members: Integers) -> tuple[Floats, Floats, Floats]:
+        """The values to average, in shape (sets, subsets, samples, width), and the probes' changes and weights."""
+        # Each member of a set is one unit, a mask of that player alone.
+        units = members[..., None] == np.arange(self._n_players)
+        drawing = self._source, units, self._samples, self._factorise
         if self._n_samples == 1:
-            return self._deterministic_values(units)
-        outputs = self._context.sample_outputs(self._source, units, self._samples, self._factorise)
-        return self._values_to_average(outputs)
+            values = self._deterministic_values(units)
+        elif self._rare is None or not len(self._rare):
+            values = self._values_to_average(self._context.sample_outputs(*drawing))
+        else:
+            probes = set_probes(self._rare, members, self._n_players)
+            outputs, of_probes = self._context.outputs_with_probes(*drawing, probes.rows)
+            values = self._values_to_average(outputs)
+            if of_probes is not None and len(of_probes):
+                return values, probes.changes(self._values_to_average(of_probes)), probes.weights
+        return values, values[:, :, :0], np.zeros((len(members), 1, 0))
 
     def _deterministic_values(self, units: Masks) -> Floats:
         """Where nothing is random, a subset has the same value in every set that holds it, and is scored once."""
@@ -161,3 +205,40 @@ class Expectation:
         bits = np.log2(means)
         rival_bits = bits[..., 1:].sum(axis=-1)  # It is 0 without a rival.
         return bits[..., 0] - rival_bits
+
+    def _slopes(self, means: Floats) -> Floats | float:
+        """How `_score` changes with each of the means."""
+        if self._source.classes is None:
+            return 1.0
+        laplace_share = 1 / self._training_size if self._training_size else 0
+        signs = np.array([1, -1])[: means.shape[-1]]
+        return signs / (np.log(2) * (means + laplace_share))
+
+
+def _in_blocks(deviations: Floats) -> Floats:
+    """Deviations (sets, subsets, samples, width) from their mean, as those of fewer blocks if they are many."""
+    n_samples = deviations.shape[2]
+    if n_samples <= _MAX_INFLUENCES:
+        return deviations
+    starts = np.arange(_MAX_INFLUENCES) * n_samples // _MAX_INFLUENCES
+    return np.add.reduceat(deviations, starts, axis=2) * (_MAX_INFLUENCES / n_samples)
+
+
+# Each of these turns changes in u of shape (sets, subsets, k) into effects of shape (sets, effects, k).
+
+
+def _relevances(changes: Floats) -> Floats:
+    return -changes[:, -1:]
+
+
+def _raw_effects(changes: Floats) -> Floats:
+    return or_effects(_as_tables(changes))[..., 1:].swapaxes(1, 2)
+
+
+def _shielded_effects(changes: Floats) -> Floats:
+    return and_effects(_as_tables(changes))[..., 1:].swapaxes(1, 2)
+
+
+def _as_tables(changes: Floats) -> Floats:
+    """The changes are indexed by the players replaced. Reversed, they are a table, which is indexed by those kept."""
+    return np.concatenate([changes[:, ::-1], np.zeros_like(changes[:, :1])], axis=1).swapaxes(1, 2)

@@ -21,17 +21,19 @@ from interplay.methods.base import Method
 from interplay.methods.context import RunContext
 from interplay.methods.preddiff.calibration import fit_temperature
 from interplay.methods.preddiff.expectation import Expectation, SetEffects
+from interplay.methods.preddiff.probing import probe_counts, probe_rows
+from interplay.methods.sampling.noise import MAX_REPEATS
 from interplay.results.estimates import Estimates, Parts, Relevance
 
 # A set takes 2**size − 1 model calls for each draw, and as many rows of the result.
 _MAX_SET_SIZE = 12
 # Pairs grow with the square of the players. More than this are refused before any model call.
 _MAX_PAIRS = 200_000
-# The default number of draws is at least this, because a bootstrap of fewer gives poor intervals.
+# The default number of draws is at least this, because fewer give poor intervals.
 _MIN_DEFAULT_DRAWS = 32
 # All draws of a set are held in memory at once.
 _MAX_DRAWS = 1 << 20
-# The range of the option `confidence`. Above it, the bootstrap has too few resamples in the tails.
+# The range of the option `confidence`. Above it, a few dozen draws say too little about the tails.
 _MIN_CONFIDENCE = 0.5
 _MAX_CONFIDENCE = 0.99
 # Logits are divided by the temperature, so it must stay clear of 0.
@@ -45,7 +47,7 @@ class PredDiff(Method[Relevance]):
 
     The cost grows linearly with the players and the sets, so any number of players will do. A classifier is read as
     log₂ of its mean probability. `explain` returns a `Relevance`. Its `terms` hold each player's relevance and each
-    set's joint effect, with bootstrap intervals, and `within` holds the raw and shielded effects inside each set. A
+    set's joint effect, with intervals, and `within` holds the raw and shielded effects inside each set. A
     pair's joint effect is negative for synergy.
 
     The method is from Blücher, Vielhaben and Strodthoff (2022), "PredDiff: Explanations and Interactions from
@@ -58,7 +60,7 @@ class PredDiff(Method[Relevance]):
         reference: Also measure the pairs of this player with each other one.
         groups: Each group's name and its players, which then act as one.
         draws: The samples behind each mean. By default it is the imputer's number, but at least 32. A game in which
-            nothing is random always takes one, and has no intervals.
+            nothing is random always takes one, and has intervals only if its scores differ between calls.
         factorise: Whether a set's members are drawn apart from each other. By default they are for a classifier.
         confidence: The level of the intervals, from 0.5 to 0.99.
         laplace: Whether a classifier's mean probability p becomes (p·M + 1) / (M + classes), which is never 0.
@@ -124,10 +126,20 @@ class PredDiff(Method[Relevance]):
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
         if self.groups:
             game = grouped(game, self.groups)
-        n_masks = len(game.players) + sum(2 ** len(members) - 1 for members in self._planned_sets(game))
-        n_rows = n_masks * self._n_samples(sample_outputs_of(game))
+        n_players = len(game.players)
+        sets = [*combinations(range(n_players), 1), *self._planned_sets(game)]
+        n_masks = sum(2 ** len(members) - 1 for members in sets)
+        source = sample_outputs_of(game)
+        n_samples = self._n_samples(source)
+        n_rows = n_masks * n_samples
+        rare = source.rare_values(n_samples) if n_samples > 1 else None
+        if rare is not None:
+            counts = probe_counts(rare, n_players)
+            # The `top` players are not known yet, and may be those with the most probes.
+            n_rows += probe_rows(np.full(n_players, counts.max()) if self.top else counts, sets)
         # The input itself is one more mask, and takes no samples.
-        return n_masks + 1, n_rows + 1
+        n_repeats = min(n_masks + 1, MAX_REPEATS) if game.may_be_noisy else 0
+        return n_masks + 1 + n_repeats, n_rows + 1 + n_repeats
 
     def run(self, game: Game, context: RunContext) -> Relevance:
         if self.groups:
@@ -154,6 +166,8 @@ class PredDiff(Method[Relevance]):
         relevances = expectation.player_relevances()
         sets = self._choose_sets(game, relevances[0])
         effects_by_size = [expectation.set_effects(list(same_size)) for _, same_size in groupby(sets, len)]
+        if game.may_be_noisy:
+            relevances, effects_by_size = expectation.with_noise(game, relevances, effects_by_size)
 
         score_name = source.facts.score if source.classes is None else "log₂ probability"
         return Relevance(

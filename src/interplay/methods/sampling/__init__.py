@@ -3,6 +3,8 @@
 - `allocation`: whether to score a whole table, and otherwise how to divide the budget.
 - `design`: which masks to draw. They come in complementary pairs, of all sizes.
 - `sample`: their scores, and what is known of the error in those.
-- `intervals`: 95 % intervals for any estimate that is linear in the scores.
+- `deviations`: what each background row adds to a score, where a mask is scored on only some of them.
+- `intervals`: 95 % intervals for any estimate that is linear in the scores. `balance` and `missed` give their part
+  for the background.
 - `dummies`, `noise` and `additivity`: three direct checks, for what a regression could only guess.
 """

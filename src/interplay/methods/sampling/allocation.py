@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay.core.game import Game
-from interplay.methods.sampling import additivity, noise
+from interplay.methods.sampling import additivity, missed, noise
 
 # The most players for which `Concise` scores a whole table.
 MAX_TABLE_PLAYERS = 16
@@ -87,8 +87,8 @@ class MaskAllocation:
 
 
 def check_rows(game: Game) -> int:
-    """The most rows that a run spends on seeing whether the model is additive."""
-    return additivity.MAX_ROWS if game.n_samples > 1 else 0
+    """The most rows that a run spends on seeing whether the model is additive, and on the background's rare values."""
+    return additivity.MAX_ROWS + missed.max_rows(game) if game.n_samples > 1 else 0
 
 
 def table_repeats(game: Game, budget: int | None, n_runs: int, n_screening_masks: int) -> int:

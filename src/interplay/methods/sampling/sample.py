@@ -1,8 +1,8 @@
 """Scored masks, and what is known of the error in their scores.
 
-Where a score is a mean over samples, such as background rows, the samples are split into blocks. How an estimate
-differs between the blocks tells how far it may be from that of the whole background. To see more masks for the same
-rows, a pair of masks may be scored on some of the blocks only.
+Where a score is a mean over samples, such as background rows, it is kept for each block: one sample, or several
+if they are many. How an estimate differs between the blocks tells how far it may be from that of the whole background.
+To see more masks for the same rows, a pair of masks may be scored on some of the blocks only.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +16,11 @@ from interplay.core.protocols import N_BLOCKS, SupportsSamples, blocks_of
 from interplay.core.subsets import Floats, Integers, Masks, player_count, to_masks
 from interplay.methods.context import RunContext
 from interplay.methods.sampling.design import masks_of_size
+from interplay.methods.sampling.deviations import modelled_deviations
+from interplay.methods.sampling.missed import Missed, measure_missed
 
-# A block's own effects are fitted only if it has this many pairs for each player.
-_MIN_BLOCK_PAIRS_PER_PLAYER = 1.5
-# These keep the block's regression solvable, and a divisor from being 0.
-_JITTER = 1e-10
-_MIN_DIVISOR = 1e-6
+# Masks that are scored in part take the samples in at least this many groups.
+_MIN_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,15 @@ class Blocks:
         deviations: How each block's scores differ from the mean: measured where all blocks were scored, and otherwise
             modelled as a sum over the players.
         unsampled_share: The share of the background that is in no block. It is 1 for an endless one.
+        balance: Shape (blocks, features), with the mean 0 over the background, if the samples were matched to it.
+        missed: What the background's rare values may add to the scores, if it has any.
     """
 
     scores: Floats
     deviations: Floats
     unsampled_share: float
+    balance: Floats | None = None
+    missed: Missed | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,29 @@ class Sample:
         available = masks_of_size(self.masks.shape[1])[self.sizes]
         return np.where(self.is_estimated, 1, 1 - self._n_of_same_size / available)
 
+    @property
+    def is_read_beyond_samples(self) -> Masks:
+        """The players that the model reads on the background's rare values. They are no dummies."""
+        if self.blocks is None or self.blocks.missed is None:
+            return np.zeros(self.masks.shape[1], bool)
+        return self.blocks.missed.is_read
+
+    @cached_property
+    def missed_errors(self) -> Floats | None:
+        """Shape (masks, k): the errors that the background's rare values may leave in the scores, if any."""
+        if self.blocks is None or self.blocks.missed is None or not self.is_read_beyond_samples.any():
+            return None
+        return self.blocks.missed.errors(self.masks)
+
+    @cached_property
+    def unmodelled(self) -> tuple[Floats, Floats]:
+        """For each mask and block: how many blocks its score stands for, and that times what the deviations miss."""
+        assert self.blocks is not None
+        is_used = ~np.isnan(self.blocks.scores)
+        counts = is_used * (is_used.shape[1] / is_used.sum(1, keepdims=True))
+        misses = self.blocks.scores - self.blocks.deviations - self.scores[:, None]
+        return counts, np.where(is_used, counts * misses, 0)
+
     def take(self, rows: Integers) -> "Sample":
         blocks = self.blocks
         if blocks is not None:
@@ -106,9 +132,8 @@ def score_sample(game: Game, context: RunContext, masks: Masks) -> Sample:
     scores = context.score(game, masks)
     if game.n_samples == 1:
         return Sample(masks, scores)
-    source = cast(SupportsSamples, game)
-    block_scores = source.block_scores(masks)
-    return Sample(masks, scores, blocks=Blocks(block_scores, block_scores - scores[:, None], source.unsampled_share))
+    block_scores = cast(SupportsSamples, game).block_scores(masks)
+    return Sample(masks, scores, blocks=_blocks(game, context, masks, block_scores, block_scores - scores[:, None]))
 
 
 def table_codes(n: int) -> Integers:
@@ -125,7 +150,7 @@ def score_table(game: Game, context: RunContext) -> tuple[Floats, Sample]:
 
 
 class BlockScorer:
-    """Scores each pair of masks on a few blocks of samples, which the pairs take in turn.
+    """Scores each pair of masks on a few groups of blocks, which the pairs take in turn.
 
     Args:
         game: One whose scores are means over samples.
@@ -136,8 +161,11 @@ class BlockScorer:
     def __init__(self, game: Game, context: RunContext, n_samples: int) -> None:
         self._game = game
         self._context = context
-        self._block_of_sample, self._blocks_per_mask = split_into_blocks(game.n_samples, n_samples)
-        self._block_sizes = np.bincount(self._block_of_sample)
+        group_of_sample, self._groups_per_mask = split_into_groups(game.n_samples, n_samples)
+        self._n_groups = int(group_of_sample[-1]) + 1
+        self._block_of_sample = blocks_of(game.n_samples, self._n_groups * -(-N_BLOCKS // self._n_groups))
+        _, starts, self._block_sizes = np.unique(self._block_of_sample, return_index=True, return_counts=True)
+        self._group_of_block = group_of_sample[starts]
 
     def score(self, masks: Masks, is_used: Masks) -> Floats:
         """The scores (masks, blocks) where `is_used`, and NaN elsewhere."""
@@ -149,65 +177,35 @@ class BlockScorer:
 
     def sample(self, masks: Masks, rng: np.random.Generator) -> Sample:
         """Score pairs of masks, the first of which are the ends. Those get every block."""
-        n_blocks = len(self._block_sizes)
-        first_blocks = np.arange(len(masks) // 2) * self._blocks_per_mask + rng.integers(n_blocks)
-        is_used = ((np.arange(n_blocks) - first_blocks[:, None]) % n_blocks < self._blocks_per_mask).repeat(2, 0)
-        is_used[:2] = True
+        n_groups = self._n_groups
+        first_groups = np.arange(len(masks) // 2) * self._groups_per_mask + rng.integers(n_groups)
+        uses_group = (np.arange(n_groups) - first_groups[:, None]) % n_groups < self._groups_per_mask
+        uses_group[0] = True
+        is_used = uses_group.repeat(2, 0)[:, self._group_of_block]
         block_scores = self.score(masks, is_used)
 
         shares = self._block_sizes / self._block_sizes.sum()
-        deviations = _block_deviations(masks, block_scores, shares)
-        scores = np.nansum((block_scores - deviations) * shares, axis=1) / (is_used @ shares)
+        deviations = modelled_deviations(masks, block_scores, shares, self._group_of_block)
+        scores = np.where(is_used, block_scores - deviations, 0) @ shares / (is_used @ shares)
         scores[:2] = block_scores[:2] @ shares
-        unsampled_share = cast(SupportsSamples, self._game).unsampled_share
-        return Sample(masks, scores, blocks=Blocks(block_scores, deviations, unsampled_share))
+        return Sample(masks, scores, blocks=_blocks(self._game, self._context, masks, block_scores, deviations))
 
 
-def split_into_blocks(n_samples: int, samples_per_mask: int) -> tuple[Integers, int]:
-    """The block of each sample, and how many blocks a mask can afford."""
-    n_blocks = max(min(n_samples, N_BLOCKS), -(-n_samples // samples_per_mask))
-    largest_block = -(-n_samples // n_blocks)
-    return blocks_of(n_samples, n_blocks), samples_per_mask // largest_block
+def split_into_groups(n_samples: int, samples_per_mask: int) -> tuple[Integers, int]:
+    """The group of each sample, and how many groups a mask can afford."""
+    n_groups = max(min(n_samples, _MIN_GROUPS), -(-n_samples // samples_per_mask))
+    largest_group = -(-n_samples // n_groups)
+    return blocks_of(n_samples, n_groups), samples_per_mask // largest_group
 
 
-def _block_deviations(masks: Masks, block_scores: Floats, shares: Floats) -> Floats:
-    """What each block adds to each mask's score, modelled as a sum over the removed players.
-
-    Taking it out is a control variate. For an additive model it leaves no noise that could pass for an interaction.
-    """
-    n_blocks = len(shares)
-    at_empty = block_scores[1] - block_scores[1] @ shares
-    deviations = (1 - masks.mean(1))[:, None] * at_empty
-
-    # That is exact for the sum of a pair. The difference within a pair has a slope for each player in each block.
-    signs = np.where(masks[::2], 0.5, -0.5)
-    adjusted = block_scores - deviations
-    differences = (adjusted[::2] - adjusted[1::2]) / 2
-    is_used = ~np.isnan(differences)
-    if is_used.sum(0).min() < _MIN_BLOCK_PAIRS_PER_PLAYER * masks.shape[1]:
-        return deviations
-    predicted = np.stack([_predict_unseen(signs, differences[:, block]) for block in range(n_blocks)], axis=1)
-    common = predicted @ shares
-    own = predicted - common[:, None]
-    # The slopes are noisy, so they count only as far as they predict pairs that they were not fitted to.
-    observed = (differences - common[:, None])[is_used]
-    trust = np.clip(observed @ own[is_used] / max(own[is_used] @ own[is_used], np.finfo(float).tiny), 0, 1)
-    own[0] = 0  # The ends are exact already.
-    deviations[::2] += trust * own
-    deviations[1::2] -= trust * own
-    return deviations
-
-
-def _predict_unseen(features: Floats, targets: Floats) -> Floats:
-    """Linear regression on the targets that are not NaN. Each of those is predicted from the others alone."""
-    is_seen = ~np.isnan(targets)
-    seen = features[is_seen]
-    directions = np.linalg.solve(seen.T @ seen + _JITTER * np.eye(features.shape[1]), seen.T)
-    predicted = features @ (directions @ targets[is_seen])
-    leverages = np.einsum("mi,im->m", seen, directions)
-    residuals = targets[is_seen] - predicted[is_seen]
-    predicted[is_seen] = targets[is_seen] - residuals / np.maximum(1 - leverages, _MIN_DIVISOR)
-    return predicted
+def _blocks(game: Game, context: RunContext, masks: Masks, scores: Floats, deviations: Floats) -> Blocks:
+    source = cast(SupportsSamples, game)
+    balance = source.balance()
+    if balance is not None and len(balance) > scores.shape[1]:
+        _, starts, sizes = np.unique(blocks_of(len(balance), scores.shape[1]), return_index=True, return_counts=True)
+        balance = np.add.reduceat(balance, starts) / sizes[:, None]
+    missed = context.once((Missed, game), lambda: measure_missed(game, context, masks, scores))
+    return Blocks(scores, deviations, source.unsampled_share, balance, missed)
 
 
 def joined(first: Sample, second: Sample) -> Sample:
@@ -216,6 +214,8 @@ def joined(first: Sample, second: Sample) -> Sample:
         return first
     blocks = first.blocks
     if blocks is not None and second.blocks is not None:
+        if blocks.scores.shape[1] != second.blocks.scores.shape[1]:
+            return first  # It is so large that it has fewer blocks.
         scores = np.vstack([blocks.scores, second.blocks.scores])
         blocks = replace(blocks, scores=scores, deviations=np.vstack([blocks.deviations, second.blocks.deviations]))
     masks = np.vstack([first.masks, second.masks])

@@ -11,7 +11,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import transposed
-from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
 from interplay.adapters.tabular.numeric import numpy_dtype
 from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
 
@@ -82,7 +82,7 @@ class Copula(RandomImputer):
         return _CopulaMasker(background, self.draws)
 
 
-class _GaussianMasker(TableMasker):
+class _GaussianMasker(RandomMasker):
     """The latent variables are the standardised columns. A sample is an unconditional draw of all of them."""
 
     conditional = True
@@ -97,8 +97,7 @@ class _GaussianMasker(TableMasker):
                 "Use imputer='trees' or 'neighbours'."
             )
         self.name = f"draws from {self._distribution} (conditional)"
-        self.n_samples = n_samples
-        self._background = background
+        super().__init__(background, n_samples)
         self._cached_weights: dict[bytes, Floats] = {}
 
         eigenvalues, eigenvectors = np.linalg.eigh(self._latent_covariance())

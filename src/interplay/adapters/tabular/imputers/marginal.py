@@ -11,7 +11,8 @@ from typing import NamedTuple, final
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
+from interplay.core.rare_values import RareValues
 from interplay.core.subsets import Floats, Integers, Masks
 
 # Herding matches the distribution of a continuous column at these quantiles.
@@ -26,6 +27,10 @@ _MAX_INDICATORS = 1 << 22
 _MIN_CANDIDATES_PER_SAMPLE = 4
 # More random rows than this follow the distribution closely enough without herding.
 _MAX_HERDED_SAMPLES = 1000
+# Herding among few columns favours rows that are extreme in all of them, which biases products of columns. Up to this
+# many columns, intervals are told of that, from this many rows.
+_MAX_PRODUCT_COLUMNS = 12
+_PRODUCT_ROWS = 5000
 
 
 @final
@@ -63,17 +68,19 @@ class _Events(NamedTuple):
 
     def standardised_indicators(self, rows: Floats) -> np.ndarray:
         """For each row and event, whether it happens, scaled to mean 0 and variance 1 over the background."""
-        happens = np.where(self.is_equality, rows[:, self.columns] == self.values, rows[:, self.columns] <= self.values)
+        values = rows[:, self.columns]
+        happens = (values <= self.values) & (values >= np.where(self.is_equality, self.values, -np.inf))
         stds = np.sqrt(self.frequencies * (1 - self.frequencies))
-        return ((happens - self.frequencies) / stds).astype(np.float32)
+        if_so = ((1 - self.frequencies) / stds).astype(np.float32)
+        if_not = (-self.frequencies / stds).astype(np.float32)
+        return happens * if_so + ~happens * if_not
 
 
-class MarginalMasker(TableMasker):
+class MarginalMasker(RandomMasker):
     """The marginal masker. A sample is a background row, and is itself the stand-in under every mask."""
 
     def __init__(self, background: Background, n_samples: int) -> None:
-        self._background = background
-        self.n_samples = n_samples
+        super().__init__(background, n_samples)
         n_rows = len(background.rows)
         self.name = f"{n_samples:,} of {n_rows:,} background rows (marginal)"
         if n_rows > 1:
@@ -114,6 +121,50 @@ class MarginalMasker(TableMasker):
         if self.n_samples > _MAX_HERDED_SAMPLES:
             return candidates[: self.n_samples]
         return candidates[_herd(events.standardised_indicators(candidates), self.n_samples)]
+
+    def rare_values_beside(self, samples: Floats) -> RareValues | None:
+        return None if self.is_exhaustive else self._rare_rows.missing_from(samples)
+
+    def balance(self, samples: Floats) -> Floats | None:
+        """The events that herding matches, each column's trend over them, and the products of those trends."""
+        if self.is_exhaustive or self.n_samples > _MAX_HERDED_SAMPLES or not len(self._events.columns):
+            return None
+        indicators = self._events.standardised_indicators(samples)
+        trends = self._trends(indicators)
+        if trends.shape[1] > _MAX_PRODUCT_COLUMNS:
+            return np.hstack([trends, indicators])
+        first, second = np.triu_indices(trends.shape[1], 1)
+        products = trends[:, first] * trends[:, second] - self._mean_products[first, second]
+        return np.hstack([trends, indicators, products])
+
+    def _trends(self, indicators: np.ndarray) -> Floats:
+        """For each column with events, the staircase over them that follows its values. Its mean is 0."""
+        _, starts = np.unique(self._events.columns, return_index=True)
+        return np.add.reduceat(indicators * self._trend_steps, starts, axis=1)
+
+    @cached_property
+    def _trend_steps(self) -> Floats:
+        """What each standardised event adds to its column's trend."""
+        events = self._events
+        steps = np.zeros(len(events.columns))
+        for column in np.unique(events.columns).tolist():
+            own = np.flatnonzero(events.columns == column)
+            values, counts = self._background.value_counts[column]
+            values = np.where(np.isfinite(values), values, 0)
+            if events.is_equality[own[0]]:
+                steps[own] = np.nan_to_num(events.values[own], posinf=0, neginf=0) - values @ counts / counts.sum()
+            else:
+                starts = np.append(0, np.searchsorted(self._background.value_counts[column][0], events.values[own]) + 1)
+                starts = np.minimum(starts, len(values) - 1)
+                bin_means = np.add.reduceat(values * counts, starts) / np.add.reduceat(counts, starts)
+                steps[own] = -np.diff(bin_means)
+            steps[own] /= np.abs(steps[own]).max() or 1
+        return steps * np.sqrt(events.frequencies * (1 - events.frequencies))
+
+    @cached_property
+    def _mean_products(self) -> Floats:
+        trends = self._trends(self._events.standardised_indicators(self._background.shuffled(_PRODUCT_ROWS)))
+        return trends.T @ trends / len(trends)
 
     @cached_property
     def _events(self) -> _Events:

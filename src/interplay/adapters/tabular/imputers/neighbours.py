@@ -10,7 +10,7 @@ import numpy as np
 
 from interplay._utils.validation import check_int
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
 from interplay.core.subsets import Floats, Masks, runs_of_equal_masks
 
 # Every mask reads all rows × columns that are searched, so the background is thinned to this many values.
@@ -56,12 +56,13 @@ class Neighbours(RandomImputer):
         return _NeighboursMasker(background, self.k, self.draws)
 
 
-class _NeighboursMasker(TableMasker):
+class _NeighboursMasker(RandomMasker):
     """A sample is one uniform number, which picks among the nearest rows."""
 
     conditional = True
 
     def __init__(self, background: Background, k: int | None, n_samples: int) -> None:
+        super().__init__(background, n_samples)
         self._rows = background.shuffled(_MAX_SEARCHED_VALUES // len(background.player_of_column))
         n_rows = len(self._rows)
         if k is None:
@@ -70,7 +71,6 @@ class _NeighboursMasker(TableMasker):
         self._categorical = ~background.columns.numeric
         self._scales = background.distance_scales()
         self._always_finite = np.isfinite(self._rows).all(axis=0)
-        self.n_samples = n_samples
         self.name = f"the {self._k} nearest of {n_rows:,} background rows (conditional)"
 
     def identity(self) -> object:

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from interplay.adapters.tabular.background import Background
-from interplay.adapters.tabular.imputers.base import RandomImputer, TableMasker
+from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
 from interplay.core.subsets import Floats, Integers, Masks
 
 # To bound the time of fitting, the trees see at most this many rows, and this many rows × columns.
@@ -65,14 +65,14 @@ class Trees(RandomImputer):
         return _TreesMasker(background, self.draws)
 
 
-class _TreesMasker(TableMasker):
+class _TreesMasker(RandomMasker):
     """A sample is one uniform number for each column. A column's tree is fitted when it is first removed."""
 
     name = "draws from a tree for each column (conditional)"
     conditional = True
 
     def __init__(self, background: Background, n_samples: int) -> None:
-        self.n_samples = n_samples
+        super().__init__(background, n_samples)
         self._discrete = background.discrete
         self._rows = background.shuffled(min(_MAX_ROWS, _MAX_VALUES // len(background.player_of_column)))
         # The key is the column to predict, followed by the columns that the tree may not split on.

@@ -1,0 +1,100 @@
+"""The error of a mean over samples that were chosen to match the background.
+
+Such a mean is far closer to the background's than the samples' variance suggests, but only as far as the values follow
+the features that were matched. So each estimate's values are regressed on a few of the features, whose imbalance is
+known. That gives a known part of the error, and the residuals give the variance of the rest. It is the regression
+estimator of survey sampling, used for its error alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay.core.subsets import Floats
+
+# A regression takes at most this many features, and needs this many samples for each.
+_MAX_FEATURES = 8
+_SAMPLES_PER_FEATURE = 10
+# This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
+_MIN_RESIDUAL_SHARE = 0.014
+# Estimates are regressed in chunks of this many estimates × features, which bounds the memory.
+_MAX_CHUNK_ENTRIES = 1 << 21
+# A feature that varies less than this over the samples is constant.
+_MIN_NORM = 1e-4
+_NORMAL_KURTOSIS = 3
+
+
+class MeanError(NamedTuple):
+    """For each estimate: the known part of its error, the variance of the rest, and that one's degrees of freedom."""
+
+    shifts: Floats
+    variances: Floats
+    degrees_of_freedom: Floats
+
+
+def mean_error(values: Floats, features: Floats | None) -> MeanError:
+    """The error of the mean of each row of `values`, whose shape is (estimates, samples).
+
+    Args:
+        values: Each estimate under each sample.
+        features: Shape (samples, features), with the mean 0 over the background. None is for independent samples.
+    """
+    n_estimates, n_samples = values.shape
+    if features is None or n_samples < 2 * _SAMPLES_PER_FEATURE or not n_estimates:
+        degrees_of_freedom = _degrees_of_freedom(values - values.mean(1, keepdims=True), n_samples - 1)
+        return MeanError(np.zeros(n_estimates), values.var(1, ddof=1) / n_samples, degrees_of_freedom)
+    imbalances = features.mean(0)
+    centred = (features - imbalances).T
+    norms = np.linalg.norm(centred, axis=1)
+    norms[norms < _MIN_NORM] = np.inf
+    chunk_size = max(_MAX_CHUNK_ENTRIES // max(len(norms), _MAX_FEATURES * n_samples), 1)
+    chunks = [
+        _regress(values[start : start + chunk_size], centred / norms[:, None], imbalances / norms)
+        for start in range(0, n_estimates, chunk_size)
+    ]
+    return MeanError(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def _regress(values: Floats, features: Floats, imbalances: Floats) -> MeanError:
+    """Orthogonal matching pursuit for all estimates at once. Each row of `features` has the mean 0 and the norm 1."""
+    n_estimates, n_samples = values.shape
+    max_steps = min(_MAX_FEATURES, n_samples // _SAMPLES_PER_FEATURE)
+    residuals = values - values.mean(1, keepdims=True)
+    floors = _MIN_RESIDUAL_SHARE * (residuals**2).sum(1)
+    # The best of N useless features explains about 2·log N times the variance of the residuals.
+    chance_share = 1.5 * np.log(len(features) + 1) / n_samples
+
+    basis = np.zeros((n_estimates, max_steps, n_samples))
+    basis_imbalances = np.zeros((n_estimates, max_steps))
+    shifts = np.zeros(n_estimates)
+    n_used = np.zeros(n_estimates)
+    active = np.flatnonzero(floors)
+    for step in range(max_steps):
+        best = np.abs(residuals[active] @ features.T).argmax(1)
+        overlaps = np.einsum("eks,es->ek", basis[active, :step], features[best])
+        directions = features[best] - np.einsum("ek,eks->es", overlaps, basis[active, :step])
+        lengths = np.maximum(np.linalg.norm(directions, axis=1), _MIN_NORM)
+        directions /= lengths[:, None]
+        new_imbalances = (imbalances[best] - (overlaps * basis_imbalances[active, :step]).sum(1)) / lengths
+        slopes = (residuals[active] * directions).sum(1)
+        helps = slopes**2 > chance_share * np.maximum((residuals[active] ** 2).sum(1), floors[active])
+        active = active[helps]
+        if not len(active):
+            break
+        basis[active, step] = directions[helps]
+        basis_imbalances[active, step] = new_imbalances[helps]
+        residuals[active] -= slopes[helps, None] * directions[helps]
+        shifts[active] += slopes[helps] * new_imbalances[helps]
+        n_used[active] += 1
+
+    n_free = n_samples - 1 - n_used
+    residual_variances = np.maximum((residuals**2).sum(1), floors) / n_free
+    variances = residual_variances * (1 / n_samples + (basis_imbalances**2).sum(1))
+    return MeanError(shifts, variances, _degrees_of_freedom(residuals, n_free))
+
+
+def _degrees_of_freedom(residuals: Floats, n_free: Floats | int) -> Floats:
+    """Satterthwaite's. A variance that rests on a few large residuals is as doubtful as one of a few samples."""
+    largest = np.abs(residuals).max(1, keepdims=True)
+    squares = np.divide(residuals, largest, out=np.ones_like(residuals), where=largest > 0) ** 2
+    return np.minimum(_NORMAL_KURTOSIS * squares.sum(1) ** 2 / (squares**2).sum(1), n_free)
