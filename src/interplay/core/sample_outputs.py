@@ -1,5 +1,7 @@
 """Outputs for each sample, from any game."""
 
+from typing import cast
+
 import numpy as np
 
 from interplay.core.game import Game
@@ -9,8 +11,9 @@ from interplay.core.subsets import Floats, Masks, all_masks
 
 def sample_outputs_of(game: Game) -> SampleOutputs:
     """The game's own outputs for each sample or, if it has none, its scores as those of a single sample."""
-    if isinstance(game, SupportsSampleOutputs):
-        return game.sample_outputs()
+    # It is what `isinstance` would ask, which takes a tenth of the time of a cheap explanation.
+    if hasattr(game, "sample_outputs"):
+        return cast(SupportsSampleOutputs, game).sample_outputs()
     return _ScoresAsOutputs(game)
 
 

@@ -31,6 +31,8 @@ _NO_EFFECT_SHARE = 1e-12
 _NO_INTERACTION_SHARE = 2e-6
 # Further players share a column of `errors`, since each column costs an estimate.
 _MAX_COLUMNS = 32
+# Masks become floats in chunks of this many entries, which bounds the memory that many players take.
+_MAX_CHUNK_ENTRIES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class Missed:
         players = np.flatnonzero(self.amounts)
         by_column = np.zeros((len(self.amounts), min(len(players), _MAX_COLUMNS)))
         by_column[players, np.arange(len(players)) % _MAX_COLUMNS] = self.amounts[players]
-        return np.hstack([~masks @ by_column, ~masks[:, self.traced] * (masks @ self.partners.T)])
+        chunks = np.array_split(masks, -(-masks.size // _MAX_CHUNK_ENTRIES))
+        of_players = np.vstack([~chunk @ by_column for chunk in chunks])
+        of_partners = np.vstack([chunk @ self.partners.T for chunk in chunks])
+        return np.hstack([of_players, ~masks[:, self.traced] * of_partners])
 
 
 def max_rows(game: Game) -> int:
