@@ -161,6 +161,8 @@ def _explain_targets(
     check_int("seed", seed, minimum=0)
     shared_choices: dict[int, object] = {}
     contexts = [RunContext(seed, check_reruns(reruns, game), shared_choices) for game in games]
+    for context in contexts:
+        context.n_targets = len(games)
     narrowed = narrow(games, contexts, method, focus, pick)
     results = []
     with progress("Explaining targets") as update:
@@ -188,9 +190,12 @@ def narrow(
     games: list[Game], contexts: list[RunContext], method: Method[Result], focus: Focus, pick: str
 ) -> list[Game]:
     """Apply the focus. What the method would refuse is refused before screening is paid for."""
-    if n_screening_masks(games[0], focus, pick):
+    screened = games
+    n_masks = n_screening_masks(games[0], focus, pick)
+    if n_masks:
         planned_cost(games[0], method, contexts[0].n_reruns, focus, pick)
-    return apply_focus(games, contexts, focus, pick, method.named_players())
+        screened = [method.prepare(game, contexts[0], n_masks * game.n_samples) for game in games]
+    return apply_focus(games, screened, contexts, focus, pick, method.named_players())
 
 
 def _churn(explanation: Explanation, game: Game, method: Method[Result], context: RunContext) -> float | None:

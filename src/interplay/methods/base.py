@@ -44,8 +44,11 @@ class Method(ABC, Generic[R]):
         """
         return None
 
-    def prepare(self, game: Game, context: RunContext) -> Game:
-        """The game that `explain` is to run the method on and to perturb, such as one in a lower precision."""
+    def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
+        """The game that `explain` is to score and to perturb for this method, such as one in a lower precision.
+
+        It is called before the method runs and, with the `n_rows` that it takes, before screening for a focus.
+        """
         return game
 
     def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation | Terms:

@@ -38,17 +38,25 @@ def n_screening_masks(game: Game, focus: Focus, pick: str) -> int:
 
 
 def apply_focus(
-    games: Sequence[Game], contexts: Sequence[RunContext], focus: Focus, pick: str, required: Sequence[str]
+    games: Sequence[Game],
+    screened: Sequence[Game],
+    contexts: Sequence[RunContext],
+    focus: Focus,
+    pick: str,
+    required: Sequence[str],
 ) -> list[Game]:
-    """Narrow the games of one input's targets, all to the same players. A number of players includes the `required`."""
+    """Narrow the games of one input's targets, all to the same players. A number of players includes the `required`.
+
+    The `screened` games, which choose those players, are the same ones, perhaps in a lower precision.
+    """
     if not n_screening_masks(games[0], focus, pick):
         pairs = zip(games, contexts, strict=True)
         return [_pick_without_screening(game, focus, context.rng, required) for game, context in pairs]
     if isinstance(focus, Zoom):
         plan = ZoomPlan(games[0], focus, required)
-        groups = plan.choose(_over_targets(map(plan.measure, games, contexts)))
+        groups = plan.choose(_over_targets(map(plan.measure, screened, contexts)))
         return [plan.split(game, groups) for game in games]
-    ranking = np.argsort(-_over_targets(map(_screen, games, contexts)), kind="stable").tolist()
+    ranking = np.argsort(-_over_targets(map(_screen, screened, contexts)), kind="stable").tolist()
     chosen = _first_players(games[0], ranking, check_int("focus", focus, minimum=1), required)
     return [focused(game, chosen) for game in games]
 

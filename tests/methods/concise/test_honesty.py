@@ -67,6 +67,16 @@ def test_overlapping_terms_come_back_without_a_curve(seed, n):
     assert result.curve is None
 
 
+@pytest.mark.parametrize("budget", [100, 200, 600, None])
+@pytest.mark.parametrize("order", [2, 3, 4])
+@pytest.mark.parametrize("kind", ["and", "or"])
+def test_one_term_beats_the_curve_that_could_imitate_it(kind, order, budget):
+    terms = {(kind, tuple(range(order))): 1.0}
+    result = ip.explain(ip.Game(lambda masks: planted_scores(terms, masks), 20), ip.Concise(budget=budget))
+    assert result.listed.as_dict() == pytest.approx(terms)
+    assert result.curve is None
+
+
 @pytest.mark.parametrize("kind", ["and", "or"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_term_of_12_among_40_players_is_found(kind, seed):

@@ -112,10 +112,12 @@ class Concise(Method[Explanation]):
         n_repeats = n_runs * allocation.table_repeats(game, self.budget, n_runs, n_screening_masks)
         return n_masks + n_repeats, n_rows + n_repeats + n_runs * allocation.check_rows(game)
 
-    def prepare(self, game: Game, context: RunContext) -> Game:
-        context.clock = None if self.seconds is None else Clock(self.seconds)
-        _, n_rows = self.cost(game, context.n_reruns, context.n_screening_masks)
-        quick_game, context.rounding_error = game.quickened(int(n_rows))
+    def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
+        if self.seconds is not None and context.clock is None:
+            context.clock = Clock(self.seconds / context.n_targets)
+        if n_rows is None:
+            n_rows = int(self.cost(game, context.n_reruns, context.n_screening_masks)[1])
+        quick_game, context.rounding_error = game.quickened(n_rows)
         return quick_game
 
     def run(self, game: Game, context: RunContext) -> Explanation:

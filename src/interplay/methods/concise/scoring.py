@@ -101,11 +101,14 @@ def growing_samples(
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
     is_scarce = game.is_network and allocated.n_fit < _SCARCE_MASKS_PER_PLAYER * n_players
     middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else _MIDDLE_SHARE
+    most_pairs = spread_pairs(n_players, allocated.n_fit // 2 + 1, middle_share)
     noise: Noise | None = None
     is_dummy = np.zeros(n_players, bool)
     has_sought_dummies = False
     for n_masks, is_checkpoint in _stages(game, context, allocated, clock):
-        masks = streams.take(n_withheld, n_withheld + spread_pairs(n_players, n_masks // 2 + 1, middle_share))
+        # Rounding could give a size more pairs in one stage than in the last, which the budget does not cover.
+        n_pairs = np.minimum(spread_pairs(n_players, n_masks // 2 + 1, middle_share), most_pairs)
+        masks = streams.take(n_withheld, n_withheld + n_pairs)
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
         if noise is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)

@@ -71,17 +71,17 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     if not data.has_sum:
         return _terms_alone(linear, max_rows, may_interact)
     curve_alone = fit_curved(linear, [], _FIRST_STEPS) if may_bend else None
-    if curve_alone is not None and data.n_players < _MIN_CURVE_PLAYERS:
-        # A spline and some terms could follow nearly any table this small, so a curve counts only if it is all.
-        if may_interact and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
-            curve_alone = None
+    # A spline and some terms could follow nearly any small table, so there a curve counts only if it is all.
+    is_small = may_interact and data.n_players < _MIN_CURVE_PLAYERS
+    if is_small and curve_alone is not None and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
+        curve_alone = None
     if not may_interact:
         return linear if curve_alone is None else min(linear, curve_alone, key=_cost)
 
     candidates = _first_candidates(linear, max_rows)
     if curve_alone is None:
         return _with_terms(candidates, max_rows)
-    if candidates.greedy(_RIVAL_TERMS).misfit < curve_alone.misfit + EXACT_MISFIT:
+    if fit_straight(data, candidates.greedy(_RIVAL_TERMS).terms).misfit < curve_alone.misfit + EXACT_MISFIT:
         fit = _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
     else:
         fit = _curve_first(candidates, curve_alone, max_rows)
@@ -99,7 +99,8 @@ def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit
     if max_rows > 1 and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
         with_terms = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
         curved = with_terms if _is_tame(with_terms) else curve_alone
-    if curved.misfit + CURVE_MISFIT < _PROMISING * candidates.greedy(max_rows).misfit:
+    first_look = fit_straight(curved.data, candidates.greedy(max_rows).terms)
+    if curved.misfit + CURVE_MISFIT < _PROMISING * first_look.misfit:
         return curved
     return min(_with_terms(candidates, max_rows), curved, key=_cost)
 

@@ -92,8 +92,11 @@ class Data:
         singles = np.arange(self.n_players) == self.free_players[:, None]
         self.loadings = np.vstack([singles, *mixtures]).astype(float) if has_sum else np.zeros((0, self.n_players))
         self.is_guess = np.arange(len(self.loadings)) == (len(self.loadings) - 1 if guess is not None else -1)
-        features = [self.masks.T[self.free_players], *([self.masks32 @ mix.astype(np.float32)] for mix in mixtures)]
-        self.features = np.ascontiguousarray(np.concatenate(features)[: len(self.loadings)], float).T
+        features = np.empty((len(self.loadings), len(self.scores)))
+        if has_sum:
+            features[: len(singles)] = self.masks.T[self.free_players]
+            features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks32.T
+        self.features: Floats = features.T
 
     @cached_property
     def masks32(self) -> np.ndarray:
