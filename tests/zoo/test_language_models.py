@@ -145,15 +145,19 @@ def test_masked_scores_are_the_models_own(architecture, options, route, dtype):
     expected = by_hand(model)
     share = 1e-4 if dtype == torch.float32 else 0.03
     np.testing.assert_allclose(game(MASKS), expected, rtol=0, atol=share * np.ptp(expected))
-    # In half precision, rounding alone may end the sharing.
-    if dtype == torch.float32 or route == WHOLE:
-        assert game.facts.route == route
+    assert game.facts.route == route
 
 
-def test_half_precision_still_shares():
-    game = game_of(tiny("llama", torch.bfloat16))
-    game(MASKS)
-    assert game.facts.route == SHARED
+@pytest.mark.parametrize(("architecture", "options", "route"), ZOO, ids=[entry[0] for entry in ZOO])
+def test_a_copy_in_bfloat16_takes_the_same_route(architecture, options, route):
+    model = tiny(architecture, **options)
+    game = game_of(model, precision="bfloat16")
+    expected = by_hand(model)
+    scores = game(MASKS)
+    np.testing.assert_allclose(scores[:2], expected[:2], rtol=0, atol=1e-4)
+    # Rounding may send a token to another expert.
+    assert np.median(np.abs(scores - expected)[2:]) < 0.03 * np.ptp(expected) + 0.02
+    assert game.facts.route == route
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The probability that a causal language model gives to a continuation of masked prompts."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import cast
@@ -19,12 +20,15 @@ from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.adapters.text.tree_runner import Branches, TreeRunner
+from interplay.backends.bfloat16 import gains_from_bfloat16
 from interplay.core.adapter import Identity
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
 
 # The standard deviation of the noise on word embeddings, as in the on-manifold paper.
 _DEFAULT_NOISE = 0.01
+# A copy in bfloat16 runs the context this many times: once to keep it, and for its checks.
+_CONTEXT_PASSES = 3
 
 
 class CausalModel(TextModel):
@@ -71,6 +75,7 @@ class CausalModel(TextModel):
             )
 
         self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
+        self._quick: CausalModel | None = None
         self._batch_size = None if batch_size is None else check_int("batch_size", batch_size, minimum=1)
         self._trees = self._new_trees() if share_prefixes and len(prompts.ids) <= language_model.window else None
 
@@ -86,7 +91,11 @@ class CausalModel(TextModel):
 
     @property
     def route(self) -> str:  # type: ignore[override]
-        return self._scorer.route
+        own = self._scorer
+        quick = own if self._quick is None else self._quick._scorer
+        if quick.route == own.route or not own.has_shared:
+            return quick.route
+        return f"{own.route}; in bfloat16, {quick.route}"
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
         noise = self._noise_of(noise_seeds) if noise_seeds else None
@@ -96,6 +105,28 @@ class CausalModel(TextModel):
         prompt_format = self._prompts.format
         rendered = prompt_format.render([with_content(self._prompts.prompt, content_of(text)) for text in texts])
         return self._outputs(Sequences.of([encoded.ids for encoded in prompt_format.encode(rendered)]), None)
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        n_context = self._prompts.n_context if self._scorer.is_sharing else 0
+        n_tokens = len(self._prompts.ids) - n_context + max(map(len, self._targets.ids), default=1)
+        return gains_from_bfloat16(self.model, n_rows - _CONTEXT_PASSES * n_context // n_tokens, n_tokens)
+
+    def in_bfloat16(self) -> "CausalModel":
+        """Perturbed games ask again, and get the same one with its prefix and its checks."""
+        language_model = self._language_model.in_bfloat16()
+        if self._quick is None or self._quick.model is not language_model.network.model:
+            quick = copy.copy(self)
+            quick.model = language_model.network.model
+            quick._language_model = language_model
+            quick._noise = (), None
+            quick._quick = None
+            quick._trees = quick._new_trees() if self._scorer.is_sharing else None
+            quick._aim_at(self._targets.ids)
+            self._quick = quick
+        return self._quick
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_quick": None}
 
     def identity(self) -> Identity:
         prompts = self._prompts
@@ -114,7 +145,15 @@ class CausalModel(TextModel):
         self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in targets)
         readings = self._targets.readings() if self._score is None else [Reading((), self._read_next_token)]
         n_tokens = len(self._prompts.ids)
-        self._scorer = Scorer(self._language_model, readings, n_tokens, self._trees, self._batch_size, bool(targets))
+        self._scorer = Scorer(
+            self._language_model,
+            readings,
+            n_tokens,
+            self._trees,
+            self._batch_size,
+            reads_log_odds=self._score is None,
+            n_context=self._prompts.n_context,
+        )
         self.batcher = self._scorer.batcher
 
     def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:

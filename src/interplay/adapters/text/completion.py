@@ -15,6 +15,7 @@ from interplay.adapters.text.tokens import replacement_token
 from interplay.backends import huggingface
 from interplay.core.facts import Span
 from interplay.core.game import Game
+from interplay.core.precision import check_precision
 from interplay.core.readout import Readout
 
 
@@ -33,6 +34,8 @@ def completion(
     noise: float | None = None,
     score: ScoreFunction | None = None,
     share_prefixes: bool = True,
+    device: str = "auto",
+    precision: str = "auto",
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
@@ -54,8 +57,10 @@ def completion(
         noise: The standard deviation added to word embeddings; by default 0.01.
         score: Turns the next token's logits into the number to explain, in place of `target` and `output`.
         share_prefixes: Whether prompts that start alike may share their computation.
+        device: Where the model runs, as for `text`.
+        precision: "float32" or "bfloat16", as for `text`. The last projection stays in the model's own.
         seed: Picks the imputer's draws.
-        batch_size: The most prompts in one pass, when they are run whole.
+        batch_size: The most prompts in one pass. Where they share prefixes, it has as many tokens as they would.
 
     Returns:
         A game with one player for each word, sentence or span.
@@ -72,6 +77,7 @@ def completion(
     """
     checked_prompt = _as_prompt(prompt, chat)
     check_choice("output", output or "log-odds", ["log-odds", "probability", "log-probability"])
+    check_precision(precision)
     targets = _as_targets(target)
     if score is not None and (targets or output is not None):
         raise ValueError("score= makes the number to explain, so target= and output= cannot apply. Leave them out.")
@@ -85,7 +91,7 @@ def completion(
     pipeline = model if huggingface.is_pipeline(model) else None
     if pipeline is not None and tokenizer is not None:
         raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM)
+    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device)
     _require_language_model(model, tokenizer)
     model_format = prompt_format(huggingface.unwrap(model), tokenizer, not isinstance(checked_prompt, str), pipeline)
     if not isinstance(prompt, str):
@@ -110,7 +116,7 @@ def completion(
         readout = _readout(causal_model.target_name, output, is_contrast=len(targets) == 2)
     else:
         readout = Readout("values", "prediction")
-    return word_game(causal_model, readout, causal_model.examples, imputer, seed)
+    return word_game(causal_model, readout, causal_model.examples, imputer, seed, precision)
 
 
 def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:

@@ -35,6 +35,7 @@ _GROWTH_TO_CHECK = 2
 _PASSES_PER_BATCH = 8
 _PASSES_PER_SHARING_BATCH = 64
 _MAX_SHARING_BATCH = 4096
+_MAX_SHARING_TOKENS = 1 << 22
 # The routes may differ by this share of the scores' spread. Half precision rounds by more, whichever route is taken.
 _TOLERANCE = 1e-3
 _HALF_PRECISION_TOLERANCE = 0.02
@@ -56,9 +57,11 @@ class Scorer:
         trees: What computes shared prefixes once, if they may be shared.
         batch_size: The most whole prompts in a pass.
         reads_log_odds: Whether the numbers are on the logits' scale, and so round as those do.
+        n_context: About how many tokens all prompts start with.
 
     Attributes:
         batcher: How many prompts to ask for at once.
+        has_shared: Whether any numbers have come from shared prefixes.
     """
 
     def __init__(
@@ -69,6 +72,7 @@ class Scorer:
         trees: TreeRunner | None = None,
         batch_size: int | None = None,
         reads_log_odds: bool = True,
+        n_context: int = 0,
     ) -> None:
         self._model = model
         self._readings = readings
@@ -90,28 +94,35 @@ class Scorer:
             self._rounding = units * torch.finfo(model.dtype).eps * trees.logit_size
         self._trimming = Referee(tolerance)
         self._sharing = Referee(tolerance, self._rounding)
-        self._has_shared = False
+        self.has_shared = False
         self._known: list[tuple[Sequences, Floats]] = []
         self._deepest_checked = -1
         self._largest_checked = 0
 
         n_per_pass = self._trimmed_passes.size
-        n_shared = min(_PASSES_PER_SHARING_BATCH * n_per_pass, _MAX_SHARING_BATCH)
+        n_new_per_pass = batch_size or max(tokens_per_pass // max(length - n_context, 1), 1)
+        n_shared = min(
+            _PASSES_PER_SHARING_BATCH * n_new_per_pass, _MAX_SHARING_BATCH, _MAX_SHARING_TOKENS // length + 1
+        )
         self.batcher = Batcher(n_shared if self._trees else _PASSES_PER_BATCH * n_per_pass, first_paced=n_per_pass)
+
+    @property
+    def is_sharing(self) -> bool:
+        return self._trees is not None and not self._sharing.has_given_way
 
     @property
     def route(self) -> str:
         """How the scores have been computed so far."""
-        if self._trees is not None and not self._sharing.has_given_way:
+        if self.is_sharing:
             return _SHARED
-        return f"{_WHOLE}, after some with {_SHARED}" if self._has_shared else _WHOLE
+        return f"{_WHOLE}, after some with {_SHARED}" if self.has_shared else _WHOLE
 
     def __call__(self, prompts: Sequences, noise: torch.Tensor | None = None) -> Floats:
         """The numbers of all readings side by side, for each prompt. `noise` has a vector for each place."""
         length = self._checked_length(prompts.longest)
         if len(prompts) <= _FEW_PROMPTS:
             outputs = self._plain(prompts, noise)
-            if noise is None and not self._has_shared and len(self._known) < _FEW_PROMPTS:
+            if noise is None and not self.has_shared and len(self._known) < _FEW_PROMPTS:
                 self._known.append((prompts, outputs))
             return outputs
         if self._trees is None or self._sharing.has_given_way or length > self._model.window:
@@ -156,7 +167,7 @@ class Scorer:
         outputs = self._sharing.run(
             len(packed), lambda: trees.read(branches, self._readings, noise), plain, suspects, n_nodes / n_whole
         )
-        self._has_shared |= not self._sharing.has_given_way
+        self.has_shared |= not self._sharing.has_given_way
         self._known = []
         return outputs[: len(prompts)]
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from interplay._utils.types import Model, Preprocessor
+from interplay.adapters.text.bfloat16_decoder import MATMUL_ATTENTION, adapt_copy
 from interplay.adapters.text.network import Network
 from interplay.backends import huggingface
 from interplay.backends.torch import placement
@@ -40,19 +41,26 @@ class LanguageModel:
 
     def __init__(self, network: Network, tokenizer: Preprocessor) -> None:
         self.network = network
+        self._tokenizer = tokenizer
         self._module = huggingface.without_parallelism(network.model)
         self.n_logits = network.embedding.weight.shape[0]
         self.dtype = placement(network.model)["dtype"]
         self.can_trim_logits = "logits_to_keep" in network.arguments
         self._config = network.config.get_text_config()
         self.max_positions = max(_MAX_LOGITS // self.n_logits, 1)
-        self.takes_any_mask = self._config._attn_implementation in ("eager", "sdpa")
+        self.takes_any_mask = self._config._attn_implementation in ("eager", "sdpa", MATMUL_ATTENTION)
         own_limits = (getattr(self._config, name, None) or math.inf for name in _OTHER_LIMITS)
         self.max_tokens = min(network.max_tokens(tokenizer), *own_limits) - _n_virtual_tokens(network.model)
         settings = self._config.to_dict()
         settings |= settings.get("rope_parameters") or {}
         windows = [value for name, value in settings.items() if name.endswith(_WINDOW_SETTINGS)]
         self.window = min((size for size in windows if type(size) is int and size > 0), default=math.inf)
+
+    def in_bfloat16(self) -> "LanguageModel":
+        """The model's copy in bfloat16, whose logits are still computed in float32."""
+        network = self.network.in_bfloat16()
+        adapt_copy(network.model, self.network.model)
+        return LanguageModel(network, self._tokenizer)
 
     def last_logits(self, ids: Integers, n_last: int, noise: torch.Tensor | None, trim: bool) -> torch.Tensor:
         """The logits (rows, n_last, vocabulary) at the end of sequences of one length.

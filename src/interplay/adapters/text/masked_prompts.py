@@ -1,6 +1,7 @@
 """From masks to the tokens of masked prompts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -62,6 +63,13 @@ class MaskedPrompts:
             self.spans, self._player_of_token = words.assign_tokens(self.spans, token_spans)
             shift = self._shift or 0
             self._content_spans = [Span(0, span.start - shift, span.end - shift) for span in self.spans]
+
+    @cached_property
+    def n_context(self) -> int:
+        """About how many tokens come before the first player."""
+        [emptied] = self.tokens(np.zeros((1, len(self.spans)), bool)).ids
+        length = min(len(emptied), len(self.ids))
+        return int(np.logical_and.accumulate(emptied[:length] == self.ids[:length]).sum())
 
     def require_traceable(self, purpose: str, way_out: str) -> None:
         if not self.is_traceable:

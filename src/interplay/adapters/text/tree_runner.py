@@ -1,6 +1,8 @@
 """Taking readings after prompts, with each of their prefixes computed once."""
 
 import math
+import threading
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,12 +23,16 @@ _CPU_TOKENS = 768
 _OTHER_TOKENS = 16384
 # A wide row attends to much that is masked, and narrow rows need many copies of their ancestors' keys. The sum of the
 # two is least at a multiple of the root of the prompts' length. See benchmarks/prefixes.py for these and the tokens.
-_WIDTH_PER_ROOT = 5
-_MIN_WIDTH = 64
+_WIDTH_PER_ROOT = 3
+_MIN_WIDTH = 48
 # The rows of a pass have at most this many keys for each token of a full pass.
 _MAX_KEYS_PER_TOKEN = 16
 # Logits that must not move may move by this share of their size. Experts round differently as their batches change.
 _UNMOVED = 1e-5
+# Keys and values are large, and a list of games may be long. Only this many runners keep theirs in each thread.
+_RECENT_RUNNERS = 4
+
+_this_thread = threading.local()
 
 
 class Branches(NamedTuple):
@@ -123,8 +129,16 @@ class TreeRunner:
             return np.empty(0)
 
         self.passes.run(len(tree.ids) - n_known, run)
-        self._trunks[noise is None] = _Trunk(trunk, noise, earlier)
+        self._keep(_Trunk(trunk, noise, earlier))
         return fetch([torch.cat(parts) for parts in numbers], [each.order for each in wanted])
+
+    def _keep(self, trunk: _Trunk) -> None:
+        self._trunks[trunk.noise is None] = trunk
+        alive = (reference() for reference in getattr(_this_thread, "runners", ()))
+        recent = [self, *(runner for runner in alive if runner is not None and runner is not self)]
+        for runner in recent[_RECENT_RUNNERS:]:
+            runner._trunks = {}
+        _this_thread.runners = list(map(weakref.ref, recent[:_RECENT_RUNNERS]))
 
     def _recall(self, tokens: Integers, noise: torch.Tensor | None) -> tuple[int, KeysAndValues]:
         """How many of these first tokens are known, and their keys and values."""
