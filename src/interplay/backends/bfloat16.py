@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import TYPE_CHECKING
 
 from interplay._utils.types import Model, ModelOutput, ScoreFunction
@@ -14,14 +13,14 @@ from interplay.backends.torch import is_compiled, is_module, placement
 if TYPE_CHECKING:
     import torch
 
+    from interplay.backends.streamlining import Trial
+
 # With fewer weights outside its embeddings, a model's time goes into overheads that no precision shortens.
 _MIN_WEIGHTS = 2_000_000
 # Converting a weight takes about as long as bfloat16 saves on this many of its multiplications.
 _USES_PER_CONVERSION = 400
 # Measuring the error takes about as long as bfloat16 saves on this many rows.
 _TRIAL_ROWS = 16
-# The last layer stays in float32 if it has at most this share of the weights.
-_MAX_HEAD_SHARE = 0.1
 
 _converting = threading.Lock()
 
@@ -34,9 +33,15 @@ def is_fast_at_bfloat16(device: "torch.device") -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8 and torch.cuda.is_bf16_supported()
     if device.type != "cpu" or not torch.backends.mkldnn.is_available() or not torch.backends.mkldnn.enabled:
         return False
+    return any(map(_processor_has, ("avx512_bf16", "amx_tile", "bf16")))
+
+
+def _processor_has(flag: str) -> bool:
+    import torch
+
     if hasattr(torch.cpu, "get_capabilities"):
-        return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
-    return any(getattr(torch.cpu, f"_is_{flag}_supported", bool)() for flag in ("avx512_bf16", "amx_tile"))
+        return bool(torch.cpu.get_capabilities().get(flag))
+    return bool(getattr(torch.cpu, f"_is_{flag}_supported", bool)())
 
 
 def gains_from_bfloat16(model: Model, n_rows: int, n_positions: float) -> bool:
@@ -71,6 +76,12 @@ def obstacle(model: Model) -> str | None:
     return None
 
 
+def require_convertible(model: Model) -> None:
+    reason = obstacle(model)
+    if reason is not None:
+        raise ValueError(f"precision='bfloat16' cannot apply to this model, as {reason}. Leave it out.")
+
+
 def is_in_bfloat16(model: Model) -> bool:
     return is_module(model) and str(placement(model)["dtype"]) == "torch.bfloat16"
 
@@ -89,14 +100,20 @@ class Bfloat16Copy:
     def __reduce__(self) -> tuple[type, tuple[Model]]:
         return Bfloat16Copy, (self._module,)
 
-    def get(self) -> Model:
-        """A module of the same class in evaluation mode. Its layers take inputs of any float type."""
-        import torch
+    def get(self, trial: "Trial | None" = None) -> Model:
+        """A module of the same class in evaluation mode. Its layers take inputs of any float type.
 
-        with _converting, torch.inference_mode(False):  # Weights that are made in that mode give no gradients.
+        Args:
+            trial: Lets the copy be streamlined for calls like this one. Its parts must then not be called alone.
+        """
+        from interplay.backends.converting import converted
+
+        require_convertible(self._module)
+        has_slow_attention = placement(self._module)["device"].type == "cpu" and not _processor_has("amx_tile")
+        with _converting:
             state = [_state_of(tensor) for tensor in (*self._module.parameters(), *self._module.buffers())]
             if state != self._state:
-                self._copy = _converted(self._module)
+                self._copy = converted(self._module, trial, has_slow_attention)
                 self._state = state
             return self._copy
 
@@ -134,40 +151,3 @@ def score_in_float32(score: ScoreFunction, outputs: ModelOutput) -> ModelOutput:
     from torch.utils._pytree import tree_map_only
 
     return score(tree_map_only(torch.Tensor, lambda x: x.float() if x.dtype == torch.bfloat16 else x, outputs))
-
-
-def _converted(module: Model) -> Model:
-    """Buffers, such as a rotary embedding's frequencies, keep their precision, as do batch norms and a small head."""
-    import torch
-
-    reason = obstacle(module)
-    if reason is not None:
-        raise ValueError(f"precision='bfloat16' cannot apply to this model, as {reason}. Leave it out.")
-    precise = [part for part in module.modules() if isinstance(part, torch.nn.modules.batchnorm._NormBase)]
-    stays = {id(weights) for part in (*precise, *_small_head(module)) for weights in part.parameters()}
-    replacements = {id(buffer): buffer for buffer in module.buffers()}
-    for weights in module.parameters():
-        if id(weights) not in stays:
-            replacements[id(weights)] = weights.detach().bfloat16()
-    copied = devices.copy_with(module, replacements).eval()
-    for part in copied.modules():
-        own = next(part.parameters(recurse=False), None)
-        if own is not None and not isinstance(part, torch.nn.modules.batchnorm._NormBase):
-            part.register_forward_pre_hook(partial(_cast_inputs, own.dtype))
-    return copied
-
-
-def _small_head(module: Model) -> list[Model]:
-    """The last linear layer, if it costs little. Logits in bfloat16 would lie on a grid of 1/32 or coarser."""
-    import torch
-
-    last = [part for part in module.modules() if next(part.parameters(recurse=False), None) is not None][-1]
-    n_weights = sum(weights.numel() for weights in module.parameters())
-    if not isinstance(last, torch.nn.Linear) or last.weight.numel() > _MAX_HEAD_SHARE * n_weights:
-        return []
-    is_tied = sum(weights is last.weight for _, weights in module.named_parameters(remove_duplicate=False)) > 1
-    return [] if is_tied else [last]
-
-
-def _cast_inputs(dtype: "torch.dtype", module: Model, inputs: tuple[Model, ...]) -> tuple[Model, ...]:
-    return tuple(each.to(dtype) if getattr(each, "is_floating_point", bool)() else each for each in inputs)

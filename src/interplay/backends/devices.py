@@ -1,6 +1,7 @@
 """Which device a PyTorch model runs on."""
 
 import copy
+import os
 from typing import TYPE_CHECKING
 
 from interplay._utils.types import Model
@@ -38,13 +39,15 @@ def accelerator() -> "torch.device | None":
 
 
 def total_memory(device: "torch.device") -> float:
-    """An accelerator's memory in bytes. What is free just now must not decide anything that changes a result."""
+    """A device's memory in bytes. What is free just now must not decide anything that changes a result."""
     import torch
 
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     if device.type == "mps" and hasattr(torch.mps, "recommended_max_memory"):
         return torch.mps.recommended_max_memory()
+    if device.type == "cpu" and hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return float("inf")
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,6 +112,10 @@ def is_own_class(thing: object) -> bool:
     return type(thing).__module__.startswith("transformers.")
 
 
+def is_stock_classifier(model: Model) -> bool:
+    return is_transformer(model) and is_own_class(model) and type(model).__name__.endswith("Classification")
+
+
 def is_pipeline(model: object) -> bool:
     base = sys.modules.get("transformers.pipelines.base")
     return base is not None and isinstance(model, base.Pipeline)
@@ -183,17 +187,20 @@ def require_task(subject: str, found: Sequence[str], task: Task) -> None:
         )
 
 
-def load(model: Model, preprocessor: Preprocessor, task: Task, device: str = "auto") -> tuple[Model, Preprocessor]:
+def load(
+    model: Model, preprocessor: Preprocessor, task: Task, device: str = "auto", precision: str = "auto"
+) -> tuple[Model, Preprocessor]:
     """A model and its tokenizer or image processor, from a name, a folder or a pipeline. Anything else is kept.
 
     A name or a pipeline for another task is refused. A name is loaded on the `device`, which by default is an
-    accelerator if there is one. For any other model, the `device` is as in `on_device`.
+    accelerator if there is one. For any other model, the `device` is as in `on_device`. Weights are loaded in
+    float32, unless they were saved in bfloat16 and that is the `precision`.
     """
     if is_name(model):
         own_preprocessor = model
         if device != "auto":
             devices.named_device(device)  # Refuse a wrong one before the wait.
-        model = _load_weights(model, task)
+        model = _load_weights(model, task, precision)
         model = model.to(devices.device_for_loaded(model, device))
     elif is_pipeline(model):
         require_task("The pipeline", [pipeline_task(model)], task)
@@ -215,27 +222,34 @@ def load_preprocessor(preprocessor: Preprocessor, task: Task) -> Preprocessor:
 
 def saved_architectures(name: FilePath, task: Task) -> list[str]:
     """The classes that a name's weights were saved from, as far as its configuration says."""
+    return _saved_config(name, task).get("architectures") or []
+
+
+def _saved_config(name: FilePath, task: Task) -> dict[str, Any]:
     transformers = import_extra("transformers", task.extra)
     try:
         config, _ = transformers.PreTrainedConfig.get_config_dict(os.fspath(name))
     except (OSError, ValueError):  # Loading the weights names the cause.
-        return []
-    return config.get("architectures") or []
+        return {}
+    return dict(config)
 
 
-def _load_weights(name: FilePath, task: Task) -> Model:
-    """Load in full precision. A model that would need a part made up at random is refused."""
+def _load_weights(name: FilePath, task: Task, precision: str) -> Model:
+    """A model that would need a part made up at random is refused."""
     transformers = import_extra("transformers", task.extra)
     torch = import_extra("torch", task.extra)
     name = os.fspath(name)
-    require_task(repr(name), tasks_of(saved_architectures(name, task)), task)
+    config = _saved_config(name, task)
+    require_task(repr(name), tasks_of(config.get("architectures") or []), task)
+    keeps_bfloat16 = precision == "bfloat16" == config.get("dtype", config.get("torch_dtype"))
+    dtype = torch.bfloat16 if keeps_bfloat16 else torch.float32
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
     try:
         logging.set_verbosity_error()
         with torch.random.fork_rng(devices=[]):  # Loading must not move the user's random state.
             model, report = getattr(transformers, task.auto_model).from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                name, dtype=dtype, output_loading_info=True, trust_remote_code=False
             )
     except (OSError, ValueError) as error:
         raise ValueError(f"Could not load {name!r} as {task.description}: {str(error).splitlines()[0]}") from error

@@ -15,6 +15,7 @@ from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.text.classification import load_text_model, text
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
 from interplay.core.game import Game
+from interplay.core.precision import check_precision
 
 if TYPE_CHECKING:
     from interplay.adapters.tabular.background import Background
@@ -89,6 +90,11 @@ def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> di
     return defaults
 
 
+def _loading_options(options: Mapping[str, Any]) -> tuple[bool, str, str]:
+    check_precision(options["precision"])
+    return options["score"] is not None, options["device"], options["precision"]
+
+
 def _as_list(inputs: Iterable[ModelInput], what: str) -> list[ModelInput]:
     if isinstance(inputs, str):
         raise TypeError(f"This takes a list of {what}, not one string.")
@@ -141,9 +147,7 @@ def text_many(
         [1.0, 0.0]
     """
     defaults = _defaults(text, options)
-    model, tokenizer = load_text_model(
-        model, tokenizer, options.get("score") is not None, options.get("device", "auto")
-    )
+    model, tokenizer = load_text_model(model, tokenizer, *_loading_options(defaults | options))
     adapter = partial(text, model, tokenizer=tokenizer, **options)
     return Games(partial(_by_adapter, adapter, []), _as_list(texts, "texts"), options, defaults)
 
@@ -170,7 +174,7 @@ def image_many(
         [0.25, 0.5]
     """
     defaults = _defaults(image, options)
-    model, processor = load_model(model, processor, has_score=options.get("score") is not None)
+    model, processor = load_model(model, processor, *_loading_options(defaults | options))
     adapter = partial(image, model, processor=processor, **options)
     return Games(
         partial(_by_adapter, adapter, []), _as_list(pictures, "pictures"), options, defaults, _readable_picture

@@ -54,6 +54,12 @@ Masking = Annotated[str | None, Option(help="mask, padding, unknown or deletion.
 WordImputer = Annotated[
     str | None, Option(help="A masked language model that fills in removed words, or 'conditional'.")
 ]
+Device = Annotated[
+    str, Option(help="Where a PyTorch model runs: cpu, cuda, cuda:1 or mps. With auto, a name loads on a GPU if any.")
+]
+Precision = Annotated[
+    str, Option(help="float32 or bfloat16. With auto, the default method takes bfloat16 where it is fast and harmless.")
+]
 
 
 def with_options(options_class: type[OutputOptions]) -> Callable[[Command], Command]:

@@ -200,7 +200,10 @@ class ImputedGame(Game):
 
     def in_bfloat16(self) -> Self:
         """This game in bfloat16 for every method, whatever the error."""
-        game = self._with_bfloat16(Bfloat16Evaluator(self._evaluator, end_masks(len(self.players))))
+        ends = end_masks(len(self.players))
+        evaluator = Bfloat16Evaluator(self._evaluator, ends)
+        evaluator.with_own_masks(ends[:0]).outputs(ends[:1])  # A model that cannot do it fails now.
+        game = self._with_bfloat16(evaluator)
         rounding = BFLOAT16_EPSILON * max(float(np.abs(self.original_output()).max()), 1)
         return game.with_facts(replace(game._facts, rounding=rounding))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +13,16 @@ from interplay._utils.validation import check_float
 from interplay.adapters.image import regions
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import ImputerOption, is_list_of_pictures, make_masker
-from interplay.adapters.image.models import ImageModel, TorchModel
+from interplay.adapters.image.models import ImageModel, Inputs, TorchModel
 from interplay.adapters.image.pixels import is_plain_colour, labels_png, picture_png
 from interplay.adapters.image.reading import Channels, check_channels, read_picture
 from interplay.adapters.image.route_choice import choose_route, view_of_other
 from interplay.adapters.image.routes import Normalisation, ProcessorRoute, Scene, as_arithmetic
 from interplay.backends import huggingface
 from interplay.backends.activations import last_activation
+from interplay.backends.bfloat16 import Bfloat16Copy, bfloat16_copy, gains_from_bfloat16
+from interplay.backends.computing import in_precision
+from interplay.backends.passes import Passes, Queued, collect
 from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
@@ -28,15 +32,18 @@ from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.masker import Masker
 from interplay.core.outputs import require_repeatable
+from interplay.core.precision import check_precision
 from interplay.core.readout import Returns
 from interplay.core.readout_choice import Evidence, choose_readout
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats
 
-# A batch has about this many pixels, and at most this many pictures.
+# A pass has about this many pixels, and at most this many pictures. On a GPU it starts there, and may grow.
 _CPU_BATCH_PIXELS = 1 << 19
 _GPU_BATCH_PIXELS = 1 << 22
 _MAX_BATCH_PICTURES = 1024
+# A vision transformer uses each weight once for this many pixels, and a convolutional network about as often.
+_PIXELS_PER_PATCH = 256
 
 
 def image(
@@ -54,6 +61,8 @@ def image(
     score: ScoreFunction | None = None,
     returns: Returns | None = None,
     classes: Sequence[Label] | None = None,
+    device: str = "auto",
+    precision: str = "auto",
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
@@ -79,6 +88,10 @@ def image(
         score: Turns what the model returns into the number to explain.
         returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values".
         classes: The names of the model's outputs.
+        device: Where a PyTorch model runs, such as "cpu" or "cuda:1". By default a name is loaded on a GPU if there is
+            one, and a module runs where it is. For another device it is copied.
+        precision: "float32" or "bfloat16". By default `Concise` takes bfloat16 where that is fast and hardly changes
+            the scores.
         seed: Picks the imputer's draws.
         batch_size: The most pictures that the model gets at once.
 
@@ -96,11 +109,12 @@ def image(
     """
     noise = check_float("noise", noise, minimum=0)
     check_channels(channels, picture)
+    check_precision(precision)
     if score is not None and returns not in (None, "values"):
         raise ValueError("returns= cannot apply with score=, whose number is explained as it is. Leave out one.")
     if hasattr(picture, "read") and not picture.seekable():  # A stream can be read only once.
         picture = picture.read()
-    model, processor = load_model(model, processor, has_score=score is not None)
+    model, processor = load_model(model, processor, score is not None, device, precision)
     has_examples = is_list_of_pictures(imputer) and len(imputer)
     example = read_picture(imputer[0], channels, as_given=True) if has_examples else None  # type: ignore[index]
     route, original_output, is_repeated = choose_route(model, processor, normalise, score, picture, channels, example)
@@ -108,19 +122,22 @@ def image(
 
     image_model, pixels = route.model, route.pixels
     labels = regions.segment(pixels, segments if users_labels is None else route.view_labels(users_labels))
-    batcher = _batcher(image_model, labels.size, batch_size)
+    passes = _passes(image_model, labels.size, batch_size)
+    batcher = _batcher(image_model, passes, batch_size)
     view = partial(view_of_other, route, channels)
     masker = make_masker("mean" if imputer is None else imputer, pixels, labels, view)
     options = noise, processor, None if normalise is None else as_arithmetic(normalise)
-    adapter = _PictureAdapter(Scene(route, pixels, labels), batcher, view, options, noise * _spread(pixels))
+    scene = Scene(route, pixels, labels)
+    noise_std = noise * _spread(pixels)
+    adapter = _PictureAdapter(scene, image_model, bfloat16_copy(image_model.model), passes, view, options, noise_std)
 
     def run_on(views: np.ndarray) -> Floats:
-        return batcher.run(len(views), lambda part: image_model.outputs(route.inputs(views[part].copy())))
+        return passes.run(len(views), lambda part: image_model.outputs(route.inputs(views[part].copy())))
 
     run_on_original = partial(run_on, pixels[None])
-    precision = rounding(image_model.model, original_output)
+    half_rounding = rounding(image_model.model, original_output)
     if not is_repeated:
-        require_repeatable(original_output, run_on_original(), precision)
+        require_repeatable(original_output, run_on_original(), half_rounding)
     if score is None:
         returns, classes = image_model.describe(returns, classes)
         if huggingface.is_pipeline(model) and target is None:
@@ -138,17 +155,26 @@ def image(
         values=regions.region_positions(labels),
         picture=picture_png(pixels),
         segments=labels_png(labels),
-        rounding=precision,
+        rounding=half_rounding,
     )
     players = [f"region {index}" for index in range(labels.max() + 1)]
     evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)
-    return ImputedGame(players, evaluator, readout, facts, original_output[0])
+    return in_precision(
+        ImputedGame(players, evaluator, readout, facts, original_output[0]), image_model.model, precision
+    )
 
 
-def _batcher(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> Batcher:
+def _passes(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> Passes:
     batch_pixels = _CPU_BATCH_PIXELS if image_model.is_on_cpu else _GPU_BATCH_PIXELS
     size = min(max(batch_pixels // n_pixels, 1), _MAX_BATCH_PICTURES)
-    return Batcher(size, batch_size, FIRST_PAID_BATCH if image_model.is_function else None)
+    return Passes(size, batch_size, image_model.is_on_cpu)
+
+
+def _batcher(image_model: ImageModel, passes: Passes, batch_size: int | None) -> Batcher:
+    """On a processor a batch is one pass."""
+    if not image_model.is_on_cpu:
+        return Batcher(passes.max_batch, first_paced=passes.size)
+    return Batcher(passes.size, batch_size, FIRST_PAID_BATCH if image_model.is_function else None)
 
 
 def _varied(pixels: np.ndarray) -> np.ndarray:
@@ -169,30 +195,47 @@ class _PictureAdapter(Adapter):
     """The scene's pixels may be perturbed. Stand-ins are always made from the route's, which are not.
 
     Attributes:
+        model: The route's, or else its copy in bfloat16.
         view: Makes pixels like the scene's of another picture.
         options: Those of the user's options that decide the outputs, besides the score.
     """
 
     scene: Scene
-    batcher: Batcher
+    model: ImageModel
+    copy: Bfloat16Copy
+    passes: Passes
     view: Callable[[ModelInput], np.ndarray]
     options: object
     noise_std: np.ndarray
 
     def outputs(self, batch: Batch) -> Floats:
+        def launch(part: slice) -> Queued:
+            return self.model.queue(self._inputs(batch.take(np.arange(part.start, part.stop)), part.start == 0))
+
+        return collect(self.passes.queue(len(batch), launch))
+
+    def _inputs(self, batch: Batch, is_first_pass: bool) -> Inputs:
         route = self.scene.route
         stand_ins = batch.stand_ins(
             lambda samples: batch.masker.fill(route.pixels, batch.hidden, samples),
             lambda chosen: regions.over_pixels(chosen, self.scene.labels, context=False)[..., None],
         )
-        return route.masked_outputs(self.scene, batch.kept, stand_ins)
+        return route.masked_inputs(self.scene, batch.kept, stand_ins, is_first_pass)
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return gains_from_bfloat16(self.model.model, n_rows, max(self.scene.labels.size / _PIXELS_PER_PATCH, 1))
+
+    def in_bfloat16(self) -> "_PictureAdapter":
+        route = self.scene.route
+        example = route.with_constants(self.scene.prepared) if route.is_arithmetic else route.inputs(route.pixels[None])
+        return replace(self, model=cast(TorchModel, self.model).in_bfloat16(self.copy, example))
 
     def slopes(self, presences: Floats, masker: Masker, score_gradient: ScoreGradient) -> Floats | None:
-        if not isinstance(self.scene.route.model, TorchModel):
+        if not isinstance(self.model, TorchModel):
             return None
         from interplay.adapters.image.slopes import interpolate_pixels
 
-        interpolation = interpolate_pixels(self.scene, masker, self.batcher.size)
+        interpolation = interpolate_pixels(self.scene, self.model, masker, self.passes.size)
         return None if interpolation is None else interpolation.slopes(presences, score_gradient)
 
     def predict(self, inputs: ModelInput) -> Floats:
@@ -200,7 +243,7 @@ class _PictureAdapter(Adapter):
             return route.model.outputs(route.inputs(np.stack([self.view(picture) for picture in inputs[part]])))
 
         route = self.scene.route
-        return self.batcher.run(len(inputs), work)
+        return self.passes.run(len(inputs), work)
 
     def perturbed(self, rng: np.random.Generator) -> "_PictureAdapter":
         pixels = self.scene.pixels

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -12,8 +12,10 @@ from interplay._utils.types import Label, Model, ModelInput, ModelOutput, ScoreF
 from interplay.adapters.image.picture import Picture
 from interplay.adapters.image.regions import with_context
 from interplay.backends import huggingface
+from interplay.backends.bfloat16 import Bfloat16Copy, score_in_float32
 from interplay.backends.declared import run_in_fixed_batches
-from interplay.backends.torch import Placement, evaluating, placement
+from interplay.backends.passes import Queued, queued
+from interplay.backends.torch import Placement, evaluating, placement, to_device
 from interplay.core.outputs import as_outputs
 from interplay.core.readout import Returns
 from interplay.core.subsets import Floats, Masks
@@ -84,6 +86,13 @@ class ImageModel:
             return self.read(self.call(inputs), n_rows)
         return run_in_fixed_batches(run, [np.arange(n_rows)], self.fixed_batch)[0]
 
+    def queue(self, inputs: Inputs) -> Queued:
+        """Like `outputs`, but without waiting for the model's device."""
+        if self.fixed_batch is not None:
+            return self.outputs(inputs)
+        returned = self.call(inputs)
+        return queued(returned if self.score is None else self.score(returned), len(next(iter(inputs.values()))))
+
     def as_one_batch(self, inputs: Inputs) -> Inputs:
         """One picture's inputs, as often as a call needs them."""
         return inputs if self.fixed_batch is None else _take(inputs, np.zeros(self.fixed_batch, int))
@@ -107,13 +116,34 @@ class TorchModel(ImageModel):
     def is_on_cpu(self) -> bool:
         return bool(self._placement["device"].type == "cpu")
 
+    def in_bfloat16(self, copy: Bfloat16Copy, example: Inputs) -> "TorchModel":
+        """The same calls to the module's `copy`, given the inputs for one picture."""
+        from interplay.backends.streamlining import Trial
+
+        def run(copied: Model) -> ModelOutput:
+            tensors = {name: self._to_tensor(values).clone() for name, values in example.items()}
+            pixels = next(iter(tensors))
+            tensors[pixels] = tensors[pixels].requires_grad_().clone()  # A model may write into its input.
+            return self._with_module(copied).call(tensors)
+
+        reads_only_logits = self.score is None and huggingface.is_stock_classifier(self.model)
+        return self._with_module(copy.get(Trial(run, reads_only_logits)))
+
+    def _with_module(self, copied: Model) -> "TorchModel":
+        quick = TorchModel(copied, self.score and partial(score_in_float32, self.score))
+        vars(quick)["_placement"] = self._placement  # Pixels are rounded only where they meet the first weights.
+        return quick
+
     def describe(self, returns: Returns | None, classes: Sequence[Label] | None) -> Description:
         return huggingface.describe_outputs(self.model, returns, classes)
 
     def to_device(self, array: ModelInput) -> "torch.Tensor":
         import torch
 
-        return torch.as_tensor(array, device=self._placement["device"])
+        device = self._placement["device"]
+        if isinstance(array, np.ndarray) and device.type != "cpu":
+            return to_device(array, device)
+        return torch.as_tensor(array, device=device)
 
     def arrange(self, pixels: np.ndarray) -> "torch.Tensor":
         return self.to_device(np.ascontiguousarray(pixels.transpose(0, 3, 1, 2)))

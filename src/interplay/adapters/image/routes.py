@@ -93,8 +93,9 @@ class DirectRoute:
         """The model's inputs for a batch of prepared pixels."""
         return {PIXELS: prepared}
 
-    def masked_outputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray) -> Floats:
-        return self.model.outputs({PIXELS: self._combine(scene, kept, stand_ins)})
+    def masked_inputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray, is_first_pass: bool) -> Inputs:
+        """The model's inputs for one pass. Only a batch's first pass is checked, as that waits for the device."""
+        return {PIXELS: self._combine(scene, kept, stand_ins)}
 
     def _combine(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray) -> ModelInput:
         return self.model.combine(kept, scene.labels_on_device, scene.prepared, self.prepare(stand_ins))
@@ -144,17 +145,18 @@ class ProcessorRoute(DirectRoute):
     def with_constants(self, prepared: ModelInput) -> Inputs:
         return {PIXELS: prepared} | {name: values.repeat(len(prepared), 0) for name, values in self._constants.items()}
 
-    def masked_outputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray) -> Floats:
+    def masked_inputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray, is_first_pass: bool) -> Inputs:
         def plain(rows: Integers) -> Inputs:
             chosen = over_pixels(kept[rows], scene.labels, context=True)[..., None]
             return self.inputs(np.where(chosen, scene.pixels, stand_ins if len(stand_ins) == 1 else stand_ins[rows]))
 
         if self.is_arithmetic:
             fast = self.with_constants(self._combine(scene, kept, stand_ins))
-            self._referee.run(len(kept), lambda: _excerpt(fast), lambda rows: _excerpt(plain(rows)))
+            if is_first_pass:
+                self._referee.run(len(kept), lambda: _excerpt(fast), lambda rows: _excerpt(plain(rows)))
             if self.is_arithmetic:
-                return self.model.outputs(fast)
-        return self.model.outputs(plain(np.arange(len(kept))))
+                return fast
+        return plain(np.arange(len(kept)))
 
     def describe(self) -> str | None:
         return self._note if self.is_arithmetic else "each masked picture through the processor"

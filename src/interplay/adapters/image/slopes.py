@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from interplay._utils.types import ModelOutput
+from interplay.adapters.image.models import ImageModel
 from interplay.adapters.image.routes import Scene
 from interplay.backends.gradients import Interpolation
 from interplay.core.masker import Masker
@@ -12,13 +13,12 @@ from interplay.core.masker import Masker
 _PIXELS_PER_PASS = 1 << 17
 
 
-def interpolate_pixels(scene: Scene, masker: Masker, max_batch: int) -> Interpolation | None:
+def interpolate_pixels(scene: Scene, model: ImageModel, masker: Masker, max_batch: int) -> Interpolation | None:
     """For a PyTorch model. It is None if the way from pixels to the model's input is more than arithmetic.
 
     Stand-ins that depend on the regions that are kept are those of the empty mask.
     """
     route = scene.route
-    model = route.model
     if not route.is_arithmetic or model.fixed_batch not in (None, 1):
         return None
 

@@ -1,6 +1,6 @@
 """The game of one row, scored by the model itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -79,6 +79,12 @@ class RowAdapter(Adapter):
 
     def predict(self, inputs: ModelInput) -> Floats:
         return self.setup.model.predict(inputs)
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return self.setup.model.gains_from_bfloat16(n_rows)
+
+    def in_bfloat16(self) -> "RowAdapter":
+        return replace(self, setup=replace(self.setup, model=self.setup.model.in_bfloat16))
 
     def perturbed(self, rng: np.random.Generator) -> "RowAdapter":
         return RowAdapter(self.setup, self.setup.noise.perturb(self.row, self.setup.background, rng), self.call)

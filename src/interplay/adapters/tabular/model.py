@@ -18,11 +18,14 @@ from interplay.adapters.tabular.row_model import CallModel, RowModel, call_direc
 from interplay.adapters.tabular.trees.game import LazyEnsemble, RowCheck, TreeGame
 from interplay.adapters.tabular.trees.reading import is_ensemble
 from interplay.backends import estimators
+from interplay.backends.computing import in_precision
+from interplay.backends.devices import on_device
 from interplay.backends.torch import rounding
 from interplay.core.evaluator import Evaluator
 from interplay.core.game import Game, check_player_count
 from interplay.core.imputed_game import draw_samples
 from interplay.core.outputs import require_repeatable
+from interplay.core.precision import check_precision
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import choose_readout
 from interplay.core.subsets import Floats
@@ -46,6 +49,8 @@ def tabular(
     classes: Sequence[Label] | None = None,
     names: Sequence[str] | None = None,
     use_leaves: bool = True,
+    device: str = "auto",
+    precision: str = "auto",
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Game:
@@ -70,6 +75,9 @@ def tabular(
         classes: The names of a function's outputs.
         names: The names of an array's columns.
         use_leaves: Whether a tree ensemble is scored exactly from its leaves, over the whole background.
+        device: Where a PyTorch module runs; by default where it is. For another device it is copied.
+        precision: "float32" or "bfloat16", for a PyTorch module. By default `Concise` takes bfloat16 for a large one,
+            where that is fast and hardly changes the scores.
         seed: Picks the imputer's draws.
         batch_size: The most rows that the model gets at once.
 
@@ -85,7 +93,20 @@ def tabular(
         ('price', 'sold')
     """
     options = TabularOptions(
-        target, output, groups, imputer, noise, score, returns, classes, names, use_leaves, seed, batch_size
+        target,
+        output,
+        groups,
+        imputer,
+        noise,
+        score,
+        returns,
+        classes,
+        names,
+        use_leaves,
+        seed,
+        batch_size,
+        device,
+        precision,
     )
     prepared = TabularModel(model, row, background, options)
     if len(prepared.rows) != 1:
@@ -109,6 +130,8 @@ class TabularOptions:
     use_leaves: bool
     seed: int
     batch_size: int | None
+    device: str
+    precision: str
 
 
 class TabularModel:
@@ -121,6 +144,8 @@ class TabularModel:
     """
 
     def __init__(self, model: Model, rows: ModelInput, background: ModelInput, options: TabularOptions) -> None:
+        check_precision(options.precision)
+        model = on_device(model, options.device)
         columns = Columns(background, rows, expected_columns(model, background), options.names)
         table = Background(columns, options.groups)
         check_player_count(len(table.players))
@@ -159,10 +184,12 @@ class TabularModel:
             )
         adapter = RowAdapter(self.setup, row, call)
         evaluator = Evaluator(adapter, self.setup.masker, self._samples, model.batcher)
-        precision = rounding(model.model, original_output)
+        half_rounding = rounding(model.model, original_output)
         if self.ensemble is None:
-            return RowGame(evaluator, readout, precision, original_output[0])
-        return TreeGame(evaluator, readout, precision, RowCheck(self.ensemble, adapter), original_output[0])
+            game = RowGame(evaluator, readout, half_rounding, original_output[0])
+        else:
+            game = TreeGame(evaluator, readout, half_rounding, RowCheck(self.ensemble, adapter), original_output[0])
+        return in_precision(game, model.model, self._options.precision)
 
     def _readout(self, row: Floats, original_output: Floats) -> Readout:
         options = self._options

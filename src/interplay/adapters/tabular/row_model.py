@@ -1,13 +1,18 @@
 """A table's model as a function of rows that are encoded as floats."""
 
+import copy
 from collections.abc import Callable
-from typing import TypeAlias
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeAlias, cast
 
 from interplay._utils.types import Model, ModelInput, ScoreFunction
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import Columns
+from interplay.backends.bfloat16 import Bfloat16Copy, gains_from_bfloat16, score_in_float32
 from interplay.backends.estimators import Predictor, library
 from interplay.backends.graphs import as_graph
+from interplay.backends.modules import ModuleCall
 from interplay.backends.torch import is_module
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.outputs import as_outputs
@@ -55,6 +60,19 @@ class RowModel:
     def outputs(self, rows: Floats, call: CallModel = call_directly) -> Floats:
         """The outputs for one batch, which the model may write to."""
         return call(self._outputs_of_encoded, rows, self.batcher.size)
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        return isinstance(self.predictor.final, ModuleCall) and gains_from_bfloat16(self.model, n_rows, n_positions=1)
+
+    @cached_property
+    def in_bfloat16(self) -> "RowModel":
+        """The same calls to a module's copy in bfloat16, which the games of all rows share."""
+        quick = copy.copy(self)
+        quick.model = Bfloat16Copy(self.model).get()
+        call = replace(cast(ModuleCall, self.predictor.final), module=quick.model)
+        quick.predictor = replace(self.predictor, final=call)
+        quick.score = self.score and partial(score_in_float32, self.score)
+        return quick
 
     def run(self, rows: Floats) -> Floats:
         """The outputs for any number of rows, which stay as they are."""

@@ -89,7 +89,7 @@ def text(
     spans = words.choose_players(texts, players)
     if imputer is not None and (masking is not None or mask_token is not None):
         raise ValueError("masking= and mask_token= do not apply with imputer=, which fills in the removed words.")
-    model, tokenizer = load_text_model(model, tokenizer, score is not None, device)
+    model, tokenizer = load_text_model(model, tokenizer, score is not None, device, precision)
     options = TextOptions(
         texts=texts,
         spans=spans,
@@ -140,16 +140,18 @@ def _readout(
     )
 
 
-def load_text_model(model: Model, tokenizer: Preprocessor, has_score: bool, device: str) -> tuple[Model, Preprocessor]:
+def load_text_model(
+    model: Model, tokenizer: Preprocessor, has_score: bool, device: str, precision: str
+) -> tuple[Model, Preprocessor]:
     """Load what is given by name. With a score to read from it, a model need not be a classifier."""
     if not huggingface.is_name(model):
         return on_device(model, device), huggingface.load_preprocessor(tokenizer, huggingface.TEXT_CLASSIFICATION)
     try:
-        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION, device)
+        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION, device, precision)
     except huggingface.OtherTaskError:
         if not has_score:
             raise
-    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER, device)
+    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER, device, precision)
 
 
 def _set_up(model: Model, options: TextOptions) -> Described:

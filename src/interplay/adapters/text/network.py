@@ -14,8 +14,11 @@ from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
 from interplay.backends.bfloat16 import bfloat16_copy
+from interplay.backends.streamlining import Trial
 from interplay.backends.torch import eagerly, evaluating, is_compiled, placement, to_device
 from interplay.core.subsets import Integers, Masks
+
+_MASK = "attention_mask"
 
 
 class Network:
@@ -41,6 +44,7 @@ class Network:
         self.config: Model = huggingface.unwrap(model).config if self.is_transformer else None
         self._module = huggingface.without_parallelism(model)
         transformers = _transformers(model)
+        self._is_mask_optional = False
         self._is_compiled = is_compiled(model)
         self._takes_ids = embedding is None or any(part is embedding for part in model.modules())
         if self.is_transformer and not self._takes_ids:
@@ -60,12 +64,22 @@ class Network:
                 self._call = signatures.find_call(self._module, self._tensors(example))
         if example is not None and len(tables) > 1:  # There may be tables of positions, too.
             self.embedding = next((table for table in tables if self._looks_up(table, example)), None)
-        self.attends = bool(transformers) or "attention_mask" in signature.names
+        self.attends = bool(transformers) or _MASK in signature.names
+        # Transformers waits for an accelerator, to see whether a mask is all ones.
+        if example is not None and not self.is_on_cpu and huggingface.is_stock_classifier(model):
+            self._is_mask_optional = self._gives_the_same_without_mask(example)
 
-    def in_bfloat16(self) -> "Network":
-        """The same calls to the model's copy in bfloat16."""
+    def in_bfloat16(self, example: Mapping[str, Integers] | None = None) -> "Network":
+        """The same calls to the model's copy in bfloat16.
+
+        Args:
+            example: The tokenizer's outputs for one text, if nothing but a classifier's logits will be read.
+        """
+        trial = None
+        if example is not None and huggingface.is_stock_classifier(self.model):
+            trial = Trial(lambda copied: self._call(copied, self._tensors(example)), reads_only_logits=True)
         network = copy.copy(self)
-        network.model = self._bfloat16.get()
+        network.model = self._bfloat16.get(trial)
         network._module = huggingface.without_parallelism(network.model)
         twins = dict(zip(map(id, self.model.modules()), network.model.modules(), strict=True))
         network.embedding = twins.get(id(self.embedding), self.embedding)
@@ -120,13 +134,28 @@ class Network:
         """The model's own output. It gets all of the tokenizer's `inputs`, of shape (rows, tokens), that it takes."""
         with self.running(noise, None if noise is None else self.tensor(inputs[IDS])):
             tensors: dict[str, Model] = self._tensors(inputs)
+            if self._is_mask_optional and self._has_no_padding(inputs):
+                del tensors[_MASK]
             if "use_cache" in self.arguments:  # A decoder would keep every layer's keys and values.
                 tensors["use_cache"] = False
             return self._call(self._module, tensors)
 
+    def _has_no_padding(self, inputs: Mapping[str, Integers]) -> bool:
+        """Without a mask, some models make their own from the padding tokens."""
+        has_padding_token = np.any(inputs[IDS] == getattr(self.config, "pad_token_id", None))
+        return bool(np.all(inputs.get(_MASK, 1)) and not has_padding_token)
+
+    def _gives_the_same_without_mask(self, example: Mapping[str, Integers]) -> bool:
+        tensors = self._tensors(example)
+        with evaluating(self.model), suppress(Exception):  # A model that needs its mask may fail in any way.
+            expected = self._call(self._module, tensors).logits
+            del tensors[_MASK]
+            return torch.equal(self._call(self._module, tensors).logits, expected)
+        return False
+
     def _tensors(self, inputs: Mapping[str, Integers]) -> dict[str, torch.Tensor]:
         tensors = {name: self.tensor(array) for name, array in inputs.items()}
-        tensors.setdefault("attention_mask", torch.ones_like(tensors[IDS]))
+        tensors.setdefault(_MASK, torch.ones_like(tensors[IDS]))
         if not self._takes_ids:
             tensors[IDS] = self.embedding(tensors[IDS])
         return tensors

@@ -16,7 +16,8 @@ from interplay.adapters.text.options import TextOptions
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.backends import huggingface
 from interplay.backends.bfloat16 import gains_from_bfloat16, score_in_float32
-from interplay.backends.torch import is_module, rounding
+from interplay.backends.passes import Passes, Queued, collect, queued
+from interplay.backends.torch import is_module, rounding, to_device
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher, Work, is_out_of_memory
 from interplay.core.referee import SPREAD_TOLERANCE, Referee
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from interplay.adapters.text.network import Network
     from interplay.backends.gradients import Interpolation
 
-# The tokens in one pass: of a transformer on a processor, and of any other model or device.
+# The tokens in one pass: of a transformer on a processor, and of any other model. On a GPU the latter may grow.
 _CPU_TRANSFORMER_TOKENS = 2048
 _OTHER_TOKENS = 16384
 # Inputs of many lengths run in groups of one length. So this many passes are asked for at once.
@@ -83,15 +84,15 @@ class TokenModel(TextModel):
         self._is_batching_checked = runner.keeps_rows_apart
 
         tokens_per_pass = _CPU_TRANSFORMER_TOKENS if runner.attends and runner.is_on_cpu else _OTHER_TOKENS
-        self._passes = Batcher(max(tokens_per_pass // len(masked.tokens.ids), 1), options.batch_size)
+        self._passes = Passes(max(tokens_per_pass // len(masked.tokens.ids), 1), options.batch_size, runner.is_on_cpu)
         n_passes = 1 if edits_ids and not masked.deletes else _PASSES_PER_MIXED_BATCH
-        self.batcher = Batcher(n_passes * self._passes.size, first_paced=self._passes.size)
+        self.batcher = Batcher(max(n_passes * self._passes.size, self._passes.max_batch), first_paced=self._passes.size)
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
         is_noisy = ~self._masked.tokens.special
         noise = self._runner.draw_noise(self.noise_std, is_noisy, noise_seeds) if noise_seeds else None
         groups = self._masked.groups(kept, replacements, with_places=noise is not None)
-        outputs = np.concatenate([self._run_group(group, noise) for group in groups])
+        outputs = collect([each for group in groups for each in self._queue_group(group, noise)])
         return outputs[np.concatenate([group.rows for group in groups]).argsort()]
 
     def interpolation(self, noise_seeds: tuple[int, ...]) -> "Interpolation | None":
@@ -111,8 +112,9 @@ class TokenModel(TextModel):
         return gains_from_bfloat16(self.model, n_rows, len(self._masked.tokens.ids))
 
     def in_bfloat16(self) -> "TokenModel":
+        example = as_batch(self._masked.original) if self._score is None else None
         quick = copy.copy(self)
-        quick._runner = cast("Network", self._runner).in_bfloat16()
+        quick._runner = cast("Network", self._runner).in_bfloat16(example)
         quick.model = quick._runner.model
         if self._score is not None:
             quick._score = partial(score_in_float32, self._score)
@@ -141,22 +143,23 @@ class TokenModel(TextModel):
             "model. Leave it out, or pass a PyTorch model's table as embedding=."
         )
 
-    def _run_group(self, group: Group, noise: "torch.Tensor | None") -> Floats:
-        def forward(rows: slice) -> Floats:
+    def _queue_group(self, group: Group, noise: "torch.Tensor | None") -> list[Queued]:
+        def forward(rows: slice) -> Queued:
             inputs = {name: values[rows] for name, values in group.inputs.items()}
-            token_noise = None if noise is None else noise[group.places[rows]]
-            return self._read(self._runner(inputs, token_noise), len(inputs[IDS]))
+            token_noise = None if noise is None else noise[to_device(group.places[rows], noise.device)]
+            returned = self._runner(inputs, token_noise)
+            return queued(returned if self._score is None else self._score(returned), len(inputs[IDS]))
 
-        return self._passes.run(len(group.rows), partial(self._run_pass, forward))
+        return self._passes.queue(len(group.rows), partial(self._run_pass, forward))
 
-    def _run_pass(self, forward: Work, part: slice) -> Floats:
+    def _run_pass(self, forward: Work, part: slice) -> Queued:
         """The outputs of a batch. A model that takes none, or mixes its rows, gets single rows from then on."""
         n_rows = part.stop - part.start
         if n_rows == 1:
             return forward(part)
 
         def one_by_one(indices: Iterable[int]) -> Floats:
-            return np.concatenate([forward(slice(part.start + index, part.start + index + 1)) for index in indices])
+            return collect([forward(slice(part.start + index, part.start + index + 1)) for index in indices])
 
         try:
             outputs = forward(part)
@@ -169,6 +172,7 @@ class TokenModel(TextModel):
             return outputs
         if self._is_batching_checked:
             return outputs
+        outputs = collect([outputs])
         is_half = rounding(self.model, outputs) is not None
         referee = Referee(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
         checked = referee.run(n_rows, lambda: outputs, one_by_one)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import interplay as ip
 from interplay.cli.explain_options import TargetOptions
-from interplay.cli.options import Output, Target, parse_target, with_options
+from interplay.cli.options import Device, Output, Precision, Target, parse_target, with_options
 from interplay.cli.readers.models import prepare_huggingface
 
 
@@ -20,6 +20,8 @@ def image(
     imputer: Annotated[str | None, Option(help="mean (the default), blur, histogram or inpainting.")] = None,
     target: Target = None,
     output: Output = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Explain an image classifier's prediction by regions of the picture."""
     options.check_target(target)
@@ -32,6 +34,8 @@ def image(
         imputer=imputer,
         target=parse_target(target),
         output=output,
+        device=device,
+        precision=precision,
         seed=options.seed,
     )
     options.explain(game)

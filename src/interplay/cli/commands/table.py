@@ -10,9 +10,11 @@ import interplay as ip
 from interplay.cli.batch_options import BatchOptions
 from interplay.cli.options import (
     Classes,
+    Device,
     Encoding,
     KeepRows,
     Output,
+    Precision,
     Quoting,
     Returns,
     Target,
@@ -51,6 +53,8 @@ def table(
         list[str] | None, _file_option(help="A column to read as numbers, truth values and missing values.")
     ] = None,
     decimal: Annotated[str | None, _file_option(help="The decimal mark, where it is unclear.")] = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
     encoding: Encoding = "utf-8-sig",
     quoting: Quoting = True,
     keep_rows: KeepRows = False,
@@ -87,6 +91,8 @@ def table(
         "imputer": imputer,
         "names": names,
         "groups": _parse_groups(group or []),
+        "device": device,
+        "precision": precision,
         "seed": options.seed,
     }
     if options.rows is not None:

@@ -8,10 +8,12 @@ from typer import Argument, Option
 import interplay as ip
 from interplay.cli.batch_options import BatchOptions
 from interplay.cli.options import (
+    Device,
     Encoding,
     KeepRows,
     Masking,
     Output,
+    Precision,
     Quoting,
     Target,
     WordImputer,
@@ -35,6 +37,8 @@ def text(
     column: Annotated[
         str | None, Option(help="With --rows: the file is a table, and this column holds the texts.")
     ] = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
     encoding: Encoding = "utf-8-sig",
     quoting: Quoting = True,
     keep_rows: KeepRows = False,
@@ -54,6 +58,8 @@ def text(
         "masking": masking,
         "imputer": imputer,
         "players": word or None,
+        "device": device,
+        "precision": precision,
         "seed": options.seed,
     }
     if options.rows is None:

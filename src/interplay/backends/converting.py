@@ -1,0 +1,85 @@
+"""Making a module's copy in bfloat16."""
+
+from functools import partial, update_wrapper
+
+import torch
+from torch import nn
+from torch.nn.modules.batchnorm import _NormBase
+
+from interplay._utils.types import Model
+from interplay.backends import devices, kernels
+from interplay.backends.streamlining import Trial, streamline
+from interplay.backends.torch import placement
+
+# The last layer stays in float32 if it has at most this share of the weights.
+_MAX_HEAD_SHARE = 0.1
+# Packed weights are a second copy, which only a model of up to this many bytes gets.
+_MAX_PACKED_BYTES = 2 << 30
+
+
+def converted(module: Model, trial: Trial | None, has_slow_attention: bool) -> Model:
+    """A copy in evaluation mode, which takes inputs in float32 too. With a `trial` it is also streamlined."""
+    with torch.inference_mode(False):  # A tensor from that mode would give no slopes.
+        copied = _plain_copy(module)
+        if trial is None:
+            return copied
+        if has_slow_attention and "forward" not in vars(copied):
+            copied.forward = update_wrapper(partial(kernels.with_plain_attention, copied), copied.forward)
+        return copied if streamline(copied, module, trial) else _plain_copy(module)
+
+
+def _plain_copy(module: Model) -> Model:
+    """Buffers, such as a rotary embedding's frequencies, keep their precision, as do batch norms and a small head."""
+    device = placement(module)["device"]
+    n_bytes = devices.weight_bytes(module)
+    has_room = n_bytes + n_bytes // 2 <= devices.WEIGHTS_SHARE * devices.total_memory(device)
+    head = _small_head(module)
+    precise = [part for part in module.modules() if isinstance(part, _NormBase) or part is head]
+    linear = [part for part in module.modules() if _is_plain_linear(part) and part is not head]
+    # Without room for a copy, linear layers share the module's weights and convert them for each call.
+    sharing = set(precise if has_room else precise + linear)
+    replacements = {id(buffer): buffer for buffer in module.buffers()}
+    for part in module.modules():
+        for weights in () if part in sharing else part.parameters(recurse=False):
+            replacements[id(weights)] = weights.detach().bfloat16()
+    copied = devices.copy_with(module, replacements).eval()
+
+    twins = dict(zip(module.modules(), copied.modules(), strict=True))
+    packs = device.type == "cpu" and n_bytes <= _MAX_PACKED_BYTES and kernels.can_pack()
+    for layer in map(twins.__getitem__, linear):
+        if not has_room:
+            layer.forward = partial(kernels.converting_linear, layer)
+        elif packs:
+            layer.forward = kernels.PackedLinear(layer)
+    for part in filter(_is_library_layer, copied.modules()):
+        if has_room or "forward" not in vars(part):
+            part.register_forward_pre_hook(partial(_cast_inputs, next(part.parameters()).dtype))
+    return copied
+
+
+def _is_plain_linear(part: Model) -> bool:
+    return type(part) is nn.Linear and "forward" not in vars(part) and "weight" in part._parameters
+
+
+def _is_library_layer(part: Model) -> bool:
+    """Whether this is a layer of PyTorch's with weights. A user's own may read ids or dates from its float input."""
+    bases = (base for base in type(part).__mro__ if base is not nn.Module)
+    has_weights = next(part.parameters(recurse=False), None) is not None
+    is_layer = any(
+        base.__module__.startswith("torch.nn.modules.") and "container" not in base.__module__ for base in bases
+    )
+    return has_weights and is_layer and not isinstance(part, _NormBase)
+
+
+def _small_head(module: Model) -> Model:
+    """The last linear layer, if it costs little. Logits in bfloat16 would lie on a grid of 1/32 or coarser."""
+    last = [part for part in module.modules() if next(part.parameters(recurse=False), None) is not None][-1]
+    n_weights = sum(weights.numel() for weights in module.parameters())
+    if not isinstance(last, nn.Linear) or last.weight.numel() > _MAX_HEAD_SHARE * n_weights:
+        return None
+    is_tied = sum(weights is last.weight for _, weights in module.named_parameters(remove_duplicate=False)) > 1
+    return None if is_tied else last
+
+
+def _cast_inputs(dtype: torch.dtype, module: Model, inputs: tuple[Model, ...]) -> tuple[Model, ...]:
+    return tuple(each.to(dtype) if torch.is_tensor(each) and each.is_floating_point() else each for each in inputs)
