@@ -27,10 +27,11 @@ _SWEEP = {"_CPU_TOKENS": (384, 1536), "_MIN_WIDTH": (32, 96), "_WIDTH_PER_ROOT":
 
 
 def _milliseconds(model, tokenizer, context: str, precision: str) -> float:
-    """Of a second batch. The first computes the context."""
+    """Of a second batch. The first has the checks that every game starts with."""
     n_words = len(ip.text(lambda texts: [0.0] * len(texts), context + _PROMPT).players)
     players = range(n_words - _N_PLAYERS, n_words)
     game = ip.completion(model, context + _PROMPT, tokenizer=tokenizer, players=players, precision=precision)
+    game, _ = game.quickened(1000)
     rng = np.random.default_rng(0)
     first, second = rng.random((2, _N_MASKS, _N_PLAYERS)) < rng.random((2, _N_MASKS, 1))
     game(first)
@@ -44,9 +45,9 @@ if __name__ == "__main__":
     tokenizer = transformers.AutoTokenizer.from_pretrained(_MODEL)
     for context in "", _CONTEXT:
         label = f"{len(tokenizer.tokenize(context))} tokens of context"
-        for precision in "float32", "bfloat16":
+        for precision in "float32", "auto":
             print(f"{label}, {precision}: {_milliseconds(model, tokenizer, context, precision):.0f}", flush=True)
         for name, values in _SWEEP.items() if "sweep" in sys.argv else ():
             for value in values:
                 with patch.object(tree_runner, name, value):
-                    print(f"{label}, {name} = {value}: {_milliseconds(model, tokenizer, context, 'bfloat16'):.0f}")
+                    print(f"{label}, {name} = {value}: {_milliseconds(model, tokenizer, context, 'auto'):.0f}")

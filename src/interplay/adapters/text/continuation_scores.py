@@ -41,7 +41,7 @@ _TOLERANCE = 1e-3
 _HALF_PRECISION_TOLERANCE = 0.02
 # They may also differ by this many units of rounding in the largest logit. Float32 has more steps that round.
 _ROUNDING_UNITS = 64
-_HALF_PRECISION_ROUNDING_UNITS = 3
+_HALF_PRECISION_ROUNDING_UNITS = 2
 
 
 class Scorer:
@@ -188,7 +188,7 @@ class Scorer:
             self._largest_checked = pass_size
             last_nodes = branches.read[0][:, -1]
             in_order = last_nodes.argsort()
-            place = np.searchsorted(last_nodes[in_order], tree.trunk + pass_size)
+            place = int(np.searchsorted(last_nodes[in_order], tree.trunk + pass_size))
             suspects.append(in_order[min(place, len(prompts) - 1)])
         return suspects
 

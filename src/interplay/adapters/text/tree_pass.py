@@ -110,7 +110,7 @@ class _AncestorCache(DynamicCache):
     def get_seq_length(self, *args: object, **options: object) -> int:
         return self._n_ancestors
 
-    def update(  # type: ignore[override]
+    def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, *args: object, **options: object
     ) -> tuple[torch.Tensor, ...]:
         states = [new.transpose(0, 1).flatten(1, 2) for new in (key_states, value_states)]
