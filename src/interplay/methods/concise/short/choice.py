@@ -22,6 +22,7 @@ from interplay.methods.concise.short.selection import (
 )
 from interplay.methods.concise.terms import Term
 
+_CLOSE_TO_EXACT = 1e-6
 # Gauss-Newton steps for a first curve, after a change of terms, and for the fit that is reported.
 _FIRST_STEPS = 10
 _STEPS = 3
@@ -29,6 +30,8 @@ FINAL_STEPS = 12
 # The second search starts from a fit with this many more terms than there is room for.
 _SPARE_TERMS = 4
 _MAX_GREEDY_ROUNDS = 8
+# A greedy choice from nothing is preferred if it has fewer terms, and a log misfit at most this much higher.
+_ANEW_TOLERANCE = 0.1
 # On its way to an exact fit, greedy selection may hold this many times the rows. It goes on only while each search
 # leaves at most this share of the misfit, and sets out only from a misfit below the last number.
 _ROOM_ON_THE_WAY = 2.5
@@ -85,12 +88,20 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
         fit = _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
     else:
         fit = _curve_first(candidates, curve_alone, max_rows)
-    if fit.curve is None or fit.misfit > CURVE_MISFIT or not fit.n_interactions:
+    if fit.curve is None:
         return fit
-    # The curve may stand for a term or two that are easy to find once the others are known.
-    beside = fit_straight(data, [term for term in fit.terms if len(term.members) > 1])
-    exact = _exact_fit(_first_candidates(beside, max_rows), max_rows, beside.misfit)
-    return fit if exact is None else min(exact, fit, key=_cost)
+    fit = refit(fit, fit.terms, FINAL_STEPS)
+    return fit if fit.misfit > _NEARLY_EXACT else min(_exact_rivals(fit, max_rows), key=_cost)
+
+
+def _exact_rivals(curved: Fit, max_rows: int) -> list[Fit]:
+    """A curve that fits all but exactly may stand for a term or two, which are easy to find beside its own terms."""
+    terms = [term for term in curved.terms if len(term.members) > 1]
+    rivals = [fit_straight(curved.data, [*terms, term]) for term in search.of_the_strongest(curved)]
+    if terms and curved.misfit < CURVE_MISFIT:
+        beside = fit_straight(curved.data, terms)
+        rivals.append(_exact_fit(_first_candidates(beside, max_rows), max_rows, beside.misfit) or beside)
+    return [curved, *(rival for rival in rivals if rival.misfit < _CLOSE_TO_EXACT)]
 
 
 def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit:
@@ -210,6 +221,10 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
     fit = candidates.fit
     for n_rounds in range(_MAX_GREEDY_ROUNDS):
         terms, misfit = candidates.greedy(max_rows)
+        if not n_rounds and fit.curve is None:  # The fit's terms may spell out a wider one that no single step reaches.
+            anew = candidates.greedy(max_rows, from_nothing=True)
+            if len(anew.terms) < len(terms) and anew.misfit < misfit * np.exp(_ANEW_TOLERANCE):
+                terms, misfit = anew
         if n_rounds and set(terms) == set(fit.terms):
             break
         # One more search may find what is missing, so the first choice need only be promising.

@@ -93,8 +93,6 @@ def short_fit(
         return ShortFit({}, {}, {})
     data = Data(sample, players, has_sum, slopes)
     fit = choose_fit(data, max_rows, may_interact, may_bend and has_sum)
-    if fit.curve is not None:
-        fit = refit(fit, fit.terms, FINAL_STEPS)
 
     freedom: Integers | None = None
     while True:
@@ -122,7 +120,8 @@ def _weigh(rows: Rows) -> _Evidence:
         data.sample, variances, lambda scores: sensitivities @ scores, data.scale * fit.residuals
     )
     # The residuals of a few masks can be small by luck, so the mean residual sets a floor. On a table it is all.
-    typical = fit.misfit * (sensitivities**2).sum(1) * data.chance_factor / (data.weights @ data.weights)
+    noise = max(fit.misfit, data.sample.noise_variance / data.scale**2 if data.sample.noise_variance else 0)
+    typical = noise * (sensitivities**2).sum(1) * data.chance_factor / (data.weights @ data.weights)
     errors = np.sqrt(np.maximum(variances / data.scale**2, typical))
     sizes = np.abs(rows.effects)
     z_scores = sizes / np.maximum(errors, _ROUNDING_SHARE * sizes.max(initial=0) + JITTER)

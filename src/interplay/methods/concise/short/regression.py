@@ -25,7 +25,9 @@ JITTER = 1e-12
 FORBIDDEN, SHRUNK, FREE = range(3)
 # A penalty that holds a weight at 0.
 _FORBIDDING_RIDGE = 1e9
-_RIDGE_ROUNDS = 4
+# The ridge is set again from the fit's own misfit, at most so often, until that keeps this share of the one before.
+_RIDGE_ROUNDS = 10
+_SETTLED_NOISE = 0.8
 # The least share of the pairs of masks that the weights are taken to leave free.
 _MIN_FREE_SHARE = 0.1
 # Beside a curve, a single player's own term has this ridge, times the misfit. A mild curve hardly tells the two apart.
@@ -124,7 +126,9 @@ def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = N
         penalties = np.concatenate([[0], ridge, np.zeros(len(terms))]) + JITTER
         solution = np.linalg.solve(gram + np.diag(penalties), moments)
         residuals = data.scores - columns @ solution
-        misfit = _unseen_misfit(data, residuals, ridge)
+        misfit_before, misfit = misfit, _unseen_misfit(data, residuals, ridge)
+        if misfit > _SETTLED_NOISE * misfit_before or misfit < JITTER**2:
+            break
     weights, effects = np.split(solution[1:], [n_weights])
     return Fit(data, tuple(terms), indicators, effects, solution[0], weights, ridge, None, residuals)
 

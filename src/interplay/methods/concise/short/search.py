@@ -95,6 +95,7 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
     data = fit.data
     search = _Search(fit)
     found = [*search.beam(max(_BEAM_WIDTH, n_wanted)), *search.neighbours(fit.terms)]
+    found += of_the_strongest(fit)
     if not data.has_sum:
         found += [Term(False, (player,)) for player in data.free_players.tolist()]
     elif fit.curve is not None:
@@ -107,6 +108,15 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
     if data.has_sum and fit.curve is None:  # Beside a straight sum, a pair's OR adds nothing to its AND.
         found = [term for term in found if len(term.members) > 2 or not term.is_or]
     return list(dict.fromkeys([*fit.terms, *found]))
+
+
+def of_the_strongest(fit: Fit) -> list[Term]:
+    """The AND and the OR of the players above the widest gap in the weights. A curve could imitate either."""
+    sizes = np.abs(fit.data.player_weights(fit.weights))
+    ranking = np.argsort(-sizes, kind="stable")
+    gaps = -np.diff(sizes[ranking], append=0)
+    members = tuple(sorted(ranking[: gaps.argmax() + 1].tolist()))
+    return [Term(False, members), Term(True, members)] if len(members) > 2 else []
 
 
 def rewordings(fit: Fit) -> list[Term]:

@@ -136,11 +136,11 @@ class Candidates:
         unshrunk = (1 + _L2_SHARE) * importances + pair_l1
         return Ranking(ranked, sizes * unshrunk / importances, n_clear, int((unshrunk**2 > _MAJOR_SHARE).sum()))
 
-    def greedy(self, max_rows: int) -> Choice:
+    def greedy(self, max_rows: int, from_nothing: bool = False) -> Choice:
         """From the fit's terms, add, drop or swap one at a time, for as long as that lowers the cost."""
         costs = term_costs(self.fit, self.orders)
         floor = EXACT_MISFIT if self.fit.curve is None else CURVE_MISFIT
-        chosen = list(range(len(self.fit.terms)))
+        chosen = [] if from_nothing else list(range(len(self.fit.terms)))
         misfit = self.fit.misfit
         for _ in range(_MAX_STEPS_PER_CANDIDATE * len(self.terms)):
             changes, misfit = self._cost_changes(chosen, costs, floor)
