@@ -42,6 +42,8 @@ _NEARLY_EXACT = 0.1
 # this share of the misfit, and if it fills every row, and so has found no end to the game's terms, the next share.
 _MUCH_BETTER = 0.4
 _FAR_BETTER = 0.1
+# A term that is not needed still lowers the misfit, by up to about this many times the sampling factor.
+_CHANCE_GAIN = 4.0
 # Without a sum, few terms have to carry everything, and stability may cost at most this much of the variance.
 _MAX_PRICE_OF_STABILITY = 0.1
 # This many terms rival a curve alone.
@@ -265,7 +267,8 @@ def _is_better(terms: Sequence[Term], misfit: float, stable: Fit, max_ratio: flo
     floor = EXACT_MISFIT if stable.curve is None else CURVE_MISFIT
     ratio = (misfit + floor) / (stable.misfit + floor)
     n_saved = _n_rows(stable.data, stable.terms) - _n_rows(stable.data, terms)
-    return bool(ratio < max_ratio or (n_saved > 0 and np.log(ratio) < n_saved * MIN_GAIN))
+    gain_by_chance = max(MIN_GAIN, _CHANCE_GAIN * stable.data.sampling_factor)
+    return bool(ratio < max_ratio or (n_saved > 0 and np.log(ratio) < n_saved * gain_by_chance))
 
 
 def _with_direct_singles(fit: Fit, terms: list[Term]) -> list[Term]:
