@@ -1,5 +1,6 @@
 """Results that put one number on each set of players: Shapley indices and PredDiff effects."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -53,9 +54,12 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     """One value for each player or set of players: a Shapley or Banzhaf index, or the numbers of your own method.
 
     Attributes:
-        terms: A frame with one row a set, largest first: players, indices, order, effect and, if the values are
-            sampled, low, high and error.
-        totals: Each player's value. For "k-SII", "STII" and "FSII" it is the Shapley value that they share out.
+        terms: A frame with one row a set, largest first: players, indices, order, effect and, unless the values are
+            exact, low, high and error.
+        totals: Each player's Shapley value, or its Banzhaf value for "BV" and "FBII". For your own method, its value.
+        n_unlisted: How many sets `terms` leaves out, because there are too many. Their values are unknown, not 0.
+        residual: What `terms` leave of prediction − baseline. For "k-SII" and "FSII" it is the unlisted sets' sum.
+        whole_totals: The totals, where the listed sets alone do not give them.
         index: What the values are, such as "SV" or "k-SII". A pair's Shapley or Banzhaf index is positive for synergy.
         prediction: The score with every player present.
         baseline: The score with every player removed.
@@ -70,6 +74,13 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     baseline: float
     index: str
     listed: Estimates
+    n_unlisted: int = 0
+    whole_totals: tuple[float, ...] | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.whole_totals is not None and len(self.whole_totals) != len(self.players):
+            raise ValueError("its totals do not match its players")
 
     @classmethod
     def from_values(
@@ -119,9 +130,20 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         )
 
     def player_totals(self) -> Floats:
+        listed = self.listed
+        if self.whole_totals is not None:
+            return np.array(self.whole_totals)
         if self.index in _EFFICIENT_INDICES:
-            return self.listed.shares(len(self.players))
-        return self.listed.singles(len(self.players))
+            return listed.shares(len(self.players))
+        if self.index == "FBII":
+            # A set counts for a member whenever the others are kept, which each is half the time.
+            gains = np.repeat(listed.effects * 0.5 ** (listed.orders - 1), listed.orders)
+            return np.bincount(listed.members, gains, len(self.players)).astype(float)
+        return listed.singles(len(self.players))
+
+    @property
+    def residual(self) -> float:
+        return self.prediction - self.baseline - math.fsum(self.listed.effects)
 
     @property
     def masked_score(self) -> float:
@@ -155,6 +177,9 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
             parts = [name, "error not measured"]
         if self.index in _INTERACTION_INDICES and self.listed.orders.max(initial=0) > 1:
             parts.append("a pair's value is positive for synergy")
+        if self.n_unlisted:
+            their_sum = f" (together {self.residual:+.3g})" if self.index in _EFFICIENT_INDICES else ""
+            parts.append(f"{count(self.n_unlisted, 'more set')} not listed{their_sum}")
         return parts
 
     def interaction_values(self) -> InteractionValues:

@@ -10,13 +10,11 @@ from interplay.core.subsets import Floats, Integers, Masks, influences, to_keys
 from interplay.methods.context import RunContext
 from interplay.methods.fidelity import MAX_NEAR_REMOVED
 from interplay.methods.sampling.allocation import MaskAllocation
-from interplay.methods.sampling.design import PairStreams, binomial_shares, spread_pairs, to_pair_sizes
-from interplay.methods.sampling.dummies import find_dummies
+from interplay.methods.sampling.checks import dummies_of
+from interplay.methods.sampling.design import MIDDLE_SHARE, PairStreams, binomial_shares, spread_pairs, to_pair_sizes
 from interplay.methods.sampling.noise import Noise, measure_noise
 from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample, score_table
 
-# This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
-_MIDDLE_SHARE = 0.3
 _LONG_MIDDLE_SHARE = 0.9  # A fit of any length is there for its fidelity alone.
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
@@ -75,7 +73,7 @@ def growing_samples(
     near = streams.take(n_held_out, n_withheld)
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
-    middle_share = _LONG_MIDDLE_SHARE if is_long else _MIDDLE_SHARE
+    middle_share = _LONG_MIDDLE_SHARE if is_long else MIDDLE_SHARE
     noise: Noise | None = None
     is_dummy: Masks | None = None
     for n_masks in [allocated.n_fit] if at_once or scorer else _doublings(n_players, allocated.n_fit):
@@ -83,7 +81,7 @@ def growing_samples(
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
         if noise is None or is_dummy is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)
-            is_dummy = _dummies(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
+            is_dummy = dummies_of(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
         sample = replace(sample, noise_variance=noise.for_intervals)
         yield Scores(sample, np.flatnonzero(~is_dummy), noise, held_out=held_out, near=near)
 
@@ -111,18 +109,3 @@ def _doublings(n_players: int, n_masks: int) -> list[int]:
     smallest = max(_MIN_FIRST_MASKS, _MIN_FIRST_MASKS_PER_PLAYER * n_players)
     n_doublings = max(int(np.log2(n_masks / smallest)), 0)
     return [n_masks // 2**n_halvings for n_halvings in range(n_doublings, -1, -1)]
-
-
-def _dummies(
-    game: Game, context: RunContext, sample: Sample, scorer: BlockScorer | None, n_masks: int, rng: np.random.Generator
-) -> Masks:
-    def score_like(masks: Masks, rows: Integers) -> Floats:
-        if sample.blocks is None:
-            return context.score(game, masks)[:, None]
-        if scorer is not None:
-            return scorer.score(masks, ~np.isnan(sample.blocks.scores[rows]))
-        blocks = score_sample(game, context, masks).blocks
-        assert blocks is not None
-        return blocks.scores
-
-    return find_dummies(sample, score_like, n_masks, rng)

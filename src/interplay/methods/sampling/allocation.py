@@ -125,7 +125,7 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
         return None
     n_held_out, n_near = _check_sizes(game, n_masks)
     masks_per_run = (n_masks - n_held_out - n_near) // n_runs - _N_END_MASKS
-    n_dummy, n_repeats = _run_check_sizes(game, masks_per_run)
+    n_dummy, n_repeats = run_check_sizes(game, masks_per_run)
     masks_per_run -= n_dummy + n_repeats
     n_fit = _drawable(min(masks_per_run, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
     if n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT:
@@ -152,14 +152,14 @@ def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
 
     usual_limit = _DEFAULT_FIT_MASKS if game.n_samples == 1 else _DEFAULT_FIT_MASKS_OF_MEANS
     limit = min(max(usual_limit, _DEFAULT_FIT_MASKS_PER_PLAYER * n_players), _MAX_FIT_MASKS)
-    n_dummy, n_repeats = _run_check_sizes(game, min(rows_per_run, limit))
+    n_dummy, n_repeats = run_check_sizes(game, min(rows_per_run, limit))
     n_fit = _drawable(min(rows_per_run - n_dummy - n_repeats, limit), n_players, n_held_out + n_near)
     n_fit = max(n_fit, _min_fit_masks(n_players))
     n_samples = min(max(rows_per_run // (n_fit + n_dummy), 1), game.n_samples)
     return MaskAllocation(n_fit, n_samples, n_held_out, n_near, n_dummy, n_repeats)
 
 
-def _run_check_sizes(game: Game, n_masks: int) -> tuple[int, int]:
+def run_check_sizes(game: Game, n_masks: int) -> tuple[int, int]:
     """How many of a run's `n_masks` may go to finding dummies, and how many to measuring noise."""
     n_masks = max(n_masks, 0)
     n_dummy = min(n_masks // _DUMMY_ONE_IN, _MAX_DUMMY_MASKS)

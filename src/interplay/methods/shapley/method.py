@@ -9,33 +9,28 @@ import numpy as np
 from interplay._utils.validation import check_choice, check_int
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
-from interplay.core.subsets import Floats, Members, to_members
-from interplay.methods.base import Method, cost_of_tables, require_table
+from interplay.core.subsets import Floats, Members
+from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.context import RunContext
 from interplay.methods.sampling import allocation
-from interplay.methods.sampling.design import PairStreams, spread_pairs
-from interplay.methods.sampling.sample import score_sample
-from interplay.methods.shapley import indices
-from interplay.methods.shapley.values import shapley_values_of
+from interplay.methods.sampling.intervals import Z_95
+from interplay.methods.shapley import scoring
+from interplay.methods.shapley.indices import WEIGHTS, Index
+from interplay.methods.shapley.values import Listing, index_of_sample, index_of_table
 from interplay.results.estimates import Attribution, Estimates
 
 # The most players whose whole table is scored. This many already make a million masks.
 _MAX_TABLE_PLAYERS = 20
 # The most players for which a game is asked for its own matrix of pair interactions, which has n² entries.
 _MAX_PAIR_PLAYERS = 1000
+# No affordable sample tells the larger sets apart.
+_MAX_SAMPLED_ORDER = 3
 
-# The smallest budget is this many masks for each player, and a few more. The regression needs more pairs of masks
-# than it has slopes, or it could not estimate its errors.
-_MIN_MASKS_PER_PLAYER = 3
-_MIN_EXTRA_MASKS = 8
 # Without a budget, the sample is what the game can afford up to this many masks, but at least so many for each player.
 _MAX_DEFAULT_MASKS = 8192
 _DEFAULT_MASKS_PER_PLAYER = 6
 # No budget buys a larger sample than this, because the regression holds its features for all masks in memory.
 _MAX_SAMPLED_MASKS = 1 << 17
-
-# A 95 % interval reaches this many standard errors to each side.
-_Z_95 = 1.96
 
 
 @final
@@ -44,9 +39,10 @@ class Shapley(Method[Attribution]):
     """Shapley or Banzhaf values, or one of their interaction indices.
 
     `explain` returns an `Attribution`, whose `terms` hold one value for each set of up to `order` players. The values
-    are exact where all 2**n masks can be scored, for up to 20 players, and where the game knows them, as that of a
-    tree ensemble can. Otherwise Shapley values are sampled, and come with standard errors and 95 % intervals. The
-    other indices are never sampled.
+    come from all 2**n masks, for up to 20 players, or from the game itself, as that of a tree ensemble knows them.
+    Otherwise they are sampled, for any number of players and up to order 3; only "STII" is never sampled. They have
+    95 % intervals unless they are exact: those cover the choice of masks, the choice of background rows, and noise
+    between calls. Where a sample has more than 8,192 sets of a size, only those that matter are listed.
 
     Args:
         index: One of
@@ -57,8 +53,8 @@ class Shapley(Method[Attribution]):
             "STII", the Shapley-Taylor index (Sundararajan, Dhamdhere and Agarwal 2020);
             "FSII" and "FBII", the faithful Shapley and Banzhaf indices (Tsai, Yeh and Ravikumar 2023).
         order: The size of the largest sets. It is 1 for "SV" and "BV", and by default 2 for the others.
-        budget: The most masks to score. By default the whole table is scored if that is cheap, and otherwise a sample
-            whose size suits the game.
+        budget: The most masks to score. By default "SV" scores the whole table if that is cheap, and another index if
+            there are up to 20 players. Otherwise the sample's size suits the game.
 
     Example:
         >>> import interplay as ip
@@ -75,7 +71,7 @@ class Shapley(Method[Attribution]):
     budget: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("index", self.index, indices.WEIGHTS)
+        check_choice("index", self.index, WEIGHTS)
         has_interactions = self.index not in ("SV", "BV")
         default_order = 2 if has_interactions else 1
         order = default_order if self.order is None else check_int("order", self.order, minimum=1)
@@ -90,7 +86,9 @@ class Shapley(Method[Attribution]):
             return 0, 0
         n_masks = self._sample_size(game, n_screening_masks)
         if n_masks is None:
-            return cost_of_tables(self, game, _MAX_TABLE_PLAYERS, 1)
+            n_masks, n_rows = cost_of_tables(self, game, _MAX_TABLE_PLAYERS, 1)
+            n_repeats = allocation.table_repeats(game, self.budget, 1, n_screening_masks)
+            return n_masks + n_repeats, n_rows + n_repeats
         return n_masks, n_masks * game.n_samples
 
     def run(self, game: Game, context: RunContext) -> Attribution:
@@ -98,9 +96,16 @@ class Shapley(Method[Attribution]):
         if known is not None:
             return self._from_known_values(game, *known)
         n_masks = self._sample_size(game, context.n_screening_masks)
+        index = self._index(game)
         if n_masks is None:
-            return self._from_table(game, context)
-        return self._from_sample(game, context, n_masks)
+            n_repeats = allocation.table_repeats(game, self.budget, 1, context.n_screening_masks)
+            table, whole, is_dummy = scoring.checked_table(game, context, n_repeats)
+            return self._attribution(game, index_of_table(table, whole, is_dummy, index), table[-1], table[0])
+        sample, is_dummy = scoring.checked_sample(game, context, n_masks, index)
+        return self._attribution(game, index_of_sample(sample, is_dummy, index), sample.prediction, sample.baseline)
+
+    def _index(self, game: Game) -> Index:
+        return Index(self.index, min(self.order or 1, len(game.players)))
 
     def _known_values(self, game: Game) -> tuple[Floats, float] | None:
         """The game's own Shapley values and baseline, if it has them and this index can be built on them."""
@@ -114,30 +119,33 @@ class Shapley(Method[Attribution]):
         """How many masks to sample, or None for the whole table. It refuses a game or a budget that allows neither."""
         n = len(game.players)
         budget = None if self.budget is None else self.budget - n_screening_masks
-        if self.index != "SV":
-            require_table(self, game, _MAX_TABLE_PLAYERS)
-            if budget is not None and budget < 2**n:
-                raise ValueError(
-                    f"{self.index} needs all {2**n:,} masks, and the budget is {self.budget:,}. Only SV is sampled."
-                )
+        if self.index == "STII" or self._index(game).order > _MAX_SAMPLED_ORDER:
+            self._require_table(game, budget)
             return None
-
         if budget is None:
-            if n <= _MAX_TABLE_PLAYERS and allocation.table_is_cheap(game, 1):
+            if n <= _MAX_TABLE_PLAYERS and (self.index != "SV" or allocation.table_is_cheap(game, 1)):
                 return None
             affordable = int(min(game.default_budget / game.n_samples, _MAX_DEFAULT_MASKS))
-            budget = max(affordable, _DEFAULT_MASKS_PER_PLAYER * n)
-        else:
-            if n <= _MAX_TABLE_PLAYERS and 2**n <= budget:
-                return None
-            min_masks = min(_MIN_MASKS_PER_PLAYER * n + _MIN_EXTRA_MASKS, 2**n)
-            if budget < min_masks:
-                raise ValueError(
-                    f"A budget of {self.budget:,} masks is too small for {n} players. "
-                    f"Allow at least {min_masks + n_screening_masks:,}."
-                )
-        n_pairs = min(budget, _MAX_SAMPLED_MASKS) // 2
-        return 2 * n_pairs
+            return max(affordable, _DEFAULT_MASKS_PER_PLAYER * n, scoring.min_masks(n))
+        if n <= _MAX_TABLE_PLAYERS and 2**n <= budget:
+            return None
+        min_masks = min(scoring.min_masks(n), 2**n)
+        if budget < min_masks:
+            raise ValueError(
+                f"A budget of {self.budget:,} masks is too small for {n} players. "
+                f"Allow at least {min_masks + n_screening_masks:,}."
+            )
+        return min(budget, _MAX_SAMPLED_MASKS)
+
+    def _require_table(self, game: Game, budget: int | None) -> None:
+        n = len(game.players)
+        if n > _MAX_TABLE_PLAYERS or (budget is not None and budget < 2**n):
+            what = "STII" if self.index == "STII" else f"An order above {_MAX_SAMPLED_ORDER}"
+            limit = f"the limit is {_MAX_TABLE_PLAYERS}" if n > _MAX_TABLE_PLAYERS else f"the budget is {self.budget:,}"
+            raise ValueError(
+                f"{what} needs all 2^{n} masks of {n} players, and {limit}. Keep the most relevant with focus=, "
+                f"or use 'k-SII' or 'FSII' up to order {_MAX_SAMPLED_ORDER}, which can be sampled."
+            )
 
     def _from_known_values(self, game: Game, values: Floats, baseline: float) -> Attribution:
         n = len(game.players)
@@ -150,38 +158,20 @@ class Shapley(Method[Attribution]):
             singles = values - share_given_up * pairs.sum(axis=1)
             sets += combinations(range(n), 2)
             values = np.append(singles, pairs[np.triu_indices(n, 1)])
-        return self._attribution(game, Estimates.ranked(sets, values), prediction, baseline)
+        return self._attribution(game, Listing(sets, values, None), prediction, baseline)
 
-    def _from_table(self, game: Game, context: RunContext) -> Attribution:
-        n = len(game.players)
-        table = context.table(game)
-        codes, values = indices.exact_index(table, self.index, order=min(self.order or 1, n))
-        estimates = Estimates.ranked(to_members(codes, n), values)
-        return self._attribution(game, estimates, prediction=table[-1], baseline=table[0])
-
-    def _from_sample(self, game: Game, context: RunContext, n_masks: int) -> Attribution:
-        n = len(game.players)
-        masks = PairStreams(n, context.rng).take(0, spread_pairs(n, n_masks // 2, middle_share=0))
-        sample = score_sample(game, context, masks)
-        found = shapley_values_of(sample, np.zeros(n, bool), context.rng)
-        assert found is not None
-        assert found.half_widths is not None
-        values, errors = found.values, found.half_widths / _Z_95
-        estimates = Estimates.ranked(
-            [(player,) for player in range(n)],
-            values,
-            low=values - _Z_95 * errors,
-            high=values + _Z_95 * errors,
-            errors=errors,
-        )
-        return self._attribution(game, estimates, sample.prediction, sample.baseline)
-
-    def _attribution(self, game: Game, estimates: Estimates, prediction: float, baseline: float) -> Attribution:
+    def _attribution(self, game: Game, listing: Listing, prediction: float, baseline: float) -> Attribution:
+        sets, values, half_widths, totals = listing
+        bounds = {}
+        if half_widths is not None:
+            bounds = {"low": values - half_widths, "high": values + half_widths, "errors": half_widths / Z_95}
         return Attribution(
             players=game.players,
             facts=game.facts,
             prediction=float(prediction),
             baseline=float(baseline),
             index=self.index,
-            listed=estimates,
+            listed=Estimates.ranked(sets, values, **bounds),
+            n_unlisted=self._index(game).count_sets(len(game.players)) - len(sets),
+            whole_totals=None if totals is None else tuple(totals.tolist()),
         )

@@ -1,200 +1,250 @@
-"""Shapley values, with standard errors, from the scores of sampled masks.
+"""Weighted least squares with a normal prior on each coefficient, whose variances are learnt from the data.
 
-The values depend only on the odd part of a game, (v(S) − v(N∖S))/2, which is why masks come with their complements.
-With masks written as signs x = ±1, they are twice the slopes of KernelSHAP's weighted linear regression of that part
-(Lundberg and Lee 2017, "A Unified Approach to Interpreting Model Predictions").
+This is sparse Bayesian learning (Tipping 2001, "Sparse Bayesian Learning and the Relevance Vector Machine"). The first
+features are the *slopes*, one for each player. Others are added, and dropped, as the fit goes on.
 
-To that regression, interactions are noise. So it gets further features that absorb most of them. Their own Shapley
-values are known and are added to the slopes', which leaves the estimate consistent.
+Choosing features and priors fits noise too, and no residual shows that. So the last rows are *held out* until all is
+chosen. They join the final solve, and tell how much too small the other residuals are.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers, Masks
 
-# Masks become floats in blocks of this many entries, which bounds the memory that many players take.
+# Features are made in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
-
-# There is one kernel feature for every so many pairs, within these bounds. More absorb more, at a cubic cost.
-_PAIRS_PER_CENTRE = 12
-_MIN_CENTRES = 80
-_MAX_CENTRES = 512
-# The penalty of the kernel ridge regression. The slopes have none.
-_KERNEL_RIDGE = 1e-3
-# Added to the diagonal of the normal equations, so that they can be solved when features are collinear.
-_JITTER = 1e-7
-
-# A player's bandwidth grows as this power of its importance, so the features spend themselves on those that matter.
-_BANDWIDTH_EXPONENT = 1.5
-# This share of the largest importance is added to each, since a player with no slope may still interact.
-_IMPORTANCE_FLOOR = 0.03
-# The sum of the bandwidths. The larger it is, the more the features consist of high orders.
-_TOTAL_BANDWIDTH = 2
-# Gauss-Legendre quadrature on −1 … 1, for the features' Shapley values. Six nodes are exact up to 12 players.
-_QUADRATURE_NODES, _QUADRATURE_WEIGHTS = np.polynomial.legendre.leggauss(6)
-
-# These two only keep a divisor from being 0.
-_MIN_IMPORTANCE = 1e-12
-_MIN_DIVISOR = 1e-9
+# A slope's prior variance is its own mean square, plus this share of the median over the players.
+_MEDIAN_PRIOR_SHARE = 0.3
+# The first guess at the noise. The targets have a size of about 1.
+_FIRST_NOISE = 0.1
+# Each penalty is at least this share of its feature's squared length, so collinear features can be solved for.
+_JITTER = 1e-10
+# These keep a divisor from being 0.
+_MIN_VARIANCE = 1e-16
+_MIN_FREEDOM = 1e-6
+_MIN_UNEXPLAINED = 1e-3
+# Student's 95 % factor for k degrees of freedom is about 1 + this / k times the normal one.
+_STUDENT_EXCESS = 1.4
+# A matrix of up to this many rows is factorised in one step.
+_MAX_DIRECT_ROWS = 32
 
 
-class Design(NamedTuple):
-    """One mask of each pair, the full one first, with its weight and the share of its size that is not sampled."""
-
-    masks: Masks
-    weights: Floats
-    unsampled_share: Floats
-
-
-def estimate_shapley_values(design: Design, odd_part: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The Shapley values and their standard errors, given the game's odd part on each of the design's masks."""
-    n_pairs, n = design.masks.shape
-    scale = np.abs(odd_part).max()
-    if scale == 0:
-        return np.zeros(n), np.zeros(n)
-    centres = _pick_centres(n_pairs, rng)
-    regression = _Regression(design, odd_part / scale, centres)
-    values, variances = regression.solve()
-    # What the fit misses of v(N) − v(∅) is shared equally, so that the values add up exactly.
-    missing = 2 * regression.targets[0] - values.sum()
-    return scale * (values + missing / n), scale * np.sqrt(variances)
-
-
-def _pick_centres(n_pairs: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows of the design that kernel features are centred on: the full mask, and then random ones."""
-    n_random = min(max(_MIN_CENTRES, n_pairs // _PAIRS_PER_CENTRE), _MAX_CENTRES)
-    return np.append(0, 1 + rng.permutation(n_pairs - 1)[:n_random])
-
-
-def _as_signs(masks: Masks) -> Floats:
-    return masks * 2.0 - 1
-
-
-class _Regression:
-    """The weighted least-squares fit of `targets` by n slopes, followed by one kernel feature for each centre.
-
-    With the features X, weights W and targets y, its normal equations are `gram` = XᵀWX and `moments` = XᵀWy.
-    """
-
-    def __init__(self, design: Design, targets: Floats, centres: np.ndarray) -> None:
-        n_pairs, n = design.masks.shape
-        n_features = n + len(centres)
-        self.design = design
-        self.targets = targets
-        self.n_players = n
-        self.gram = np.zeros((n_features, n_features))
-        np.fill_diagonal(self.gram, _JITTER)
-        self.moments = np.zeros(n_features)
-
-        # The slopes alone are plain KernelSHAP, which is good enough to tell the kernel which players matter.
-        self._add_linear_features()
-        plain_slopes = np.linalg.solve(self.gram[:n, :n], self.moments[:n])
-        self.kernel = _KernelFeatures(_as_signs(design.masks[centres]), importances=np.abs(plain_slopes))
-        self.kernel_features = np.empty((n_pairs, len(centres)))
-        self._add_kernel_features()
-        # As in kernel ridge regression, the penalty is the kernel matrix of the centres.
-        self.gram[n:, n:] += _KERNEL_RIDGE * self.kernel_features[centres]
-
-    def solve(self) -> tuple[Floats, Floats]:
-        """The Shapley values of the fitted function, and their variances."""
-        solved = np.linalg.solve(self.gram, np.column_stack([self.moments, np.eye(len(self.gram))]))
-        coefficients = solved[:, 0]
-        inverse_gram = solved[:, 1:]
-        return self._shapley_values(coefficients), self._jackknife_variances(coefficients, inverse_gram)
-
-    def _shapley_values(self, coefficients: Floats) -> Floats:
-        """Those of the function with these coefficients, which lie along the last axis."""
-        slopes = coefficients[..., : self.n_players]
-        kernel_coefficients = coefficients[..., self.n_players :]
-        return 2 * slopes + kernel_coefficients @ self.kernel.shapley_values
-
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
-        """Some rows of the design at a time, and their masks as signs."""
-        block_size = _ENTRIES_PER_BLOCK // self.n_players
-        for start in range(0, len(self.design.masks), block_size):
-            rows = slice(start, start + block_size)
-            yield rows, _as_signs(self.design.masks[rows])
-
-    def _add_linear_features(self) -> None:
-        n = self.n_players
-        root_weights = np.sqrt(self.design.weights)
-        for rows, signs in self._blocks():
-            signs *= root_weights[rows, None]
-            self.gram[:n, :n] += signs.T @ signs
-            self.moments[:n] += (root_weights[rows] * self.targets[rows]) @ signs
-
-    def _add_kernel_features(self) -> None:
-        n = self.n_players
-        for rows, signs in self._blocks():
-            self.kernel_features[rows] = self.kernel(signs)
-            weighted = self.kernel_features[rows] * self.design.weights[rows, None]
-            self.gram[n:, :n] += weighted.T @ signs
-            self.gram[n:, n:] += weighted.T @ self.kernel_features[rows]
-            self.moments[n:] += self.targets[rows] @ weighted
-        self.gram[:n, n:] = self.gram[n:, :n].T
-
-    def _jackknife_variances(self, coefficients: Floats, inverse_gram: Floats) -> Floats:
-        """The sum over the pairs of the squared change in each Shapley value when that pair is left out.
-
-        Leaving out a row x with weight w and residual r changes the coefficients by gram⁻¹x · w·r / (1 − leverage).
-        """
-        variances = np.zeros(self.n_players)
-        for rows, signs in self._blocks():
-            weights = self.design.weights[rows]
-            features = np.hstack([signs, self.kernel_features[rows]])
-            directions = features @ inverse_gram.T
-            leverages = weights * np.einsum("ij,ij->i", features, directions)
-            residuals = self.targets[rows] - features @ coefficients
-            steps = weights * residuals / np.maximum(1 - leverages, _MIN_DIVISOR)
-            variances += (steps**2 * self.design.unsampled_share[rows]) @ self._shapley_values(directions) ** 2
-        return variances
-
-
-class _KernelFeatures:
-    """One feature for each centre c, made of interactions of odd order alone, and with known Shapley values.
-
-    With a bandwidth b_i for each player and a_i = tanh(b_i)·c_i, the feature of the signs x is proportional to
-
-        sinh(Σ b_i·c_i·x_i) / Π cosh(b_i) − Σ a_i·x_i  =  Σ over T of size 3, 5, … of Π over i in T of a_i·x_i.
-
-    Args:
-        centres: Masks as signs, the full mask first.
-        importances: A rough size of each player's effect.
+class Rows(NamedTuple):
+    """What a regression is fitted to. The arrays have one entry for each row.
 
     Attributes:
-        shapley_values: Those of each feature, in shape (centres, players).
+        masks: The slopes' features are their signs, times `slope_factors`.
+        weights: Their mean is about 1.
+        targets: Their size is about 1.
+        unsampled_shares: The share of the masks of a row's size that is left to chance.
+        n_held_out: The last rows, which take no part in any choice.
+        repeat_variance: That of a target between calls to the model.
     """
 
-    def __init__(self, centres: Floats, importances: Floats) -> None:
-        bandwidths = (importances + _IMPORTANCE_FLOOR * importances.max() + _MIN_IMPORTANCE) ** _BANDWIDTH_EXPONENT
-        bandwidths *= _TOTAL_BANDWIDTH / bandwidths.sum()
-        self._scaled_centres = bandwidths * centres
-        self._slopes = np.tanh(bandwidths) * centres
-        self._cosh_product = np.cosh(bandwidths).prod()
-        at_full_mask = self._unnormalised(centres[:1])[0]
-        self._at_own_centre = max(at_full_mask[0], _MIN_DIVISOR)  # It is the same for every feature.
-        self.shapley_values = self._unnormalised_shapley_values(at_full_mask) / self._at_own_centre
+    masks: Masks
+    slope_factors: Floats
+    weights: Floats
+    targets: Floats
+    unsampled_shares: Floats
+    n_held_out: int
+    repeat_variance: float
 
-    def __call__(self, signs: Floats) -> Floats:
-        """The features of some masks, in shape (masks, centres). Each is 1 at its own centre."""
-        return self._unnormalised(signs) / self._at_own_centre
 
-    def _unnormalised(self, signs: Floats) -> Floats:
-        return np.sinh(signs @ self._scaled_centres.T) / self._cosh_product - signs @ self._slopes.T
+class Uncertainty(NamedTuple):
+    """How far a regression's coefficients may be off. Single precision is ample for that.
 
-    def _unnormalised_shapley_values(self, at_full_mask: Floats) -> Floats:
-        """Player i gets a_i · (∫ Π over j ≠ i of (1 + t·a_j) dt − 2), with t from −1 to 1.
+    Attributes:
+        whitener: With it, their covariance is whitenerᵀ · `whitened_covariance` · whitener.
+        noise: The variance of what no feature explains on masks outside the sample, at a weight of 1.
+    """
 
-        That is because a product of the signs in T gives each member 2/|T| = ∫ t^(|T|−1) dt if |T| is odd.
-        """
-        n = self._slopes.shape[1]
-        factors = 1 + _QUADRATURE_NODES[:, None, None] * self._slopes  # (nodes, centres, players)
-        integrals = np.tensordot(_QUADRATURE_WEIGHTS, factors.prod(axis=2, keepdims=True) / factors, axes=1)
-        values = self._slopes * (integrals - 2)
-        # A feature is odd, so its values must add up to twice its value at the full mask.
-        quadrature_errors = 2 * at_full_mask - values.sum(axis=1)
-        values += (quadrature_errors / n)[:, None]
-        return values
+    whitener: np.ndarray
+    whitened_covariance: np.ndarray
+    noise: float
+
+    def variances(self, maps: Floats) -> Floats:
+        """Those of `maps @ coefficients`."""
+        whitened = maps.astype(np.float32) @ self.whitener.T
+        return np.maximum(np.einsum("ij,ij->i", whitened @ self.whitened_covariance, whitened), 0).astype(float)
+
+
+class Regression:
+    """Minimises Σ weight · (target − features · coefficients)² + Σ noise / prior variance · coefficient².
+
+    Attributes:
+        coefficients: The posterior means, and `mean_squares` the posterior means of their squares.
+        freedom: For each coefficient, how far the data decide it and not the prior, from 0 to 1.
+        noise: The variance of what no feature explains, at a weight of 1.
+        weighted_residuals: Those of the rows that are fitted.
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        n_rows, n = rows.masks.shape
+        self.rows = rows
+        self.n_slopes = n
+        self.root_weights = np.sqrt(rows.weights)
+        self.noise = _FIRST_NOISE
+        self._n_fitted = n_rows - rows.n_held_out
+        self._targets = rows.targets * self.root_weights
+        self._block_size = _ENTRIES_PER_BLOCK // n
+        self._all_slopes = self._make_slopes(slice(None)) if n_rows <= self._block_size else None
+        self._others = np.zeros((0, n_rows))
+        self._groups = np.arange(n)
+        self._priors = np.full(n, 1 / n)
+        self._gram = np.zeros((n, n))
+        self._moments = np.zeros(n)
+        self._take_in(0, self._n_fitted)
+
+    def add(self, features: Floats, priors: Floats, groups: Integers) -> None:
+        """Add features, in shape (features, rows). Those with the same number in `groups` share a prior variance."""
+        weighted = features * self.root_weights
+        fitted = weighted[:, : self._n_fitted]
+        crossed = self._correlations(fitted.T)
+        n_old = len(crossed)
+        gram = np.empty((n_old + len(features),) * 2)
+        gram[:n_old, :n_old] = self._gram
+        gram[:n_old, n_old:] = crossed
+        gram[n_old:, :n_old] = crossed.T
+        gram[n_old:, n_old:] = fitted @ fitted.T
+        self._gram = gram
+        self._others = np.concatenate([self._others, weighted])
+        self._moments = np.concatenate([self._moments, fitted @ self._targets[: self._n_fitted]])
+        self._priors = np.concatenate([self._priors, priors])
+        self._groups = np.concatenate([self._groups, self._groups[-1] + 1 + groups])
+
+    def keep_last(self, is_kept: Masks) -> None:
+        """Of the last features, drop those that are not kept."""
+        if is_kept.all():
+            return
+        kept = np.concatenate([np.ones(len(self._gram) - len(is_kept), bool), is_kept])
+        self._gram = self._gram[kept][:, kept]
+        self._others = self._others[kept[self.n_slopes :]]
+        self._moments = self._moments[kept]
+        self._priors = self._priors[kept]
+        self._groups = self._groups[kept]
+
+    def learn(self, n_steps: int = 1) -> None:
+        """Solve for the coefficients and then update the noise and the priors, so many times."""
+        for _ in range(n_steps):
+            self._solve()
+            inverse_diagonal = np.einsum("ij,ij->j", self._whitener, self._whitener)
+            self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
+            self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
+            n_spare = max(self._n_fitted - self.freedom.sum(), 1)
+            self.noise = max(self.weighted_residuals @ self.weighted_residuals / n_spare, _MIN_VARIANCE)
+            self._priors = self._updated_priors() + _MIN_VARIANCE
+
+    def _updated_priors(self) -> Floats:
+        def group_sums(values: Floats | None) -> Floats:
+            return np.bincount(self._groups, values)[self._groups]
+
+        # The update of expectation-maximisation is slow, and MacKay's overshoots. This is their geometric mean.
+        slow = group_sums(self.mean_squares) / group_sums(None)
+        priors = np.sqrt(slow * group_sums(self.coefficients**2) / group_sums(self.freedom))
+        n = self.n_slopes
+        priors[:n] = slow[:n] + _MEDIAN_PRIOR_SHARE * np.partition(slow[:n], n // 2)[n // 2]
+        return priors
+
+    def finish(self) -> None:
+        """Take in the held-out rows, and solve once more."""
+        self._take_in(self._n_fitted, len(self._targets))
+        self._n_fitted = len(self._targets)
+        self._solve()
+
+    def _solve(self) -> None:
+        n = self.n_slopes
+        self._penalties = self.noise / self._priors + _JITTER * self._gram.diagonal()
+        self._whitener = _inverse_cholesky(self._gram + np.diag(self._penalties))
+        self.coefficients = (self._whitener @ self._moments) @ self._whitener
+        fitted = slice(self._n_fitted)
+        self.weighted_residuals = self._targets[fitted] - self.coefficients[n:] @ self._others[:, fitted]
+        for block in self._blocks(0, self._n_fitted):
+            self.weighted_residuals[block] -= self.coefficients[:n] @ self._slopes(block)
+
+    @property
+    def residuals(self) -> Floats:
+        """Those of the finished fit, and 0 for a row that has no weight."""
+        is_weighed = self.root_weights > _MIN_VARIANCE
+        return np.divide(self.weighted_residuals, self.root_weights, out=np.zeros(len(is_weighed)), where=is_weighed)
+
+    def coefficients_for(self, targets: Floats) -> Floats:
+        """Those for other targets, in shape (rows, k), under the same penalties."""
+        return self._whitener.T @ (self._whitener @ self._correlations(targets * self.root_weights[:, None]))
+
+    def uncertainty(self) -> Uncertainty:
+        """The sandwich estimator (HC2) of the coefficients' covariance, plus the bias that the priors may cause."""
+        rows = self.rows
+        whitener = self._whitener.astype(np.float32)
+        errors = np.abs(self.weighted_residuals)
+        pulls = whitener * np.sqrt(self.noise * self._penalties).astype(np.float32)
+        from_masks = pulls @ pulls.T
+        from_repeats = np.zeros_like(from_masks) if rows.repeat_variance else 0
+        for block in self._blocks(0, len(errors)):
+            whitened = whitener @ self._features(block, np.float32)
+            leverages = np.einsum("ij,ij->j", whitened, whitened)
+            errors[block] /= np.sqrt(np.maximum(1 - leverages, _MIN_UNEXPLAINED))
+            shares = rows.unsampled_shares[block]
+            from_masks += _weighted_gram(whitened, shares * errors[block] ** 2)
+            if rows.repeat_variance:
+                from_repeats += _weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
+        growth = _honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
+        noise = growth * float(np.mean(rows.unsampled_shares * errors**2))
+        return Uncertainty(whitener, growth * from_masks + from_repeats, noise)
+
+    def _take_in(self, start: int, stop: int) -> None:
+        for block in self._blocks(start, stop):
+            features = self._features(block)
+            self._gram += features @ features.T
+            self._moments += features @ self._targets[block]
+
+    def _correlations(self, columns: Floats) -> Floats:
+        """The product of every feature with each of some weighted columns, over the fitted rows."""
+        with_slopes = sum(self._slopes(block) @ columns[block] for block in self._blocks(0, self._n_fitted))
+        return np.concatenate([with_slopes, self._others[:, : self._n_fitted] @ columns])
+
+    def _blocks(self, start: int, stop: int) -> Iterator[slice]:
+        return (slice(first, min(first + self._block_size, stop)) for first in range(start, stop, self._block_size))
+
+    def _features(self, block: slice, dtype: DTypeLike = float) -> Floats:
+        """The weighted features of some rows, in shape (features, rows)."""
+        return np.concatenate([self._slopes(block), self._others[:, block]], dtype=dtype)
+
+    def _slopes(self, block: slice) -> Floats:
+        return self._make_slopes(block) if self._all_slopes is None else self._all_slopes[:, block]
+
+    def _make_slopes(self, block: slice) -> Floats:
+        signs = 2 * self.rows.masks[block].view(np.int8) - 1
+        return signs.T * (self.rows.slope_factors[block] * self.root_weights[block])
+
+
+def _weighted_gram(features: np.ndarray, weights: Floats) -> np.ndarray:
+    scaled = features * np.sqrt(weights).astype(features.dtype)
+    return scaled @ scaled.T
+
+
+def _honest_growth(errors: Floats, n_held_out: int) -> float:
+    """The factor that makes the squares of all errors as large as those of the last, which no choice has seen."""
+    if not n_held_out:
+        return 1.0
+    # Mean sizes are steadier than mean squares.
+    ratio = max(errors[-n_held_out:].mean() / (errors.mean() + _MIN_VARIANCE), 1.0)
+    return float(ratio * (1 + _STUDENT_EXCESS / n_held_out)) ** 2
+
+
+def _inverse_cholesky(matrix: Floats) -> Floats:
+    """The lower triangular W with WᵀW = matrix⁻¹. NumPy has no triangular solver, and SciPy's is slow to import."""
+    if len(matrix) <= _MAX_DIRECT_ROWS:
+        return np.linalg.inv(np.linalg.cholesky(matrix))
+    half = len(matrix) // 2
+    first = _inverse_cholesky(matrix[:half, :half])
+    below = matrix[half:, :half] @ first.T
+    second = _inverse_cholesky(matrix[half:, half:] - below @ below.T)
+    inverse = np.zeros_like(matrix)
+    inverse[:half, :half] = first
+    inverse[half:, half:] = second
+    inverse[half:, :half] = -second @ (below @ first)
+    return inverse
