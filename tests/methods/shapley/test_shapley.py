@@ -100,8 +100,8 @@ def test_any_number_of_players(n):
     [
         ({"order": 2}, "order 1 only"),
         ({"index": "SHAP"}, "no index"),
-        ({"index": "FSII"}, "limit is 20"),
-        ({"budget": 40}, "at least 98"),
+        ({"index": "STII"}, "limit is 20"),
+        ({"budget": 30}, "at least 37"),
     ],
 )
 def test_what_cannot_be_done_is_refused_at_once(options, cause):

@@ -135,12 +135,12 @@ class Regression:
             self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
             self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
             n_spare = max(self._n_fitted - self.freedom.sum(), 1)
-            self.noise = max(self.weighted_residuals @ self.weighted_residuals / n_spare, _MIN_VARIANCE)
+            self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), _MIN_VARIANCE)
             self._priors = self._updated_priors() + _MIN_VARIANCE
 
     def _updated_priors(self) -> Floats:
         def group_sums(values: Floats | None) -> Floats:
-            return np.bincount(self._groups, values)[self._groups]
+            return np.bincount(self._groups, values)[self._groups].astype(float)
 
         # The update of expectation-maximisation is slow, and MacKay's overshoots. This is their geometric mean.
         slow = group_sums(self.mean_squares) / group_sums(None)

@@ -14,8 +14,10 @@ from interplay.methods.shapley.indices import Index
 from interplay.methods.shapley.regression import Rows
 from interplay.methods.shapley.surrogate import Surrogate, fit_even, fit_odd
 
-# The fewest pairs of masks that give honest intervals: this many, and this many for each player.
+# The fewest pairs of masks that give honest intervals: this many, or so many more than there are few
+# players, and this many for each player.
 _MIN_PAIRS = 16
+_MIN_SPARE_PAIRS = 4
 _MIN_PAIRS_PER_PLAYER = 0.5
 # One in this many of the pairs that chance has chosen is held out, but no fewer than this many, or half of them.
 _HELD_OUT_ONE_IN = 8
@@ -26,7 +28,7 @@ _END_WEIGHT = 1e4
 
 def min_pairs(n: int) -> int:
     """The fewest pairs of masks that n players take."""
-    return max(_MIN_PAIRS, int(_MIN_PAIRS_PER_PLAYER * n))
+    return max(min(_MIN_PAIRS, n + _MIN_SPARE_PAIRS), int(_MIN_PAIRS_PER_PLAYER * n))
 
 
 class SampledIndex:

@@ -36,7 +36,7 @@ _MIN_LENGTH = 1e-3
 
 
 class Found(NamedTuple):
-    """Some parities: their members (parities, players), their values (parities, masks), and priors in units of noise."""
+    """Parities: their members (parities, players), their values (parities, masks), and priors in units of noise."""
 
     members: Masks
     values: Floats
