@@ -62,6 +62,17 @@ def test_terms_of_masks_that_are_scored_on_some_of_the_rows(kind):
     require_coverage(hits, kind)
 
 
+def test_an_interaction_of_masks_that_are_scored_on_some_of_the_rows():
+    rows = COLUMNS["normal"]
+    truth = ((2 - rows[:, 0]) * (2 - rows[:, 1])).mean()
+    hits = []
+    for seed in range(40):
+        game = ip.tabular(lambda x: x[:, 0] * x[:, 1] + x[:, 2:].sum(1) / 4, np.full(14, 2.0), rows, seed=seed)
+        [term] = ip.explain(game, seed=seed, reruns=0).terms.query("order == 2 and kind == 'and'").itertuples()
+        hits.append(term.low <= truth <= term.high)
+    assert np.mean(hits) >= 0.9
+
+
 def test_a_product_of_few_columns_is_covered_though_herding_biases_it():
     rows = COLUMNS["normal"][:, :3]
     row = np.array([1.0, 1.0, 0.0])

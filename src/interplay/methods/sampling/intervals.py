@@ -60,7 +60,7 @@ def half_widths(sample: Sample, variances: Floats, estimate: Callable[[Floats], 
     if blocks is None or not blocks.unsampled_share:
         widths = Z_95 * np.sqrt(variances)
     else:
-        error = _background_error(sample, blocks, estimate, residuals)
+        error = _background_error(sample, blocks, variances, estimate, residuals)
         spreads = np.sqrt(Z_95**2 * variances + _t_factors(error.degrees_of_freedom) ** 2 * error.variances)
         widths = _reach(np.abs(error.shifts), spreads)
         if sample.missed_errors is not None:
@@ -70,7 +70,7 @@ def half_widths(sample: Sample, variances: Floats, estimate: Callable[[Floats], 
 
 
 def _background_error(
-    sample: Sample, blocks: Blocks, estimate: Callable[[Floats], Floats], residuals: Floats
+    sample: Sample, blocks: Blocks, variances: Floats, estimate: Callable[[Floats], Floats], residuals: Floats
 ) -> MeanError:
     """How far each estimate may be from that of the whole background, by how it differs between the blocks."""
     if not sample.is_estimated.any():
@@ -83,7 +83,7 @@ def _background_error(
     # They also hold the noise from scoring few blocks, which the masks' variance has. Random signs leave only that.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(residuals) // 2).repeat(2)
     signed = signs[:, None] * own_residuals[:, :: -(-counts.shape[1] // _NOISE_BLOCKS)]
-    noise = (estimate(signed) ** 2).mean(1) / counts.shape[1]
+    noise = np.minimum((estimate(signed) ** 2).mean(1) / counts.shape[1], variances)
     return error._replace(variances=blocks.unsampled_share * np.maximum(error.variances - noise, 0))
 
 

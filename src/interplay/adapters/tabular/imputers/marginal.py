@@ -29,7 +29,7 @@ _MIN_CANDIDATES_PER_SAMPLE = 4
 _MAX_HERDED_SAMPLES = 1000
 # Herding among few columns favours rows that are extreme in all of them, which biases products of columns. Up to this
 # many columns, intervals are told of that, from this many rows.
-_MAX_PRODUCT_COLUMNS = 12
+_MAX_PRODUCT_COLUMNS = 24
 _PRODUCT_ROWS = 5000
 
 
