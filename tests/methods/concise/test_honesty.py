@@ -98,19 +98,17 @@ def test_pure_noise_gets_no_terms_and_no_fidelity(n):
 def test_intervals_cover_planted_effects_under_noise(n):
     terms = {("and", (0, 1)): 3.0, ("or", (2, 3, 4)): -4.0, ("and", (5,)): 2.0}
     covered = []
-    n_false = 0
+    n_wrong = 0
     for seed in range(60):
         game = ip.Game(noisy(lambda masks: planted_scores(terms, masks), 0.3, seed), n)
         found = ip.explain(game, ip.Concise(budget=600), seed=seed).terms.query("kind != 'others'")
         assert (found.low * found.high > 0).all()
-        for row in found.itertuples():
-            if (row.kind, row.indices) in terms:
-                covered.append(row.low <= terms[row.kind, row.indices] <= row.high)
-            else:
-                n_false += 1
+        planted = [row for row in found.itertuples() if (row.kind, row.indices) in terms]
+        covered += [row.low <= terms[row.kind, row.indices] <= row.high for row in planted]
+        n_wrong += len(planted) < len(found)
     assert len(covered) >= 175
     assert 0.91 <= np.mean(covered) <= 0.99
-    assert n_false <= 3
+    assert n_wrong <= 2
 
 
 def test_scores_that_do_not_vary_have_no_fidelity():

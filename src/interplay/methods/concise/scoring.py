@@ -1,6 +1,5 @@
 """The scores that `Concise` fits, with what direct checks show about them."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,38 +7,24 @@ import numpy as np
 
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Integers, Masks, influences, to_keys
+from interplay.methods.concise.stages import stages
 from interplay.methods.context import RunContext
 from interplay.methods.fidelity import MAX_NEAR_REMOVED
 from interplay.methods.interruption import Clock
 from interplay.methods.sampling.allocation import MaskAllocation
-from interplay.methods.sampling.design import PairStreams, binomial_shares, spread_pairs, to_pair_sizes
-from interplay.methods.sampling.dummies import find_dummies
+from interplay.methods.sampling.checks import dummies_of
+from interplay.methods.sampling.design import MIDDLE_SHARE, PairStreams, binomial_shares, spread_pairs, to_pair_sizes
 from interplay.methods.sampling.noise import Noise, measure_noise
 from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample, score_table
 
-# This share of the fitted masks is spread over the sizes as uniformly random masks are, and the rest evenly.
-_MIDDLE_SHARE = 0.3
-# It is this for a fit of any length, which is there for its fidelity alone, and where a network's default leaves fewer
-# than this many masks for each player.
+# More of the masks are spread as uniformly random ones are for a fit of any length, which is there for its fidelity
+# alone, and where a network gets fewer than this many masks for each player.
 _HIGH_MIDDLE_SHARE = 0.85
 _SCARCE_MASKS_PER_PLAYER = 8
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
-# Where masks are cheap, each stage has twice the masks of the one before. The first has at least this many, and this
-# many for each player.
-_MIN_FIRST_MASKS = 512
-_MIN_FIRST_MASKS_PER_PLAYER = 8
-# Where people wait for them, stages grow by this factor from a few masks, so that there is soon something to show.
-_GROWTH = 1.5
-_FEW_MASKS = 32
-# Scores from some blocks only cannot be extended, so under a limit on time those stages grow by this factor.
-_BLOCKS_GROWTH = 4
-# Only this many of the last of a network's stages are fitted to see whether the answer is settled.
-_N_NETWORK_FITS = 3
-# Under a limit on time, this share of it is planned for scoring, and a stage must add this share of masks.
-_SCORING_SHARE = 0.8
-_MIN_STAGE_GROWTH = 1.1
+# An early stage is judged on at least this many pairs of each kind.
 _MIN_CHECK_PAIRS = 4
 
 
@@ -100,12 +85,12 @@ def growing_samples(
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
     is_scarce = game.is_network and allocated.n_fit < _SCARCE_MASKS_PER_PLAYER * n_players
-    middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else _MIDDLE_SHARE
+    middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else MIDDLE_SHARE
     most_pairs = spread_pairs(n_players, allocated.n_fit // 2 + 1, middle_share)
     noise: Noise | None = None
     is_dummy = np.zeros(n_players, bool)
     has_sought_dummies = False
-    for n_masks, is_checkpoint in _stages(game, context, allocated, clock):
+    for n_masks, is_checkpoint in stages(game, context, allocated, clock):
         # Rounding could give a size more pairs in one stage than in the last, which the budget does not cover.
         n_pairs = np.minimum(spread_pairs(n_players, n_masks // 2 + 1, middle_share), most_pairs)
         masks = streams.take(n_withheld, n_withheld + n_pairs)
@@ -113,7 +98,7 @@ def growing_samples(
         if noise is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)
         if not has_sought_dummies and np.count_nonzero(sample.sizes == 1) == n_players:
-            is_dummy = _dummies(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
+            is_dummy = dummies_of(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
             has_sought_dummies = True
         # The checks grow with the stages, so that a result can be judged whenever it has to end.
         share = 1 if is_checkpoint and not game.is_network and clock is None else n_masks / allocated.n_fit
@@ -131,45 +116,6 @@ def growing_samples(
             is_checkpoint=is_checkpoint,
             is_complete=n_masks == allocated.n_fit,
         )
-
-
-def _stages(
-    game: Game, context: RunContext, allocated: MaskAllocation, clock: Clock | None
-) -> Iterator[tuple[int, bool]]:
-    """The masks of each stage, and whether it is a checkpoint."""
-    n_fit = allocated.n_fit
-    if clock is not None:
-        yield from _timed_stages(game, context, allocated, clock)
-    elif allocated.subsamples(game):
-        yield n_fit, True
-    elif game.is_network:
-        n_stages = 1 + max(int(math.log(n_fit / _FEW_MASKS, _GROWTH)), 0)
-        for n_to_come in reversed(range(n_stages)):
-            yield round(n_fit / _GROWTH**n_to_come), n_to_come < _N_NETWORK_FITS
-    else:
-        smallest = max(_MIN_FIRST_MASKS, _MIN_FIRST_MASKS_PER_PLAYER * len(game.players))
-        for n_to_come in reversed(range(1 + max(int(math.log2(n_fit / smallest)), 0))):
-            yield n_fit // 2**n_to_come, True
-
-
-def _timed_stages(
-    game: Game, context: RunContext, allocated: MaskAllocation, clock: Clock
-) -> Iterator[tuple[int, bool]]:
-    """Each stage is planned from how long the one before took."""
-    starts_anew = allocated.subsamples(game)
-    n_done = 0
-    n_masks = min(_FEW_MASKS, allocated.n_fit)
-    while True:
-        seconds_before = clock.seconds_left
-        yield n_masks, False
-        seconds_per_mask = max(seconds_before - clock.seconds_left, 1e-9) / (n_masks - n_done)
-        n_done = 0 if starts_anew else n_masks
-        affordable = n_done + _SCORING_SHARE * clock.seconds_left / seconds_per_mask
-        planned = n_masks * (_BLOCKS_GROWTH if starts_anew else _GROWTH)
-        n_next = context.shared_choice(int(min(planned, affordable, allocated.n_fit)))
-        if n_next <= n_masks or (n_next < _MIN_STAGE_GROWTH * n_masks and n_next < allocated.n_fit):
-            return
-        n_masks = n_next
 
 
 def _shuffled_pairs(masks: Masks, rng: np.random.Generator) -> Masks:
@@ -203,18 +149,3 @@ def _check_pairs(
     near_shares[MAX_NEAR_REMOVED + 1 :] = 0
     n_near = rng.multinomial(allocated.n_near // 2, near_shares / near_shares.sum())
     return n_held_out, np.minimum(n_near, streams.available // 4).astype(np.int64)
-
-
-def _dummies(
-    game: Game, context: RunContext, sample: Sample, scorer: BlockScorer | None, n_masks: int, rng: np.random.Generator
-) -> Masks:
-    def score_like(masks: Masks, rows: Integers) -> Floats:
-        if sample.blocks is None:
-            return context.score(game, masks)[:, None]
-        if scorer is not None:
-            return scorer.score(masks, ~np.isnan(sample.blocks.scores[rows]))
-        blocks = score_sample(game, context, masks).blocks
-        assert blocks is not None
-        return blocks.scores
-
-    return find_dummies(sample, score_like, n_masks, rng)

@@ -115,8 +115,10 @@ def of_the_strongest(fit: Fit) -> list[Term]:
     sizes = np.abs(fit.data.player_weights(fit.weights))
     ranking = np.argsort(-sizes, kind="stable")
     gaps = -np.diff(sizes[ranking], append=0)
-    members = tuple(sorted(ranking[: gaps.argmax() + 1].tolist()))
-    return [Term(False, members), Term(True, members)] if len(members) > 2 else []
+    if len(gaps) < 3:  # Pairs are candidates anyway.
+        return []
+    members = tuple(sorted(ranking[: gaps[2:].argmax() + 3].tolist()))
+    return [Term(False, members), Term(True, members)]
 
 
 def rewordings(fit: Fit) -> list[Term]:
