@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import interplay as ip
 from interplay.cli.explain_options import ExplainOptions
-from interplay.cli.options import Masking, WordImputer, parse_target, with_options
+from interplay.cli.options import Device, Masking, Precision, WordImputer, parse_target, with_options
 from interplay.cli.readers.models import prepare_huggingface
 
 
@@ -23,6 +23,8 @@ def completion(
     chat: Annotated[bool, Option("--chat", help="Put the prompt in the model's chat template.")] = False,
     masking: Masking = None,
     imputer: WordImputer = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Explain how a language model continues a prompt, by the prompt's words."""
     prepare_huggingface("text")
@@ -35,6 +37,8 @@ def completion(
         chat=chat,
         masking=masking,
         imputer=imputer,
+        device=device,
+        precision=precision,
         seed=options.seed,
     )
     options.explain(game)
