@@ -100,6 +100,14 @@ def test_zoom(cli, distilbert):
         cli("demo", "--zoom")
 
 
+def test_device_and_precision(cli, distilbert):
+    printed = cli("text", DISTILBERT, "not bad", "--device", "cpu", "--precision", "bfloat16")
+    assert "bfloat16 on cpu" in " ".join(printed.split())
+    for command in "text", "completion", "image":
+        with pytest.raises(SystemExit, match="There is no device 'gpu'"):
+            cli(command, DISTILBERT, "not bad", "--device", "gpu")
+
+
 def test_texts_as_lines_or_as_a_column(cli, distilbert):
     Path("lines.txt").write_text("not bad\r\n\r\ngood, really\r\n")
     Path("table.csv").write_text('id;Review \n1;not bad\n2;"good, really"\n')

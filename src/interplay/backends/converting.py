@@ -1,5 +1,7 @@
 """Making a module's copy in bfloat16."""
 
+from collections import Counter
+from collections.abc import Callable
 from functools import partial, update_wrapper
 
 import torch
@@ -11,7 +13,8 @@ from interplay.backends import devices, kernels
 from interplay.backends.streamlining import Trial, streamline
 from interplay.backends.torch import placement
 
-# The last layer stays in float32 if it has at most this share of the weights.
+# The first and the last layer stay in float32 if they have at most these shares of the weights.
+_MAX_STEM_SHARE = 0.01
 _MAX_HEAD_SHARE = 0.1
 # Packed weights are a second copy, which only a model of up to this many bytes gets.
 _MAX_PACKED_BYTES = 2 << 30
@@ -29,13 +32,13 @@ def converted(module: Model, trial: Trial | None, has_slow_attention: bool) -> M
 
 
 def _plain_copy(module: Model) -> Model:
-    """Buffers, such as a rotary embedding's frequencies, keep their precision, as do batch norms and a small head."""
+    """Batch norms, small end layers, and buffers such as a rotary embedding's frequencies keep their precision."""
     device = placement(module)["device"]
     n_bytes = devices.weight_bytes(module)
     has_room = n_bytes + n_bytes // 2 <= devices.WEIGHTS_SHARE * devices.total_memory(device)
-    head = _small_head(module)
-    precise = [part for part in module.modules() if isinstance(part, _NormBase) or part is head]
-    linear = [part for part in module.modules() if _is_plain_linear(part) and part is not head]
+    stem, head = _small_ends(module)
+    precise = [part for part in module.modules() if isinstance(part, _NormBase) or part in (stem, head)]
+    linear = [part for part in module.modules() if _is_plain_linear(part) and part not in (stem, head)]
     # Without room for a copy, linear layers share the module's weights and convert them for each call.
     sharing = set(precise if has_room else precise + linear)
     replacements = {id(buffer): buffer for buffer in module.buffers()}
@@ -51,9 +54,11 @@ def _plain_copy(module: Model) -> Model:
             layer.forward = partial(kernels.converting_linear, layer)
         elif packs:
             layer.forward = kernels.PackedLinear(layer)
-    for part in filter(_is_library_layer, copied.modules()):
-        if has_room or "forward" not in vars(part):
-            part.register_forward_pre_hook(partial(_cast_inputs, next(part.parameters()).dtype))
+    if stem is not None:
+        twins[stem].forward = partial(_rounded, twins[stem].forward)
+    for part in filter(_is_library_layer, module.modules()):
+        dtype = torch.float32 if part in (stem, head) else torch.bfloat16
+        twins[part].register_forward_pre_hook(partial(_cast_inputs, dtype))
     return copied
 
 
@@ -71,14 +76,25 @@ def _is_library_layer(part: Model) -> bool:
     return has_weights and is_layer and not isinstance(part, _NormBase)
 
 
-def _small_head(module: Model) -> Model:
-    """The last linear layer, if it costs little. Logits in bfloat16 would lie on a grid of 1/32 or coarser."""
-    last = [part for part in module.modules() if next(part.parameters(recurse=False), None) is not None][-1]
+def _small_ends(module: Model) -> tuple[Model, Model]:
+    """The first and the last layer, or None for one that would cost much in float32.
+
+    Pixels and a table's numbers have more digits than bfloat16, and its logits would lie on a grid of 1/32 or coarser.
+    """
+    layers = [part for part in module.modules() if next(part.parameters(recurse=False), None) is not None]
     n_weights = sum(weights.numel() for weights in module.parameters())
-    if not isinstance(last, nn.Linear) or last.weight.numel() > _MAX_HEAD_SHARE * n_weights:
-        return None
-    is_tied = sum(weights is last.weight for _, weights in module.named_parameters(remove_duplicate=False)) > 1
-    return None if is_tied else last
+    n_uses = Counter(id(weights) for _, weights in module.named_parameters(remove_duplicate=False))
+
+    def if_small(layer: Model, share: float) -> Model:
+        is_untied = isinstance(layer, nn.Linear | nn.Conv2d) and n_uses[id(layer._parameters.get("weight"))] == 1
+        return layer if is_untied and layer.weight.numel() <= share * n_weights else None
+
+    head = if_small(layers[-1], _MAX_HEAD_SHARE) if isinstance(layers[-1], nn.Linear) else None
+    return if_small(layers[0], _MAX_STEM_SHARE), head
+
+
+def _rounded(forward: Callable[[torch.Tensor], torch.Tensor], inputs: torch.Tensor) -> torch.Tensor:
+    return forward(inputs).bfloat16()
 
 
 def _cast_inputs(dtype: torch.dtype, module: Model, inputs: tuple[Model, ...]) -> tuple[Model, ...]:

@@ -74,7 +74,7 @@ def on_device(model: Model, device: "str | torch.device") -> Model:
     """
     if device == "auto":
         return model
-    module = model if is_module(model) else getattr(model, "model", None)
+    module: Model = model if is_module(model) else getattr(model, "model", None)
     if not is_module(module):
         raise ValueError("device= applies only to a PyTorch model, or to a name. Leave it out.")
     wanted = named_device(device)

@@ -51,7 +51,7 @@ def can_pack() -> bool:
 def converting_linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
     """A linear layer's `forward` in bfloat16, from weights that are converted for this call alone."""
     bias = None if layer.bias is None else layer.bias.bfloat16()
-    return torch.nn.functional.linear(inputs.bfloat16(), layer.weight.bfloat16(), bias)
+    return torch.nn.functional.linear(inputs, layer.weight.bfloat16(), bias)
 
 
 class PlainAttention(torch.overrides.TorchFunctionMode):

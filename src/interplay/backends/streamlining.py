@@ -52,7 +52,7 @@ def streamline(copied: Model, own: Model, trial: Trial) -> bool:
         _merge_neighbours(calls, _count_uses(returned), dict(zip(copied.modules(), own.modules(), strict=True)))
         for part in copied.modules():
             if type(part) is nn.Conv2d:  # Its outputs then have this layout too, which oneDNN and cuDNN prefer.
-                part.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                part.to(memory_format=torch.channels_last)
         pairs = zip(_float_tensors(returned), _float_tensors(trial.run(copied)), strict=True)
         return all((after - before).abs().max() <= _TOLERANCE * before.abs().max() for before, after in pairs)
     except Exception:  # A model may fail in any way on another layout, or on gradients.
@@ -138,6 +138,7 @@ def _fold(convolution: Model, own: Model, norm: Model) -> None:
         weight, bias = nn.utils.fuse_conv_bn_weights(
             own.weight, own.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )
-    convolution.weight = nn.Parameter(weight.detach().bfloat16(), requires_grad=False)
-    convolution.bias = nn.Parameter(bias.detach().bfloat16(), requires_grad=False)
+    dtype = convolution.weight.dtype
+    convolution.weight = nn.Parameter(weight.detach().to(dtype), requires_grad=False)
+    convolution.bias = nn.Parameter(bias.detach().to(dtype), requires_grad=False)
     norm.forward = nn.Identity().forward

@@ -68,7 +68,7 @@ def every_pair(n_masks: int, n_samples: int) -> tuple[Integers, Integers]:
     return np.arange(n_masks).repeat(n_samples), np.tile(np.arange(n_samples), n_masks)
 
 
-class _RowMemory:
+class RowMemory:
     """The output of every row that was run, for the other targets of a game to read."""
 
     def __init__(self) -> None:
@@ -131,7 +131,7 @@ class Evaluator:
         self.may_use_bfloat16 = False
         self._counter = _Counter()
         self._mask_memory = MemoryCache()
-        self._row_memory: _RowMemory | None = None
+        self._row_memory: RowMemory | None = None
         self._disk_cache: DiskCache | None = None
         self._pacer: Pacer | None = None
         self._in_bfloat16: list[Evaluator] = []  # Its twin, once there is one. Copies that share its memory share it.
@@ -256,7 +256,7 @@ class Evaluator:
     def sharing(self) -> "Evaluator":
         """A copy that keeps all outputs in memory, so that several targets are read from the same calls."""
         evaluator = copy.copy(self)
-        evaluator._row_memory = self._row_memory or _RowMemory()
+        evaluator._row_memory = self._row_memory or RowMemory()
         return evaluator
 
     def with_disk_cache(self, disk_cache: DiskCache) -> "Evaluator":

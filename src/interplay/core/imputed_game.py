@@ -1,9 +1,8 @@
 """The game of an adapter: a score is the mean over samples of what stands in for the removed players."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,15 +19,8 @@ from interplay.core.game import Game, player_names
 from interplay.core.masker import Masker, NoStandIns
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import require_repeatable
-from interplay.core.precision import (
-    BFLOAT16,
-    BFLOAT16_EPSILON,
-    Bfloat16Evaluator,
-    gains_from_bfloat16,
-    in_bfloat16,
-    measured_error,
-)
 from interplay.core.protocols import N_BLOCKS, Evaluation, SampleOutputs, blocks_of
+from interplay.core.quickening import QuickeningGame
 from interplay.core.rare_values import BackgroundMasker, ProbeRows, RareValues
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import choose_readout
@@ -48,7 +40,7 @@ _BUDGET_SAMPLES = 4
 _CUSTOM_BATCH_SIZE = 256
 
 
-class ImputedGame(Game):
+class ImputedGame(QuickeningGame):
     """The game of an adapter and a masker.
 
     Args:
@@ -81,7 +73,6 @@ class ImputedGame(Game):
         facts = replace(facts, score=readout.scale, floor=readout.floor)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._slopes: dict[bytes, Floats | None] = {}
-        self._quick_games: dict[bytes, ImputedGame] = {}  # By the two masks that stay the model's own.
         self._memories = {N_BLOCKS: MemoryCache(), _N_COARSE_BLOCKS: MemoryCache()}
 
     @property
@@ -181,62 +172,7 @@ class ImputedGame(Game):
         adapter = cast(SupportsNoise, evaluator.adapter).perturbed(rng)
         samples = evaluator.masker.draw_for_game(rng) if kind == "rerun" else evaluator.samples
         other = Evaluator(adapter, evaluator.masker, samples, evaluator.batcher)
-        if isinstance(evaluator, Bfloat16Evaluator):  # No prediction or baseline of a perturbed game is ever shown.
-            other = Bfloat16Evaluator(other, own_masks=np.zeros((0, len(self.players)), bool))
-        game = self._on_other_input(other)
-        game._facts = replace(game._facts, device=self._facts.device, precision=self._facts.precision)
-        return game
-
-    def with_facts(self, facts: Facts) -> Self:
-        game = self._copy(self._evaluator, self._readout)
-        game._facts = facts
-        return game
-
-    def allowing_bfloat16(self) -> Self:
-        """This game, with leave for `quickened` to lower its precision."""
-        evaluator = copy.copy(self._evaluator)
-        evaluator.may_use_bfloat16 = True
-        return self._copy(evaluator, self._readout)
-
-    def in_bfloat16(self) -> Self:
-        """This game in bfloat16 for every method, whatever the error."""
-        ends = end_masks(len(self.players))
-        evaluator = Bfloat16Evaluator(self._evaluator, ends)
-        evaluator.with_own_masks(ends[:0]).outputs(ends[:1])  # A model that cannot do it fails now.
-        game = self._with_bfloat16(evaluator)
-        rounding = BFLOAT16_EPSILON * max(float(np.abs(self.original_output()).max()), 1)
-        return game.with_facts(replace(game._facts, rounding=rounding))
-
-    def _with_bfloat16(self, evaluator: Evaluator) -> Self:
-        game = self._copy(evaluator, self._readout)
-        game._facts = replace(self._facts, precision=BFLOAT16)
-        game._original_output = self.original_output()
-        game._raw_variants = {}
-        return game
-
-    def _quickened(self, n_rows: int, masks: Masks) -> tuple[Game, float]:
-        own = self._evaluator
-        if not gains_from_bfloat16(own, n_rows):
-            return self, 0.0
-        self.require_target()
-        # The games of all targets share their parent's calls, in either precision.
-        source = cast(ImputedGame, self._parent or self)
-        ends = masks[:2].tobytes()
-        if ends not in source._quick_games:
-            try:
-                quick = in_bfloat16(own, masks[:2])
-            except Exception:  # A module that cannot be copied still runs as it is.
-                return self, 0.0
-            source._quick_games[ends] = source._with_bfloat16(quick)
-        game = source._quick_games[ends]
-        error = measured_error(cast(Bfloat16Evaluator, game._evaluator), self._readout, masks)
-        if error is None:
-            return self, 0.0
-        return game if self._parent is None else game._for_target(self.target), error
-
-    def settings(self) -> dict[str, object]:
-        is_lowered = isinstance(self._evaluator, Bfloat16Evaluator)
-        return super().settings() | ({"precision": BFLOAT16} if is_lowered else {})
+        return self._in_same_precision(other, self._on_other_input)
 
     def _on_other_input(self, evaluator: Evaluator) -> Game:
         return ImputedGame(self.players, evaluator, self._readout, self._facts)

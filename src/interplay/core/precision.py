@@ -8,7 +8,7 @@ import numpy as np
 from interplay._utils.validation import check_choice
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.disk_cache import DiskCache
-from interplay.core.evaluator import Evaluator
+from interplay.core.evaluator import Evaluator, RowMemory, every_pair
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
@@ -18,10 +18,12 @@ PRECISIONS = ("auto", "float32", BFLOAT16)
 BFLOAT16_EPSILON = 2.0**-7
 
 # After this many random masks, an error up to this share of their scores' standard deviation is accepted. A few masks
-# tell both only roughly, so they must leave a margin. The last share costs 0.01 of R².
-_ACCEPTED_SHARES = ((3, 0.04), (6, 0.07), (12, 0.1))
+# tell both only roughly, so they must leave a margin. The last share costs at most 0.016 of R².
+_ACCEPTED_SHARES = ((3, 0.04), (6, 0.08), (12, 0.125))
 # An error of this many times the accepted share is not worth more masks.
 _HOPELESS = 8
+# Where a score is a mean over samples, this many stand for all.
+_TRIAL_SAMPLES = 4
 
 
 @runtime_checkable
@@ -56,6 +58,7 @@ class Bfloat16Evaluator(Evaluator):
         self._quick_adapter = own.adapter.in_bfloat16()
         self._own = own
         self._own_masks = own_masks
+        self._trial_rows = RowMemory()
         self._counter = own._counter
         self._pacer = own._pacer
         self._disk_cache = own._disk_cache and own._disk_cache.in_bfloat16()
@@ -69,6 +72,12 @@ class Bfloat16Evaluator(Evaluator):
         evaluator = self._copied(self._own)
         evaluator._own_masks = own_masks
         evaluator._row_memory = None  # It does not tell the precisions apart.
+        return evaluator
+
+    def throughout(self) -> "Bfloat16Evaluator":
+        """A copy that leaves no mask to the model's own precision, and runs no row twice."""
+        evaluator = self.with_own_masks(self._own_masks[:0])
+        evaluator._row_memory = self._trial_rows
         return evaluator
 
     def remember(self, masks: Masks, outputs: Floats) -> None:
@@ -126,20 +135,20 @@ def trial_masks(n_players: int) -> Masks:
 def measured_error(evaluator: Bfloat16Evaluator, readout: Readout, masks: Masks) -> float | None:
     """The root mean square error of the quick scores, or None if it is not small beside the scores' spread.
 
-    Scores in the model's own precision are dear, so no more are asked for than settle the matter. Where a score is a
-    mean over samples, the first sample stands for all.
+    Scores in the model's own precision are dear, so no more are asked for than settle the matter.
 
     Args:
         masks: From `trial_masks`. The two ends are paid for in any case, but would overstate the spread.
     """
-    quick = evaluator.with_own_masks(masks[:0])
+    quick = evaluator.throughout()
+    own = evaluator._own.sharing()
     for n_random, share in _ACCEPTED_SHARES:
         tried = masks[: 2 + n_random]
         try:
-            found = readout(quick.outputs(tried))
+            found = _trial_scores(quick, readout, tried)
         except Exception:  # A model that does not suit bfloat16 may fail in any way.
             return None
-        expected = readout(evaluator._own.outputs(tried))
+        expected = _trial_scores(own, readout, tried)
         error = float(np.sqrt(np.mean((found - expected) ** 2)))
         allowed = share * expected[2:].std(ddof=1)
         if error <= allowed:
@@ -147,3 +156,11 @@ def measured_error(evaluator: Bfloat16Evaluator, readout: Readout, masks: Masks)
         if error > _HOPELESS * share * expected.std(ddof=1):
             break
     return None
+
+
+def _trial_scores(evaluator: Evaluator, readout: Readout, masks: Masks) -> Floats:
+    n_samples = min(len(evaluator.samples), _TRIAL_SAMPLES)
+    if n_samples == 1:
+        return readout(evaluator.outputs(masks))
+    scores = evaluator.run(evaluator.rows(masks, *every_pair(len(masks), n_samples)), readout)
+    return np.asarray(scores.reshape(len(masks), n_samples).mean(1))

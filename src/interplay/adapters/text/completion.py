@@ -91,7 +91,7 @@ def completion(
     pipeline = model if huggingface.is_pipeline(model) else None
     if pipeline is not None and tokenizer is not None:
         raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device)
+    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
     _require_language_model(model, tokenizer)
     model_format = prompt_format(huggingface.unwrap(model), tokenizer, not isinstance(checked_prompt, str), pipeline)
     if not isinstance(prompt, str):

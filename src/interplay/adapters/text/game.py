@@ -11,7 +11,7 @@ from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, 
 from interplay.adapters.text.text_model import TextModel
 from interplay.backends.activations import last_activation
 from interplay.backends.computing import in_precision
-from interplay.backends.torch import is_module, rounding
+from interplay.backends.torch import is_module, placement, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
@@ -58,7 +58,8 @@ def word_game(
     texts = text_model.texts
     spans = text_model.spans
     players = words.span_texts(texts, spans)
-    masker = NoStandIns(text_model.masking) if imputer is None else make_masker(imputer, texts, spans)
+    device = str(placement(text_model.model)["device"]) if is_module(text_model.model) else "auto"
+    masker = NoStandIns(text_model.masking) if imputer is None else make_masker(imputer, texts, spans, device)
     evaluator = Evaluator(_WordsAdapter(text_model, players), masker, draw_samples(masker, seed), text_model.batcher)
     if imputer is None:
         evaluator.remember(end_masks(len(players))[: len(examples)], examples)

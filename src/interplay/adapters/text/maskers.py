@@ -73,8 +73,9 @@ class _Distribution(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _load(imputer: MaskedLanguageModel) -> _LoadedModel:
-    model, tokenizer = huggingface.load(imputer.model, imputer.tokenizer, huggingface.MASKED_LM)
+def _load(imputer: MaskedLanguageModel, device: str) -> _LoadedModel:
+    device = device if huggingface.is_name(imputer.model) else "auto"
+    model, tokenizer = huggingface.load(imputer.model, imputer.tokenizer, huggingface.MASKED_LM, device)
     if getattr(tokenizer, "mask_token", None) is None:
         raise ValueError("A masked language model needs tokenizer=, with a mask token.")
     special = set(tokenizer.all_special_ids)
@@ -89,10 +90,10 @@ def _load(imputer: MaskedLanguageModel) -> _LoadedModel:
 class LanguageModelMasker(Masker):
     """A sample is a uniform number for each player, which picks a word from that gap's distribution."""
 
-    def __init__(self, imputer: MaskedLanguageModel, texts: Sequence[str], spans: Sequence[Span]) -> None:
+    def __init__(self, imputer: MaskedLanguageModel, texts: Sequence[str], spans: Sequence[Span], device: str) -> None:
         from interplay.adapters.text.network import Network
 
-        self._loaded = _load(imputer)
+        self._loaded = _load(imputer, device)
         model, tokenizer, _, _ = self._loaded
         self.name = f"words from {getattr(model, 'name_or_path', '') or type(model).__name__} (conditional)"
         self.n_samples = imputer.draws
@@ -154,8 +155,8 @@ def _fill(masker: Masker, original: list[str], removed: Masks, samples: Floats) 
     return filled
 
 
-def make_masker(imputer: ImputerOption, texts: Sequence[str], spans: Sequence[Span]) -> Masker:
-    """The masker for a user's `imputer=`."""
+def make_masker(imputer: ImputerOption, texts: Sequence[str], spans: Sequence[Span], device: str) -> Masker:
+    """The masker for a user's `imputer=`. One that is given by name is loaded on the `device`."""
     if isinstance(imputer, Masker):
         return ConvertingMasker(imputer, partial(_fill, imputer))
     if huggingface.is_name(imputer):
@@ -165,4 +166,4 @@ def make_masker(imputer: ImputerOption, texts: Sequence[str], spans: Sequence[Sp
             "imputer must be 'conditional', the name of a masked language model, an ip.MaskedLanguageModel or an "
             "ip.Masker."
         )
-    return LanguageModelMasker(imputer, texts, spans)
+    return LanguageModelMasker(imputer, texts, spans, device)
