@@ -1,5 +1,6 @@
 """Explaining one game: for its target, for each of its targets, or together with other games."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import overload
 
@@ -16,6 +17,7 @@ from interplay.core.game import Game
 from interplay.methods.base import Method, R
 from interplay.methods.certified.on_manifold import MAX_PERTURBATIONS, OnManifold
 from interplay.methods.certified.sparsest import Sparsest
+from interplay.methods.concise.method import Concise
 from interplay.methods.context import RunContext
 from interplay.methods.interruption import Interrupted
 from interplay.methods.screening import Focus, apply_focus, focus_or_zoom, n_screening_masks
@@ -34,6 +36,7 @@ def explain(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> Explanation: ...
 @overload
 def explain(
@@ -45,6 +48,7 @@ def explain(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> R: ...
 def explain(
     game: Game,
@@ -55,6 +59,7 @@ def explain(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> Result:
     """Explain a game.
 
@@ -68,6 +73,7 @@ def explain(
         pick: How that many are picked: the most "relevant", or at "random".
         zoom: For a document or a fine picture: score its sentences or large areas first, and split only those that
             matter into words or regions. A number says how many to split. The others are players as wholes.
+        seconds: About the longest to take, as with `Concise(seconds=)`.
 
     Returns:
         An `Explanation` from an AND-OR method, a `Relevance` from `PredDiff`, or an `Attribution` from `Shapley`.
@@ -81,7 +87,7 @@ def explain(
         1     (thin,)    -1.0  and
     """
     focus = focus_or_zoom(focus, zoom, pick)
-    return _explain_targets([check_game(game)], check_method(method), seed, reruns, focus, pick)[0]
+    return _explain_targets([check_game(game)], _within(check_method(method), seconds), seed, reruns, focus, pick)[0]
 
 
 @overload
@@ -95,6 +101,7 @@ def explain_each(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> Explanations[Explanation]: ...
 @overload
 def explain_each(
@@ -107,6 +114,7 @@ def explain_each(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> Explanations[R]: ...
 def explain_each(
     game: Game,
@@ -118,6 +126,7 @@ def explain_each(
     focus: Focus = None,
     pick: str = "relevant",
     zoom: bool | int = False,
+    seconds: float | None = None,
 ) -> Explanations[Result]:
     """Explain each class, label or output of a game's model, from one set of model calls.
 
@@ -133,6 +142,7 @@ def explain_each(
         focus: Explain only this many players, or the players listed. They are the same for all targets.
         pick: How that many are picked: the most "relevant" over all targets, or at "random".
         zoom: As for `explain`. The same sentences or areas are split for all targets.
+        seconds: About the longest to spend in the model, for all targets together.
 
     Returns:
         A mapping from each target to its result. It prints as a table of players × targets.
@@ -149,9 +159,19 @@ def explain_each(
     games = game.for_targets(targets)
     # The target that is explained first makes the choices that the others follow.
     in_turn = sorted(games, key=lambda target: target != game.target)
-    results = _explain_targets([games[target] for target in in_turn], check_method(method), seed, reruns, focus, pick)
+    results = _explain_targets(
+        [games[target] for target in in_turn], _within(check_method(method), seconds), seed, reruns, focus, pick
+    )
     result_of = dict(zip(in_turn, results, strict=True))
     return Explanations.from_results({target: result_of[target] for target in games})
+
+
+def _within(method: Method[Result], seconds: float | None) -> Method[Result]:
+    if seconds is None:
+        return method
+    if not isinstance(method, Concise):
+        raise ValueError(f"{type(method).__name__} cannot stop early, so seconds= does not apply. Use Concise().")
+    return dataclasses.replace(method, seconds=seconds)
 
 
 def _explain_targets(
@@ -161,8 +181,6 @@ def _explain_targets(
     check_int("seed", seed, minimum=0)
     shared_choices: dict[int, object] = {}
     contexts = [RunContext(seed, check_reruns(reruns, game), shared_choices) for game in games]
-    for context in contexts:
-        context.n_targets = len(games)
     narrowed = narrow(games, contexts, method, focus, pick)
     results = []
     with progress("Explaining targets") as update:
@@ -194,7 +212,8 @@ def narrow(
     n_masks = n_screening_masks(games[0], focus, pick)
     if n_masks:
         planned_cost(games[0], method, contexts[0].n_reruns, focus, pick)
-        screened = [method.prepare(game, contexts[0], n_masks * game.n_samples) for game in games]
+        pairs = zip(games, contexts, strict=True)
+        screened = [method.prepare(game, context, n_masks * game.n_samples) for game, context in pairs]
     return apply_focus(games, screened, contexts, focus, pick, method.named_players())
 
 

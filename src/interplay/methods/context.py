@@ -49,10 +49,8 @@ class RunContext:
         self.n_masks = 0
         self.n_rows = 0
         self.n_screening_masks = 0
-        # What a method leaves for its own reruns: its first run, its share of the time among `n_targets`, and the
-        # error of its precision.
+        # What a method leaves for its own reruns: its first run, the time that is left, and its precision's error.
         self.first_run: object = None
-        self.n_targets = 1
         self.clock: Clock | None = None
         self.rounding_error = 0.0
         self._counted_keys: dict[Game, np.ndarray] = {}

@@ -114,11 +114,13 @@ class Concise(Method[Explanation]):
 
     def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
         if self.seconds is not None and context.clock is None:
-            context.clock = Clock(self.seconds / context.n_targets)
+            context.clock = Clock(self.seconds)
         if n_rows is None:
             n_rows = int(self.cost(game, context.n_reruns, context.n_screening_masks)[1])
-        quick_game, context.rounding_error = game.quickened(n_rows)
-        return quick_game
+        quick_game, error = game.quickened(n_rows)
+        is_lowered = context.shared_choice(quick_game is not game)
+        context.rounding_error = error if is_lowered else 0.0
+        return quick_game if is_lowered else game
 
     def run(self, game: Game, context: RunContext) -> Explanation:
         rerun_share = _RERUN_TIME_SHARE if game.is_network else 1
