@@ -194,3 +194,12 @@ def test_preddiff_covers_the_noise_of_a_bare_game():
     assert "noise between calls" in " ".join(result.caption())
     assert not result.is_exact
     assert result.calls <= ip.estimate(game, ip.PredDiff("pairs"), timed=False).calls
+
+
+@pytest.mark.parametrize("n_columns", [4, 14])
+def test_concise_calls_no_column_a_dummy_that_is_read_on_rare_rows(n_columns):
+    rows = np.column_stack([FLAGGED, COLUMNS["normal"][:, 4:n_columns]])
+    result = ip.explain(ip.tabular(lambda x: x[:, 0] + 1000 * x[:, 3], rows[0], rows), reruns=0)
+    assert not result.is_dummy[3]
+    assert result.is_dummy[1]
+    assert n_columns > 4 or result.shapley_half_widths[3] >= 1

@@ -56,7 +56,7 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
         streams = PairStreams(n_players, np.random.default_rng(0))
         masks = streams.take(0, spread_pairs(n_players, n_pairs, _TABLE_MIDDLE_SHARE))
         fitted = whole.take(np.argsort(to_keys(whole.masks))[to_keys(masks)])
-    return Scores(fitted, np.flatnonzero(influences(table)), noise, table, whole)
+    return Scores(fitted, np.flatnonzero((influences(table) != 0) | whole.is_read_beyond_samples), noise, table, whole)
 
 
 def growing_samples(
@@ -83,7 +83,9 @@ def growing_samples(
             noise = measure_noise(game, context, sample, allocated.n_repeats)
             is_dummy = dummies_of(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
         sample = replace(sample, noise_variance=noise.for_intervals)
-        yield Scores(sample, np.flatnonzero(~is_dummy), noise, held_out=held_out, near=near)
+        yield Scores(
+            sample, np.flatnonzero(~is_dummy | sample.is_read_beyond_samples), noise, held_out=held_out, near=near
+        )
 
 
 def _check_pairs(
