@@ -15,7 +15,7 @@ import numpy as np
 from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree
 from interplay.core.disk_cache import Format1Keys
 from interplay.core.evaluator import Evaluator, every_pair
-from interplay.core.facts import Facts
+from interplay.core.facts import LEAVES_ROUTE, Facts
 from interplay.core.readout import SCALES, Readout, with_both_classes
 from interplay.core.readout_choice import MAX_FLOOR, choose_readout
 from interplay.core.subsets import Floats, Masks
@@ -64,6 +64,8 @@ def adopt(
     # An adapter that now builds other model inputs for some masks says so, as a spot check may miss them.
     if not getattr(evaluator.adapter, "has_format_1_inputs", True):
         return None
+    if facts.route == LEAVES_ROUTE:  # Format 1 called the leaves exact on a part of the background too.
+        facts = msgspec.structs.replace(facts, route=f"exact, {LEAVES_ROUTE}")
     namespace = make_key(msgspec.json.encode((players, facts, identity.summary)))
     if identity.probes is not None:
         namespace = _namespace_with_probes(file, namespace, identity.probes)

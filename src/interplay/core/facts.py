@@ -4,6 +4,8 @@ from msgspec import Struct
 
 # The on-manifold paper's share for texts and pictures. That for tables is the default of `Facts.salience`.
 NETWORK_SALIENCE = 0.05
+# The route of a tree ensemble that counts only a part of the background. For the whole, "exact, " comes before it.
+LEAVES_ROUTE = "from the trees' leaves"
 
 
 class Span(Struct, frozen=True, array_like=True):

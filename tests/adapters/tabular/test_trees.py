@@ -36,7 +36,8 @@ def assert_routes_agree(model, rows, background, masks=None, **options):
         fast, plain = (
             ip.tabular(model, rows[place : place + 1], background, use_leaves=use, **options) for use in (True, False)
         )
-        assert fast.facts.route == "exact, from the trees' leaves"
+        is_whole = fast.facts.masking.split()[0] == fast.facts.masking.split()[2]
+        assert fast.facts.route == "exact, " * is_whole + "from the trees' leaves"
         asked = all_masks(len(fast.players)) if masks is None else masks
         np.testing.assert_allclose(fast(asked), plain(asked), atol=1e-5, rtol=0)
     np.testing.assert_allclose(fast.perturbed(1)(asked), plain.perturbed(1)(asked), atol=1e-5, rtol=0)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.trees.reading import UnsupportedTreesError
 from interplay.core.evaluator import Evaluator
-from interplay.core.facts import Facts
+from interplay.core.facts import LEAVES_ROUTE, Facts
 from interplay.core.game import DEFAULT_BUDGET, Game
 from interplay.core.memory_cache import MemoryCache
 from interplay.core.protocols import Evaluation
@@ -154,7 +154,8 @@ class TreeGame(RowGame):
             return replace(super().facts, route=f"from the model, not its leaves, since {self._route}")
         n_background = len(self._adapter.setup.background.rows)
         masking = f"{self._route.leaves.n_background_rows:,} of {n_background:,} background rows (marginal)"
-        return replace(super().facts, masking=masking, route="exact, from the trees' leaves")
+        is_whole = self._route.leaves.n_background_rows == n_background
+        return replace(super().facts, masking=masking, route=f"exact, {LEAVES_ROUTE}" if is_whole else LEAVES_ROUTE)
 
     @property
     def n_samples(self) -> int:
