@@ -202,4 +202,6 @@ def test_concise_calls_no_column_a_dummy_that_is_read_on_rare_rows(n_columns):
     result = ip.explain(ip.tabular(lambda x: x[:, 0] + 1000 * x[:, 3], rows[0], rows), reruns=0)
     assert not result.is_dummy[3]
     assert result.is_dummy[1]
-    assert n_columns > 4 or result.shapley_half_widths[3] >= 1
+    assert result.shapley_half_widths[3] >= 1
+    game = ip.tabular(lambda x: x[:, 0] + 1000 * x[:, 3], rows[0], rows)
+    assert covered(ip.explain(game, ip.Shapley()).terms.sort_values("indices"), np.array([0, 0, 0, -1] * 4))[3]

@@ -83,9 +83,7 @@ def growing_samples(
             noise = measure_noise(game, context, sample, allocated.n_repeats)
             is_dummy = dummies_of(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
         sample = replace(sample, noise_variance=noise.for_intervals)
-        yield Scores(
-            sample, np.flatnonzero(~is_dummy | sample.is_read_beyond_samples), noise, held_out=held_out, near=near
-        )
+        yield Scores(sample, np.flatnonzero(~is_dummy), noise, held_out=held_out, near=near)
 
 
 def _check_pairs(

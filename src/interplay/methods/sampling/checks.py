@@ -23,4 +23,4 @@ def dummies_of(
         assert blocks is not None
         return blocks.scores
 
-    return find_dummies(sample, score_like, n_masks, rng)
+    return find_dummies(sample, score_like, n_masks, rng) & ~sample.is_read_beyond_samples

@@ -38,7 +38,8 @@ def checked_table(game: Game, context: RunContext, max_repeats: int) -> tuple[Fl
         noise_variance = measure_noise(game, context, some, max_repeats).for_intervals
     if game.n_samples == 1 and not noise_variance:
         return table, None, is_dummy
-    return table, replace(score_table(game, context)[1], noise_variance=noise_variance), is_dummy
+    whole = replace(score_table(game, context)[1], noise_variance=noise_variance)
+    return table, whole, is_dummy & ~whole.is_read_beyond_samples
 
 
 def checked_sample(game: Game, context: RunContext, n_masks: int, index: Index) -> tuple[Sample, Masks]:
