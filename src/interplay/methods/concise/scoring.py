@@ -66,7 +66,7 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
         streams = PairStreams(n_players, np.random.default_rng(0))
         masks = streams.take(0, spread_pairs(n_players, n_pairs, _TABLE_MIDDLE_SHARE))
         fitted = whole.take(np.argsort(to_keys(whole.masks))[to_keys(masks)])
-    return Scores(fitted, np.flatnonzero(influences(table)), noise, table, whole)
+    return Scores(fitted, np.flatnonzero((influences(table) != 0) | whole.is_read_beyond_samples), noise, table, whole)
 
 
 def growing_samples(
