@@ -29,9 +29,9 @@ def test_a_second_explanation_pays_nothing_and_reports_the_same():
 
     game = make(0)
     first = ip.explain(game)
-    assert sum(seen) == first.masks == first.calls == 128
+    assert sum(seen) == first.masks == first.calls == 2 * (64 + 4)  # Each table repeats four masks, to see any noise.
     assert ip.explain(game) == first
-    assert sum(seen) == 128
+    assert sum(seen) == first.calls
 
 
 def test_scores_paid_for_before_an_interruption_are_kept():

@@ -19,6 +19,7 @@ from interplay.methods.concise.judging import judged
 from interplay.methods.concise.rerun import perturbed_scores
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
+from interplay.methods.concise.short.data import MAX_FREE_PLAYERS
 from interplay.methods.concise.stopping import is_settled
 from interplay.methods.concise.terms import renumbered
 from interplay.methods.context import RunContext
@@ -193,7 +194,9 @@ class Concise(Method[Explanation]):
                 scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others, slopes=scores.slopes
             )
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
-        link = None if game.n_samples == 1 or is_plain_sum else additive_link(game, context, check_rng)
+        # Knowing that a model is additive also sharpens a fit of scores that come from some of the samples only.
+        is_worth_checking = game.n_samples > 1 and (not is_plain_sum or len(game.players) > MAX_FREE_PLAYERS)
+        link = additive_link(game, context, check_rng) if is_worth_checking else None
         if link is None:
             return fit
         max_rows = self.terms or lasso.MAX_TERMS

@@ -10,6 +10,8 @@ _EXACT_MISFIT = 1e-9
 _MIN_GAIN = 0.004
 # Where they are dear, it also ends below this gain, if the rows have stayed within their intervals.
 _MIN_GAIN_OF_SAME_ROWS = 0.02
+# But not under this fidelity: with so much left to explain, more masks may give further terms their evidence.
+_MIN_SETTLED_FIDELITY = 0.85
 
 
 def is_settled(before: Explanation | None, after: Explanation, sample: Sample, masks_are_dear: bool) -> bool:
@@ -19,7 +21,7 @@ def is_settled(before: Explanation | None, after: Explanation, sample: Sample, m
         return fidelity is not None and fidelity > 1 - _EXACT_MISFIT
     gain = fidelity - (r_squared(sample.scores, before.predict(sample.masks)) or 0)
     if masks_are_dear:
-        return gain < _MIN_GAIN_OF_SAME_ROWS and _has_same_rows(before, after)
+        return fidelity >= _MIN_SETTLED_FIDELITY and gain < _MIN_GAIN_OF_SAME_ROWS and _has_same_rows(before, after)
     return gain < _MIN_GAIN
 
 

@@ -42,6 +42,7 @@ class Data:
         players: The players to fit. All others are known to have no effect.
         has_sum: Whether the fit has a sum of single players. Otherwise a single player is a term like any other.
         slopes: A guess at each player's effect, from gradients. The scores decide how far it is believed.
+        is_additive: Whether the scores are known to be a straight sum, about which all masks say as much.
 
     Attributes:
         masks: Shape (masks, players to fit). Terms refer to its columns.
@@ -57,7 +58,9 @@ class Data:
         chance_factor: The same for telling terms from chance, which a table can also mislead about.
     """
 
-    def __init__(self, sample: Sample, players: Integers, has_sum: bool, slopes: Floats | None = None) -> None:
+    def __init__(
+        self, sample: Sample, players: Integers, has_sum: bool, slopes: Floats | None = None, is_additive: bool = False
+    ) -> None:
         n_all = sample.masks.shape[1]
         self.sample = sample
         self.players = players
@@ -66,6 +69,8 @@ class Data:
         self.n_players = len(players)
         even_share = _EVEN_SHARE if has_sum else _EVEN_SHARE_WITHOUT_SUM
         self.weights = sample.weights((1 - even_share) * binomial_shares(n_all) + even_share / (n_all + 1))
+        if is_additive:
+            self.weights = np.full(len(sample.scores), 1 / len(sample.scores))
 
         # Dividing by the range first keeps the squares from overflowing or vanishing.
         score_range = float(np.ptp(sample.scores))

@@ -91,7 +91,7 @@ def short_fit(
     """
     if not len(players) or not np.ptp(sample.scores):
         return ShortFit({}, {}, {})
-    data = Data(sample, players, has_sum, slopes)
+    data = Data(sample, players, has_sum, slopes, is_additive=not may_interact and not may_bend)
     fit = choose_fit(data, max_rows, may_interact, may_bend and has_sum)
 
     freedom: Integers | None = None
