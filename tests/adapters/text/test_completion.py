@@ -62,6 +62,13 @@ def test_scores_are_the_models_own_probabilities(lm, target):
     )
 
 
+def test_a_copy_in_bfloat16_shares_though_some_attention_scores_are_large(tokenizer):
+    model = from_hub(transformers.AutoModelForCausalLM.from_pretrained, "distilbert/distilgpt2", dtype=torch.float32)
+    quick, own = (ip.completion(model, PROMPT, tokenizer=tokenizer, precision=each) for each in ("bfloat16", "float32"))
+    np.testing.assert_allclose(quick(all_masks(6)), own(all_masks(6)), atol=0.3)
+    assert quick.facts.route == "shared prefixes"
+
+
 def test_the_default_target_is_the_whole_next_word(lm):
     game = ip.completion(prompt="We saw the Eiffel Tower. We climbed the", **lm)
     assert game.facts.target in ("' Eiffel'", "' tower'", "' stairs'", "' steps'")

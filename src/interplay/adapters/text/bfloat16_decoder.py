@@ -15,6 +15,8 @@ MATMUL_ATTENTION = "interplay_sdpa"
 
 # Attention scores up to this size lie on a grid of 1/8 or finer in bfloat16.
 _MAX_SCORE = 32
+# Narrower rows keep the fused kernel. The trial of trees has such rows, and needs a kernel that no token can switch.
+_MIN_WIDTH = 5
 # The scores that one thread works on at once. They fit its cache.
 _SCORES_PER_THREAD = 1 << 18
 # Arguments that change the formula of attention, and are left to the library.
@@ -57,7 +59,7 @@ def _attention(
 ) -> tuple[torch.Tensor, None]:
     """On a processor the fused kernel gains nothing from bfloat16, so a tree's rows take matrix products instead."""
     is_usual = query.dtype == torch.bfloat16 and all(options.get(name) is None for name in _OTHER_TERMS)
-    if is_usual and attention_mask is not None and attention_mask.is_floating_point():
+    if is_usual and query.shape[2] >= _MIN_WIDTH and attention_mask is not None and attention_mask.is_floating_point():
         scaling = options.get("scaling") or query.shape[-1] ** -0.5
         attended = _by_products(query * scaling, key, value, attention_mask)
         if attended is not None:
