@@ -17,6 +17,7 @@ SUITES = [
     "coverage",
     "sampling",
     "large_models",
+    "networks",
     "forest",
     "datasets",
     "views",

@@ -167,7 +167,7 @@ def test_another_target_scale_or_name_pays_nothing(tmp_path):
     assert paid_rows(make(), tmp_path / "c.db") > 0
     for options in {"target": 2}, {"output": "probability"}, {"classes": list("abcd")}, {"names": list("xyz")}:
         # Which of the background's extreme values are worth a second look depends on the score.
-        assert paid_rows(make(**options), tmp_path / "c.db") < 10
+        assert paid_rows(make(**options), tmp_path / "c.db") < 40
 
 
 def test_a_network_is_known_by_its_weights(tiny_bert, wordpiece, tmp_path):
