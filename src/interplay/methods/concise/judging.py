@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
-from interplay.core.subsets import Floats, all_masks
+from interplay.core.subsets import Floats, Masks, all_masks
 from interplay.methods import fidelity
 from interplay.methods.concise.lasso import parity_coefficients
-from interplay.methods.concise.scoring import Scores
+from interplay.methods.concise.scoring import SCARCE_MASKS_PER_PLAYER, Scores
 from interplay.methods.concise.short import ShortFit
 from interplay.methods.context import RunContext
 from interplay.methods.sampling.sample import Sample, joined, score_sample
@@ -18,6 +18,7 @@ from interplay.results.terms import Effects
 
 # `predict` passes through the empty and the full mask whatever the rows are.
 _N_PINNED_MASKS = 2
+_N_ORDERS = 256
 
 
 def judged(explanation: Explanation, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
@@ -92,15 +93,19 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
         return Values(known[0], np.zeros(len(game.players)))
     is_dummy = np.ones(len(game.players), bool)
     is_dummy[scores.players] = False
-    values = shapley_values_of(sample, is_dummy, context.rng.spawn(1)[0])
-    if values is not None:
-        return values
-    return Values(_even_shares(explanation), None)
+    rng = context.rng.spawn(1)[0]
+    is_scarce = not sample.is_table and len(scores.fitted.masks) < SCARCE_MASKS_PER_PLAYER * len(scores.players)
+    values = None if is_scarce else shapley_values_of(sample, is_dummy, rng)
+    return values or Values(_values_of_rows(explanation, is_dummy, rng), None)
 
 
-def _even_shares(explanation: Explanation) -> Floats:
-    """With too few masks for a regression on all players, each row is shared among its own."""
+def _values_of_rows(explanation: Explanation, is_dummy: Masks, rng: np.random.Generator) -> Floats:
+    """The Shapley values of the fit itself. So few masks give no better ones, and no interval that could be trusted."""
     n_players = len(explanation.players)
-    shares = explanation.listed.shares(n_players) + explanation.others.shares(n_players)
-    sizes = np.abs(shares) if shares.any() else np.ones(n_players)
-    return shares + (explanation.prediction - explanation.baseline - shares.sum()) * sizes / sizes.sum()
+    values = explanation.listed.shares(n_players) + explanation.others.shares(n_players)
+    curve = explanation.curve
+    if curve is not None:  # What each player adds to the bend, on average over random orders.
+        orders = rng.permuted(np.tile(np.arange(n_players), (_N_ORDERS, 1)), axis=1)
+        gains = np.diff(curve.bend(np.array(curve.weights)[orders].cumsum(1)), prepend=0)
+        values += np.bincount(orders.ravel(), gains.ravel()) / _N_ORDERS
+    return values + explanation.residual * ~is_dummy / max(np.count_nonzero(~is_dummy), 1)

@@ -20,7 +20,7 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 # More of the masks are spread as uniformly random ones are for a fit of any length, which is there for its fidelity
 # alone, and where a network gets fewer than this many masks for each player.
 _HIGH_MIDDLE_SHARE = 0.85
-_SCARCE_MASKS_PER_PLAYER = 8
+SCARCE_MASKS_PER_PLAYER = 5
 # A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
@@ -84,7 +84,7 @@ def growing_samples(
     slopes = _mean_slopes(game, context, allocated.n_gradients, points_rng) if clock is None else None
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
-    is_scarce = game.is_network and allocated.n_fit < _SCARCE_MASKS_PER_PLAYER * n_players
+    is_scarce = game.is_network and allocated.n_fit < SCARCE_MASKS_PER_PLAYER * n_players
     middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else MIDDLE_SHARE
     most_pairs = spread_pairs(n_players, allocated.n_fit // 2 + 1, middle_share)
     noise: Noise | None = None

@@ -15,6 +15,11 @@ from interplay.methods.sampling.sample import Sample
 _EQUAL_SHARE = 1e-13
 # Suspects are switched in this share of the masks that are set aside, and the rest finds those who do matter.
 _FIRST_ROUND_SHARE = 0.5
+# A player is no suspect if its slope exceeds this many standard errors, and this share of the scores' range. That is
+# looked at for up to this many players.
+_PLAIN_STANDARD_ERRORS = 6
+_PLAIN_SHARE = 1e-6
+_MAX_REGRESSED_PLAYERS = 256
 
 # Scores masks as the sample's masks with these indices were scored, in shape (masks, blocks or 1).
 ScoreLike = Callable[[Masks, Integers], Floats]
@@ -32,6 +37,8 @@ def find_dummies(sample: Sample, score_like: ScoreLike, n_masks: int, rng: np.ra
     scores = sample.scores[:, None] if sample.blocks is None else sample.blocks.scores
     tolerance = _EQUAL_SHARE * np.nanmax(np.abs(scores))
     suspects = _unchanged_at_ends(sample, scores, tolerance)
+    if suspects.any():
+        suspects &= ~_has_plain_effect(sample)
     n_trials = min(int(_FIRST_ROUND_SHARE * n_masks), len(sample.masks) - 2)
     if not suspects.any() or n_trials < 1:
         return np.zeros_like(suspects)
@@ -65,6 +72,19 @@ def find_dummies(sample: Sample, score_like: ScoreLike, n_masks: int, rng: np.ra
                 break
             failed.pop(0)
     return suspects
+
+
+def _has_plain_effect(sample: Sample) -> Masks:
+    """The players whose correlation with the scores leaves no doubt, as when a threshold hides them at the ends."""
+    n_masks, n_players = sample.masks.shape
+    differences = (sample.scores[::2] - sample.scores[1::2]) / (np.ptp(sample.scores) or 1)
+    if n_players > _MAX_REGRESSED_PLAYERS or n_masks < 4 * n_players:
+        return np.zeros(n_players, bool)
+    signs = np.where(sample.masks[::2], 1.0, -1.0)
+    inverse = np.linalg.pinv(signs.T @ signs, hermitian=True)
+    slopes = inverse @ (differences @ signs)
+    errors = np.sqrt(np.mean((differences - signs @ slopes) ** 2) * inverse.diagonal())
+    return np.abs(slopes) > _PLAIN_STANDARD_ERRORS * errors + _PLAIN_SHARE
 
 
 def _unchanged_at_ends(sample: Sample, scores: Floats, tolerance: float) -> Masks:

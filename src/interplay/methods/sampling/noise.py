@@ -12,6 +12,9 @@ from interplay.methods.sampling.sample import Sample
 # This many masks are scored again. If any score differs, so are more, up to the second number in all.
 FIRST_REPEATS = 4
 MAX_REPEATS = 48
+# Noisy scores of a few values, such as votes or ratings, often agree by chance, so more of those are repeated at first.
+_MAX_DISCRETE_VALUES = 11
+_FIRST_REPEATS_IF_DISCRETE = 40
 # A difference under this share of the scores' range is rounding, as from another batch size.
 _ROUNDING_SHARE = 1e-5
 
@@ -36,10 +39,12 @@ def measure_noise(game: Game, context: RunContext, sample: Sample, max_repeats: 
         again = context.repeat(game, sample.masks[chosen])
         return np.zeros(0) if again is None else again - sample.scores[chosen]
 
-    first = differences(rows[:FIRST_REPEATS])
+    is_discrete = len(np.unique(sample.scores)) <= _MAX_DISCRETE_VALUES
+    n_first = _FIRST_REPEATS_IF_DISCRETE if is_discrete else FIRST_REPEATS
+    first = differences(rows[:n_first])
     is_noisy = bool((np.abs(first) > _ROUNDING_SHARE * np.ptp(sample.scores)).any())
     if not is_noisy:
         return Noise()
-    every = np.append(first, differences(rows[FIRST_REPEATS:])) if len(rows) > FIRST_REPEATS else first
+    every = np.append(first, differences(rows[n_first:])) if len(rows) > n_first else first
     variance = float(np.mean(every**2) / 2)
     return Noise(variance, variance * (t_95(len(every)) / Z_95) ** 2)

@@ -54,8 +54,9 @@ _PROMISING = 0.6
 _FADED_SHARE = 0.3
 # A curve that comes after the terms joins them if it explains this much more of the variance.
 _MIN_LATE_CURVE_GAIN = 0.04
-# With fewer players than this, a curve gets no terms beside it.
+# With fewer players than this, a curve must leave at most this misfit by itself.
 _MIN_CURVE_PLAYERS = 6
+_SMALL_CURVE_MISFIT = 5e-4
 # The most that a curve may vary, where the scores' variance is 1.
 _MAX_CURVE_VARIANCE = 2.0
 # A curve costs as much as this many pairs, and each weight that is not negligible as much as this share of one.
@@ -78,7 +79,7 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     curve_alone = fit_curved(linear, [], _FIRST_STEPS) if may_bend else None
     # A spline and some terms could follow nearly any small table, so there a curve counts only if it is all.
     is_small = may_interact and data.n_players < _MIN_CURVE_PLAYERS
-    if is_small and curve_alone is not None and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
+    if is_small and curve_alone is not None and curve_alone.misfit > _SMALL_CURVE_MISFIT:
         curve_alone = None
     if not may_interact:
         return linear if curve_alone is None else min(linear, curve_alone, key=_cost)
@@ -109,7 +110,7 @@ def _exact_rivals(curved: Fit, max_rows: int) -> list[Fit]:
 def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit:
     """The curve with terms of its own, unless the candidates for a straight sum do as well."""
     curved = curve_alone
-    if max_rows > 1 and curve_alone.misfit > MIN_GAIN * CURVE_MISFIT:
+    if max_rows > 1 and curve_alone.misfit > _SMALL_CURVE_MISFIT:
         with_terms = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
         curved = with_terms if _is_tame(with_terms) else curve_alone
     first_look = fit_straight(curved.data, candidates.greedy(max_rows).terms)

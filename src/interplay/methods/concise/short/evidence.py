@@ -24,7 +24,7 @@ from interplay.results.curve import Curve
 _ROUNDING_SHARE = 1e-6
 _MIN_EFFECT_SHARE = 0.002
 # Beside a curve, an interaction must explain this share of the variance, or it may only mend the spline.
-_MIN_GAIN_BESIDE_CURVE = 2e-4
+_MIN_GAIN_BESIDE_CURVE = 5e-4
 # A term of more players than this is rare if fewer masks than the next number tell it from a constant. One term of all
 # players can make any fit add up, so only a fit without a curve, and with at most this misfit, is evidence for it.
 _MAX_COMMON_ORDER = 5
