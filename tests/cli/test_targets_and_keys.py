@@ -80,3 +80,9 @@ def test_a_key_names_the_model_of_a_run(cli, service):
     assert cli(*run, "--key", "v1") == cli(*run, "--key", "v1")
     with pytest.raises(SystemExit, match="differs"):
         cli(*run, "--key", "v2")
+
+
+def test_rows_can_be_estimated_without_a_folder(cli, iris):
+    assert cli(*IRIS, "--rows", "0:100", "--estimate").startswith("For 100 inputs, up to about ")
+    cli(*IRIS, "--rows", "all", "--estimate", "--out", "run")
+    assert not Path("run").exists()

@@ -1,11 +1,14 @@
 """Checks of what all verbs are given, and the record of it that their results carry."""
 
+import math
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from interplay._utils.progress import ExplanationWork, tracking
 from interplay._utils.validation import check_int
 from interplay.core.game import Game, begin_explanation
 from interplay.methods.base import Method
@@ -56,6 +59,23 @@ def planned_cost(game: Game, method: Method[Result], reruns: int, focus: Focus, 
     if n_screening:
         return n_masks + n_screening, int(n_rows) + n_screening * game.n_samples
     return n_masks, int(n_rows)
+
+
+def time_limit(method: Method[Result]) -> float:
+    """The seconds that the user allows one explanation."""
+    return method.seconds if isinstance(method, Concise) and method.seconds is not None else math.inf
+
+
+def showing_progress(
+    game: Game, method: Method[Result], reruns: int, focus: Focus, pick: str, n_targets: int = 1
+) -> AbstractContextManager[ExplanationWork]:
+    """One bar for all that happens inside, measured against the planned cost."""
+
+    def plan() -> int | None:
+        cost = planned_cost(game, method, reruns, focus, pick)
+        return None if cost is None else cost[1] or cost[0]  # On the leaves of trees, masks take the place of rows.
+
+    return tracking(ExplanationWork(plan, n_targets, time_limit(method)))
 
 
 def recorded_options(method: Method[Result]) -> dict[str, object]:

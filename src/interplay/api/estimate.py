@@ -1,27 +1,27 @@
-"""What an explanation would cost, before it is paid for."""
+"""What an explanation, or those of a data set, would cost before it is paid for."""
 
 import math
 import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from interplay.api.arguments import check_game, check_method, planned_cost
-from interplay.core.batching import is_latency_bound
-from interplay.core.evaluator import every_pair
+from interplay.api.arguments import check_game, check_method, planned_cost, time_limit
+from interplay.api.explain import explain, explain_each
+from interplay.api.forecast import Forecast, forecast
 from interplay.core.game import Game
+from interplay.core.sharing import Sharing, under
+from interplay.core.subsets import Integers
 from interplay.methods.base import Method
-from interplay.methods.context import RunContext
 from interplay.methods.screening import Focus, focus_or_zoom
 from interplay.results.result import Result
 
-# Timed batches grow by this factor. They stop at this duration or this share of the masks or, while a larger batch
-# takes no longer, at the larger share.
-_GROWTH = 4
-_LONG_ENOUGH_SECONDS = 0.2
-_TIMED_SHARE = 0.01
-_TIMED_SHARE_UNDER_LATENCY = 0.05
+# This many inputs of a data set are looked at. Where one fails, this many of its neighbours are tried.
+_N_TIMED_INPUTS = 3
+_N_TRIES = 8
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Cost:
     """What `estimate` returns.
 
     Attributes:
-        masks: The most masks that would be scored.
+        masks: The most masks that would be scored. For a data set it is extrapolated from a few inputs.
         calls: The most rows of model input that they would take.
-        seconds: About how long the model would take for them, or None if it was not timed.
+        seconds: About how long it would all take, or None if it was not timed.
 
     Example:
         >>> import interplay as ip
@@ -44,30 +44,65 @@ class Cost:
     seconds: float | None
 
 
-class _Timing(NamedTuple):
-    n_rows: int
-    seconds: float
+@runtime_checkable
+class DataSet(Protocol):
+    """What `tabular_many`, `text_many` and `image_many` return."""
+
+    def __getitem__(self, index: int) -> Game: ...
+
+    def sizes(self) -> list[int]:
+        """For each input, a number that its cost grows with."""
+
+    def n_sharing(self, game: Game) -> int:
+        """How many inputs like this one fill each other's batches."""
+
+    def wall_seconds(self, seconds: float) -> float:
+        """How long this much work takes, on the cores that `explain_many` would use for it."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    method: Method[Result]
+    reruns: int
+    focus: Focus
+    zoom: bool | int
+    each_target: bool
+
+    def cost(self, game: Game) -> tuple[int, int]:
+        focus = focus_or_zoom(self.focus, self.zoom)
+        cost = planned_cost(_with_target(game), self.method, self.reruns, focus, "relevant")
+        if cost is None:
+            raise ValueError(f"{type(self.method).__name__} does not say what it costs. Give it a cost method.")
+        return cost
+
+    def forecast(self, game: Game, n_rows: int) -> Forecast:
+        one_target = _with_target(game)
+        verb = explain_each if self.each_target or one_target is not game else explain
+        run = partial(verb, method=self.method, reruns=self.reruns, focus=self.focus, zoom=self.zoom)
+        return forecast(one_target, self.method, n_rows, run)
 
 
 def estimate(
-    game: Game,
+    game: Game | DataSet | Iterable[Game],
     method: Method[Result] | None = None,
     *,
     reruns: int = 1,
     focus: Focus = None,
     zoom: bool | int = False,
+    each_target: bool = False,
     timed: bool = True,
 ) -> Cost:
-    """Say what `explain`, or `explain_each`, would spend.
+    """Say what `explain`, `explain_each` or `explain_many` would spend.
 
     Args:
-        game: The game to explain.
+        game: The game to explain, or many as `explain_many` takes them. Of those, three are timed.
         method: By default `Concise()`.
         reruns: As for `explain`.
         focus: As for `explain`.
         zoom: As for `explain`.
-        timed: Whether to time the model. That scores ten masks, or up to about 1 % of those needed; up to about 7 %
-            where a call's time is mostly latency.
+        each_target: Whether it is for `explain_each`. It always is for a game that has no target chosen.
+        timed: Whether to say how long it takes. The model then runs on about 5 % of the rows, and on 10 % at most
+            unless they are very few.
 
     Returns:
         The most masks and rows, and about how many seconds.
@@ -78,52 +113,83 @@ def estimate(
         >>> ip.estimate(game, ip.Concise(budget=2000)).masks <= 2000
         True
     """
-    game = check_game(game)
+    request = _Request(check_method(method), reruns, focus, zoom, each_target)
+    focus_or_zoom(focus, zoom)
+    is_many = isinstance(game, Iterable) and not callable(game) and not isinstance(game, str)
+    if not is_many:
+        return _estimate_one(check_game(game), request, timed)
+    if each_target:
+        raise ValueError("each_target goes with one game, since explain_many explains one target of each.")
+    if isinstance(game, DataSet):
+        return _estimate_data_set(game, request, timed)
+    return _estimate_list(list(map(check_game, game)), request, timed)  # type: ignore[arg-type]
+
+
+def _with_target(game: Game) -> Game:
     if game.targets and game.target is None:
         [game] = game.for_targets(game.targets[:1]).values()
-    method = check_method(method)
-    cost = planned_cost(game, method, reruns, focus_or_zoom(focus, zoom), "relevant")
-    if cost is None:
-        raise ValueError(f"{type(method).__name__} does not say what it costs. Give it a cost method.")
-    n_masks, n_rows = cost
-    return Cost(n_masks, n_rows, _seconds(game, n_masks, n_rows) if timed else None)
+    return game
 
 
-def _seconds(game: Game, n_masks: int, n_rows: int) -> float:
-    """Time batches of two or more sizes, to tell the time that a call takes from the time that each row adds."""
-    if not n_rows:
-        return 0.0
-    rng = np.random.default_rng(0)
-    size = 2
-    smaller = _time(game, size, rng)
-    while True:
-        size *= _GROWTH
-        larger = _time(game, size, rng)
-        has_latency = is_latency_bound(smaller.seconds, larger.seconds)
-        share = _GROWTH * size / n_masks
-        if has_latency:
-            goes_on = share <= _TIMED_SHARE_UNDER_LATENCY and _GROWTH * larger.n_rows <= game.batch_size
-        else:
-            goes_on = share <= _TIMED_SHARE and larger.seconds < _LONG_ENOUGH_SECONDS
-        if not goes_on:
-            break
-        smaller = larger
-    if not has_latency or larger.n_rows <= smaller.n_rows:
-        return larger.seconds / larger.n_rows * n_rows
-    per_row = max(larger.seconds - smaller.seconds, 0) / (larger.n_rows - smaller.n_rows)
-    per_call = max(larger.seconds - per_row * larger.n_rows, 0)
-    return per_call * math.ceil(n_rows / game.batch_size) + per_row * n_rows
+def _estimate_one(game: Game, request: _Request, timed: bool) -> Cost:
+    n_masks, n_rows = request.cost(game)
+    if not timed:
+        return Cost(n_masks, n_rows, None)
+    seconds = request.forecast(game, n_rows).seconds(game.batch_size)
+    return Cost(n_masks, n_rows, min(seconds, time_limit(request.method)))
 
 
-def _time(game: Game, n_masks: int, rng: np.random.Generator) -> _Timing:
-    masks = rng.integers(2, size=(n_masks, len(game.players)), dtype=np.bool_)
-    context = RunContext(0)
-    n_rows_before = game.n_model_rows
-    started = time.perf_counter()
-    if game.n_samples > 1:
-        context.sample_scores(game, masks, *every_pair(n_masks, game.n_samples))
-    else:
-        context.score(game, masks)
-    seconds = time.perf_counter() - started
-    # Masks that the game remembers take no time. If it remembers all, the time is that of looking them up.
-    return _Timing(game.n_model_rows - n_rows_before or max(context.n_rows, 1), seconds)
+def _estimate_list(games: Sequence[Game], request: _Request, timed: bool) -> Cost:
+    costs = np.array([request.cost(game) for game in games], np.int64).reshape(-1, 2)
+    n_masks, n_rows = costs.sum(0).tolist()
+    if not timed:
+        return Cost(n_masks, n_rows, None)
+    seconds = 0.0
+    for stratum in _strata(costs.max(1)):
+        seconds += len(stratum) * (_estimate_one(games[stratum[0]], request, timed).seconds or 0)
+    return Cost(n_masks, n_rows, seconds)
+
+
+def _estimate_data_set(games: DataSet, request: _Request, timed: bool) -> Cost:
+    totals = np.zeros(3)
+    once_seconds = []
+    strata = _strata(np.array(games.sizes(), np.int64))
+    sharing = Sharing(merge=lambda call: None)
+    for stratum in strata:
+        with under(sharing):
+            game, making_seconds = _first_that_works(lambda index: check_game(games[index]), stratum)
+        n_masks, n_rows = request.cost(game)
+        seconds = 0.0
+        if timed:
+            found = request.forecast(game, n_rows)
+            n_sharing = games.n_sharing(game) if time_limit(request.method) == math.inf else 1
+            seconds = min(found.seconds(game.batch_size, n_sharing), time_limit(request.method))
+            if not game.facts.picture:  # The call that sets a row or a text up shares a batch like any other.
+                making_seconds -= min(found.speed.per_call, making_seconds) * (1 - 1 / n_sharing)
+            once_seconds.append(making_seconds + found.preparing_seconds)
+        totals += len(stratum) * np.array([n_masks, n_rows, seconds])
+    # The first input also pays for what all share, such as checking and converting the model.
+    seconds = totals[2] + sum(map(len, strata)) * min(once_seconds, default=0)
+    return Cost(int(totals[0]), int(totals[1]), games.wall_seconds(float(seconds)) if timed else None)
+
+
+def _strata(sizes: Integers) -> list[Integers]:
+    """The inputs by size, in a few groups of about equal total size. The most typical of each group come first."""
+    order = np.argsort(sizes, kind="stable")
+    weights = np.maximum(sizes[order], 1)
+    group = _N_TIMED_INPUTS * (weights.cumsum() - weights / 2) // weights.sum()
+    strata = [order[group == number] for number in np.unique(group)]
+    return [each[np.argsort(np.abs(sizes[each] - sizes[each].mean()), kind="stable")] for each in strata]
+
+
+def _first_that_works(make: Callable[[int], Game], indices: Integers) -> tuple[Game, float]:
+    """The game of the first input that has one, and the time that making it took."""
+    errors = []
+    for index in indices[:_N_TRIES].tolist():
+        started = time.perf_counter()
+        try:
+            return make(index), time.perf_counter() - started
+        except Exception as error:
+            error.add_note(f"This was input {index}.")
+            errors.append(error)
+    raise errors[0]

@@ -7,12 +7,19 @@ from typing import overload
 import numpy as np
 from msgspec.structs import replace
 
-from interplay._utils.progress import progress
+from interplay._utils.progress import ExplanationWork, tracking
 from interplay._utils.types import Target
 from interplay._utils.validation import check_int
 from interplay.analysis.comparison import require_alike
 from interplay.analysis.salience import churn
-from interplay.api.arguments import check_game, check_method, check_reruns, planned_cost, with_provenance
+from interplay.api.arguments import (
+    check_game,
+    check_method,
+    check_reruns,
+    planned_cost,
+    showing_progress,
+    with_provenance,
+)
 from interplay.core.game import Game
 from interplay.methods.base import Method, R
 from interplay.methods.certified.on_manifold import MAX_PERTURBATIONS, OnManifold
@@ -181,12 +188,12 @@ def _explain_targets(
     check_int("seed", seed, minimum=0)
     shared_choices: dict[int, object] = {}
     contexts = [RunContext(seed, check_reruns(reruns, game), shared_choices) for game in games]
-    narrowed = narrow(games, contexts, method, focus, pick)
     results = []
-    with progress("Explaining targets") as update:
+    with showing_progress(games[0], method, reruns, focus, pick, len(games)) as work:
+        narrowed = narrow(games, contexts, method, focus, pick)
         for game, context in zip(narrowed, contexts, strict=True):
             results.append(_explain_one(method.prepare(game, context), method, seed, context))
-            update(len(results) / len(games))
+            work.finish_target()
     return results
 
 
@@ -259,4 +266,5 @@ def explain_jointly(
     for game in games[1:]:
         require_alike(games[0], game)
     context = RunContext(check_int("seed", seed, minimum=0))
-    return [with_provenance(result, method, seed, context) for result in method.run_jointly(games, context)]
+    with tracking(ExplanationWork(lambda: tables_per_game * sum(game.table_rows() for game in games))):
+        return [with_provenance(result, method, seed, context) for result in method.run_jointly(games, context)]

@@ -3,10 +3,11 @@
 import numpy as np
 from msgspec.structs import replace
 
+from interplay._utils.progress import ExplanationWork, tracking
 from interplay._utils.validation import check_int
 from interplay.analysis.salience import churn, listed_terms
 from interplay.analysis.stability import stability_metrics
-from interplay.api.arguments import check_game, check_method, with_provenance
+from interplay.api.arguments import check_game, check_method, planned_cost, with_provenance
 from interplay.api.explain import narrow
 from interplay.core.game import Game
 from interplay.methods.base import Method
@@ -17,6 +18,7 @@ from interplay.methods.screening import Focus, focus_or_zoom
 from interplay.methods.shapley.method import Shapley
 from interplay.results.analyses import Stability
 from interplay.results.explanation import Explanation
+from interplay.results.result import Result
 from interplay.results.terms import Terms
 
 # Under the joint protocol, a method that solves no tables together explains this many perturbed inputs, as the paper's.
@@ -62,7 +64,20 @@ def stability(
     if not game.can_perturb or isinstance(chosen, PredDiff | Shapley):
         raise ValueError(_REFUSAL)
     context = RunContext(check_int("seed", seed, minimum=0), check_int("reruns", reruns, minimum=0) + _JOINT_INPUTS)
-    [game] = narrow([game], [context], chosen, focus_or_zoom(focus, zoom, pick), pick)
+    focus = focus_or_zoom(focus, zoom, pick)
+
+    def plan() -> float | None:
+        cost = planned_cost(game, chosen, 0, focus, pick)
+        is_rerun_new = game.n_samples > 1 or isinstance(chosen, OnManifold)
+        n_joint = 0 if isinstance(chosen, OnManifold) else _JOINT_INPUTS
+        return cost and (cost[1] or cost[0]) * (1 + (reruns + n_joint if is_rerun_new else max(reruns, n_joint)))
+
+    with tracking(ExplanationWork(plan)):
+        [narrowed] = narrow([game], [context], chosen, focus, pick)
+        return _measure(narrowed, chosen, context, seed, reruns)
+
+
+def _measure(game: Game, chosen: Method[Result], context: RunContext, seed: int, reruns: int) -> Stability:
     explanation = chosen.run(game, context)
     if not isinstance(explanation, Explanation):
         raise ValueError(_REFUSAL)

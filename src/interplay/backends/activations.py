@@ -11,6 +11,7 @@ import numpy as np
 from interplay._utils.types import Model
 from interplay.backends.torch import is_tensor
 from interplay.core.readout_choice import Activation
+from interplay.core.sharing import under
 from interplay.core.subsets import Floats
 
 # By the name of PyTorch's function. A sigmoid that is written out ends in a reciprocal.
@@ -54,7 +55,7 @@ def last_activation(model: Model, run: Callable[[], Floats]) -> Activation | Non
             return result
 
     can_compile = "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance")
-    with torch.compiler.set_stance("force_eager") if can_compile else nullcontext(), Watch():
+    with torch.compiler.set_stance("force_eager") if can_compile else nullcontext(), Watch(), under(None):
         outputs = run()
     sources = (found for tensor, found in reversed(recent) if np.isin(outputs, tensor.detach().cpu().double()).all())
     found = next(sources, None)

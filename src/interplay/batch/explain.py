@@ -1,18 +1,20 @@
 """Explaining many inputs."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, cast, overload
 
-from interplay._utils.progress import progress
+from interplay._utils.progress import DataSetWork, tracking
 from interplay._utils.types import FilePath, ModelInput
 from interplay._utils.validation import check_choice, check_int
 from interplay.adapters.tabular.row_model import CallModel
-from interplay.api.arguments import check_method, planned_cost
+from interplay.api.arguments import check_method, planned_cost, time_limit
 from interplay.api.explain import explain
 from interplay.batch import format_1, workers
-from interplay.batch.dynamic_batching import run_together
+from interplay.batch.dynamic_batching import as_they_finish, run_together
 from interplay.batch.identity import FirstGame, RunSettings, find_first_game
 from interplay.batch.inputs import Games, as_games
 from interplay.batch.resuming import claim
@@ -120,7 +122,9 @@ def explain_many(
     if key is not None:
         raise ValueError("key= names the model of a folder, so it goes with out=.")
     job = Job(partial(_explain_or_raise, games.make, settings), _raise_crash)
-    parts_by_chunk = dict(_run_tasks(job, _tasks(games, first, finished=set()), client, parallel))
+    parts_by_chunk: dict[int, list[list[Result]]] = {}
+    tasks = _tasks(games, first, finished=set())
+    _run_tasks(job, tasks, games, settings, client, parallel, deliver=parts_by_chunk.__setitem__)
     return [result for chunk in sorted(parts_by_chunk) for part in parts_by_chunk[chunk] for result in part]
 
 
@@ -141,8 +145,8 @@ def _explain_into(
         if isinstance(found, FirstGame):
             finished = claim(store, games, found, first_number, settings, key)
             job = Job(partial(_explain_or_record, games.make, settings), _record_crash)
-            for chunk, parts in _run_tasks(job, _tasks(games, first_number, finished), client, parallel):
-                store.write(chunk, parts)
+            tasks = _tasks(games, first_number, finished)
+            _run_tasks(job, tasks, games, settings, client, parallel, deliver=store.write)
         elif found and store.finished_inputs():
             raise ValueError(f"Every input fails, so {store.folder} is left as it was: {_error_text(found[0])}")
         else:
@@ -179,13 +183,36 @@ def _tasks(games: Games, first_number: int, finished: set[int]) -> list[Task]:
 
 
 def _run_tasks(
-    job: Job[Part], tasks: list[Task], client: "distributed.Client | None", parallel: bool
-) -> Iterator[tuple[int, list[Part]]]:
-    done = workers.on_this_machine(job, tasks, parallel) if client is None else workers.on_cluster(job, tasks, client)
-    with progress("Explaining") as update:
-        for n_done, finished_chunk in enumerate(done, start=1):
-            yield finished_chunk
-            update(n_done / len(tasks))
+    job: Job[Part],
+    tasks: list[Task],
+    games: Games,
+    settings: RunSettings,
+    client: "distributed.Client | None",
+    parallel: bool,
+    deliver: Callable[[int, list[Part]], None],
+) -> None:
+    """Deliver each chunk's number and parts as soon as it is finished."""
+    if client is not None:
+        done = workers.on_cluster(job, tasks, client)
+    elif games.prepared is not None or games.is_list:
+        done = workers.on_this_machine(job, tasks, parallel)
+    else:
+        done = _sharing_batches(job, tasks, 1 if _is_timed(settings) else games.max_running)
+    n_inputs = {task.chunk: len(task.items) for task in tasks}
+    with tracking(DataSetWork(sum(n_inputs.values()))) as work, closing(cast(Generator[object, None, None], done)):
+        for chunk, parts in done:
+            deliver(chunk, parts)
+            work.finish_inputs(n_inputs[chunk])
+
+
+def _sharing_batches(job: Job[Part], tasks: list[Task], max_running: int) -> Iterator[tuple[int, list[Part]]]:
+    for index, part in as_they_finish((partial(job.work, task.items) for task in tasks), max_running):
+        yield tasks[index].chunk, [part]
+
+
+def _is_timed(settings: RunSettings) -> bool:
+    """An input under a time limit must not spend it waiting for others."""
+    return time_limit(settings.method) < math.inf
 
 
 def _explain_one(make: MakeGame, settings: RunSettings, item: ModelInput, call: CallModel) -> Result:
@@ -203,7 +230,7 @@ def _explain_or_raise(make: MakeGame, settings: RunSettings, items: Items) -> li
             error.add_note(f"This was input {number}.")
             raise
 
-    return run_together([partial(task, *entry) for entry in items])
+    return run_together([partial(task, *entry) for entry in items], _is_timed(settings))
 
 
 def _explain_or_record(make: MakeGame, settings: RunSettings, items: Items) -> Tables:
@@ -213,7 +240,7 @@ def _explain_or_record(make: MakeGame, settings: RunSettings, items: Items) -> T
         except Exception as error:
             return Outcome(number, _error_text(error))
 
-    return as_tables(run_together([partial(task, *entry) for entry in items]))
+    return as_tables(run_together([partial(task, *entry) for entry in items], _is_timed(settings)))
 
 
 def _error_text(error: Exception) -> str:

@@ -14,6 +14,7 @@ from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabul
 from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.text.classification import load_text_model, text
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
+from interplay.batch.workers import seconds_on_this_machine
 from interplay.core.game import Game
 from interplay.core.precision import check_precision
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from interplay.adapters.tabular.background import Background
 
 ROWS_PER_CHUNK = 64
+# At most this many inputs are under way at once, to fill each other's batches.
+_RUNNING_TEXTS = 32
+_RUNNING_PICTURES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,8 @@ class Games:
         content_of: What identifies an input.
         prepared: For rows, the model and background that they share.
         is_list: Whether the inputs are finished games, which need not share a model.
+        max_running: How many inputs may be under way at once in one process.
+        size_of: A number that an input's cost grows with.
     """
 
     make: Callable[[ModelInput, CallModel], Game]
@@ -44,6 +50,8 @@ class Games:
     content_of: Callable[[ModelInput], object] = lambda item: item
     prepared: TabularModel | None = None
     is_list: bool = False
+    max_running: int = 1
+    size_of: Callable[[ModelInput], int] = lambda item: 1
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -65,6 +73,18 @@ class Games:
     def chunk_size(self) -> int:
         """How many inputs are explained together, and stored in one file."""
         return 1 if self.prepared is None else ROWS_PER_CHUNK
+
+    def sizes(self) -> list[int]:
+        return list(map(self.size_of, self.inputs))
+
+    def n_sharing(self, game: Game) -> int:
+        """How many inputs fill each other's batches. On a processor, a network's passes are mostly full without."""
+        if game.is_network and game.facts.device in (None, "cpu"):
+            return 1
+        return min(self.max_running, len(self))
+
+    def wall_seconds(self, seconds: float) -> float:
+        return seconds if self.prepared is None else seconds_on_this_machine(seconds, -(-len(self) // self.chunk_size))
 
 
 def as_games(games: Games | Iterable[Game]) -> Games:
@@ -123,7 +143,7 @@ def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **optio
     """
     defaults = _defaults(tabular, options)
     prepared = TabularModel(model, rows, background, TabularOptions(**defaults | options))
-    return Games(prepared.game, list(prepared.rows), options, defaults, prepared=prepared)
+    return Games(prepared.game, list(prepared.rows), options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
 
 
 def text_many(
@@ -149,7 +169,13 @@ def text_many(
     defaults = _defaults(text, options)
     model, tokenizer = load_text_model(model, tokenizer, *_loading_options(defaults | options))
     adapter = partial(text, model, tokenizer=tokenizer, **options)
-    return Games(partial(_by_adapter, adapter, []), _as_list(texts, "texts"), options, defaults)
+    make = partial(_by_adapter, adapter, [])
+    return Games(make, _as_list(texts, "texts"), options, defaults, max_running=_RUNNING_TEXTS, size_of=_text_length)
+
+
+def _text_length(text: ModelInput) -> int:
+    """An input that is no text fails alone, in its turn."""
+    return len(str(text))
 
 
 def image_many(
@@ -176,9 +202,9 @@ def image_many(
     defaults = _defaults(image, options)
     model, processor = load_model(model, processor, *_loading_options(defaults | options))
     adapter = partial(image, model, processor=processor, **options)
-    return Games(
-        partial(_by_adapter, adapter, []), _as_list(pictures, "pictures"), options, defaults, _readable_picture
-    )
+    make = partial(_by_adapter, adapter, [])
+    inputs = _as_list(pictures, "pictures")
+    return Games(make, inputs, options, defaults, _readable_picture, max_running=_RUNNING_PICTURES)
 
 
 def _readable_picture(picture: ModelInput) -> object:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias,
 
 import cloudpickle
 
+from interplay._utils.progress import Work, reporting_to
 from interplay._utils.types import ModelInput
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ Future: TypeAlias = "futures.Future[Any] | distributed.Future"
 
 # Starting processes takes a few seconds, so they are used only for more seconds of work than this.
 _SECONDS_WORTH_PROCESSES = 8.0
+_STARTING_SECONDS = 3.0
 _MIN_CHUNKS_FOR_PROCESSES = 4
+# The first chunk also pays for setting up, so it says little about the others.
+_CHUNKS_BEFORE_PROCESSES = 2
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 # Only a few chunks are out at once, so that memory does not grow with their number.
 _CHUNKS_PER_PROCESS = 2
@@ -57,11 +61,21 @@ def on_this_machine(job: Job[Part], tasks: Sequence[Task], parallel: bool) -> It
         started = time.perf_counter()
         yield task.chunk, [job.work(task.items)]
         seconds_left = (time.perf_counter() - started) * (len(tasks) - n_done)
-        # The first chunk also pays for setting up, so it says little about the others.
-        if pickled_work is not None and n_done > 1 and seconds_left > _SECONDS_WORTH_PROCESSES:
+        if pickled_work is not None and n_done >= _CHUNKS_BEFORE_PROCESSES and seconds_left > _SECONDS_WORTH_PROCESSES:
             with closing(_ProcessPool(pickled_work, cpu_count())) as pool:
                 yield from _on_pool(pool, job, tasks[n_done:])
             return
+
+
+def seconds_on_this_machine(seconds: float, n_chunks: int) -> float:
+    """How long `on_this_machine` takes for work of this many seconds, if it may use processes."""
+    from joblib import cpu_count
+
+    seconds_left = seconds * (1 - _CHUNKS_BEFORE_PROCESSES / max(n_chunks, 1))
+    if n_chunks < _MIN_CHUNKS_FOR_PROCESSES or cpu_count() == 1 or seconds_left <= _SECONDS_WORTH_PROCESSES:
+        return seconds
+    n_processes = min(cpu_count(), n_chunks - _CHUNKS_BEFORE_PROCESSES)
+    return seconds - seconds_left + _STARTING_SECONDS + seconds_left / n_processes
 
 
 def on_cluster(job: Job[Part], tasks: Sequence[Task], client: "distributed.Client") -> Iterator[tuple[int, list[Part]]]:
@@ -185,7 +199,8 @@ def _load_work(token: str, pickled_work: bytes | None) -> Callable[[Items], obje
 
 
 def _run(token: str, pickled_work: bytes | None, items: Items) -> object:
-    return _load_work(token, pickled_work)(items)
+    with reporting_to(Work("Explaining")):  # The bar is the parent's.
+        return _load_work(token, pickled_work)(items)
 
 
 def _run_pickled(token: str, pickled_work: bytes, pickled_items: bytes) -> object:

@@ -51,10 +51,10 @@ class BatchOptions(TargetOptions):
             return
         if self.each_target:
             raise ValueError("--each-target explains one input, so it does not go with --rows. Leave one out.")
-        if self.out is None or any([self.stability, self.estimate, self.cache, self.export, self.json]):
-            raise ValueError(
-                "--rows needs --out FOLDER, and takes none of --stability, --estimate, --cache, --export and --json."
-            )
+        if (self.out is None and not self.estimate) or any([self.stability, self.cache, self.export, self.json]):
+            raise ValueError("--rows needs --out FOLDER, and takes none of --stability, --cache, --export and --json.")
+        if self.estimate and (self.workers or self.scheduler):
+            raise ValueError("--estimate times a run without Dask. Leave out --workers and --scheduler.")
 
     def row_range(self, n_rows: int) -> slice:
         """The rows that --rows selects from a file of `n_rows`."""
@@ -69,6 +69,9 @@ class BatchOptions(TargetOptions):
     def explain_many(self, games: "Games", first_row: int) -> None:
         """Explain the games into the run folder and put out its summary. Any input that failed makes it an error."""
         self.protect_inputs()
+        if self.estimate:
+            print(f"For {len(games):,} inputs, up to about {self._cost_text(games)}")
+            return
         gc.freeze()
         gc.set_threshold(_GC_THRESHOLD)
         with self._dask_client() as client, warnings.catch_warnings():

@@ -12,6 +12,7 @@ import interplay as ip
 from interplay.cli.output_options import OutputOptions
 
 if TYPE_CHECKING:
+    from interplay.batch.inputs import Games
     from interplay.cli.output_options import AnyResult
     from interplay.methods.base import Method
     from interplay.results.result import Result
@@ -75,6 +76,8 @@ class ExplainOptions(OutputOptions):
     def check(self) -> None:
         super().check()
         self.build_method()
+        if self.estimate and self.stability:
+            raise ValueError("--estimate knows the cost of one explanation, not that of --stability. Leave one out.")
         if self.zooming and self.focus is not None:
             raise ValueError("--focus and --zoom are two ways to narrow a long input. Leave one of them out.")
         if self.key is not None and self.cache is None and self.run_folder() is None:
@@ -106,8 +109,16 @@ class ExplainOptions(OutputOptions):
         self.write_and_print(result)
 
     def _print_cost(self, game: "ip.Game") -> None:
-        cost = ip.estimate(game, self.build_method(), reruns=self.reruns, focus=self.focus, zoom=self.zooming)
-        print(f"At most {cost.masks:,} masks and {cost.calls:,} model rows: about {cost.seconds:,.1f} s in the model.")
+        print(f"At most {self._cost_text(game)}")
+
+    def _cost_text(self, games: "ip.Game | Games", each_target: bool = False) -> str:
+        from interplay._utils.progress_bar import format_duration
+
+        method = self.build_method()
+        cost = ip.estimate(
+            games, method, reruns=self.reruns, focus=self.focus, zoom=self.zooming, each_target=each_target
+        )
+        return f"{cost.masks:,} masks and {cost.calls:,} model rows: about {format_duration(cost.seconds or 0)}."
 
     def _compute_result(self, game: "ip.Game") -> "AnyResult":
         method = self.build_method()
@@ -135,6 +146,9 @@ class TargetOptions(ExplainOptions):
         """Refuse a command's --target where all targets are explained."""
         if self.each_target and names:
             raise ValueError("--each-target explains every target, so it does not go with --target. Leave one out.")
+
+    def _print_cost(self, game: "ip.Game") -> None:
+        print(f"At most {self._cost_text(game, self.each_target)}")
 
     def _compute_result(self, game: "ip.Game") -> "AnyResult":
         if self.each_target:

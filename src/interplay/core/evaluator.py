@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from interplay._utils.progress import counting
 from interplay._utils.types import ModelInput
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.batching import Batcher, Pacer
@@ -93,6 +94,7 @@ class RowMemory:
 @dataclass
 class _Counter:
     n_rows: int = 0
+    n_calls: int = 0
 
 
 class _NotStoredError(Exception):
@@ -279,7 +281,11 @@ class Evaluator:
             evaluator = evaluator.sharing()
         evaluator._counter = parent._counter
         evaluator.may_use_bfloat16 = parent.may_use_bfloat16
-        return evaluator
+        return parent._adopt(evaluator, seed)
+
+    def _adopt(self, perturbed: "Evaluator", seed: int) -> "Evaluator":
+        """A subclass that stands in for the model does so for perturbed inputs too."""
+        return perturbed
 
     def _stream(self, rows: Rows) -> Iterator[Floats]:
         return self.batcher.stream(len(rows), lambda part: self._fetch(rows.batch(part)))
@@ -303,6 +309,8 @@ class Evaluator:
         return self.adapter
 
     def _call_model(self, adapter: Adapter, batch: Batch) -> Floats:
-        outputs = as_outputs(adapter.outputs(batch), len(batch))
+        with counting(len(batch)):
+            outputs = as_outputs(adapter.outputs(batch), len(batch))
+        self._counter.n_calls += 1
         self._counter.n_rows += len(batch)
         return outputs.copy()  # A model may write its next outputs into the same array.

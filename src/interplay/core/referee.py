@@ -83,11 +83,15 @@ class Referee:
         return np.union1d(certain, self._rng.choice(others, n_drawn, replace=False))
 
     def _agree(self, found: Floats, expected: Floats) -> bool:
-        if found.shape != expected.shape:
-            return False
         spread = np.max(self._highest - self._lowest)
-        allowed = self._tolerance * spread + _SIZE_TOLERANCE * np.abs(expected).max() + self._rounding
-        return bool(np.abs(found - expected).max() <= allowed)
+        return agree(found, expected, self._tolerance * spread + self._rounding)
+
+
+def agree(found: Floats, expected: Floats, allowed: float) -> bool:
+    """Whether outputs differ by no more than `allowed`, besides float32's rounding."""
+    if found.shape != expected.shape:
+        return False
+    return bool(np.abs(found - expected).max() <= allowed + _SIZE_TOLERANCE * np.abs(expected).max())
 
 
 def _attempt(fast: Callable[[], Floats]) -> Floats | None:

@@ -13,6 +13,7 @@ from interplay._utils.validation import check_float
 from interplay.adapters.image import regions
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import ImputerOption, is_list_of_pictures, make_masker
+from interplay.adapters.image.merging import queue_shared
 from interplay.adapters.image.models import ImageModel, Inputs, TorchModel
 from interplay.adapters.image.pixels import is_plain_colour, labels_png, picture_png
 from interplay.adapters.image.reading import Channels, check_channels, read_picture
@@ -35,6 +36,7 @@ from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
 from interplay.core.readout import Returns
 from interplay.core.readout_choice import Evidence, choose_readout
+from interplay.core.sharing import spot_check
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats
 
@@ -137,7 +139,7 @@ def image(
     run_on_original = partial(run_on, pixels[None])
     half_rounding = rounding(image_model.model, original_output)
     if not is_repeated:
-        require_repeatable(original_output, run_on_original(), half_rounding)
+        spot_check("repeatable", lambda: require_repeatable(original_output, run_on_original(), half_rounding))
     if score is None:
         returns, classes = image_model.describe(returns, classes)
         if huggingface.is_pipeline(model) and target is None:
@@ -210,7 +212,9 @@ class _PictureAdapter(Adapter):
 
     def outputs(self, batch: Batch) -> Floats:
         def launch(part: slice) -> Queued:
-            return self.model.queue(self._inputs(batch.take(np.arange(part.start, part.stop)), part.start == 0))
+            inputs = self._inputs(batch.take(np.arange(part.start, part.stop)), part.start == 0)
+            is_in_bfloat16 = self.model is not self.scene.route.model
+            return queue_shared(self.model, inputs, self.passes.size, self.scene.labels.size, is_in_bfloat16)
 
         return collect(self.passes.queue(len(batch), launch))
 

@@ -21,6 +21,7 @@ from interplay.core.masker import Masker, NoStandIns
 from interplay.core.outputs import require_repeatable
 from interplay.core.readout import Readout
 from interplay.core.readout_choice import Evidence
+from interplay.core.sharing import spot_check
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats, Masks, end_masks
 
@@ -31,7 +32,8 @@ def example_outputs(text_model: TextModel, with_empty: bool) -> Floats:
     """The outputs for the text itself and, `with_empty`, for all its players removed. They must be repeatable."""
     masks = end_masks(len(text_model.spans))[: 2 if with_empty else 1]
     first = text_model.outputs(masks, None, ())
-    require_repeatable(first, text_model.outputs(masks, None, ()), rounding(text_model.model, first))
+    half_rounding = rounding(text_model.model, first)
+    spot_check("repeatable", lambda: require_repeatable(first, text_model.outputs(masks, None, ()), half_rounding))
     return first
 
 

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from interplay.backends import huggingface
 from interplay.backends.bfloat16 import bfloat16_copy
 from interplay.backends.streamlining import Trial
 from interplay.backends.torch import eagerly, evaluating, is_compiled, placement, to_device
+from interplay.core.sharing import once_for_all
 from interplay.core.subsets import Integers, Masks
 
 _MASK = "attention_mask"
@@ -61,7 +63,8 @@ class Network:
         if example is not None and not self.keeps_rows_apart:
             self.arguments = set()
             with evaluating(model), self._eagerly():
-                self._call = signatures.find_call(self._module, self._tensors(example))
+                find_call = partial(signatures.find_call, self._module, self._tensors(example))
+                self._call = once_for_all(("call", *example), find_call)
         if example is not None and len(tables) > 1:  # There may be tables of positions, too.
             self.embedding = next((table for table in tables if self._looks_up(table, example)), None)
         self.attends = bool(transformers) or _MASK in signature.names

@@ -13,6 +13,7 @@ from interplay.core.adapter import Identity
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.facts import Span
 from interplay.core.outputs import as_outputs
+from interplay.core.sharing import Call, merged_or_alone
 from interplay.core.subsets import Floats, Masks
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ Replacements: TypeAlias = Sequence[Sequence[str]]  # For each row, the word that
 TextFunction: TypeAlias = Callable[[list[ModelInput]], ModelOutput]
 
 _FUNCTION_BATCH_SIZE = 64
+_SHORT_TEXT = 63  # characters
 
 
 class TextModel(ABC):
@@ -130,7 +132,20 @@ class FunctionTextModel(TextModel):
         inputs = list(texts)
         if self._check is not None:
             self._check(list(map(words.as_texts, inputs)))
-        return self.batcher.run(len(inputs), lambda part: self._read(self.model(inputs[part]), len(inputs[part])))
+        return self.batcher.run(len(inputs), lambda part: self._run_shared(inputs[part]))
+
+    def _run_shared(self, inputs: list[ModelInput]) -> Floats:
+        def describe() -> Call:
+            # A function may pad a batch to its longest text, so only texts of about one length are merged.
+            length = sum(map(len, self.texts))
+            kind = "texts", repr(self._call), max(length, _SHORT_TEXT).bit_length()
+            capacity = self.batcher.size if self._check is None else 1  # A transformer's own call does pad.
+            return Call(kind, len(inputs), inputs.__getitem__, self._run, capacity, length)
+
+        return merged_or_alone(describe, lambda: self._run([inputs]))
+
+    def _run(self, pieces: Sequence[list[ModelInput]]) -> Floats:
+        return self._read(self.model([text for piece in pieces for text in piece]), sum(map(len, pieces)))
 
     def identity(self) -> Identity:
         text = self.texts, span_bounds(self.spans), self._masked.stand_ins

@@ -1,7 +1,7 @@
 """A model that takes a tokenizer's outputs."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -12,6 +12,7 @@ from interplay._utils.validation import check_float
 from interplay.adapters.text import words
 from interplay.adapters.text.encoding import IDS
 from interplay.adapters.text.masked_tokens import Group, MaskedTokens, as_batch
+from interplay.adapters.text.merging import CPU_FILLING_TOKENS, Tokens, joined, padded_length, padding_id
 from interplay.adapters.text.options import TextOptions
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.backends import huggingface
@@ -21,6 +22,7 @@ from interplay.backends.torch import is_module, rounding, to_device
 from interplay.core.adapter import Identity
 from interplay.core.batching import Batcher, Work, is_out_of_memory
 from interplay.core.referee import SPREAD_TOLERANCE, Referee
+from interplay.core.sharing import FULL_PRECISION_TOLERANCE, HALF_PRECISION_TOLERANCE, Call, merged_or_alone
 from interplay.core.subsets import Floats, Integers, Masks
 
 if TYPE_CHECKING:
@@ -82,6 +84,7 @@ class TokenModel(TextModel):
         self._score = options.score
         self.noise_std = self._choose_noise(options.noise)
         self._is_batching_checked = runner.keeps_rows_apart
+        self._is_in_bfloat16 = False
 
         tokens_per_pass = _CPU_TRANSFORMER_TOKENS if runner.attends and runner.is_on_cpu else _OTHER_TOKENS
         self._passes = Passes(max(tokens_per_pass // len(masked.tokens.ids), 1), options.batch_size, runner.is_on_cpu)
@@ -114,6 +117,7 @@ class TokenModel(TextModel):
     def in_bfloat16(self) -> "TokenModel":
         example = as_batch(self._masked.original) if self._score is None else None
         quick = copy.copy(self)
+        quick._is_in_bfloat16 = True
         quick._runner = cast("Network", self._runner).in_bfloat16(example)
         quick.model = quick._runner.model
         if self._score is not None:
@@ -144,13 +148,42 @@ class TokenModel(TextModel):
         )
 
     def _queue_group(self, group: Group, noise: "torch.Tensor | None") -> list[Queued]:
-        def forward(rows: slice) -> Queued:
+        def take(start: int, rows: slice) -> Tokens:
+            rows = slice(start + rows.start, start + rows.stop)
             inputs = {name: values[rows] for name, values in group.inputs.items()}
-            token_noise = None if noise is None else noise[to_device(group.places[rows], noise.device)]
-            returned = self._runner(inputs, token_noise)
-            return queued(returned if self._score is None else self._score(returned), len(inputs[IDS]))
+            return Tokens(inputs, None if noise is None else noise[to_device(group.places[rows], noise.device)])
 
-        return self._passes.queue(len(group.rows), partial(self._run_pass, forward))
+        def launch(part: slice) -> Queued:
+            return merged_or_alone(
+                lambda: self._shared_call(group, noise is None, part.stop - part.start, partial(take, part.start)),
+                lambda: self._run_pass(lambda rows: self._forward(take(0, rows)), part),
+            )
+
+        return self._passes.queue(len(group.rows), launch)
+
+    def _forward(self, tokens: Tokens) -> Queued:
+        returned = self._runner(*tokens)
+        return queued(returned if self._score is None else self._score(returned), len(tokens.inputs[IDS]))
+
+    def _shared_call(self, group: Group, is_plain: bool, n_rows: int, take: Callable[[slice], Tokens]) -> Call:
+        """A pass that other texts of a data set may fill up."""
+        runner = self._runner
+        length = max(group.inputs[IDS].shape[1], 1)
+        pad_id = padding_id(runner, group.inputs) if self._score is None else None  # A score may read every token.
+        widest = length if pad_id is None else padded_length(length)
+        capacity = self._passes.size * length // widest
+        if runner.attends and runner.is_on_cpu:
+            capacity = min(capacity, CPU_FILLING_TOKENS // widest)
+        is_half = self._is_in_bfloat16 or rounding(self.model, np.ones(1)) is not None
+        return Call(
+            kind=(id(self.model), is_plain, widest, *group.inputs),
+            n_rows=n_rows,
+            take=take,
+            run=lambda pieces: collect([self._forward(joined(pieces, pad_id))]),
+            capacity=capacity if self._is_batching_checked else 0,
+            length=length,
+            tolerance=HALF_PRECISION_TOLERANCE if is_half else FULL_PRECISION_TOLERANCE,
+        )
 
     def _run_pass(self, forward: Work, part: slice) -> Queued:
         """The outputs of a batch. A model that takes none, or mixes its rows, gets single rows from then on."""

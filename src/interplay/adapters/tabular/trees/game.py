@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from msgspec.structs import replace
 
+from interplay._utils.progress import counting
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.trees.reading import UnsupportedTreesError
 from interplay.core.evaluator import Evaluator
@@ -99,13 +100,15 @@ class _LeafScores:
 
     def scores(self, masks: Masks) -> Floats:
         if masks.shape[1] <= _ALWAYS_TABLE_PLAYERS:
-            return self._table[to_keys(masks)]
+            with counting(0 if "_table" in vars(self) else 2 ** masks.shape[1]):
+                return self._table[to_keys(masks)]
         return self._memory.get_or_compute_masks(masks, lambda new: [self._compute(new)[:, None]])[:, 0]
 
     def _compute(self, masks: Masks) -> Floats:
-        if masks.shape[1] <= _MAX_TABLE_PLAYERS and len(masks) > _MASKS_WORTH_A_TABLE:
-            return self._table[to_keys(masks)]
-        return self.leaves.scores(self._values, self._failed, masks) + self._constant
+        with counting(len(masks)):
+            if masks.shape[1] <= _MAX_TABLE_PLAYERS and len(masks) > _MASKS_WORTH_A_TABLE:
+                return self._table[to_keys(masks)]
+            return self.leaves.scores(self._values, self._failed, masks) + self._constant
 
     def shapley_values(self) -> tuple[Floats, float]:
         values, empty = self.leaves.shapley(self._values, self._failed)
