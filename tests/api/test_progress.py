@@ -63,7 +63,7 @@ def watcher(monkeypatch):
         lambda watcher: ip.stability(watcher.game(), ip.Harsanyi()),
         lambda watcher: ip.explain_many([watcher.game() for _ in range(3)], ip.Harsanyi()),
         lambda watcher: ip.explain_many(
-            ip.text_many(lambda texts: watcher.score(np.ones((len(texts), 2))), ["a b c d e f"] * 20), ip.Harsanyi()
+            ip.text_many(lambda texts: watcher.score(np.ones((len(texts), 2))), ["a b c d e f"] * 100), ip.Harsanyi()
         ),
     ],
 )
