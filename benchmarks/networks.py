@@ -42,8 +42,8 @@ def compare(case: str, shared: Path, ours: Path, theirs: Path) -> Row:
     seconds = [float((folder / "seconds").read_text()) for folder in (ours, theirs)]
     masks = [sum(explanation.masks for explanation in explanations) for explanations in results]
     measured = (
-        f"{seconds[1] / seconds[0]:.1f}× ({seconds[0]:.0f} s against {seconds[1]:.0f} s), with {masks[1] / masks[0]:.1f}× "
-        f"fewer masks; fidelity {fidelities[0]:.3f} against {fidelities[1]:.3f}"
+        f"{seconds[1] / seconds[0]:.1f}× ({seconds[0]:.0f} s against {seconds[1]:.0f} s), "
+        f"with {masks[1] / masks[0]:.1f}× fewer masks; fidelity {fidelities[0]:.3f} against {fidelities[1]:.3f}"
     )
     return Row(case, measured, _TARGETS[case])
 

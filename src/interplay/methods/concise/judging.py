@@ -108,4 +108,4 @@ def _values_of_rows(explanation: Explanation, is_dummy: Masks, rng: np.random.Ge
         orders = rng.permuted(np.tile(np.arange(n_players), (_N_ORDERS, 1)), axis=1)
         gains = np.diff(curve.bend(np.array(curve.weights)[orders].cumsum(1)), prepend=0)
         values += np.bincount(orders.ravel(), gains.ravel()) / _N_ORDERS
-    return values + explanation.residual * ~is_dummy / max(np.count_nonzero(~is_dummy), 1)
+    return values + explanation.residual * ~is_dummy / max(int(np.count_nonzero(~is_dummy)), 1)
