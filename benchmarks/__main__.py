@@ -18,6 +18,7 @@ SUITES = [
     "sampling",
     "large_models",
     "networks",
+    "rankings",
     "forest",
     "datasets",
     "views",
