@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/core
 	@$(BIN)/interplay demo
 
+# Two workers of one thread each finish sooner than one with two threads.
 test: .venv/dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 zoo: .venv-zoo/installed
 	KERAS_BACKEND=torch .venv-zoo/bin/python -m pytest -m heavy
