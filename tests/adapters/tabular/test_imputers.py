@@ -109,7 +109,7 @@ class Doubling:
         return pd.DataFrame({name: 2 * row[name].item() + rng.normal(0, 0.1, draws) for name in reversed(removed)})
 
 
-@pytest.mark.parametrize("imputer", ["gaussian", "copula", "trees", "neighbours", Doubling()], ids=str)
+@pytest.mark.parametrize("imputer", ["gaussian", "copula", "trees", "neighbours", Doubling()])
 def test_scores_do_not_depend_on_the_batch(normal, imputer):
     games = [
         ip.tabular(lambda f: f.prod(axis=1), normal.iloc[0], normal[:500], imputer=imputer, batch_size=size)
