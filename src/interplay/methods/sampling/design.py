@@ -25,6 +25,9 @@ _MAX_SPACED_PLAYERS = 256
 # A stage's pairs × players × candidates for each pair, and the most candidates.
 _STAGE_WORK = 1 << 18
 _MAX_CANDIDATES = 32
+# Spacing helps once the pairs are dense: log(pairs sampled) / log(all pairs). The gains are the least of real models.
+_SPACING_DENSITIES = (0.4, 0.6)
+_SPACING_GAINS = (1.0, 0.8)
 # The pairs of a size are listed and shuffled if there are at most this many. Others are drawn, less the repeats.
 _MAX_LISTED_PAIRS = 2048
 # Every player is removed alone, and kept alone, if that takes at most this share of the pairs.
@@ -88,6 +91,11 @@ def spread_pairs(n: int, n_pairs: int, middle_share: float, max_singles_share: f
     # Rounding the running total, and not each count, keeps the sum.
     running_total = np.floor(np.clip(high * shares, required, available).cumsum() + _ROUNDING_SLACK)
     return np.diff(running_total, prepend=0).astype(np.int64)
+
+
+def spacing_gain(n: int, n_pairs: int) -> float:
+    """The variance of an estimate from spaced pairs, as a share of that from independent ones."""
+    return float(np.interp(math.log2(n_pairs) / max(n - 1, 1), _SPACING_DENSITIES, _SPACING_GAINS))
 
 
 class PairStreams:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -100,6 +101,11 @@ class Index:
         return not self.is_banzhaf and (self.name != "SII" or self.order == 1)
 
     @property
+    def leans_on_ends(self) -> bool:
+        """Whether masks that keep few players, or remove few, weigh even more than for the Shapley value."""
+        return self.name in ("SII", "k-SII") and self.order > 1
+
+    @property
     def totals(self) -> "Index":
         """The value of single players that this index refines."""
         return Index("BV" if self.is_banzhaf else "SV", 1)
@@ -117,6 +123,22 @@ class Index:
         It counts only the odd or the even parities, and only those of two players or more.
         """
         return _node_weights(self, size, is_odd)
+
+    def end_gains(self, size: int, n: int, is_odd: bool) -> dict[int, float]:
+        """For a few small sizes of mask, the sum of their squared weights in what "k-SII" adds to "SII".
+
+        That is a Bernoulli number times the sum of "SII" over the supersets with j more players. The sum telescopes
+        to the dividends of the supersets with j − 1 more, at the empty mask and at the full one.
+        """
+        gains: dict[int, float] = {}
+        for j in range(1, self.order - size + 1 if self.name == "k-SII" else 0):
+            if (size + j) % 2 != is_odd or size + j > n:
+                continue
+            for inside, outside in product(range(size + 1), range(j)):
+                weight = 2 * float(_bernoulli(j)) / j * comb(n - size - outside, j - 1 - outside)
+                n_masks = comb(size, inside) * comb(n - size, outside)
+                gains[inside + outside] = gains.get(inside + outside, 0) + n_masks * weight**2
+        return gains
 
     def depends_on(self, size: int, is_odd: bool) -> bool:
         """Whether the odd or the even part of a game enters the index of a set of this size."""

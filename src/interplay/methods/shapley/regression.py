@@ -29,6 +29,9 @@ _MIN_FREEDOM = 1e-6
 _MIN_UNEXPLAINED = 1e-3
 # Student's 95 % factor for k degrees of freedom is about 1 + this / k times the normal one.
 _STUDENT_EXCESS = 1.4
+# For so many estimates it pays to factorise the covariance, whose rounding is under this share of its trace.
+_MANY_MAPS_PER_FEATURE = 2
+_SINGLE_ROUNDING = 1e-6
 # A matrix of up to this many rows is factorised in one step.
 _MAX_DIRECT_ROWS = 32
 
@@ -59,7 +62,7 @@ class Uncertainty(NamedTuple):
 
     Attributes:
         whitener: With it, their covariance is whitenerᵀ · `whitened_covariance` · whitener.
-        noise: The variance of what no feature explains on masks outside the sample, at a weight of 1.
+        noise: The variance of what no feature explains on masks outside the sample.
     """
 
     whitener: np.ndarray
@@ -68,8 +71,16 @@ class Uncertainty(NamedTuple):
 
     def variances(self, maps: Floats) -> Floats:
         """Those of `maps @ coefficients`."""
+        if len(maps) > _MANY_MAPS_PER_FEATURE * len(self.whitener):
+            rooted = maps.astype(np.float32) @ self._covariance_root()
+            return np.einsum("ij,ij->i", rooted, rooted).astype(float)
         whitened = maps.astype(np.float32) @ self.whitener.T
         return np.maximum(np.einsum("ij,ij->i", whitened @ self.whitened_covariance, whitened), 0).astype(float)
+
+    def _covariance_root(self) -> np.ndarray:
+        covariance = self.whitened_covariance.astype(float)
+        covariance += (_SINGLE_ROUNDING * covariance.trace() + _MIN_VARIANCE) * np.eye(len(covariance))
+        return self.whitener.T @ np.linalg.cholesky(covariance).astype(np.float32)
 
 
 class Regression:
@@ -94,13 +105,21 @@ class Regression:
         self._all_slopes = self._make_slopes(slice(None)) if n_rows <= self._block_size else None
         self._others = np.zeros((0, n_rows))
         self._groups = np.arange(n)
+        self._floors = np.zeros(n)
         self._priors = np.full(n, 1 / n)
         self._gram = np.zeros((n, n))
         self._moments = np.zeros(n)
         self._take_in(0, self._n_fitted)
 
-    def add(self, features: Floats, priors: Floats, groups: Integers) -> None:
-        """Add features, in shape (features, rows). Those with the same number in `groups` share a prior variance."""
+    def add(self, features: Floats, priors: Floats, groups: Integers, floors: Floats) -> None:
+        """Add features.
+
+        Args:
+            features: Shape (features, rows).
+            priors: Their first prior variances, in units of the noise.
+            groups: Rising numbers from 0. Features with the same one share a prior variance.
+            floors: What is added to their prior variances throughout, in units of the noise.
+        """
         weighted = features * self.root_weights
         fitted = weighted[:, : self._n_fitted]
         crossed = self._correlations(fitted.T)
@@ -113,7 +132,8 @@ class Regression:
         self._gram = gram
         self._others = np.concatenate([self._others, weighted])
         self._moments = np.concatenate([self._moments, fitted @ self._targets[: self._n_fitted]])
-        self._priors = np.concatenate([self._priors, priors])
+        self._priors = np.concatenate([self._priors, self.noise * (priors + floors)])
+        self._floors = np.concatenate([self._floors, floors])
         self._groups = np.concatenate([self._groups, self._groups[-1] + 1 + groups])
 
     def keep_last(self, is_kept: Masks) -> None:
@@ -126,6 +146,7 @@ class Regression:
         self._moments = self._moments[kept]
         self._priors = self._priors[kept]
         self._groups = self._groups[kept]
+        self._floors = self._floors[kept]
 
     def learn(self, n_steps: int = 1) -> None:
         """Solve for the coefficients and then update the noise and the priors, so many times."""
@@ -136,7 +157,7 @@ class Regression:
             self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
             n_spare = max(self._n_fitted - self.freedom.sum(), 1)
             self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), _MIN_VARIANCE)
-            self._priors = self._updated_priors() + _MIN_VARIANCE
+            self._priors = self._updated_priors() + self.noise * self._floors + _MIN_VARIANCE
 
     def _updated_priors(self) -> Floats:
         def group_sums(values: Floats | None) -> Floats:
@@ -168,8 +189,11 @@ class Regression:
     @property
     def residuals(self) -> Floats:
         """Those of the finished fit, and 0 for a row that has no weight."""
+        return self._unweighted(self.weighted_residuals)
+
+    def _unweighted(self, values: Floats) -> Floats:
         is_weighed = self.root_weights > _MIN_VARIANCE
-        return np.divide(self.weighted_residuals, self.root_weights, out=np.zeros(len(is_weighed)), where=is_weighed)
+        return np.divide(values, self.root_weights, out=np.zeros(len(values)), where=is_weighed)
 
     def coefficients_for(self, targets: Floats) -> Floats:
         """Those for other targets, in shape (rows, k), under the same penalties."""
@@ -192,7 +216,7 @@ class Regression:
             if rows.repeat_variance:
                 from_repeats += _weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
         growth = _honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
-        noise = growth * float(np.mean(rows.unsampled_shares * errors**2))
+        noise = growth * float(np.mean(rows.unsampled_shares * self._unweighted(errors) ** 2))
         return Uncertainty(whitener, growth * from_masks + from_repeats, noise)
 
     def _take_in(self, start: int, stop: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks, Members
 from interplay.methods.sampling import intervals
-from interplay.methods.sampling.design import binomial_shares, to_pair_sizes
+from interplay.methods.sampling.design import binomial_shares, spacing_gain, to_pair_sizes
 from interplay.methods.sampling.sample import Sample
 from interplay.methods.shapley.indices import Index
 from interplay.methods.shapley.regression import Rows
@@ -22,8 +22,12 @@ _MIN_PAIRS_PER_PLAYER = 0.5
 # One in this many of the pairs that chance has chosen is held out, but no fewer than this many, or half of them.
 _HELD_OUT_ONE_IN = 8
 _MIN_HELD_OUT = 12
-# The weight of the full and the empty mask for a Shapley index, where the mean weight is 1.
+# The weight of the full and the empty mask for a Shapley index, where a usual weight is 1.
 _END_WEIGHT = 1e4
+# The weights of pairs' indices have a factor of size − 1, which is taken for this at a size of 1.
+_SINGLES_FACTOR = 0.2
+# Beside the pairs' own fit, the odd part gets this share of its usual parities.
+_ODD_EFFORT_BESIDE_PAIRS = 0.5
 
 
 def min_pairs(n: int) -> int:
@@ -45,10 +49,12 @@ class SampledIndex:
         self._players = players
         self._index = index
         self._order, self._n_held_out = _held_out_last(sample.unsampled_share[::2])
-        self._weights = _pair_weights(sample, index.is_banzhaf)[self._order]
         self._masks = sample.masks[2 * self._order]
         if len(players) < sample.masks.shape[1]:
             self._masks = self._masks.take(players, axis=1)
+        # No choice of masks helps against noise.
+        is_noisy = sample.noise_variance or sample.is_estimated.any()
+        self._spacing_gain = 1.0 if is_noisy else spacing_gain(sample.masks.shape[1], len(self._order))
         # The regressions work on scores whose mean is 0 and whose size is 1.
         self._scale = float(sample.scores.std()) or 1.0
         self._scores = (sample.scores - sample.scores.mean()) / self._scale
@@ -66,7 +72,7 @@ class SampledIndex:
         residuals = np.zeros((len(self._order), 2))
         for part, maps in parts:
             values += maps @ part.regression.coefficients
-            variances += part.uncertainty.variances(maps) + part.missed_variances(self._index, sets)
+            variances += self._spacing_gain * part.uncertainty.variances(maps) + part.missed_variances(self._index, sets)
             residuals[self._order] += np.outer(part.regression.residuals, [1, -1 if part.is_odd else 1])
 
         def linear_map(scores: Floats) -> Floats:
@@ -102,7 +108,8 @@ class SampledIndex:
 
     @cached_property
     def _odd(self) -> Surrogate:
-        return fit_odd(self._rows(is_odd=True), self._part_of(self._scores, is_odd=False))
+        effort = _ODD_EFFORT_BESIDE_PAIRS if self._index.order == 2 else 1.0
+        return fit_odd(self._rows(is_odd=True), self._part_of(self._scores, is_odd=False), effort)
 
     @cached_property
     def _even(self) -> Surrogate:
@@ -112,7 +119,7 @@ class SampledIndex:
         return Rows(
             masks=self._masks,
             slope_factors=np.ones(len(self._order)),
-            weights=self._weights,
+            weights=_pair_weights(self._sample, self._index, is_odd)[self._order],
             targets=self._part_of(self._scores, is_odd),
             unsampled_shares=self._sample.unsampled_share[2 * self._order],
             n_held_out=self._n_held_out,
@@ -134,11 +141,22 @@ def _held_out_last(unsampled_shares: Floats) -> tuple[Integers, int]:
     return np.argsort(is_held_out, kind="stable"), count
 
 
-def _pair_weights(sample: Sample, is_banzhaf: bool) -> Floats:
-    """Weights with a mean of 1, under which the pairs stand for all masks as the index weighs them."""
-    n = sample.masks.shape[1]
+def _size_weights(n: int, index: Index, is_odd: bool) -> Floats:
+    """What all masks of each size weigh together, in the regression whose coefficients are the index."""
+    if index.is_banzhaf:
+        return binomial_shares(n)
     sizes = np.arange(n + 1)
-    of_size = to_pair_sizes(binomial_shares(n) if is_banzhaf else 1 / np.maximum(sizes * (n - sizes), 1))
+    weights = 1 / np.maximum(sizes * (n - sizes), 1)
+    if is_odd or not index.leans_on_ends:
+        return weights
+    # Fumagalli et al. 2024, "KernelSHAP-IQ: Weighted Least Square Optimization for Shapley Interactions".
+    return weights / np.maximum(sizes - 1, _SINGLES_FACTOR) / np.maximum(n - sizes - 1, _SINGLES_FACTOR)
+
+
+def _pair_weights(sample: Sample, index: Index, is_odd: bool) -> Floats:
+    """Weights of about 1, under which the pairs stand for all masks as the index weighs them."""
+    n = sample.masks.shape[1]
+    of_size = to_pair_sizes(_size_weights(n, index, is_odd))
     pair_sizes = np.minimum(sample.sizes, n - sample.sizes)[::2]
     counts = np.bincount(pair_sizes, minlength=len(of_size))
 
@@ -149,7 +167,7 @@ def _pair_weights(sample: Sample, is_banzhaf: bool) -> Floats:
         nearest = incomplete[np.abs(missing[:, None] - incomplete).argmin(1)]
         of_size += np.bincount(nearest, of_size[missing], len(of_size))
     weights = of_size[pair_sizes] / counts[pair_sizes]
-    weights /= weights[1:].mean()
-    if not is_banzhaf:
+    weights /= weights[pair_sizes > 1].mean()
+    if not index.is_banzhaf:
         weights[0] = _END_WEIGHT
     return weights

@@ -17,6 +17,8 @@ from interplay.methods.shapley.sampled import min_pairs
 
 # Every player is kept alone and removed alone if that takes at most this share of the pairs.
 _MAX_SINGLES_SHARE = 0.6
+# An index that leans on the ends has this share of its masks in the middle.
+_LEANING_MIDDLE_SHARE = 0.15
 # The checks take at most one mask in eight, so a budget must be this much larger than the smallest sample.
 _CHECKS_FACTOR = 8 / 7
 
@@ -49,7 +51,7 @@ def checked_sample(game: Game, context: RunContext, n_masks: int, index: Index) 
     if index.is_banzhaf:
         counts = spread_pairs(n, n_pairs, middle_share=1.0)
     else:
-        counts = spread_pairs(n, n_pairs, MIDDLE_SHARE, _MAX_SINGLES_SHARE)
+        counts = spread_pairs(n, n_pairs, _LEANING_MIDDLE_SHARE if index.leans_on_ends else MIDDLE_SHARE, _MAX_SINGLES_SHARE)
     streams = PairStreams(n, context.rng)
     sample = score_sample(game, context, streams.take(0, counts))
 

@@ -20,12 +20,13 @@ _RELATIVES_PER_PARITY = 0.25
 # A parity is extended by each of this many most important players that it lacks, and then by any one more.
 _N_EXTENSIONS = 2
 # The prior log-odds of a parity gain this for each player, beside the log of that player's share.
-_LOG_ODDS_PER_PLAYER = 1.5
+_LOG_ODDS_PER_PLAYER = 0.7
 # How far those odds count beside the evidence, and how far a candidate's pairs in the even part count in them.
-_PRIOR_WEIGHT = 0.7
+_PRIOR_WEIGHT = 0.8
 _HINT_WEIGHT = 1.5
-# A new parity's prior variance is what its squared z-score has over this, and no less than its noise.
+# A new parity's prior variance is what its squared z-score has over the first number, and at least the second.
 _CHANCE_SQUARE = 8.0
+_MIN_PRIOR = 0.3
 # A candidate can be reached from several parents, so this many are ranked for each that is wanted.
 _ROUTES_PER_PARITY = 6
 # A set is known by the sum of its players' numbers, which floats hold exactly.
@@ -99,7 +100,7 @@ class ParitySearch:
         chosen[np.arange(len(chosen)), player_of] = 1
         members = np.zeros((len(chosen), self._n_players), bool)
         members[:, self._players] = chosen
-        priors = np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, 1) / lengths[parent_of, player_of]
+        priors = np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, _MIN_PRIOR) / lengths[parent_of, player_of]
         return Found(members, self._values(chosen, slice(None)), priors.astype(float))
 
     def _parents(self, n_total: int, known: Masks, log_odds: Floats) -> np.ndarray:

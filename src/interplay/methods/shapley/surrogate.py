@@ -10,6 +10,7 @@ that absorb them, and their indices are added to the slopes'. That leaves the es
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import comb, factorial
 
 import numpy as np
 
@@ -26,24 +27,28 @@ _IMPORTANCE_FLOOR = 0.05
 # At most this many players get a slope in context, and at most one for so many rows.
 _MAX_CONTEXT_PLAYERS = 64
 _ROWS_PER_CONTEXT_PLAYER = 4
-# The odd parities number at most one for so many rows, this factor times the root of the rows, and this many.
+# The parities number at most one for so many rows, this factor times the root of the rows, and this many.
 _ROWS_PER_PARITY = 2.5
 _PARITIES_PER_ROOT_ROW = 6.5
 _MAX_PARITIES = 512
-# The even parities may be this many times as many, since the pairs among them are asked for themselves.
-_EVEN_PARITY_FACTOR = 1.5
-# The search takes one round, and one more from each of these numbers of rows.
-_ROWS_FOR_ROUNDS = (200, 400, 1500)
+# The even parities are this many times as many, since the pairs among them are asked for themselves.
+_EVEN_EFFORT = 1.2
+# The search takes one round, and one more from each of these numbers of parities.
+_PARITIES_FOR_ROUNDS = (75, 125, 400)
 # From this many players a step is so dear that the slopes take two, and the search two rounds.
 _MANY_PLAYERS = 1000
 # A parity that the data decide less than this is dropped.
 _MIN_FREEDOM = 0.1
+# A parity's prior variance is at least this many times its expected share of the noise, and the constant's this.
+_FLOOR_FACTOR = 3.0
+_CONSTANT_FLOOR = 10.0
 # With less noise than this the fit is exact, and the search is over.
 _EXACT_NOISE = 1e-14
 _JITTER = 1e-9
-# What the features miss makes an index vary by these multiples of the noise, shared out among the sets of a size.
-_MISSED_OWN = 0.5
-_MISSED_WIDER = 0.02
+# In what a fit misses, this share of the importance is even among the players.
+_EVEN_SHARE = 0.2
+# This share of the noise is put down to wider parities that a triple's own does not stand in for.
+_WIDER_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -91,40 +96,62 @@ class Surrogate:
     def missed_variances(self, index: Index, sets: Integers) -> Floats:
         """The variance of each set's index under the parities that the fit lacks, which are its noise.
 
-        Each is expected to be as large as its players are important. Only a single player's index is safe from them.
+        Each is expected to be as large as its players are important. The slopes stand in for them in a player's total.
         """
         size = sets.shape[1]
+        shares = (1 - _EVEN_SHARE) * self.importances / self.importances.sum() + _EVEN_SHARE / len(self.importances)
+        expected = factorial(size) * shares[sets].prod(1)
+        degree = 3 if self.is_odd else 2
+        weight = index.parity_weights(size, degree)[degree]
         if size == 1:
-            return np.zeros(len(sets))
-        shares = self.importances / self.importances.sum()
-        of_size = self.parities[self.parities.sum(1) == size]
-        has_own_feature = of_size.T[sets].all(1).any(1)
-        lacks_own = ~has_own_feature & (size % 2 == self.is_odd)
-        weights = index.parity_weights(size, size + 1)
-        expected = np.arange(1, size + 1).prod() * shares[sets].prod(1) * self.uncertainty.noise
-        return expected * (weights[size + (size % 2 != self.is_odd)] ** 2) * (_MISSED_OWN * lacks_own + _MISSED_WIDER)
+            weight = weight - index.totals.parity_weights(1, degree)[degree] if self.is_odd else 0.0
+        missed = np.full(len(sets), weight**2)
+        if size == degree:
+            digits = len(shares) ** np.arange(size)
+            fitted = np.nonzero(self.parities[self.parities.sum(1) == size])[1].reshape(-1, size)
+            missed[np.isin(sets @ digits, fitted @ digits)] = 0
+        if size == 3:
+            missed += _WIDER_SHARE * weight**2
+        return self.uncertainty.noise * expected * missed + self._end_variance(index, size) * expected / expected.mean()
+
+    def _end_variance(self, index: Index, size: int) -> float:
+        """The variance of an index under the residuals at the ends, where "k-SII" gives single masks much weight."""
+        rows = self.regression.rows
+        n = rows.masks.shape[1]
+        gains = index.end_gains(size, n, self.is_odd)
+        if not gains:
+            return 0.0
+        n_kept = rows.masks.sum(1)
+        pair_sizes = np.minimum(n_kept, n - n_kept)
+        variance = 0.0
+        for pair_size, gain in gains.items():
+            squares = self.regression.residuals[pair_sizes == pair_size] ** 2
+            seen_share = min(len(squares) / comb(n, pair_size), 1)
+            seen = seen_share * squares.mean() if len(squares) else 0.0
+            variance += gain * (seen + (1 - seen_share) * self.uncertainty.noise)
+        return variance
 
 
-def fit_odd(rows: Rows, even_part: Floats) -> Surrogate:
-    """Fit the odd part. The even part only hints at where to look."""
+def fit_odd(rows: Rows, even_part: Floats, effort: float) -> Surrogate:
+    """Fit the odd part, with this share of the usual parities. The even part only hints at where to look."""
     regression = Regression(rows)
     regression.learn(_slope_steps(rows))
     slopes = regression.coefficients
     mean_squares = regression.mean_squares
     smooth = _add_smooth_features(regression, slopes, _importances(mean_squares), is_odd=True)
     hints = _even_residuals(rows, even_part, slopes)
-    return _with_parities(regression, smooth, mean_squares, hints)
+    return _with_parities(regression, smooth, mean_squares, hints, effort)
 
 
 def fit_even(rows: Rows, odd: Surrogate) -> Surrogate:
     """Fit the even part, whose players are likely to be those who matter in the odd one."""
     n_rows, n = rows.masks.shape
     regression = Regression(rows._replace(slope_factors=2 * rows.masks.mean(1) - 1))
-    regression.add(np.ones((1, n_rows)), np.ones(1), np.zeros(1, np.int64))
+    regression.add(np.ones((1, n_rows)), np.zeros(1), np.zeros(1, np.int64), floors=np.full(1, _CONSTANT_FLOOR))
     regression.learn(_slope_steps(rows))
     mean_squares = odd.importances**2 + regression.mean_squares[:n]
     smooth = _add_smooth_features(regression, odd.regression.coefficients[:n], _importances(mean_squares), is_odd=False)
-    return _with_parities(regression, smooth, mean_squares, None)
+    return _with_parities(regression, smooth, mean_squares, None, _EVEN_EFFORT)
 
 
 def _slope_steps(rows: Rows) -> int:
@@ -136,6 +163,12 @@ def _importances(mean_squares: Floats) -> Floats:
     return sizes + _IMPORTANCE_FLOOR * sizes.max()
 
 
+def _expected_shares(members: Masks, importances: Floats) -> Floats:
+    """For each set, the chance of drawing just its players, if each is drawn as often as it is important."""
+    log_factorials = np.log(np.arange(1, members.shape[1] + 1)).cumsum()
+    return np.exp(members @ np.log(importances / importances.sum()) + log_factorials[members.sum(1) - 1])
+
+
 def _add_smooth_features(
     regression: Regression, slopes: Floats, importances: Floats, is_odd: bool
 ) -> list[features.Products]:
@@ -145,7 +178,7 @@ def _add_smooth_features(
     smooth = [features.slopes_in_context(signs, players, importances, is_odd), features.curve(signs, slopes, is_odd)]
     groups = np.repeat(np.arange(len(smooth)), [len(products.values) for products in smooth])
     values = np.concatenate([products.values for products in smooth])
-    regression.add(values, np.full(len(groups), regression.noise), groups)
+    regression.add(values, np.ones(len(groups)), groups, np.zeros(len(groups)))
     return smooth
 
 
@@ -162,15 +195,14 @@ def _even_residuals(rows: Rows, even_part: Floats, slopes: Floats) -> Floats:
 
 
 def _with_parities(
-    regression: Regression, smooth: list[features.Products], mean_squares: Floats, even_residuals: Floats | None
+    regression: Regression, smooth: list[features.Products], mean_squares: Floats, even_residuals: Floats | None, effort: float
 ) -> Surrogate:
     """Add parities in a few rounds, each of which looks at what the last one left, and finish the fit."""
     rows = regression.rows
     n_rows, n = rows.masks.shape
     is_odd = even_residuals is not None
-    n_total = min(n_rows / _ROWS_PER_PARITY, _PARITIES_PER_ROOT_ROW * np.sqrt(n_rows), _MAX_PARITIES)
-    n_total *= 1 if is_odd else _EVEN_PARITY_FACTOR
-    n_rounds = 1 + sum(n_rows >= bound for bound in _ROWS_FOR_ROUNDS) if n < _MANY_PLAYERS else 2
+    n_total = min(max(effort, 1) * n_rows / _ROWS_PER_PARITY, effort * _PARITIES_PER_ROOT_ROW * np.sqrt(n_rows), _MAX_PARITIES)
+    n_rounds = 1 + sum(n_total >= bound for bound in _PARITIES_FOR_ROUNDS) if n < _MANY_PLAYERS else 2
 
     importances = _importances(mean_squares)
     search = ParitySearch(rows.masks, regression.root_weights[: n_rows - rows.n_held_out], importances, even_residuals)
@@ -187,7 +219,8 @@ def _with_parities(
         importances = _importances(mean_squares + squares @ parities)
         n_wanted = int(n_total * round_number / n_rounds)
         found = search.find(n_wanted, parities[np.argsort(-squares)], importances, regression.weighted_residuals)
-        regression.add(found.values, regression.noise * found.priors, np.arange(len(found.priors)))
+        floors = _FLOOR_FACTOR * _expected_shares(found.members, importances)
+        regression.add(found.values, found.priors, np.arange(len(floors)), floors)
         parities = np.concatenate([parities, found.members])
         regression.learn()
     regression.finish()
