@@ -31,7 +31,7 @@ _SPACING_GAINS = (1.0, 0.8)
 # The pairs of a size are listed and shuffled if there are at most this many. Others are drawn, less the repeats.
 _MAX_LISTED_PAIRS = 2048
 # Every player is removed alone, and kept alone, if that takes at most this share of the pairs.
-_MAX_SINGLES_SHARE = 0.25
+_MAX_SINGLES_SHARE = 0.4
 # A size with more pairs than this has far more than any sample takes.
 _HUGE_COUNT = 1e18
 # Added before rounding down, so that a count that is whole but for a rounding error does not lose a pair.

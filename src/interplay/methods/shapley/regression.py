@@ -18,9 +18,13 @@ from interplay.core.subsets import Floats, Integers, Masks
 # Features are made in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
 # A slope's prior variance is its own mean square, plus this share of the median over the players.
-_MEDIAN_PRIOR_SHARE = 0.3
+_MEDIAN_PRIOR_SHARE = 0.5
 # The first guess at the noise. The targets have a size of about 1.
 _FIRST_NOISE = 0.1
+# A regression is wide with fewer rows than this for each slope. It can then fit anything, so its noise would collapse
+# before the priors are learnt. A step leaves at least this share of it.
+_WIDE_ROWS_PER_SLOPE = 1.4
+_MIN_WIDE_NOISE_SHARE = 0.35
 # Each penalty is at least this share of its feature's squared length, so collinear features can be solved for.
 _JITTER = 1e-10
 # These keep a divisor from being 0.
@@ -99,6 +103,7 @@ class Regression:
         self.n_slopes = n
         self.root_weights = np.sqrt(rows.weights)
         self.noise = _FIRST_NOISE
+        self.is_wide = n_rows < _WIDE_ROWS_PER_SLOPE * n
         self._n_fitted = n_rows - rows.n_held_out
         self._targets = rows.targets * self.root_weights
         self._block_size = _ENTRIES_PER_BLOCK // n
@@ -156,7 +161,8 @@ class Regression:
             self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
             self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
             n_spare = max(self._n_fitted - self.freedom.sum(), 1)
-            self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), _MIN_VARIANCE)
+            least_noise = _MIN_WIDE_NOISE_SHARE * self.noise if self.is_wide else _MIN_VARIANCE
+            self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), least_noise)
             self._priors = self._updated_priors() + self.noise * self._floors + _MIN_VARIANCE
 
     def _updated_priors(self) -> Floats:
@@ -167,7 +173,9 @@ class Regression:
         slow = group_sums(self.mean_squares) / group_sums(None)
         priors = np.sqrt(slow * group_sums(self.coefficients**2) / group_sums(self.freedom))
         n = self.n_slopes
-        priors[:n] = slow[:n] + _MEDIAN_PRIOR_SHARE * np.partition(slow[:n], n // 2)[n // 2]
+        # With few rows the slopes need that haste too. With many it would only shrink the small ones to 0.
+        own = priors[:n] if self.is_wide else slow[:n]
+        priors[:n] = own + _MEDIAN_PRIOR_SHARE * np.partition(own, n // 2)[n // 2]
         return priors
 
     def finish(self) -> None:

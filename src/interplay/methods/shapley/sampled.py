@@ -21,11 +21,14 @@ _MIN_SPARE_PAIRS = 4
 _MIN_PAIRS_PER_PLAYER = 0.5
 # One in this many of the pairs that chance has chosen is held out, but no fewer than this many, or half of them.
 _HELD_OUT_ONE_IN = 8
-_MIN_HELD_OUT = 12
+_MIN_HELD_OUT = 10
 # The weight of the full and the empty mask for a Shapley index, where a usual weight is 1.
 _END_WEIGHT = 1e4
 # The weights of pairs' indices have a factor of size − 1, which is taken for this at a size of 1.
 _SINGLES_FACTOR = 0.2
+# That would leave a small sample's fit to a few masks. So the factor's power rises with the pairs for each index.
+_LEANING_PAIRS = (1, 5)
+_LEANING_POWERS = (0.2, 1.0)
 # Beside the pairs' own fit, the odd part gets this share of its usual parities.
 _ODD_EFFORT_BESIDE_PAIRS = 0.5
 
@@ -72,7 +75,9 @@ class SampledIndex:
         residuals = np.zeros((len(self._order), 2))
         for part, maps in parts:
             values += maps @ part.regression.coefficients
-            variances += self._spacing_gain * part.uncertainty.variances(maps) + part.missed_variances(self._index, sets)
+            variances += self._spacing_gain * part.uncertainty.variances(maps) + part.missed_variances(
+                self._index, sets
+            )
             residuals[self._order] += np.outer(part.regression.residuals, [1, -1 if part.is_odd else 1])
 
         def linear_map(scores: Floats) -> Floats:
@@ -141,7 +146,7 @@ def _held_out_last(unsampled_shares: Floats) -> tuple[Integers, int]:
     return np.argsort(is_held_out, kind="stable"), count
 
 
-def _size_weights(n: int, index: Index, is_odd: bool) -> Floats:
+def _size_weights(n: int, n_pairs: int, index: Index, is_odd: bool) -> Floats:
     """What all masks of each size weigh together, in the regression whose coefficients are the index."""
     if index.is_banzhaf:
         return binomial_shares(n)
@@ -150,13 +155,14 @@ def _size_weights(n: int, index: Index, is_odd: bool) -> Floats:
     if is_odd or not index.leans_on_ends:
         return weights
     # Fumagalli et al. 2024, "KernelSHAP-IQ: Weighted Least Square Optimization for Shapley Interactions".
-    return weights / np.maximum(sizes - 1, _SINGLES_FACTOR) / np.maximum(n - sizes - 1, _SINGLES_FACTOR)
+    leaning = np.maximum(sizes - 1, _SINGLES_FACTOR) * np.maximum(n - sizes - 1, _SINGLES_FACTOR)
+    return weights / leaning ** np.interp(n_pairs / comb(n, 2), _LEANING_PAIRS, _LEANING_POWERS)
 
 
 def _pair_weights(sample: Sample, index: Index, is_odd: bool) -> Floats:
     """Weights of about 1, under which the pairs stand for all masks as the index weighs them."""
     n = sample.masks.shape[1]
-    of_size = to_pair_sizes(_size_weights(n, index, is_odd))
+    of_size = to_pair_sizes(_size_weights(n, len(sample.masks) // 2, index, is_odd))
     pair_sizes = np.minimum(sample.sizes, n - sample.sizes)[::2]
     counts = np.bincount(pair_sizes, minlength=len(of_size))
 

@@ -51,7 +51,9 @@ def checked_sample(game: Game, context: RunContext, n_masks: int, index: Index) 
     if index.is_banzhaf:
         counts = spread_pairs(n, n_pairs, middle_share=1.0)
     else:
-        counts = spread_pairs(n, n_pairs, _LEANING_MIDDLE_SHARE if index.leans_on_ends else MIDDLE_SHARE, _MAX_SINGLES_SHARE)
+        counts = spread_pairs(
+            n, n_pairs, _LEANING_MIDDLE_SHARE if index.leans_on_ends else MIDDLE_SHARE, _MAX_SINGLES_SHARE
+        )
     streams = PairStreams(n, context.rng)
     sample = score_sample(game, context, streams.take(0, counts))
 

@@ -21,11 +21,10 @@ _RELATIVES_PER_PARITY = 0.25
 _N_EXTENSIONS = 2
 # The prior log-odds of a parity gain this for each player, beside the log of that player's share.
 _LOG_ODDS_PER_PLAYER = 0.7
-# How far those odds count beside the evidence, and how far a candidate's pairs in the even part count in them.
-_PRIOR_WEIGHT = 0.8
+# How far the evidence for a candidate's pairs in the even part counts in those odds.
 _HINT_WEIGHT = 1.5
 # A new parity's prior variance is what its squared z-score has over the first number, and at least the second.
-_CHANCE_SQUARE = 8.0
+_CHANCE_SQUARE = 12.0
 _MIN_PRIOR = 0.3
 # A candidate can be reached from several parents, so this many are ranked for each that is wanted.
 _ROUTES_PER_PARITY = 6
@@ -93,14 +92,16 @@ class ParitySearch:
             with_player = parents @ np.log1p(np.maximum(self._pair_squares - 1, 0))
             hint_sums = (with_player * parents).sum(1, keepdims=True) / 2 + with_player
             prior += _HINT_WEIGHT * hint_sums / (sizes * (sizes + 1) / 2)[:, None]
-        ranks = np.where(parents > 0, np.inf, -z_squares / 2 - _PRIOR_WEIGHT * prior).ravel()
+        ranks = np.where(parents > 0, np.inf, -z_squares / 2 - prior).ravel()
         parent_of, player_of = self._best_new(ranks, n_total, parents, known)
 
         chosen = parents[parent_of]
         chosen[np.arange(len(chosen)), player_of] = 1
         members = np.zeros((len(chosen), self._n_players), bool)
         members[:, self._players] = chosen
-        priors = np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, _MIN_PRIOR) / lengths[parent_of, player_of]
+        priors = (
+            np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, _MIN_PRIOR) / lengths[parent_of, player_of]
+        )
         return Found(members, self._values(chosen, slice(None)), priors.astype(float))
 
     def _parents(self, n_total: int, known: Masks, log_odds: Floats) -> np.ndarray:

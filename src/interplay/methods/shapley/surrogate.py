@@ -21,7 +21,8 @@ from interplay.methods.shapley.regression import Regression, Rows, Uncertainty
 from interplay.methods.shapley.search import ParitySearch
 
 # The steps in which the slopes alone learn their priors.
-_SLOPE_STEPS = 3
+_SLOPE_STEPS = 2
+_WIDE_SLOPE_STEPS = 3
 # This share of the largest importance is added to each, since a player with no slope may still interact.
 _IMPORTANCE_FLOOR = 0.05
 # At most this many players get a slope in context, and at most one for so many rows.
@@ -29,18 +30,18 @@ _MAX_CONTEXT_PLAYERS = 64
 _ROWS_PER_CONTEXT_PLAYER = 4
 # The parities number at most one for so many rows, this factor times the root of the rows, and this many.
 _ROWS_PER_PARITY = 2.5
-_PARITIES_PER_ROOT_ROW = 6.5
+_PARITIES_PER_ROOT_ROW = 6.0
 _MAX_PARITIES = 512
-# The even parities are this many times as many, since the pairs among them are asked for themselves.
-_EVEN_EFFORT = 1.2
+# The even parities may be more, since the pairs among them are asked for themselves.
+_ROWS_PER_EVEN_PARITY = 1.4
 # The search takes one round, and one more from each of these numbers of parities.
 _PARITIES_FOR_ROUNDS = (75, 125, 400)
-# From this many players a step is so dear that the slopes take two, and the search two rounds.
+# From this many players a step is so dear that the search takes two rounds.
 _MANY_PLAYERS = 1000
 # A parity that the data decide less than this is dropped.
 _MIN_FREEDOM = 0.1
 # A parity's prior variance is at least this many times its expected share of the noise, and the constant's this.
-_FLOOR_FACTOR = 3.0
+_FLOOR_FACTOR = 2.0
 _CONSTANT_FLOOR = 10.0
 # With less noise than this the fit is exact, and the search is over.
 _EXACT_NOISE = 1e-14
@@ -135,7 +136,7 @@ class Surrogate:
 def fit_odd(rows: Rows, even_part: Floats, effort: float) -> Surrogate:
     """Fit the odd part, with this share of the usual parities. The even part only hints at where to look."""
     regression = Regression(rows)
-    regression.learn(_slope_steps(rows))
+    regression.learn(_slope_steps(regression))
     slopes = regression.coefficients
     mean_squares = regression.mean_squares
     smooth = _add_smooth_features(regression, slopes, _importances(mean_squares), is_odd=True)
@@ -148,14 +149,14 @@ def fit_even(rows: Rows, odd: Surrogate) -> Surrogate:
     n_rows, n = rows.masks.shape
     regression = Regression(rows._replace(slope_factors=2 * rows.masks.mean(1) - 1))
     regression.add(np.ones((1, n_rows)), np.zeros(1), np.zeros(1, np.int64), floors=np.full(1, _CONSTANT_FLOOR))
-    regression.learn(_slope_steps(rows))
+    regression.learn(_slope_steps(regression))
     mean_squares = odd.importances**2 + regression.mean_squares[:n]
     smooth = _add_smooth_features(regression, odd.regression.coefficients[:n], _importances(mean_squares), is_odd=False)
-    return _with_parities(regression, smooth, mean_squares, None, _EVEN_EFFORT)
+    return _with_parities(regression, smooth, mean_squares, None, effort=1.0)
 
 
-def _slope_steps(rows: Rows) -> int:
-    return _SLOPE_STEPS if rows.masks.shape[1] < _MANY_PLAYERS else 2
+def _slope_steps(regression: Regression) -> int:
+    return _WIDE_SLOPE_STEPS if regression.is_wide else _SLOPE_STEPS
 
 
 def _importances(mean_squares: Floats) -> Floats:
@@ -195,13 +196,21 @@ def _even_residuals(rows: Rows, even_part: Floats, slopes: Floats) -> Floats:
 
 
 def _with_parities(
-    regression: Regression, smooth: list[features.Products], mean_squares: Floats, even_residuals: Floats | None, effort: float
+    regression: Regression,
+    smooth: list[features.Products],
+    mean_squares: Floats,
+    even_residuals: Floats | None,
+    effort: float,
 ) -> Surrogate:
     """Add parities in a few rounds, each of which looks at what the last one left, and finish the fit."""
     rows = regression.rows
     n_rows, n = rows.masks.shape
     is_odd = even_residuals is not None
-    n_total = min(max(effort, 1) * n_rows / _ROWS_PER_PARITY, effort * _PARITIES_PER_ROOT_ROW * np.sqrt(n_rows), _MAX_PARITIES)
+    n_total = min(
+        n_rows / (_ROWS_PER_PARITY if is_odd else _ROWS_PER_EVEN_PARITY),
+        effort * _PARITIES_PER_ROOT_ROW * np.sqrt(n_rows),
+        _MAX_PARITIES,
+    )
     n_rounds = 1 + sum(n_total >= bound for bound in _PARITIES_FOR_ROUNDS) if n < _MANY_PLAYERS else 2
 
     importances = _importances(mean_squares)
