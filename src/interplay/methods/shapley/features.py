@@ -1,6 +1,6 @@
 """Smooth features that stand for many small interactions at once, and whose indices are known.
 
-Each is the odd or the even part of a product Π (a_i + b_i·x_i) over the players' signs, less its constant or linear
+Those of `BySize` depend on the size of a mask alone. Each of the `Products` is the odd or the even part of a product Π (a_i + b_i·x_i) over the players' signs, less its constant or linear
 term. Its derivative by some players is a product too, so a short quadrature gives any index (`Index.node_weights`).
 """
 
@@ -8,12 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interplay.core.subsets import Floats, Integers
+from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.shapley.indices import NODES, Index
 
 # The waves of a curve turn through so many radians from the middle sum to the farthest, and have these amplitudes.
 _WAVE_TURNS = np.array([1.5, 3.0, 4.5, 6.0])
 _WAVE_AMPLITUDES = np.array([1.0, 1.0, 0.5, 0.3])
+# Features of the size fade over so many players, up to this share of all.
+_FADING_LENGTHS = 3.0 ** np.arange(8)
+_MAX_FADING_SHARE = 0.25
 # Features that are smaller than this are rounding errors: too few players have any weight in them.
 _NEGLIGIBLE = 1e-6
 # Large intermediate arrays are made in blocks of this many entries.
@@ -54,6 +57,48 @@ class Products:
             by_head_and_last = (at_nodes * ratios[:, heads].prod(2)) @ ratios[:, lasts].swapaxes(1, 2)
             values[block] = by_head_and_last.real[:, head_of_set, last_of_set]
         return values.T
+
+
+@dataclass(frozen=True)
+class BySize:
+    """Features that fade with a mask's distance from the ends, where many models turn strange whoever is kept.
+
+    Attributes:
+        values: Shape (features, masks).
+        by_size: Shape (features, sizes from 0 to n).
+    """
+
+    values: Floats
+    by_size: Floats
+
+    @staticmethod
+    def suits(index: Index) -> bool:
+        """Whether `indices` knows this index. A Banzhaf index gives the ends no weight."""
+        return index.order <= 2 and not index.is_banzhaf
+
+    def indices(self, index: Index, sets: Integers, is_odd: bool) -> Floats:
+        """The index of each of the sets (sets, size) under each feature, in shape (sets, features)."""
+        n = self.by_size.shape[1] - 1
+        if is_odd:
+            values = (self.by_size[:, -1] - self.by_size[:, 0]) / n
+        else:
+            # A pair's index is a mean over the sizes of the second difference. "FSII" favours the middle ones.
+            weights = np.arange(1, n) * np.arange(n - 1, 0, -1) if index.name == "FSII" else np.ones(n - 1)
+            values = np.diff(self.by_size, 2) @ weights / max(weights.sum(), 1)
+            if sets.shape[1] == 1:
+                values *= -(n - 1) / 2  # A player gives up half of each of its pairs.
+        return np.broadcast_to(values, (len(sets), len(values)))
+
+
+def by_size(masks: Masks, is_odd: bool) -> BySize:
+    """One feature for the ends alone, and one for each length over which their strangeness may fade."""
+    n = masks.shape[1]
+    sizes = np.arange(n + 1)
+    lengths = _FADING_LENGTHS[: np.searchsorted(_FADING_LENGTHS, _MAX_FADING_SHARE * n)]
+    from_empty = np.vstack([sizes == 0, np.exp(-sizes / lengths[:, None])])
+    from_full = from_empty[:, ::-1]
+    values = from_full - from_empty if is_odd else from_full + from_empty
+    return BySize(values[:, masks.sum(1)], values)
 
 
 def _unique_rows(rows: Integers) -> tuple[Integers, Integers]:

@@ -19,12 +19,16 @@ from interplay.core.subsets import Floats, Integers, Masks
 _ENTRIES_PER_BLOCK = 1 << 23
 # A slope's prior variance is its own mean square, plus this share of the median over the players.
 _MEDIAN_PRIOR_SHARE = 0.5
-# The first guess at the noise. The targets have a size of about 1.
-_FIRST_NOISE = 0.1
+# The first guess at the noise makes the first step plain least squares, unless the regression is wide.
+_FIRST_NOISE = 1e-9
+_FIRST_WIDE_NOISE = 0.1
 # A regression is wide with fewer rows than this for each slope. It can then fit anything, so its noise would collapse
 # before the priors are learnt. A step leaves at least this share of it.
 _WIDE_ROWS_PER_SLOPE = 1.4
 _MIN_WIDE_NOISE_SHARE = 0.35
+# The noise falls fast if a step leaves less than this share of it. With less noise than this, the fit is exact.
+_FALLING_NOISE_SHARE = 0.05
+_EXACT_NOISE = 1e-12
 # Each penalty is at least this share of its feature's squared length, so collinear features can be solved for.
 _JITTER = 1e-10
 # These keep a divisor from being 0.
@@ -102,8 +106,8 @@ class Regression:
         self.rows = rows
         self.n_slopes = n
         self.root_weights = np.sqrt(rows.weights)
-        self.noise = _FIRST_NOISE
         self.is_wide = n_rows < _WIDE_ROWS_PER_SLOPE * n
+        self.noise = _FIRST_WIDE_NOISE if self.is_wide else _FIRST_NOISE
         self._n_fitted = n_rows - rows.n_held_out
         self._targets = rows.targets * self.root_weights
         self._block_size = _ENTRIES_PER_BLOCK // n
@@ -153,17 +157,32 @@ class Regression:
         self._groups = self._groups[kept]
         self._floors = self._floors[kept]
 
+    @property
+    def is_exact(self) -> bool:
+        return self.noise < _EXACT_NOISE
+
     def learn(self, n_steps: int = 1) -> None:
-        """Solve for the coefficients and then update the noise and the priors, so many times."""
+        """Solve for the coefficients and then update the noise and the priors, so many times.
+
+        It goes on while the noise falls fast, which it does on the way to an exact fit.
+        """
         for _ in range(n_steps):
-            self._solve()
-            inverse_diagonal = np.einsum("ij,ij->j", self._whitener, self._whitener)
-            self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
-            self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
-            n_spare = max(self._n_fitted - self.freedom.sum(), 1)
-            least_noise = _MIN_WIDE_NOISE_SHARE * self.noise if self.is_wide else _MIN_VARIANCE
-            self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), least_noise)
-            self._priors = self._updated_priors() + self.noise * self._floors + _MIN_VARIANCE
+            noise_share = self._step()
+        while noise_share < _FALLING_NOISE_SHARE and not self.is_exact:
+            noise_share = self._step()
+
+    def _step(self) -> float:
+        """Returns the share of the noise that is left."""
+        self._solve()
+        inverse_diagonal = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
+        before = self.noise
+        n_spare = max(self._n_fitted - self.freedom.sum(), 1)
+        least_noise = _MIN_WIDE_NOISE_SHARE * before if self.is_wide else _MIN_VARIANCE
+        self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), least_noise)
+        self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
+        self._priors = self._updated_priors() + self.noise * self._floors + _MIN_VARIANCE
+        return self.noise / before
 
     def _updated_priors(self) -> Floats:
         def group_sums(values: Floats | None) -> Floats:

@@ -29,8 +29,6 @@ _SINGLES_FACTOR = 0.2
 # That would leave a small sample's fit to a few masks. So the factor's power rises with the pairs for each index.
 _LEANING_PAIRS = (1, 5)
 _LEANING_POWERS = (0.2, 1.0)
-# Beside the pairs' own fit, the odd part gets this share of its usual parities.
-_ODD_EFFORT_BESIDE_PAIRS = 0.5
 
 
 def min_pairs(n: int) -> int:
@@ -51,7 +49,7 @@ class SampledIndex:
         self._sample = sample
         self._players = players
         self._index = index
-        self._order, self._n_held_out = _held_out_last(sample.unsampled_share[::2])
+        self._order, self._n_held_out = _held_out_last(sample.unsampled_share[::2], len(players))
         self._masks = sample.masks[2 * self._order]
         if len(players) < sample.masks.shape[1]:
             self._masks = self._masks.take(players, axis=1)
@@ -113,12 +111,11 @@ class SampledIndex:
 
     @cached_property
     def _odd(self) -> Surrogate:
-        effort = _ODD_EFFORT_BESIDE_PAIRS if self._index.order == 2 else 1.0
-        return fit_odd(self._rows(is_odd=True), self._part_of(self._scores, is_odd=False), effort)
+        return fit_odd(self._rows(is_odd=True), self._index, self._part_of(self._scores, is_odd=False))
 
     @cached_property
     def _even(self) -> Surrogate:
-        return fit_even(self._rows(is_odd=False), self._odd)
+        return fit_even(self._rows(is_odd=False), self._index, self._odd)
 
     def _rows(self, is_odd: bool) -> Rows:
         return Rows(
@@ -137,10 +134,12 @@ class SampledIndex:
         return (own - of_complements if is_odd else own + of_complements) / 2
 
 
-def _held_out_last(unsampled_shares: Floats) -> tuple[Integers, int]:
+def _held_out_last(unsampled_shares: Floats, n_players: int) -> tuple[Integers, int]:
     """An order of the pairs, and how many at its end are held out. They are spread evenly over the sample."""
     by_chance = np.flatnonzero(unsampled_shares > 0)
-    count = max(len(by_chance) // _HELD_OUT_ONE_IN, min(_MIN_HELD_OUT, len(by_chance) // 2))
+    # Where the pairs just suffice for the slopes, few can be spared.
+    n_spare = max(len(unsampled_shares) - n_players - _MIN_SPARE_PAIRS, _MIN_SPARE_PAIRS)
+    count = max(len(by_chance) // _HELD_OUT_ONE_IN, min(_MIN_HELD_OUT, len(by_chance) // 2, n_spare))
     is_held_out: Masks = np.zeros(len(unsampled_shares), bool)
     is_held_out[by_chance[(2 * np.arange(count) + 1) * len(by_chance) // max(2 * count, 1)]] = True
     return np.argsort(is_held_out, kind="stable"), count

@@ -34,6 +34,8 @@ _PARITIES_PER_ROOT_ROW = 6.0
 _MAX_PARITIES = 512
 # The even parities may be more, since the pairs among them are asked for themselves.
 _ROWS_PER_EVEN_PARITY = 1.4
+# Beside the pairs' own fit, the odd part gets this share of its usual parities.
+_ODD_EFFORT_BESIDE_PAIRS = 0.5
 # The search takes one round, and one more from each of these numbers of parities.
 _PARITIES_FOR_ROUNDS = (75, 125, 400)
 # From this many players a step is so dear that the search takes two rounds.
@@ -43,13 +45,13 @@ _MIN_FREEDOM = 0.1
 # A parity's prior variance is at least this many times its expected share of the noise, and the constant's this.
 _FLOOR_FACTOR = 2.0
 _CONSTANT_FLOOR = 10.0
-# With less noise than this the fit is exact, and the search is over.
-_EXACT_NOISE = 1e-14
 _JITTER = 1e-9
 # In what a fit misses, this share of the importance is even among the players.
 _EVEN_SHARE = 0.2
 # This share of the noise is put down to wider parities that a triple's own does not stand in for.
 _WIDER_SHARE = 0.4
+
+Smooth = features.Products | features.BySize
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Surrogate:
 
     regression: Regression
     is_odd: bool
-    smooth: list[features.Products]
+    smooth: list[Smooth]
     parities: Masks
     importances: Floats
 
@@ -133,26 +135,38 @@ class Surrogate:
         return variance
 
 
-def fit_odd(rows: Rows, even_part: Floats, effort: float) -> Surrogate:
-    """Fit the odd part, with this share of the usual parities. The even part only hints at where to look."""
+def fit_odd(rows: Rows, index: Index, even_part: Floats) -> Surrogate:
+    """Fit the odd part. The even part only hints at where to look."""
+    n = rows.masks.shape[1]
     regression = Regression(rows)
+    smooth = _add_size_features(regression, index, is_odd=True)
     regression.learn(_slope_steps(regression))
-    slopes = regression.coefficients
-    mean_squares = regression.mean_squares
-    smooth = _add_smooth_features(regression, slopes, _importances(mean_squares), is_odd=True)
-    hints = _even_residuals(rows, even_part, slopes)
-    return _with_parities(regression, smooth, mean_squares, hints, effort)
+    slopes = regression.coefficients[:n]
+    mean_squares = regression.mean_squares[:n]
+    smooth += _add_products(regression, slopes, _importances(mean_squares), is_odd=True)
+    effort = _ODD_EFFORT_BESIDE_PAIRS if index.order == 2 else 1.0
+    return _with_parities(regression, smooth, mean_squares, _even_residuals(rows, even_part, slopes), effort)
 
 
-def fit_even(rows: Rows, odd: Surrogate) -> Surrogate:
+def fit_even(rows: Rows, index: Index, odd: Surrogate) -> Surrogate:
     """Fit the even part, whose players are likely to be those who matter in the odd one."""
     n_rows, n = rows.masks.shape
     regression = Regression(rows._replace(slope_factors=2 * rows.masks.mean(1) - 1))
     regression.add(np.ones((1, n_rows)), np.zeros(1), np.zeros(1, np.int64), floors=np.full(1, _CONSTANT_FLOOR))
+    smooth = _add_size_features(regression, index, is_odd=False)
     regression.learn(_slope_steps(regression))
     mean_squares = odd.importances**2 + regression.mean_squares[:n]
-    smooth = _add_smooth_features(regression, odd.regression.coefficients[:n], _importances(mean_squares), is_odd=False)
+    smooth += _add_products(regression, odd.regression.coefficients[:n], _importances(mean_squares), is_odd=False)
     return _with_parities(regression, smooth, mean_squares, None, effort=1.0)
+
+
+def _add_size_features(regression: Regression, index: Index, is_odd: bool) -> list[Smooth]:
+    if not features.BySize.suits(index):
+        return []
+    by_size = features.by_size(regression.rows.masks, is_odd)
+    count = len(by_size.values)
+    regression.add(by_size.values, np.ones(count), np.arange(count), np.zeros(count))
+    return [by_size]
 
 
 def _slope_steps(regression: Regression) -> int:
@@ -170,13 +184,14 @@ def _expected_shares(members: Masks, importances: Floats) -> Floats:
     return np.exp(members @ np.log(importances / importances.sum()) + log_factorials[members.sum(1) - 1])
 
 
-def _add_smooth_features(
-    regression: Regression, slopes: Floats, importances: Floats, is_odd: bool
-) -> list[features.Products]:
+def _add_products(regression: Regression, slopes: Floats, importances: Floats, is_odd: bool) -> list[Smooth]:
     signs = 2 * regression.rows.masks.T.view(np.int8) - 1
     n_players = min(_MAX_CONTEXT_PLAYERS, signs.shape[1] // _ROWS_PER_CONTEXT_PLAYER)
     players = np.argsort(-importances)[:n_players]
-    smooth = [features.slopes_in_context(signs, players, importances, is_odd), features.curve(signs, slopes, is_odd)]
+    smooth: list[Smooth] = [
+        features.slopes_in_context(signs, players, importances, is_odd),
+        features.curve(signs, slopes, is_odd),
+    ]
     groups = np.repeat(np.arange(len(smooth)), [len(products.values) for products in smooth])
     values = np.concatenate([products.values for products in smooth])
     regression.add(values, np.ones(len(groups)), groups, np.zeros(len(groups)))
@@ -197,7 +212,7 @@ def _even_residuals(rows: Rows, even_part: Floats, slopes: Floats) -> Floats:
 
 def _with_parities(
     regression: Regression,
-    smooth: list[features.Products],
+    smooth: list[Smooth],
     mean_squares: Floats,
     even_residuals: Floats | None,
     effort: float,
@@ -218,7 +233,7 @@ def _with_parities(
     parities = np.zeros((0, n), bool)
     regression.learn()
     for round_number in range(1, n_rounds + 1):
-        if regression.noise < _EXACT_NOISE or n < 2 + is_odd:
+        if regression.is_exact or n < 2 + is_odd:
             break
         own = slice(len(regression.coefficients) - len(parities), None)
         is_kept = regression.freedom[own] > _MIN_FREEDOM
