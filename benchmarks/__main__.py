@@ -14,6 +14,7 @@ SUITES = [
     "quality",
     "preddiff",
     "shapley",
+    "exact_indices",
     "coverage",
     "sampling",
     "large_models",

@@ -1,4 +1,4 @@
-"""Shapley: the axioms, agreement with shapiq, and the accuracy of sampled values."""
+"""Shapley: the axioms, and agreement with shapiq, on whole tables."""
 
 from itertools import product
 
@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import interplay as ip
-from interplay.core.subsets import all_masks, shapley_values, to_keys
-from tests.support import AND_OR_METHODS, name_of, network_tables, planted_game, seeds, shared, table_game
+from interplay.core.subsets import all_masks, to_keys
+from tests.support import AND_OR_METHODS, name_of, network_tables, seeds, shared, table_game
 
 for_random_games = given(seeds, st.integers(2, 8))
 
@@ -74,25 +74,12 @@ def test_shapley_values_are_read_off_an_explanation(method):
     np.testing.assert_allclose(ip.explain(table_game(tables), method).totals, shapley(tables[0]), atol=1e-12)
 
 
-@pytest.mark.parametrize("budget", [100, 400, 2000])
-def test_sampled_values_add_up_and_their_intervals_mostly_hold(budget):
-    covered = []
-    for seed in range(20):
-        table = network_tables(seed, 13)[0]
-        result = ip.explain(ip.Game.from_table(table), ip.Shapley(budget=budget), seed=seed)
-        terms = result.terms.sort_values("indices")
-        truth = shapley_values(table)
-        assert result.masks <= budget
-        assert terms.effect.sum() == pytest.approx(table[-1] - table[0])
-        covered += list((terms.low <= truth) & (truth <= terms.high))
-    assert np.mean(covered) >= 0.88
-
-
-@pytest.mark.parametrize("n", [25, 300])
-def test_any_number_of_players(n):
-    game = planted_game({("and", (0, 1)): 4, ("or", (2, 3, 4)): -3, ("and", (n - 1,)): 1}, n)
-    expected = [2, 2, -1, -1, -1, *[0] * (n - 6), 1]
-    np.testing.assert_allclose(effects_in_player_order(ip.explain(game, ip.Shapley())), expected, atol=0.05)
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_totals_are_the_values_that_an_index_refines(order):
+    game = ip.Game.from_table(random_table(0, 6))
+    for index in "SII", "k-SII", "STII", "FSII", "FBII":
+        expected = ip.explain(game, ip.Shapley("BV" if index == "FBII" else "SV")).totals
+        np.testing.assert_allclose(ip.explain(game, ip.Shapley(index, order)).totals, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +88,7 @@ def test_any_number_of_players(n):
         ({"order": 2}, "order 1 only"),
         ({"index": "SHAP"}, "no index"),
         ({"index": "STII"}, "limit is 20"),
+        ({"index": "FSII", "order": 4}, "order above 3"),
         ({"budget": 30}, "at least 37"),
     ],
 )

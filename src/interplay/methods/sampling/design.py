@@ -127,7 +127,7 @@ class PairStreams:
 
     def _first_pairs(self, size: int, count: int) -> Masks:
         if size <= 1:
-            return np.eye(count, self.n, dtype=bool) & bool(size)
+            return np.eye(count, self.n, dtype=bool) & bool(size)  # The order of the players makes these random.
         if self.n > _MAX_SPACED_PLAYERS:
             return self._random_pairs(size, count)
         for stage in range(len(_STAGE_PAIRS)):

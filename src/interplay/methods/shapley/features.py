@@ -1,7 +1,8 @@
 """Smooth features that stand for many small interactions at once, and whose indices are known.
 
-Those of `BySize` depend on the size of a mask alone. Each of the `Products` is the odd or the even part of a product Π (a_i + b_i·x_i) over the players' signs, less its constant or linear
-term. Its derivative by some players is a product too, so a short quadrature gives any index (`Index.node_weights`).
+Those of `BySize` depend on the size of a mask alone. Each of the `Products` is the odd or the even part of a product
+Π (a_i + b_i·x_i) over the players' signs, less its constant or linear term. Its derivative by some players is a
+product too, so a short quadrature gives any index (`Index.node_weights`).
 """
 
 from dataclasses import dataclass

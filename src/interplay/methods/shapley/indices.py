@@ -149,6 +149,13 @@ SHAPLEY_VALUE = Index("SV", 1)
 
 
 @cache
+def _dividend_weights(index: Index, s: int, n: int) -> Floats:
+    weights = np.zeros(n + 1)
+    weights[s:] = [WEIGHTS[index.name](s, t, index.order) for t in range(s, n + 1)]
+    return weights
+
+
+@cache
 def _parity_weights(index: Index, s: int, max_degree: int) -> Floats:
     weight = WEIGHTS[index.name]
     weights = np.zeros(max(max_degree, s) + 1)
@@ -171,14 +178,12 @@ def _node_weights(index: Index, size: int, is_odd: bool) -> Floats:
 def exact_index(table: Floats, index: Index) -> tuple[Integers, Floats]:
     """The codes of all sets of 1 to `order` players, and their values along the last axis."""
     n = player_count(table)
-    weight = WEIGHTS[index.name]
     dividends = and_effects(table - table[..., :1])
     sizes = orders(n)
     codes = np.flatnonzero((sizes > 0) & (sizes <= index.order))
     values = np.zeros((*table.shape[:-1], len(codes)))
     for s in range(1, index.order + 1):
-        weights = np.zeros(n + 1)
-        weights[s:] = [weight(s, t, index.order) for t in range(s, n + 1)]
+        weights = _dividend_weights(index, s, n)
         np.copyto(values, superset_sums(weights[sizes] * dividends)[..., codes], where=sizes[codes] == s)
     return codes, values
 

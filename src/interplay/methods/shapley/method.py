@@ -12,7 +12,7 @@ from interplay.core.protocols import SupportsShapley
 from interplay.core.subsets import Floats, Members
 from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.context import RunContext
-from interplay.methods.sampling import allocation
+from interplay.methods.sampling import allocation, missed
 from interplay.methods.sampling.intervals import Z_95
 from interplay.methods.shapley import scoring
 from interplay.methods.shapley.indices import WEIGHTS, Index
@@ -88,8 +88,8 @@ class Shapley(Method[Attribution]):
         if n_masks is None:
             n_masks, n_rows = cost_of_tables(self, game, _MAX_TABLE_PLAYERS, 1)
             n_repeats = allocation.table_repeats(game, self.budget, 1, n_screening_masks)
-            return n_masks + n_repeats, n_rows + n_repeats
-        return n_masks, n_masks * game.n_samples
+            return n_masks + n_repeats, n_rows + n_repeats + missed.max_rows(game)
+        return n_masks, n_masks * game.n_samples + missed.max_rows(game)
 
     def run(self, game: Game, context: RunContext) -> Attribution:
         known = self._known_values(game)

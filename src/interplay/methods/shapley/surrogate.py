@@ -38,7 +38,7 @@ _ROWS_PER_EVEN_PARITY = 1.4
 _ODD_EFFORT_BESIDE_PAIRS = 0.5
 # The search takes one round, and one more from each of these numbers of parities.
 _PARITIES_FOR_ROUNDS = (75, 125, 400)
-# From this many players a step is so dear that the search takes two rounds.
+# From this many players a step is so dear that the slopes take one, and the search one round.
 _MANY_PLAYERS = 1000
 # A parity that the data decide less than this is dropped.
 _MIN_FREEDOM = 0.1
@@ -104,7 +104,7 @@ class Surrogate:
         size = sets.shape[1]
         shares = (1 - _EVEN_SHARE) * self.importances / self.importances.sum() + _EVEN_SHARE / len(self.importances)
         expected = factorial(size) * shares[sets].prod(1)
-        degree = 3 if self.is_odd else 2
+        degree = 3 if self.is_odd else 1
         weight = index.parity_weights(size, degree)[degree]
         if size == 1:
             weight = weight - index.totals.parity_weights(1, degree)[degree] if self.is_odd else 0.0
@@ -170,7 +170,9 @@ def _add_size_features(regression: Regression, index: Index, is_odd: bool) -> li
 
 
 def _slope_steps(regression: Regression) -> int:
-    return _WIDE_SLOPE_STEPS if regression.is_wide else _SLOPE_STEPS
+    if regression.is_wide:
+        return _WIDE_SLOPE_STEPS
+    return _SLOPE_STEPS if regression.n_slopes < _MANY_PLAYERS else 1
 
 
 def _importances(mean_squares: Floats) -> Floats:
@@ -226,7 +228,7 @@ def _with_parities(
         effort * _PARITIES_PER_ROOT_ROW * np.sqrt(n_rows),
         _MAX_PARITIES,
     )
-    n_rounds = 1 + sum(n_total >= bound for bound in _PARITIES_FOR_ROUNDS) if n < _MANY_PLAYERS else 2
+    n_rounds = 1 + sum(n_total >= bound for bound in _PARITIES_FOR_ROUNDS) if n < _MANY_PLAYERS else 1
 
     importances = _importances(mean_squares)
     search = ParitySearch(rows.masks, regression.root_weights[: n_rows - rows.n_held_out], importances, even_residuals)

@@ -46,6 +46,8 @@ def shapley_values_of(sample: Sample, is_dummy: Masks, rng: np.random.Generator)
 def index_of_table(table: Floats, sample: Sample | None, is_dummy: Masks, index: Index) -> Listing:
     """The values of all sets. They have intervals if the table, as a `sample`, has noise or is from some rows only."""
     n = player_count(table)
+    if sample is not None:
+        is_dummy = is_dummy & ~sample.is_read_beyond_samples
     codes, values = exact_index(table, index)
     sets = list(to_members(codes, n))
     has_dummy = (codes & to_keys(is_dummy[None])[0]) > 0
@@ -65,6 +67,7 @@ def index_of_table(table: Floats, sample: Sample | None, is_dummy: Masks, index:
 def index_of_sample(sample: Sample, is_dummy: Masks, index: Index) -> Listing:
     """The values of all single players, and of the sets that matter if there are too many to list."""
     n = len(is_dummy)
+    is_dummy = is_dummy & ~sample.is_read_beyond_samples
     players = np.flatnonzero(~is_dummy)
     sampled = SampledIndex(sample, players, index)
     by_size = [_sets_of_size(sampled, is_dummy, size) for size in range(1, index.order + 1)]

@@ -1,0 +1,25 @@
+"""Indices from a whole table, against shapiq."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import shapiq
+
+import interplay as ip
+from benchmarks.measuring import faster, seconds
+from interplay.core.subsets import to_keys
+
+
+def run(shared: Path):
+    table = np.load(shared / "games/plain/bike_forest_1.npy")
+
+    def ours(index, order):
+        return ip.explain(ip.Game.from_table(table), ip.Shapley(index, order))
+
+    def theirs(index, order):
+        return shapiq.ExactComputer(n_players=12, game=lambda masks: table[to_keys(masks)])(index, order)
+
+    for index, order in ("SV", 1), ("k-SII", 2), ("FSII", 2):
+        times = seconds(partial(ours, index, order), 20), seconds(partial(theirs, index, order))
+        yield faster(f"Exact {index}, 12 players, against shapiq", *times, "100×")
