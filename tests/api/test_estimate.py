@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import interplay as ip
-from interplay.methods.sampling import additivity
+from interplay.methods.sampling import additivity, missed
 from tests.support import AND_OR_METHODS, name_of
 
 METHODS = [*AND_OR_METHODS, ip.PredDiff("pairs"), ip.Shapley()]
@@ -17,6 +17,7 @@ def test_an_estimate_bounds_what_is_spent(method, columns):
     cost, e = ip.estimate(game, method, focus=focus), ip.explain(game, method, focus=focus)
     # Only a model that seems additive pays for the whole check of that, and only an estimate allows for every dummy.
     n_checked = 2 * additivity.MAX_ROWS + 0.1 * e.calls if isinstance(method, ip.Concise) else 0
+    n_checked += missed.max_rows(game) if isinstance(method, ip.Shapley) else 0
     assert e.masks <= cost.masks <= 1.2 * e.masks
     assert e.calls <= cost.calls <= 1.2 * e.calls + n_checked
     assert cost.seconds > 0

@@ -9,5 +9,5 @@ From a sample, a function with known indices is fitted to the scores. The module
 - `sampled`: the weights of a sample's masks, and the estimate of any set.
 - `surrogate`: the function that is fitted to the odd or the even part of a game.
 - `features` and `search`: its smooth features, and its sparse ones.
-- `regression`: Bayesian least squares, and the covariance of its coefficients.
+- `regression` and `covariance`: Bayesian least squares, and how far its coefficients may be off.
 """

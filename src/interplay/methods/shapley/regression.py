@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.shapley.covariance import Uncertainty, honest_growth, inverse_cholesky, weighted_gram
 
 # Features are made in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
@@ -35,13 +36,6 @@ _JITTER = 1e-10
 _MIN_VARIANCE = 1e-16
 _MIN_FREEDOM = 1e-6
 _MIN_UNEXPLAINED = 1e-3
-# Student's 95 % factor for k degrees of freedom is about 1 + this / k times the normal one.
-_STUDENT_EXCESS = 1.4
-# For so many estimates it pays to factorise the covariance, whose rounding is under this share of its trace.
-_MANY_MAPS_PER_FEATURE = 2
-_SINGLE_ROUNDING = 1e-6
-# A matrix of up to this many rows is factorised in one step.
-_MAX_DIRECT_ROWS = 32
 
 
 class Rows(NamedTuple):
@@ -63,32 +57,6 @@ class Rows(NamedTuple):
     unsampled_shares: Floats
     n_held_out: int
     repeat_variance: float
-
-
-class Uncertainty(NamedTuple):
-    """How far a regression's coefficients may be off. Single precision is ample for that.
-
-    Attributes:
-        whitener: With it, their covariance is whitenerᵀ · `whitened_covariance` · whitener.
-        noise: The variance of what no feature explains on masks outside the sample.
-    """
-
-    whitener: np.ndarray
-    whitened_covariance: np.ndarray
-    noise: float
-
-    def variances(self, maps: Floats) -> Floats:
-        """Those of `maps @ coefficients`."""
-        if len(maps) > _MANY_MAPS_PER_FEATURE * len(self.whitener):
-            rooted = maps.astype(np.float32) @ self._covariance_root()
-            return np.einsum("ij,ij->i", rooted, rooted).astype(float)
-        whitened = maps.astype(np.float32) @ self.whitener.T
-        return np.maximum(np.einsum("ij,ij->i", whitened @ self.whitened_covariance, whitened), 0).astype(float)
-
-    def _covariance_root(self) -> np.ndarray:
-        covariance = self.whitened_covariance.astype(float)
-        covariance += (_SINGLE_ROUNDING * covariance.trace() + _MIN_VARIANCE) * np.eye(len(covariance))
-        return self.whitener.T @ np.linalg.cholesky(covariance).astype(np.float32)
 
 
 class Regression:
@@ -206,7 +174,7 @@ class Regression:
     def _solve(self) -> None:
         n = self.n_slopes
         self._penalties = self.noise / self._priors + _JITTER * self._gram.diagonal()
-        self._whitener = _inverse_cholesky(self._gram + np.diag(self._penalties))
+        self._whitener = inverse_cholesky(self._gram + np.diag(self._penalties))
         self.coefficients = (self._whitener @ self._moments) @ self._whitener
         fitted = slice(self._n_fitted)
         self.weighted_residuals = self._targets[fitted] - self.coefficients[n:] @ self._others[:, fitted]
@@ -239,10 +207,10 @@ class Regression:
             leverages = np.einsum("ij,ij->j", whitened, whitened)
             errors[block] /= np.sqrt(np.maximum(1 - leverages, _MIN_UNEXPLAINED))
             shares = rows.unsampled_shares[block]
-            from_masks += _weighted_gram(whitened, shares * errors[block] ** 2)
+            from_masks += weighted_gram(whitened, shares * errors[block] ** 2)
             if rows.repeat_variance:
-                from_repeats += _weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
-        growth = _honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
+                from_repeats += weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
+        growth = honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
         noise = growth * float(np.mean(rows.unsampled_shares * self._unweighted(errors) ** 2))
         return Uncertainty(whitener, growth * from_masks + from_repeats, noise)
 
@@ -270,32 +238,3 @@ class Regression:
     def _make_slopes(self, block: slice) -> Floats:
         signs = 2 * self.rows.masks[block].view(np.int8) - 1
         return signs.T * (self.rows.slope_factors[block] * self.root_weights[block])
-
-
-def _weighted_gram(features: np.ndarray, weights: Floats) -> np.ndarray:
-    scaled = features * np.sqrt(weights).astype(features.dtype)
-    return scaled @ scaled.T
-
-
-def _honest_growth(errors: Floats, n_held_out: int) -> float:
-    """The factor that makes the squares of all errors as large as those of the last, which no choice has seen."""
-    if not n_held_out:
-        return 1.0
-    # Mean sizes are steadier than mean squares.
-    ratio = max(errors[-n_held_out:].mean() / (errors.mean() + _MIN_VARIANCE), 1.0)
-    return float(ratio * (1 + _STUDENT_EXCESS / n_held_out)) ** 2
-
-
-def _inverse_cholesky(matrix: Floats) -> Floats:
-    """The lower triangular W with WᵀW = matrix⁻¹. NumPy has no triangular solver, and SciPy's is slow to import."""
-    if len(matrix) <= _MAX_DIRECT_ROWS:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
-    half = len(matrix) // 2
-    first = _inverse_cholesky(matrix[:half, :half])
-    below = matrix[half:, :half] @ first.T
-    second = _inverse_cholesky(matrix[half:, half:] - below @ below.T)
-    inverse = np.zeros_like(matrix)
-    inverse[:half, :half] = first
-    inverse[half:, half:] = second
-    inverse[half:, :half] = -second @ (below @ first)
-    return inverse
