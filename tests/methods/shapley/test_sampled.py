@@ -193,3 +193,12 @@ def test_a_column_that_matters_only_in_rare_rows_is_no_dummy():
         game = ip.tabular(lambda rows: rows[:, 0] * rows[:, 1] + 50 * rows[:, 2], [1, 1, 0], background, seed=seed)
         rare = ip.explain(game, ip.Shapley()).terms.sort_values("indices").iloc[2]
         assert rare.low <= -0.1 <= rare.high
+
+
+def test_intervals_cover_the_pairs_that_the_sample_cannot_resolve():
+    rng = np.random.default_rng(0)
+    pairs = np.triu(rng.normal(size=(30, 30)), 1)
+    game = ip.Game(lambda masks: ((masks @ pairs) * masks).sum(1), 30)
+    terms = ip.explain(game, ip.Shapley("SII", budget=400)).terms.query("order == 2")
+    truth = np.array([pairs[members] for members in terms.indices])
+    assert 0.88 <= np.mean((terms.low <= truth) & (truth <= terms.high)) <= 0.995

@@ -26,6 +26,8 @@ _N_TRIED_ALONE = 32
 _LEANING_MIDDLE_SHARE = 0.15
 # A change under this share of the largest score may be a rounding error.
 _SUSPECT_SHARE = 1e-12
+# A smaller share of the pairs is not worth another round of calls.
+_MIN_SPARE_SHARE = 0.005
 # The checks take at most one mask in eight, so a budget must be this much larger than the smallest sample.
 _CHECKS_FACTOR = 8 / 7
 
@@ -73,7 +75,7 @@ def checked_sample(game: Game, context: RunContext, n_masks: int, index: Index) 
     # What the checks have not spent buys more pairs. All targets of a game buy the same ones, as far as they can.
     n_spare = (n_masks - len(sample.masks) - (context.n_masks - n_masks_before)) // 2
     n_spare = min(n_spare, context.shared_choice(n_spare))
-    if n_spare > 0:
+    if n_spare > _MIN_SPARE_SHARE * n_pairs:
         extra = streams.take(counts, counts + _more_pairs(counts, streams.available, n_spare))
         sample = joined(sample, score_sample(game, context, extra))
     return replace(sample, noise_variance=noise.for_intervals), is_dummy

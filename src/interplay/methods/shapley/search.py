@@ -11,8 +11,9 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
 
-# Only this many players, the most important, take part.
+# Only this many players, the most important, take part, and at most this many rows.
 _MAX_PLAYERS = 256
+_MAX_ROWS = 8192
 # For each parity wanted, so many pairs seed the odd ones, and so many of those found have their neighbours tried.
 _SEEDS_PER_PARITY = 0.5
 _MIN_SEEDS = 30
@@ -57,17 +58,17 @@ class ParitySearch:
         self._n_players = masks.shape[1]
         self._players = np.argsort(-importances)[:_MAX_PLAYERS]
         self._is_removed = (~masks[:, self._players]).T.astype(np.float32)
-        self._seen = slice(len(root_weights))
+        self._seen = slice(0, len(root_weights), -(-len(root_weights) // _MAX_ROWS))
         # Near the ends all parities are alike. They differ in what is left once the mean for a mask's size is out.
         self._mean_signs = 2 * masks[self._seen].mean(1, dtype=np.float32) - 1
         signs = 1 - 2 * self._is_removed[:, self._seen]
-        self._centred = (signs - self._mean_signs) * root_weights.astype(np.float32)
+        self._centred = (signs - self._mean_signs) * root_weights[self._seen].astype(np.float32)
         self._centred_squares = self._centred**2
         self._pair_squares = None if even_residuals is None else self._z_squares_of_pairs(even_residuals)
 
     def _z_squares_of_pairs(self, even_residuals: Floats) -> Floats:
         """An AND or an OR of three players also shows in the even part, as its three pairs."""
-        residuals = even_residuals.astype(np.float32)
+        residuals = even_residuals[self._seen].astype(np.float32)
         products = (self._centred * residuals) @ self._centred.T
         variances = (self._centred_squares * residuals**2) @ self._centred_squares.T
         squares = products**2 / (variances + _TINY)
@@ -82,7 +83,8 @@ class ParitySearch:
         sizes = parents.sum(1)
         powers = np.cumprod(np.broadcast_to(self._mean_signs, (int(sizes.max()), len(self._mean_signs))), axis=0)
         centred_parents = self._values(parents, self._seen) - powers[sizes.astype(int) - 1]
-        residuals = (weighted_residuals / np.sqrt(np.mean(weighted_residuals**2) + _TINY)).astype(np.float32)
+        residuals = weighted_residuals[self._seen].astype(np.float32)
+        residuals /= np.sqrt(np.mean(residuals**2) + _TINY)
         correlations = centred_parents @ (self._centred * residuals).T
         lengths = np.square(centred_parents, out=centred_parents) @ self._centred_squares.T + _MIN_LENGTH
         z_squares = correlations**2 / lengths

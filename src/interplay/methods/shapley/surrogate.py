@@ -104,7 +104,7 @@ class Surrogate:
         size = sets.shape[1]
         shares = (1 - _EVEN_SHARE) * self.importances / self.importances.sum() + _EVEN_SHARE / len(self.importances)
         expected = factorial(size) * shares[sets].prod(1)
-        degree = 3 if self.is_odd else 1
+        degree = 3 if self.is_odd else 2
         weight = index.parity_weights(size, degree)[degree]
         if size == 1:
             weight = weight - index.totals.parity_weights(1, degree)[degree] if self.is_odd else 0.0
@@ -187,7 +187,7 @@ def _expected_shares(members: Masks, importances: Floats) -> Floats:
 
 
 def _add_products(regression: Regression, slopes: Floats, importances: Floats, is_odd: bool) -> list[Smooth]:
-    signs = 2 * regression.rows.masks.T.view(np.int8) - 1
+    signs = np.where(regression.rows.masks, np.int8(1), np.int8(-1)).T
     n_players = min(_MAX_CONTEXT_PLAYERS, signs.shape[1] // _ROWS_PER_CONTEXT_PLAYER)
     players = np.argsort(-importances)[:n_players]
     smooth: list[Smooth] = [
