@@ -25,10 +25,13 @@ _MAX_SPACED_PLAYERS = 256
 # A stage's pairs × players × candidates for each pair, and the most candidates.
 _STAGE_WORK = 1 << 18
 _MAX_CANDIDATES = 32
+# Spacing helps once the pairs are dense: log(pairs sampled) / log(all pairs). The gains are the least of real models.
+_SPACING_DENSITIES = (0.4, 0.6)
+_SPACING_GAINS = (1.0, 0.8)
 # The pairs of a size are listed and shuffled if there are at most this many. Others are drawn, less the repeats.
 _MAX_LISTED_PAIRS = 2048
 # Every player is removed alone, and kept alone, if that takes at most this share of the pairs.
-_MAX_SINGLES_SHARE = 0.25
+_MAX_SINGLES_SHARE = 0.4
 # A size with more pairs than this has far more than any sample takes.
 _HUGE_COUNT = 1e18
 # Added before rounding down, so that a count that is whole but for a rounding error does not lose a pair.
@@ -90,6 +93,11 @@ def spread_pairs(n: int, n_pairs: int, middle_share: float, max_singles_share: f
     return np.diff(running_total, prepend=0).astype(np.int64)
 
 
+def spacing_gain(n: int, n_pairs: int) -> float:
+    """The variance of an estimate from spaced pairs, as a share of that from independent ones."""
+    return float(np.interp(math.log2(n_pairs) / max(n - 1, 1), _SPACING_DENSITIES, _SPACING_GAINS))
+
+
 class PairStreams:
     """For each size, an endless random order of its pairs. So a larger sample begins with a smaller one.
 
@@ -119,7 +127,7 @@ class PairStreams:
 
     def _first_pairs(self, size: int, count: int) -> Masks:
         if size <= 1:
-            return np.eye(count, self.n, dtype=bool) & bool(size)
+            return np.eye(count, self.n, dtype=bool) & bool(size)  # The order of the players makes these random.
         if self.n > _MAX_SPACED_PLAYERS:
             return self._random_pairs(size, count)
         for stage in range(len(_STAGE_PAIRS)):

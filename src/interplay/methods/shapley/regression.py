@@ -14,23 +14,28 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.shapley.covariance import Uncertainty, honest_growth, inverse_cholesky, weighted_gram
 
 # Features are made in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
 # A slope's prior variance is its own mean square, plus this share of the median over the players.
-_MEDIAN_PRIOR_SHARE = 0.3
-# The first guess at the noise. The targets have a size of about 1.
-_FIRST_NOISE = 0.1
+_MEDIAN_PRIOR_SHARE = 0.5
+# The first guess at the noise makes the first step plain least squares, unless the regression is wide.
+_FIRST_NOISE = 1e-9
+_FIRST_WIDE_NOISE = 0.1
+# A regression is wide with fewer rows than this for each slope. It can then fit anything, so its noise would collapse
+# before the priors are learnt. A step leaves at least this share of it.
+_WIDE_ROWS_PER_SLOPE = 1.4
+_MIN_WIDE_NOISE_SHARE = 0.35
+# The noise falls fast if a step leaves less than this share of it. With less noise than this, the fit is exact.
+_FALLING_NOISE_SHARE = 0.05
+_EXACT_NOISE = 1e-12
 # Each penalty is at least this share of its feature's squared length, so collinear features can be solved for.
 _JITTER = 1e-10
 # These keep a divisor from being 0.
 _MIN_VARIANCE = 1e-16
 _MIN_FREEDOM = 1e-6
 _MIN_UNEXPLAINED = 1e-3
-# Student's 95 % factor for k degrees of freedom is about 1 + this / k times the normal one.
-_STUDENT_EXCESS = 1.4
-# A matrix of up to this many rows is factorised in one step.
-_MAX_DIRECT_ROWS = 32
 
 
 class Rows(NamedTuple):
@@ -54,24 +59,6 @@ class Rows(NamedTuple):
     repeat_variance: float
 
 
-class Uncertainty(NamedTuple):
-    """How far a regression's coefficients may be off. Single precision is ample for that.
-
-    Attributes:
-        whitener: With it, their covariance is whitenerᵀ · `whitened_covariance` · whitener.
-        noise: The variance of what no feature explains on masks outside the sample, at a weight of 1.
-    """
-
-    whitener: np.ndarray
-    whitened_covariance: np.ndarray
-    noise: float
-
-    def variances(self, maps: Floats) -> Floats:
-        """Those of `maps @ coefficients`."""
-        whitened = maps.astype(np.float32) @ self.whitener.T
-        return np.maximum(np.einsum("ij,ij->i", whitened @ self.whitened_covariance, whitened), 0).astype(float)
-
-
 class Regression:
     """Minimises Σ weight · (target − features · coefficients)² + Σ noise / prior variance · coefficient².
 
@@ -87,20 +74,29 @@ class Regression:
         self.rows = rows
         self.n_slopes = n
         self.root_weights = np.sqrt(rows.weights)
-        self.noise = _FIRST_NOISE
+        self.is_wide = n_rows < _WIDE_ROWS_PER_SLOPE * n
+        self.noise = _FIRST_WIDE_NOISE if self.is_wide else _FIRST_NOISE
         self._n_fitted = n_rows - rows.n_held_out
         self._targets = rows.targets * self.root_weights
         self._block_size = _ENTRIES_PER_BLOCK // n
         self._all_slopes = self._make_slopes(slice(None)) if n_rows <= self._block_size else None
         self._others = np.zeros((0, n_rows))
         self._groups = np.arange(n)
+        self._floors = np.zeros(n)
         self._priors = np.full(n, 1 / n)
         self._gram = np.zeros((n, n))
         self._moments = np.zeros(n)
         self._take_in(0, self._n_fitted)
 
-    def add(self, features: Floats, priors: Floats, groups: Integers) -> None:
-        """Add features, in shape (features, rows). Those with the same number in `groups` share a prior variance."""
+    def add(self, features: Floats, priors: Floats, groups: Integers, floors: Floats) -> None:
+        """Add features.
+
+        Args:
+            features: Shape (features, rows).
+            priors: Their first prior variances, in units of the noise.
+            groups: Rising numbers from 0. Features with the same one share a prior variance.
+            floors: What is added to their prior variances throughout, in units of the noise.
+        """
         weighted = features * self.root_weights
         fitted = weighted[:, : self._n_fitted]
         crossed = self._correlations(fitted.T)
@@ -113,7 +109,8 @@ class Regression:
         self._gram = gram
         self._others = np.concatenate([self._others, weighted])
         self._moments = np.concatenate([self._moments, fitted @ self._targets[: self._n_fitted]])
-        self._priors = np.concatenate([self._priors, priors])
+        self._priors = np.concatenate([self._priors, self.noise * (priors + floors)])
+        self._floors = np.concatenate([self._floors, floors])
         self._groups = np.concatenate([self._groups, self._groups[-1] + 1 + groups])
 
     def keep_last(self, is_kept: Masks) -> None:
@@ -126,17 +123,34 @@ class Regression:
         self._moments = self._moments[kept]
         self._priors = self._priors[kept]
         self._groups = self._groups[kept]
+        self._floors = self._floors[kept]
+
+    @property
+    def is_exact(self) -> bool:
+        return self.noise < _EXACT_NOISE
 
     def learn(self, n_steps: int = 1) -> None:
-        """Solve for the coefficients and then update the noise and the priors, so many times."""
+        """Solve for the coefficients and then update the noise and the priors, so many times.
+
+        It goes on while the noise falls fast, which it does on the way to an exact fit.
+        """
         for _ in range(n_steps):
-            self._solve()
-            inverse_diagonal = np.einsum("ij,ij->j", self._whitener, self._whitener)
-            self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
-            self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
-            n_spare = max(self._n_fitted - self.freedom.sum(), 1)
-            self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), _MIN_VARIANCE)
-            self._priors = self._updated_priors() + _MIN_VARIANCE
+            noise_share = self._step()
+        while noise_share < _FALLING_NOISE_SHARE and not self.is_exact:
+            noise_share = self._step()
+
+    def _step(self) -> float:
+        """Returns the share of the noise that is left."""
+        self._solve()
+        inverse_diagonal = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        self.freedom = np.maximum(1 - self._penalties * inverse_diagonal, _MIN_FREEDOM)
+        before = self.noise
+        n_spare = max(self._n_fitted - self.freedom.sum(), 1)
+        least_noise = _MIN_WIDE_NOISE_SHARE * before if self.is_wide else _MIN_VARIANCE
+        self.noise = max(float(self.weighted_residuals @ self.weighted_residuals / n_spare), least_noise)
+        self.mean_squares = self.coefficients**2 + self.noise * inverse_diagonal
+        self._priors = self._updated_priors() + self.noise * self._floors + _MIN_VARIANCE
+        return self.noise / before
 
     def _updated_priors(self) -> Floats:
         def group_sums(values: Floats | None) -> Floats:
@@ -146,7 +160,9 @@ class Regression:
         slow = group_sums(self.mean_squares) / group_sums(None)
         priors = np.sqrt(slow * group_sums(self.coefficients**2) / group_sums(self.freedom))
         n = self.n_slopes
-        priors[:n] = slow[:n] + _MEDIAN_PRIOR_SHARE * np.partition(slow[:n], n // 2)[n // 2]
+        # With few rows the slopes need that haste too. With many it would only shrink the small ones to 0.
+        own = priors[:n] if self.is_wide else slow[:n]
+        priors[:n] = own + _MEDIAN_PRIOR_SHARE * np.partition(own, n // 2)[n // 2]
         return priors
 
     def finish(self) -> None:
@@ -158,7 +174,7 @@ class Regression:
     def _solve(self) -> None:
         n = self.n_slopes
         self._penalties = self.noise / self._priors + _JITTER * self._gram.diagonal()
-        self._whitener = _inverse_cholesky(self._gram + np.diag(self._penalties))
+        self._whitener = inverse_cholesky(self._gram + np.diag(self._penalties))
         self.coefficients = (self._whitener @ self._moments) @ self._whitener
         fitted = slice(self._n_fitted)
         self.weighted_residuals = self._targets[fitted] - self.coefficients[n:] @ self._others[:, fitted]
@@ -168,8 +184,11 @@ class Regression:
     @property
     def residuals(self) -> Floats:
         """Those of the finished fit, and 0 for a row that has no weight."""
+        return self._unweighted(self.weighted_residuals)
+
+    def _unweighted(self, values: Floats) -> Floats:
         is_weighed = self.root_weights > _MIN_VARIANCE
-        return np.divide(self.weighted_residuals, self.root_weights, out=np.zeros(len(is_weighed)), where=is_weighed)
+        return np.divide(values, self.root_weights, out=np.zeros(len(values)), where=is_weighed)
 
     def coefficients_for(self, targets: Floats) -> Floats:
         """Those for other targets, in shape (rows, k), under the same penalties."""
@@ -188,11 +207,11 @@ class Regression:
             leverages = np.einsum("ij,ij->j", whitened, whitened)
             errors[block] /= np.sqrt(np.maximum(1 - leverages, _MIN_UNEXPLAINED))
             shares = rows.unsampled_shares[block]
-            from_masks += _weighted_gram(whitened, shares * errors[block] ** 2)
+            from_masks += weighted_gram(whitened, shares * errors[block] ** 2)
             if rows.repeat_variance:
-                from_repeats += _weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
-        growth = _honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
-        noise = growth * float(np.mean(rows.unsampled_shares * errors**2))
+                from_repeats += weighted_gram(whitened, (1 - shares) * rows.repeat_variance * rows.weights[block])
+        growth = honest_growth(errors[rows.unsampled_shares > 0], rows.n_held_out)
+        noise = growth * float(np.mean(rows.unsampled_shares * self._unweighted(errors) ** 2))
         return Uncertainty(whitener, growth * from_masks + from_repeats, noise)
 
     def _take_in(self, start: int, stop: int) -> None:
@@ -219,32 +238,3 @@ class Regression:
     def _make_slopes(self, block: slice) -> Floats:
         signs = 2 * self.rows.masks[block].view(np.int8) - 1
         return signs.T * (self.rows.slope_factors[block] * self.root_weights[block])
-
-
-def _weighted_gram(features: np.ndarray, weights: Floats) -> np.ndarray:
-    scaled = features * np.sqrt(weights).astype(features.dtype)
-    return scaled @ scaled.T
-
-
-def _honest_growth(errors: Floats, n_held_out: int) -> float:
-    """The factor that makes the squares of all errors as large as those of the last, which no choice has seen."""
-    if not n_held_out:
-        return 1.0
-    # Mean sizes are steadier than mean squares.
-    ratio = max(errors[-n_held_out:].mean() / (errors.mean() + _MIN_VARIANCE), 1.0)
-    return float(ratio * (1 + _STUDENT_EXCESS / n_held_out)) ** 2
-
-
-def _inverse_cholesky(matrix: Floats) -> Floats:
-    """The lower triangular W with WᵀW = matrix⁻¹. NumPy has no triangular solver, and SciPy's is slow to import."""
-    if len(matrix) <= _MAX_DIRECT_ROWS:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
-    half = len(matrix) // 2
-    first = _inverse_cholesky(matrix[:half, :half])
-    below = matrix[half:, :half] @ first.T
-    second = _inverse_cholesky(matrix[half:, half:] - below @ below.T)
-    inverse = np.zeros_like(matrix)
-    inverse[:half, :half] = first
-    inverse[half:, half:] = second
-    inverse[half:, :half] = -second @ (below @ first)
-    return inverse

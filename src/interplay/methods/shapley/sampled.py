@@ -8,7 +8,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks, Members
 from interplay.methods.sampling import intervals
-from interplay.methods.sampling.design import binomial_shares, to_pair_sizes
+from interplay.methods.sampling.design import binomial_shares, spacing_gain, to_pair_sizes
 from interplay.methods.sampling.sample import Sample
 from interplay.methods.shapley.indices import Index
 from interplay.methods.shapley.regression import Rows
@@ -21,9 +21,14 @@ _MIN_SPARE_PAIRS = 4
 _MIN_PAIRS_PER_PLAYER = 0.5
 # One in this many of the pairs that chance has chosen is held out, but no fewer than this many, or half of them.
 _HELD_OUT_ONE_IN = 8
-_MIN_HELD_OUT = 12
-# The weight of the full and the empty mask for a Shapley index, where the mean weight is 1.
+_MIN_HELD_OUT = 10
+# The weight of the full and the empty mask for a Shapley index, where a usual weight is 1.
 _END_WEIGHT = 1e4
+# The weights of pairs' indices have a factor of size − 1, which is taken for this at a size of 1.
+_SINGLES_FACTOR = 0.2
+# That would leave a small sample's fit to a few masks. So the factor's power rises with the pairs for each index.
+_LEANING_PAIRS = (1, 5)
+_LEANING_POWERS = (0.2, 1.0)
 
 
 def min_pairs(n: int) -> int:
@@ -44,11 +49,13 @@ class SampledIndex:
         self._sample = sample
         self._players = players
         self._index = index
-        self._order, self._n_held_out = _held_out_last(sample.unsampled_share[::2])
-        self._weights = _pair_weights(sample, index.is_banzhaf)[self._order]
+        self._order, self._n_held_out = _held_out_last(sample.unsampled_share[::2], len(players))
         self._masks = sample.masks[2 * self._order]
         if len(players) < sample.masks.shape[1]:
             self._masks = self._masks.take(players, axis=1)
+        # No choice of masks helps against noise.
+        is_noisy = sample.noise_variance or sample.is_estimated.any()
+        self._spacing_gain = 1.0 if is_noisy else spacing_gain(sample.masks.shape[1], len(self._order))
         # The regressions work on scores whose mean is 0 and whose size is 1.
         self._scale = float(sample.scores.std()) or 1.0
         self._scores = (sample.scores - sample.scores.mean()) / self._scale
@@ -66,7 +73,9 @@ class SampledIndex:
         residuals = np.zeros((len(self._order), 2))
         for part, maps in parts:
             values += maps @ part.regression.coefficients
-            variances += part.uncertainty.variances(maps) + part.missed_variances(self._index, sets)
+            variances += self._spacing_gain * part.uncertainty.variances(maps) + part.missed_variances(
+                self._index, sets
+            )
             residuals[self._order] += np.outer(part.regression.residuals, [1, -1 if part.is_odd else 1])
 
         def linear_map(scores: Floats) -> Floats:
@@ -102,17 +111,17 @@ class SampledIndex:
 
     @cached_property
     def _odd(self) -> Surrogate:
-        return fit_odd(self._rows(is_odd=True), self._part_of(self._scores, is_odd=False))
+        return fit_odd(self._rows(is_odd=True), self._index, self._part_of(self._scores, is_odd=False))
 
     @cached_property
     def _even(self) -> Surrogate:
-        return fit_even(self._rows(is_odd=False), self._odd)
+        return fit_even(self._rows(is_odd=False), self._index, self._odd)
 
     def _rows(self, is_odd: bool) -> Rows:
         return Rows(
             masks=self._masks,
             slope_factors=np.ones(len(self._order)),
-            weights=self._weights,
+            weights=_pair_weights(self._sample, self._index, is_odd)[self._order],
             targets=self._part_of(self._scores, is_odd),
             unsampled_shares=self._sample.unsampled_share[2 * self._order],
             n_held_out=self._n_held_out,
@@ -125,20 +134,34 @@ class SampledIndex:
         return (own - of_complements if is_odd else own + of_complements) / 2
 
 
-def _held_out_last(unsampled_shares: Floats) -> tuple[Integers, int]:
+def _held_out_last(unsampled_shares: Floats, n_players: int) -> tuple[Integers, int]:
     """An order of the pairs, and how many at its end are held out. They are spread evenly over the sample."""
     by_chance = np.flatnonzero(unsampled_shares > 0)
-    count = max(len(by_chance) // _HELD_OUT_ONE_IN, min(_MIN_HELD_OUT, len(by_chance) // 2))
+    # Where the pairs just suffice for the slopes, few can be spared.
+    n_spare = max(len(unsampled_shares) - n_players - _MIN_SPARE_PAIRS, _MIN_SPARE_PAIRS)
+    count = max(len(by_chance) // _HELD_OUT_ONE_IN, min(_MIN_HELD_OUT, len(by_chance) // 2, n_spare))
     is_held_out: Masks = np.zeros(len(unsampled_shares), bool)
     is_held_out[by_chance[(2 * np.arange(count) + 1) * len(by_chance) // max(2 * count, 1)]] = True
     return np.argsort(is_held_out, kind="stable"), count
 
 
-def _pair_weights(sample: Sample, is_banzhaf: bool) -> Floats:
-    """Weights with a mean of 1, under which the pairs stand for all masks as the index weighs them."""
-    n = sample.masks.shape[1]
+def _size_weights(n: int, n_pairs: int, index: Index, is_odd: bool) -> Floats:
+    """What all masks of each size weigh together, in the regression whose coefficients are the index."""
+    if index.is_banzhaf:
+        return binomial_shares(n)
     sizes = np.arange(n + 1)
-    of_size = to_pair_sizes(binomial_shares(n) if is_banzhaf else 1 / np.maximum(sizes * (n - sizes), 1))
+    weights = 1 / np.maximum(sizes * (n - sizes), 1)
+    if is_odd or not index.leans_on_ends:
+        return weights
+    # Fumagalli et al. 2024, "KernelSHAP-IQ: Weighted Least Square Optimization for Shapley Interactions".
+    leaning = np.maximum(sizes - 1, _SINGLES_FACTOR) * np.maximum(n - sizes - 1, _SINGLES_FACTOR)
+    return weights / leaning ** np.interp(n_pairs / comb(n, 2), _LEANING_PAIRS, _LEANING_POWERS)
+
+
+def _pair_weights(sample: Sample, index: Index, is_odd: bool) -> Floats:
+    """Weights of about 1, under which the pairs stand for all masks as the index weighs them."""
+    n = sample.masks.shape[1]
+    of_size = to_pair_sizes(_size_weights(n, len(sample.masks) // 2, index, is_odd))
     pair_sizes = np.minimum(sample.sizes, n - sample.sizes)[::2]
     counts = np.bincount(pair_sizes, minlength=len(of_size))
 
@@ -149,7 +172,7 @@ def _pair_weights(sample: Sample, is_banzhaf: bool) -> Floats:
         nearest = incomplete[np.abs(missing[:, None] - incomplete).argmin(1)]
         of_size += np.bincount(nearest, of_size[missing], len(of_size))
     weights = of_size[pair_sizes] / counts[pair_sizes]
-    weights /= weights[1:].mean()
-    if not is_banzhaf:
+    weights /= weights[pair_sizes > 1].mean()
+    if not index.is_banzhaf:
         weights[0] = _END_WEIGHT
     return weights

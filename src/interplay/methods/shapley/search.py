@@ -11,8 +11,9 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
 
-# Only this many players, the most important, take part.
+# Only this many players, the most important, take part, and at most this many rows.
 _MAX_PLAYERS = 256
+_MAX_ROWS = 8192
 # For each parity wanted, so many pairs seed the odd ones, and so many of those found have their neighbours tried.
 _SEEDS_PER_PARITY = 0.5
 _MIN_SEEDS = 30
@@ -20,12 +21,12 @@ _RELATIVES_PER_PARITY = 0.25
 # A parity is extended by each of this many most important players that it lacks, and then by any one more.
 _N_EXTENSIONS = 2
 # The prior log-odds of a parity gain this for each player, beside the log of that player's share.
-_LOG_ODDS_PER_PLAYER = 1.5
-# How far those odds count beside the evidence, and how far a candidate's pairs in the even part count in them.
-_PRIOR_WEIGHT = 0.7
+_LOG_ODDS_PER_PLAYER = 0.7
+# How far the evidence for a candidate's pairs in the even part counts in those odds.
 _HINT_WEIGHT = 1.5
-# A new parity's prior variance is what its squared z-score has over this, and no less than its noise.
-_CHANCE_SQUARE = 8.0
+# A new parity's prior variance is what its squared z-score has over the first number, and at least the second.
+_CHANCE_SQUARE = 12.0
+_MIN_PRIOR = 0.3
 # A candidate can be reached from several parents, so this many are ranked for each that is wanted.
 _ROUTES_PER_PARITY = 6
 # A set is known by the sum of its players' numbers, which floats hold exactly.
@@ -57,17 +58,17 @@ class ParitySearch:
         self._n_players = masks.shape[1]
         self._players = np.argsort(-importances)[:_MAX_PLAYERS]
         self._is_removed = (~masks[:, self._players]).T.astype(np.float32)
-        self._seen = slice(len(root_weights))
+        self._seen = slice(0, len(root_weights), -(-len(root_weights) // _MAX_ROWS))
         # Near the ends all parities are alike. They differ in what is left once the mean for a mask's size is out.
         self._mean_signs = 2 * masks[self._seen].mean(1, dtype=np.float32) - 1
         signs = 1 - 2 * self._is_removed[:, self._seen]
-        self._centred = (signs - self._mean_signs) * root_weights.astype(np.float32)
+        self._centred = (signs - self._mean_signs) * root_weights[self._seen].astype(np.float32)
         self._centred_squares = self._centred**2
         self._pair_squares = None if even_residuals is None else self._z_squares_of_pairs(even_residuals)
 
     def _z_squares_of_pairs(self, even_residuals: Floats) -> Floats:
         """An AND or an OR of three players also shows in the even part, as its three pairs."""
-        residuals = even_residuals.astype(np.float32)
+        residuals = even_residuals[self._seen].astype(np.float32)
         products = (self._centred * residuals) @ self._centred.T
         variances = (self._centred_squares * residuals**2) @ self._centred_squares.T
         squares = products**2 / (variances + _TINY)
@@ -82,7 +83,8 @@ class ParitySearch:
         sizes = parents.sum(1)
         powers = np.cumprod(np.broadcast_to(self._mean_signs, (int(sizes.max()), len(self._mean_signs))), axis=0)
         centred_parents = self._values(parents, self._seen) - powers[sizes.astype(int) - 1]
-        residuals = (weighted_residuals / np.sqrt(np.mean(weighted_residuals**2) + _TINY)).astype(np.float32)
+        residuals = weighted_residuals[self._seen].astype(np.float32)
+        residuals /= np.sqrt(np.mean(residuals**2) + _TINY)
         correlations = centred_parents @ (self._centred * residuals).T
         lengths = np.square(centred_parents, out=centred_parents) @ self._centred_squares.T + _MIN_LENGTH
         z_squares = correlations**2 / lengths
@@ -92,14 +94,16 @@ class ParitySearch:
             with_player = parents @ np.log1p(np.maximum(self._pair_squares - 1, 0))
             hint_sums = (with_player * parents).sum(1, keepdims=True) / 2 + with_player
             prior += _HINT_WEIGHT * hint_sums / (sizes * (sizes + 1) / 2)[:, None]
-        ranks = np.where(parents > 0, np.inf, -z_squares / 2 - _PRIOR_WEIGHT * prior).ravel()
+        ranks = np.where(parents > 0, np.inf, -z_squares / 2 - prior).ravel()
         parent_of, player_of = self._best_new(ranks, n_total, parents, known)
 
         chosen = parents[parent_of]
         chosen[np.arange(len(chosen)), player_of] = 1
         members = np.zeros((len(chosen), self._n_players), bool)
         members[:, self._players] = chosen
-        priors = np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, 1) / lengths[parent_of, player_of]
+        priors = (
+            np.maximum(z_squares[parent_of, player_of] - _CHANCE_SQUARE, _MIN_PRIOR) / lengths[parent_of, player_of]
+        )
         return Found(members, self._values(chosen, slice(None)), priors.astype(float))
 
     def _parents(self, n_total: int, known: Masks, log_odds: Floats) -> np.ndarray:
