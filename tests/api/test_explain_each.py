@@ -86,7 +86,7 @@ def test_a_bare_game_with_targets():
     assert results["a"].listed.as_dict() == {("and", (0, 1)): pytest.approx(4)}
     assert results["b"].listed.as_dict() == {("or", (2, 3)): pytest.approx(-2)}
     assert (results["b"].facts.target, results["b"].churn) == ("b", 0)
-    assert len(seen) == 2 * (16 + 4)  # The input and its rerun each repeat four masks, to measure noise.
+    assert len(seen) == 2 * (16 + 16)  # Scores of so few values are all repeated, to measure noise.
     assert ip.explain_each(game, targets=[("a", "b")])["a", "b"].prediction == 6
     assert game(all_masks(4)).shape == (16, 2)
     assert len(set(seen)) == 32

@@ -23,7 +23,7 @@ def test_an_explanation_reads_as_terms_beside_totals():
         "                                    +0.50  bad",
         "",
         "  2 terms explain 100 % of the variation over masks · 100 % near the input · churn not measured",
-        "  12 masks with [MASK] · Concise(terms=10, others=True, budget=None) · seed 0",
+        "  16 masks with [MASK] · Concise(terms=10, others=True, budget=None) · seed 0",
     ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats
 
-N_KNOTS = 12
+N_KNOTS = 10
 # Knots are evenly spaced within about this many standard deviations of the mean sum, and ever wider apart beyond.
 _DENSE_DEVIATIONS = 1.5
 
