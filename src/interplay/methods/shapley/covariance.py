@@ -57,16 +57,20 @@ def honest_growth(errors: Floats, n_held_out: int) -> float:
     return float(ratio * (1 + _STUDENT_EXCESS / n_held_out)) ** 2
 
 
-def inverse_cholesky(matrix: Floats) -> Floats:
-    """The lower triangular W with WᵀW = matrix⁻¹. NumPy has no triangular solver, and SciPy's is slow to import."""
+def to_inverse_cholesky(matrix: Floats) -> None:
+    """Overwrite a matrix with the lower triangular W for which WᵀW is its inverse.
+
+    NumPy has no triangular solver, and SciPy's is slow to import.
+    """
     if len(matrix) <= _MAX_DIRECT_ROWS:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return
     half = len(matrix) // 2
-    first = inverse_cholesky(matrix[:half, :half])
+    first = matrix[:half, :half]
+    second = matrix[half:, half:]
+    to_inverse_cholesky(first)
     below = matrix[half:, :half] @ first.T
-    second = inverse_cholesky(matrix[half:, half:] - below @ below.T)
-    inverse = np.zeros_like(matrix)
-    inverse[:half, :half] = first
-    inverse[half:, half:] = second
-    inverse[half:, :half] = -second @ (below @ first)
-    return inverse
+    second -= below @ below.T
+    to_inverse_cholesky(second)
+    matrix[half:, :half] = -second @ (below @ first)
+    matrix[:half, half:] = 0

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from interplay.core.subsets import Floats, Integers, Masks
-from interplay.methods.shapley.covariance import Uncertainty, honest_growth, inverse_cholesky, weighted_gram
+from interplay.methods.shapley.covariance import Uncertainty, honest_growth, to_inverse_cholesky, weighted_gram
 
 # Features are made in blocks of this many entries, which bounds the memory that many players take.
 _ENTRIES_PER_BLOCK = 1 << 23
@@ -174,7 +174,9 @@ class Regression:
     def _solve(self) -> None:
         n = self.n_slopes
         self._penalties = self.noise / self._priors + _JITTER * self._gram.diagonal()
-        self._whitener = inverse_cholesky(self._gram + np.diag(self._penalties))
+        self._whitener = self._gram.copy()
+        np.fill_diagonal(self._whitener, self._gram.diagonal() + self._penalties)
+        to_inverse_cholesky(self._whitener)
         self.coefficients = (self._whitener @ self._moments) @ self._whitener
         fitted = slice(self._n_fitted)
         self.weighted_residuals = self._targets[fitted] - self.coefficients[n:] @ self._others[:, fitted]

@@ -49,7 +49,8 @@ _JITTER = 1e-9
 # In what a fit misses, this share of the importance is even among the players.
 _EVEN_SHARE = 0.2
 # This share of the noise is put down to wider parities that a triple's own does not stand in for.
-_WIDER_SHARE = 0.4
+_WIDER_SHARE = 0.25
+_MIN_SHOWN_SHARE = 0.25
 
 Smooth = features.Products | features.BySize
 
@@ -115,7 +116,10 @@ class Surrogate:
             missed[np.isin(sets @ digits, fitted @ digits)] = 0
         if size == 3:
             missed += _WIDER_SHARE * weight**2
-        return self.uncertainty.noise * expected * missed + self._end_variance(index, size) * expected / expected.mean()
+        # Near the ends the slopes can imitate a parity, so the residuals show only a share of it.
+        mean_signs = 2 * self.regression.rows.masks.mean(1) - 1
+        noise = self.uncertainty.noise / max(np.mean((1 - mean_signs**2) ** 2), _MIN_SHOWN_SHARE)
+        return noise * expected * missed + self._end_variance(index, size) * expected / expected.mean()
 
     def _end_variance(self, index: Index, size: int) -> float:
         """The variance of an index under the residuals at the ends, where "k-SII" gives single masks much weight."""
