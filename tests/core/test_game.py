@@ -29,7 +29,8 @@ def test_a_second_explanation_pays_nothing_and_reports_the_same():
 
     game = make(0)
     first = ip.explain(game)
-    assert sum(seen) == first.masks == first.calls == 2 * (64 + 4)  # Each table repeats four masks, to see any noise.
+    # To see any noise, 40 masks are repeated of the table that has few values, and four of the other.
+    assert sum(seen) == first.masks == first.calls == 2 * 64 + 40 + 4
     assert ip.explain(game) == first
     assert sum(seen) == first.calls
 
