@@ -71,11 +71,12 @@ def test_gradients_make_few_masks_go_further():
 
 def test_misleading_gradients_are_not_believed(monkeypatch):
     game, _ = words_game(60)
-    honest = ip.explain(game, reruns=0)
+    monkeypatch.setattr(type(game), "slopes", lambda _, points: None)
+    unguided = ip.explain(game, reruns=0)
     monkeypatch.setattr(type(game), "slopes", lambda _, points: np.cos(np.arange(60) * 7.0) + 0 * points)
     misled = ip.explain(words_game(60)[0], reruns=0)
-    assert misled.fidelity > honest.fidelity - 0.08
-    assert np.corrcoef(misled.totals, honest.totals)[0, 1] > 0.9
+    assert misled.fidelity > unguided.fidelity - 0.03
+    assert np.corrcoef(misled.totals, unguided.totals)[0, 1] > 0.9
 
 
 def test_an_exact_network_stops_early():
