@@ -220,11 +220,6 @@ def load_preprocessor(preprocessor: Preprocessor, task: Task) -> Preprocessor:
     return auto_class.from_pretrained(os.fspath(preprocessor), trust_remote_code=False)
 
 
-def saved_architectures(name: FilePath, task: Task) -> list[str]:
-    """The classes that a name's weights were saved from, as far as its configuration says."""
-    return _saved_config(name, task).get("architectures") or []
-
-
 def _saved_config(name: FilePath, task: Task) -> dict[str, Any]:
     transformers = import_extra("transformers", task.extra)
     try:
