@@ -169,6 +169,14 @@ class Game:
         return False
 
     @property
+    def is_costly(self) -> bool:
+        """Whether each mask is a long prompt or a paid request.
+
+        `Concise` then takes a few dozen masks, and asks for them at once. The seed alone decides which.
+        """
+        return False
+
+    @property
     def batch_size(self) -> int:
         """The most rows that the model gets at once."""
         return self._evaluator.batcher.size

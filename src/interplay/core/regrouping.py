@@ -110,6 +110,10 @@ class _RegroupedGame(Game):
         return self._inner.is_network
 
     @property
+    def is_costly(self) -> bool:
+        return self._inner.is_costly
+
+    @property
     def default_budget(self) -> float:
         return self._inner.default_budget
 

@@ -106,16 +106,19 @@ class Concise(Method[Explanation]):
         allocated = allocation.allocate_masks(game, self.budget, n_runs, n_screening_masks)
         if allocated is not None:
             return allocated.cost(game, n_runs)
-        if game.is_network:
-            n_masks = 2 ** len(game.players) + n_reruns * allocation.table_rerun_masks(game)
-            return n_masks, n_masks
+        n_repeats = allocation.table_repeats(game, self.budget, n_runs, n_screening_masks)
+        if _has_short_reruns(game):
+            n_masks = 2 ** len(game.players) + n_repeats + n_reruns * allocation.table_rerun_masks(game)
+            return n_masks, n_masks * game.n_samples
         n_masks, n_rows = cost_of_tables(self, game, allocation.MAX_TABLE_PLAYERS, n_runs)
-        n_repeats = n_runs * allocation.table_repeats(game, self.budget, n_runs, n_screening_masks)
+        n_repeats *= n_runs
         return n_masks + n_repeats, n_rows + n_repeats + n_runs * allocation.check_rows(game)
 
     def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
         if self.seconds is not None and context.clock is None:
             context.clock = Clock(self.seconds)
+        if game.is_costly:  # Trying a lower precision takes masks of its own, and its outcome depends on the target.
+            return game
         if n_rows is None:
             n_rows = int(self.cost(game, context.n_reruns, context.n_screening_masks)[1])
         quick_game, error = game.quickened(n_rows)
@@ -124,7 +127,7 @@ class Concise(Method[Explanation]):
         return quick_game if is_lowered else game
 
     def run(self, game: Game, context: RunContext) -> Explanation:
-        rerun_share = _RERUN_TIME_SHARE if game.is_network else 1
+        rerun_share = _RERUN_TIME_SHARE if _has_short_reruns(game) else 1
         clock = context.clock and context.clock.share(1 / (1 + rerun_share * context.n_reruns))
         stages: list[Scores] = []
         try:
@@ -143,7 +146,7 @@ class Concise(Method[Explanation]):
 
     def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation:
         scores, first = cast(tuple[Scores, Explanation], context.first_run)
-        if not game.is_network:
+        if not _has_short_reruns(game):
             return self.rerun_terms(game, context)
         allocated = self._allocate(game, context)
         n_masks = allocation.table_rerun_masks(game) if allocated is None else allocated.n_rerun
@@ -196,6 +199,7 @@ class Concise(Method[Explanation]):
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
         # Knowing that a model is additive also sharpens a fit of scores that come from some of the samples only.
         is_worth_checking = game.n_samples > 1 and (not is_plain_sum or len(game.players) > MAX_FREE_PLAYERS)
+        is_worth_checking &= not game.is_costly
         link = additive_link(game, context, check_rng) if is_worth_checking else None
         if link is None:
             return fit
@@ -227,6 +231,10 @@ class Concise(Method[Explanation]):
             noise_bound=0.0,
             tolerance=0.0,
         )
+
+
+def _has_short_reruns(game: Game) -> bool:
+    return game.is_network or game.is_costly
 
 
 def _long_fit(scores: Scores, has_curve: bool) -> ShortFit:

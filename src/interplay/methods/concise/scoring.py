@@ -84,16 +84,19 @@ def growing_samples(
     slopes = _mean_slopes(game, context, allocated.n_gradients, points_rng) if clock is None else None
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
-    is_scarce = game.is_network and allocated.n_fit < SCARCE_MASKS_PER_PLAYER * n_players
+    is_scarce = (game.is_network or game.is_costly) and allocated.n_fit < SCARCE_MASKS_PER_PLAYER * n_players
     middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else MIDDLE_SHARE
     most_pairs = spread_pairs(n_players, allocated.n_fit // 2 + 1, middle_share)
     noise: Noise | None = None
     is_dummy = np.zeros(n_players, bool)
-    has_sought_dummies = False
+    has_sought_dummies = game.is_costly  # That search would make its masks depend on its scores.
     for n_masks, is_checkpoint in stages(game, context, allocated, clock):
         # Rounding could give a size more pairs in one stage than in the last, which the budget does not cover.
         n_pairs = np.minimum(spread_pairs(n_players, n_masks // 2 + 1, middle_share), most_pairs)
         masks = streams.take(n_withheld, n_withheld + n_pairs)
+        if game.is_costly and clock is None:
+            # One call shares the most prefixes of a local model's prompts, and keeps an endpoint busy.
+            context.score(game, np.concatenate([masks, held_out, near]))
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
         if noise is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)

@@ -4,6 +4,7 @@ A *run* is one fit: that of the input, or a rerun on a perturbed input to measur
 Without one, the game's `default_budget` applies, which counts rows of model input: `n_samples` for each mask.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,18 @@ _MIN_RERUN_MASKS = 16
 _MIN_GUIDED_PLAYERS = 32
 _GRADIENT_POINTS = 12
 
+# Requests are sent this many at a time or a divisor of it, so a costly game's masks come in multiples of it.
+_ROUND = 16
+# A costly game's default budget: this many masks, or this many for each of the first players and for each further one.
+_COSTLY_MASKS = 64
+_COSTLY_MASKS_PER_PLAYER = 6
+_COSTLY_FIRST_PLAYERS = 24
+_COSTLY_MASKS_PER_FURTHER_PLAYER = 2
+# On top of that, each rerun scores this many masks, and one round is repeated to measure noise.
+_COSTLY_RERUN_MASKS = 8
+# Of a user's budget that is under the default, one mask in this many is repeated.
+_COSTLY_REPEAT_ONE_IN = 8
+
 # Every run also scores the full mask and the empty one.
 _N_END_MASKS = 2
 
@@ -76,7 +89,7 @@ class MaskAllocation:
         n_near: The masks that measure its fidelity near the input.
         n_dummy: The most masks that each run spends on finding dummies.
         n_repeats: The most masks that each run scores again to measure noise.
-        n_rerun: For a network, the masks of a rerun, which is otherwise a whole run.
+        n_rerun: For a network or a costly game, the masks of a rerun, which is otherwise a whole run.
         n_gradients: The points at which a network's gradients are taken.
     """
 
@@ -96,8 +109,9 @@ class MaskAllocation:
     def cost(self, game: Game, n_runs: int) -> tuple[int, float]:
         """The most masks and rows of model input that all runs take."""
         if self.n_rerun:
-            n_checks = _N_END_MASKS + self.n_held_out + self.n_near + self.n_dummy + (n_runs - 1) * self.n_rerun
-            return self.n_fit + n_checks, self.n_fit + n_checks + self.n_gradients
+            n_checks = _N_END_MASKS + self.n_held_out + self.n_near + self.n_dummy + self.n_repeats
+            n_masks = self.n_fit + n_checks + (n_runs - 1) * self.n_rerun
+            return n_masks, n_masks * game.n_samples + self.n_gradients
         n_fit_masks = n_runs * (self.n_fit + self.n_dummy + self.n_repeats)
         n_exact_masks = _N_END_MASKS * n_runs + self.n_held_out + self.n_near
         n_rows = n_fit_masks * self.n_samples + n_exact_masks * game.n_samples
@@ -114,6 +128,9 @@ def table_repeats(game: Game, budget: int | None, n_runs: int, n_screening_masks
     if not game.may_be_noisy:
         return 0
     n_masks = 2 ** len(game.players)
+    if game.is_costly:
+        n_rerun_masks = (n_runs - 1) * table_rerun_masks(game)
+        return min(n_masks, _ROUND, _ROUND if budget is None else budget - n_screening_masks - n_rerun_masks - n_masks)
     spare = noise.MAX_REPEATS if budget is None else (budget - n_screening_masks) // n_runs - n_masks
     return min(spare, n_masks, noise.MAX_REPEATS)
 
@@ -134,6 +151,8 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
     Raises:
         ValueError: If the budget, less the masks spent on screening, is too small to fit and check.
     """
+    if game.is_costly:
+        return _allocate_costly(game, budget, n_runs, n_screening_masks)
     if game.is_network:
         return _allocate_network(game, budget, n_runs, n_screening_masks)
     if budget is None:
@@ -160,8 +179,10 @@ def instead_of_table(game: Game) -> MaskAllocation | None:
 
 
 def table_rerun_masks(game: Game) -> int:
-    """The masks that a network's rerun scores after a whole table."""
+    """The masks that the rerun of a network or a costly game scores after a whole table."""
     n_masks = 2 ** len(game.players)
+    if game.is_costly:
+        return min(_COSTLY_RERUN_MASKS, n_masks)
     return min(max(n_masks // _RERUN_ONE_IN, _MIN_RERUN_MASKS), n_masks)
 
 
@@ -194,6 +215,32 @@ def _allocate_network(game: Game, budget: int | None, n_runs: int, n_screening_m
         raise _too_small(game, budget, n_runs, n_screening_masks)
     n_gradients = _GRADIENT_POINTS if n_players >= _MIN_GUIDED_PLAYERS else 0
     return MaskAllocation(n_fit, 1, n_held_out, n_near, n_dummy, 0, n_rerun, n_gradients)
+
+
+def _allocate_costly(game: Game, budget: int | None, n_runs: int, n_screening_masks: int) -> MaskAllocation | None:
+    n_players = len(game.players)
+    n_repeats = _ROUND if game.may_be_noisy else 0
+    if budget is None:
+        n_masks = _default_costly_masks(n_players)
+    else:
+        n_masks = budget - n_screening_masks - (n_runs - 1) * table_rerun_masks(game)
+        if n_masks < _COSTLY_MASKS:
+            n_repeats = min(n_repeats, n_masks // _COSTLY_REPEAT_ONE_IN)
+    if n_players <= MAX_TABLE_PLAYERS and 2**n_players <= n_masks:
+        return None
+    if budget is not None:
+        n_masks -= n_repeats
+    n_held_out, n_near = _check_sizes(game, n_masks)
+    n_fit = _drawable(min(n_masks - n_held_out - n_near - _N_END_MASKS, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
+    if budget is not None and (n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT):
+        raise _too_small(game, budget, n_runs, n_screening_masks)
+    return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near, 0, n_repeats, _COSTLY_RERUN_MASKS)
+
+
+def _default_costly_masks(n_players: int) -> int:
+    n_first = min(n_players, _COSTLY_FIRST_PLAYERS)
+    n_masks = _COSTLY_MASKS_PER_PLAYER * n_first + _COSTLY_MASKS_PER_FURTHER_PLAYER * (n_players - n_first)
+    return max(_COSTLY_MASKS, _ROUND * math.ceil(n_masks / _ROUND))
 
 
 def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:

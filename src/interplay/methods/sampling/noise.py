@@ -30,10 +30,12 @@ def measure_noise(game: Game, context: RunContext, sample: Sample, max_repeats: 
     """Score a few of the sample's masks again. A game whose adapter has checked that it repeats costs nothing."""
     if not game.may_be_noisy or max_repeats < 1:
         return Noise()
-    # A score at an extreme is often a certain one, so those nearest the mean are repeated first.
-    central = np.argsort(np.abs(sample.scores - sample.scores.mean()), kind="stable")[: FIRST_REPEATS // 2]
     order = np.random.default_rng(0).permutation(len(sample.scores))
-    rows = context.shared_choice(np.append(central, order[~np.isin(order, central)]))[: min(max_repeats, MAX_REPEATS)]
+    if not game.is_costly:  # A costly game repeats the same masks whatever its scores are, and all at once.
+        # A score at an extreme is often a certain one, so those nearest the mean are repeated first.
+        central = np.argsort(np.abs(sample.scores - sample.scores.mean()), kind="stable")[: FIRST_REPEATS // 2]
+        order = context.shared_choice(np.append(central, order[~np.isin(order, central)]))
+    rows = order[: min(max_repeats, MAX_REPEATS)]
 
     def differences(chosen: np.ndarray) -> np.ndarray:
         again = context.repeat(game, sample.masks[chosen])
@@ -41,6 +43,8 @@ def measure_noise(game: Game, context: RunContext, sample: Sample, max_repeats: 
 
     is_discrete = len(np.unique(sample.scores)) <= _MAX_DISCRETE_VALUES
     n_first = _FIRST_REPEATS_IF_DISCRETE if is_discrete else FIRST_REPEATS
+    if game.is_costly:
+        n_first = len(rows)
     first = differences(rows[:n_first])
     is_noisy = bool((np.abs(first) > _ROUNDING_SHARE * np.ptp(sample.scores)).any())
     if not is_noisy:
