@@ -1,4 +1,7 @@
 from . import testing as testing
+from .adapters.answer.answer import answer as answer
+from .adapters.answer.game import AnswerGame as AnswerGame
+from .adapters.answer.parts import Part as Part
 from .adapters.image.game import image as image
 from .adapters.tabular.imputers import Baseline as Baseline
 from .adapters.tabular.imputers import Conditional as Conditional
@@ -46,6 +49,8 @@ from .methods.preddiff.method import PredDiff as PredDiff
 from .methods.shapley.method import Shapley as Shapley
 from .results.analyses import Faithfulness as Faithfulness
 from .results.analyses import Stability as Stability
+from .results.citations import Citation as Citation
+from .results.citations import Source as Source
 from .results.comparison import Comparison as Comparison
 from .results.curve import Curve as Curve
 from .results.estimates import Attribution as Attribution

@@ -16,6 +16,34 @@ class Span(Struct, frozen=True, array_like=True):
     end: int
 
 
+class Passage(Struct, frozen=True, array_like=True):
+    """A player of a chat: the name of the part that it is or lies in, the role of its message, and its text."""
+
+    part: str
+    role: str
+    text: str
+
+
+class AnswerFacts(Struct, frozen=True, omit_defaults=True):
+    """A language model's answer, and the prompt that it was given.
+
+    Attributes:
+        text: The whole answer.
+        start: The first character that is explained.
+        end: The character after the last.
+        passages: What each of the prompt's own players is.
+        question: What always stays of the user's last message.
+        alternative: The words that those characters are contrasted with.
+    """
+
+    text: str
+    start: int
+    end: int
+    passages: tuple[Passage, ...]
+    question: str = ""
+    alternative: str | None = None
+
+
 class Facts(Struct, frozen=True, omit_defaults=True):
     """What a game's score and players are. Results keep a copy, and views print it.
 
@@ -40,6 +68,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         probability: The target's probability for the input, where the score is a margin and so does not tell it.
         device: Where a PyTorch model ran, such as "cpu" or "cuda:0".
         precision: The float type in which it scored the masks. The prediction and the baseline are in its own.
+        answer: For the game of a language model's answer, the answer and the parts of its prompt.
 
     Example:
         >>> import interplay as ip
@@ -69,3 +98,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     zoom: str | None = None
     device: str | None = None
     precision: str | None = None
+    answer: AnswerFacts | None = None

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import RenderableType
 
+    from interplay.results.citations import Citation
     from interplay.results.result import Plots
 
 __all__ = ["MAX_JOINT", "MAX_JOINT_ORDER", "Certificate", "Explanation", "Scored"]
@@ -181,6 +182,13 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     @property
     def _has_remainder(self) -> bool:
         return max(abs(self.residual), abs(self.first_step or 0)) > NEGLIGIBLE_SHARE * self.effect_scale
+
+    @cached_property
+    def citation(self) -> "Citation":
+        """For the explanation of an answer: the parts that it rests on, and those that work against it."""
+        from interplay.results.citations import cite
+
+        return cite(self)
 
     @property
     def total_intervals(self) -> "pd.DataFrame":

@@ -7,7 +7,7 @@ import regex
 
 from interplay._utils.segmentation import SPACED_LETTER
 from interplay._utils.types import Preprocessor
-from interplay.adapters.text.prompts import Prompt, PromptFormat
+from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat
 
 _MAX_WORD_TOKENS = 8
 _SPACED_LETTER = rf"[{SPACED_LETTER}--[_\p{{Tibetan}}]]"
@@ -51,6 +51,19 @@ def encode_continuation(
     prompt_format: PromptFormat, prompt: Prompt, continuation: str, add_space: bool | None = None
 ) -> list[int]:
     """The tokens that follow the prompt's own, when a model writes this continuation."""
+    return _encode(prompt_format, prompt, continuation, add_space, with_offsets=False).ids
+
+
+def encode_with_ranges(prompt_format: PromptFormat, prompt: Prompt, continuation: str) -> Encoded:
+    """Like `encode_continuation`, with the characters of the continuation that each token has."""
+    if not prompt_format.tokenizer.is_fast:
+        raise ValueError("The tokenizer has no offsets, so tokens cannot be traced to sentences. Load its fast one.")
+    return _encode(prompt_format, prompt, continuation, None, with_offsets=True)
+
+
+def _encode(
+    prompt_format: PromptFormat, prompt: Prompt, continuation: str, add_space: bool | None, with_offsets: bool
+) -> Encoded:
     tokenizer = prompt_format.tokenizer
     [rendered] = prompt_format.render([prompt])
     if continuation[0].isspace():
@@ -63,7 +76,7 @@ def encode_continuation(
         space = ""
     else:
         space = space_between(rendered, continuation)
-    ids = _ids_after(tokenizer, rendered, space + continuation)
+    ids, offsets = _tokens_after(tokenizer, rendered, space + continuation, with_offsets)
     if not ids:
         raise ValueError(f"The target {continuation!r} has no tokens.")
     if tokenizer.unk_token_id in ids and tokenizer.unk_token not in continuation:
@@ -71,7 +84,7 @@ def encode_continuation(
             f"The tokenizer cannot spell the target {continuation!r}: it gives {tokenizer.decode(ids)!r}. "
             "Choose another target."
         )
-    return ids
+    return Encoded(ids, [(max(start - len(space), 0), max(end - len(space), 0)) for start, end in offsets])
 
 
 def control_tokens(tokenizer: Preprocessor) -> set[str]:
@@ -97,16 +110,19 @@ def _opens_quotation(line: str) -> bool:
     return line.count('"') % 2 == 1 and not before[-1].isalnum() and before[-1] not in ".!?…"
 
 
-def _ids_after(tokenizer: Preprocessor, text: str, continuation: str) -> list[int]:
+def _tokens_after(tokenizer: Preprocessor, text: str, continuation: str, with_offsets: bool) -> Encoded:
     """Where a token would span the join, the text's own tokens stay, as they do when a model continues it.
 
     The continuation is then put after an anchor, since many tokenizers add a space to the start of a text.
     """
-    for before in (text, *_ANCHORS):
-        alone, joined = tokenizer([before, before + continuation], add_special_tokens=False, verbose=False)["input_ids"]
+    options = {"return_offsets_mapping": True} if with_offsets else {}
+    for before in (text, *_ANCHORS, ""):
+        encoding = tokenizer([before, before + continuation], add_special_tokens=False, verbose=False, **options)
+        alone, joined = encoding["input_ids"]
         if alone and joined[: len(alone)] == alone:
-            return joined[len(alone) :]
-    return tokenizer(continuation, add_special_tokens=False)["input_ids"]
+            break
+    offsets = encoding["offset_mapping"][1][len(alone) :] if with_offsets else []
+    return Encoded(joined[len(alone) :], [(start - len(before), end - len(before)) for start, end in offsets])
 
 
 def next_word(tokenizer: Preprocessor, next_token: Callable[[Sequence[int]], int], max_tokens: float) -> list[int]:

@@ -1,0 +1,34 @@
+"""Telling the kinds of model that `answer` takes apart."""
+
+from interplay._utils.types import Model, Preprocessor
+from interplay.adapters.answer.respondent import AnswerOptions, Respondent
+from interplay.backends import huggingface
+
+
+def load_answer_model(model: Model, tokenizer: Preprocessor, device: str, precision: str) -> tuple[Model, Preprocessor]:
+    """Load what is given by name. Anything else is kept."""
+    if not huggingface.is_name(model):
+        return model, tokenizer
+    return huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
+
+
+def make_respondent(
+    model: Model, tokenizer: Preprocessor, options: AnswerOptions, device: str, precision: str
+) -> Respondent:
+    """The model as something that answers chats."""
+    model, tokenizer = load_answer_model(model, tokenizer, device, precision)
+    pipeline = model if huggingface.is_pipeline(model) else None
+    if pipeline is not None and tokenizer is not None:
+        raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
+    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
+    if not huggingface.is_transformer(model) or not huggingface.unwrap(model).can_generate():
+        raise TypeError(
+            "answer takes a Hugging Face language model, an ip.Endpoint, or a function from messages to a reply, "
+            f"not a {type(model).__name__}."
+        )
+    if not hasattr(tokenizer, "added_tokens_decoder"):
+        raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
+
+    from interplay.adapters.answer.causal import CausalRespondent
+
+    return CausalRespondent(model, tokenizer, pipeline, options)

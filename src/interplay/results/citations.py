@@ -1,0 +1,137 @@
+"""An explanation of an answer, read as citations: which parts it rests on, and how."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from interplay.core.subsets import Floats, Masks, Members
+
+if TYPE_CHECKING:
+    from interplay.results.explanation import Explanation
+
+SourceKind: TypeAlias = Literal["alone", "either", "together"]
+Verdict: TypeAlias = Literal["cited", "not from the context", "unclear"]
+
+# A source changes the score by at least this much: on a logarithmic scale, and as a share of the range of any other.
+# See benchmarks/citations.py for these constants.
+_MIN_NATS = 1.5
+_MIN_SHARE_OF_RANGE = 0.25
+# It also has at least this share of the effect of the strongest one.
+_MIN_SHARE_OF_STRONGEST = 0.3
+# Two parts stand in for each other if either loses this share of its effect beside the other. They act only together
+# if each loses this share without the other.
+_MIN_DEPENDENCE = 0.6
+# Effects are means over this many random choices of the other parts.
+_N_CONTEXTS = 256
+_MAX_CANDIDATES = 12
+
+_PREFIXES = {"alone": "", "either": "either of ", "together": "only together: "}
+
+
+class Source(NamedTuple):
+    """One part, or several that act as one.
+
+    Attributes:
+        kind: "alone"; "either" if any one of the parts is enough; or "together" if all are needed.
+        parts: The players' names.
+        indices: Their places among the players.
+        effect: What the score gains from all of them against none, on average over the other parts.
+    """
+
+    kind: SourceKind
+    parts: tuple[str, ...]
+    indices: Members
+    effect: float
+
+    def __str__(self) -> str:
+        return _PREFIXES[self.kind] + ", ".join(self.parts)
+
+
+class Citation(NamedTuple):
+    """What a sentence, a span or a whole answer rests on.
+
+    Attributes:
+        text: Its words.
+        span: Their (start, end) in the answer.
+        verdict: "cited" if it has sources. "not from the context" if no part matters for it. "unclear" if the
+            parts matter, but the masks that were scored do not show which.
+        sources: What makes it likelier, the strongest first.
+        against: What makes it less likely, the strongest first.
+    """
+
+    text: str
+    span: tuple[int, int]
+    verdict: Verdict
+    sources: tuple[Source, ...]
+    against: tuple[Source, ...]
+
+
+def cite(explanation: "Explanation") -> Citation:
+    """Read the function that the rows describe, so that it makes no difference which rows describe it."""
+    answer = explanation.facts.answer
+    if answer is None:
+        raise ValueError("Only the explanation of an ip.answer game has citations.")
+    least = _least_effect(explanation)
+    groups = _groups(explanation)
+    least = max(least, _MIN_SHARE_OF_STRONGEST * max((abs(group.effect) for group in groups), default=0))
+    sources = tuple(group for group in groups if group.effect >= least)
+    against = tuple(group for group in groups if group.effect <= -least)
+    verdict: Verdict = "cited"
+    if not sources:
+        verdict = "unclear" if explanation.prediction - explanation.baseline >= least else "not from the context"
+    return Citation(answer.text[answer.start : answer.end], (answer.start, answer.end), verdict, sources, against)
+
+
+def _least_effect(explanation: "Explanation") -> float:
+    if explanation.facts.score.startswith("log-"):
+        return _MIN_NATS
+    seen = [explanation.prediction, explanation.baseline, *explanation.scored.scores]
+    is_share = min(seen) >= 0 and max(seen) <= 1
+    return _MIN_SHARE_OF_RANGE * (1.0 if is_share else float(np.ptp(seen))) or np.inf
+
+
+def _groups(explanation: "Explanation") -> list[Source]:
+    """The players with the largest totals, joined where they depend on each other, the strongest first."""
+    totals = explanation.player_totals()
+    candidates = np.argsort(-np.abs(totals), kind="stable")[:_MAX_CANDIDATES]
+    contexts = np.random.default_rng(0).random((_N_CONTEXTS, len(totals))) < 0.5
+    kinds = np.full((len(candidates), len(candidates)), "alone", object)
+    for first, second in zip(*np.triu_indices(len(candidates), 1), strict=True):
+        kinds[first, second] = _kind_of_pair(explanation, contexts, [candidates[first], candidates[second]])
+
+    groups = []
+    is_grouped = np.zeros(len(candidates), bool)
+    linked: tuple[SourceKind, ...] = ("either", "together")
+    for kind in linked:
+        _, labels = connected_components(kinds == kind, directed=False)
+        for label in np.flatnonzero(np.bincount(labels) > 1):
+            groups.append(_source(explanation, contexts, kind, candidates[labels == label].tolist()))
+            is_grouped |= labels == label
+    groups += [_source(explanation, contexts, "alone", [player]) for player in candidates[~is_grouped].tolist()]
+    return sorted(groups, key=lambda group: -abs(group.effect))
+
+
+def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int]) -> SourceKind:
+    neither, first, second, both = (_mean_score(explanation, contexts, pair, kept) for kept in np.ndindex(2, 2))
+    sign = np.sign(both - neither)
+    without_other: Floats = sign * (np.array([first, second]) - neither)
+    beside_other: Floats = sign * (both - np.array([second, first]))
+    least = _MIN_SHARE_OF_STRONGEST * max(abs(both - neither), np.abs(explanation.player_totals()).max())
+    if without_other.min() > least and (beside_other <= (1 - _MIN_DEPENDENCE) * without_other).all():
+        return "either"
+    if beside_other.min() > least and (without_other <= (1 - _MIN_DEPENDENCE) * beside_other).all():
+        return "together"
+    return "alone"
+
+
+def _source(explanation: "Explanation", contexts: Masks, kind: SourceKind, players: list[int]) -> Source:
+    players = sorted(players)
+    effect = _mean_score(explanation, contexts, players, True) - _mean_score(explanation, contexts, players, False)
+    return Source(kind, tuple(explanation.players[player] for player in players), tuple(players), effect)
+
+
+def _mean_score(explanation: "Explanation", contexts: Masks, players: list[int], kept: bool | tuple[int, ...]) -> float:
+    masks = contexts.copy()
+    masks[:, players] = kept
+    return float(explanation.predict(masks).mean())
