@@ -146,6 +146,10 @@ class Adapter(ABC):
         """How the outputs have been computed so far, where there is more than one way. Results print it."""
         return None
 
+    def repeating(self) -> "Adapter":
+        """The adapter for second calls, which measure noise. One that remembers its model's answers must ask anew."""
+        return self
+
     def identity(self) -> Identity:
         """By default the attribute `model`, the adapter's class, and its other attributes."""
         attributes = dict(vars(self))

@@ -180,6 +180,7 @@ class Evaluator:
             return None
         if self._second_calls is None:
             second_calls = copy.copy(self)
+            second_calls.adapter = self.adapter.repeating()
             second_calls._mask_memory = MemoryCache()
             if self._disk_cache is not None:
                 second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from interplay._utils import awaiting
+
 # Python's audit events, and what each says that a function does.
 _EVENTS = {
     "socket.connect": "calls a service",
@@ -49,7 +51,8 @@ def _install_hook() -> None:
 def watching_outside_access() -> Iterator[list[str]]:
     """Yields a list which, once the block has ended, says what it did outside the process: "calls a service"."""
     _install_hook()
-    watch = _Watch({thread.ident for thread in threading.enumerate()} - {threading.get_ident()}, [])
+    running = {thread.ident for thread in threading.enumerate() if thread.name != awaiting.THREAD_NAME}
+    watch = _Watch(running - {threading.get_ident()}, [])
     found: list[str] = []
     _watches.append(watch)
     try:

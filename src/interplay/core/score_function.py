@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from interplay._utils.awaiting import resolved
 from interplay._utils.validation import format_names
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.outputs import as_real_array
@@ -27,7 +28,7 @@ class ScoreAdapter(Adapter):
         self._n_targets = n_targets
 
     def outputs(self, batch: Batch) -> Floats:
-        scores = _as_numbers(self._score(batch.kept.copy()), "The scores")
+        scores = _as_numbers(resolved(self._score(batch.kept.copy())), "The scores")
         n_masks = len(batch)
         expected = (n_masks,) if self._n_targets == 1 else (n_masks, self._n_targets)
         if scores.shape not in (expected, (n_masks, self._n_targets)):

@@ -56,7 +56,7 @@ def answer(
         noise: The standard deviation added to the prompt's embeddings to measure churn; by default 0.01.
         device: Where the model runs, as for `text`.
         precision: "float32" or "bfloat16", as for `text`.
-        batch_size: The most prompts in one pass.
+        batch_size: The most prompts in one pass, or the most calls of an async function at once; by default 8.
 
     Returns:
         A game with one player for each part. `explain` explains the whole answer, and `explain_each` its sentences.

@@ -1,8 +1,10 @@
 """Telling the kinds of model that `answer` takes apart."""
 
 from interplay._utils.types import Model, Preprocessor
+from interplay.adapters.answer.function import FunctionRespondent
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent
 from interplay.backends import huggingface
+from interplay.backends.torch import is_module
 
 
 def load_answer_model(model: Model, tokenizer: Preprocessor, device: str, precision: str) -> tuple[Model, Preprocessor]:
@@ -18,6 +20,10 @@ def make_respondent(
     """The model as something that answers chats."""
     model, tokenizer = load_answer_model(model, tokenizer, device, precision)
     pipeline = model if huggingface.is_pipeline(model) else None
+    if callable(model) and pipeline is None and not is_module(model):
+        if tokenizer is not None or device != "auto":
+            raise ValueError("tokenizer= and device= do not apply to a function. Leave them out.")
+        return FunctionRespondent(model, options)
     if pipeline is not None and tokenizer is not None:
         raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
     model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)

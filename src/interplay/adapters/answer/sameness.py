@@ -1,0 +1,79 @@
+"""How much of an answer, or of any span of it, is found again in another reply."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from interplay._utils.segmentation import word_ranges
+from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
+from interplay.core.subsets import Floats, Masks
+
+SCALE = "share of words unchanged"
+_CONTRAST_SCALE = "difference in share of words unchanged"
+
+
+class Wording:
+    """The words of a text, without regard to case or punctuation. A sentence that has none counts as one word.
+
+    Attributes:
+        ranges: The characters of each word.
+        sentences: The words of each sentence.
+    """
+
+    def __init__(self, text: str) -> None:
+        self.ranges: list[Range] = []
+        self.sentences: list[list[str]] = []
+        for start, end in sentences_of(text).values():
+            own = [(start + first, start + last) for first, last in word_ranges(text[start:end])] or [(start, end)]
+            self.ranges += own
+            self.sentences.append([unicodedata.normalize("NFKC", text[slice(*word)]).casefold() for word in own])
+
+    def found_in(self, reply: "Wording") -> Floats:
+        """For each word, whether the reply has it in its place; and then how many words the reply adds before each."""
+        words = [word for sentence in self.sentences for word in sentence]
+        # The order of the sentences does not matter, so the reply's take the order of those that they resemble.
+        other = [word for sentence in sorted(reply.sentences, key=self._most_similar) for word in sentence]
+        is_found, n_added = np.zeros((2, len(words)))
+        for change, start, end, other_start, other_end in SequenceMatcher(None, words, other, False).get_opcodes():
+            if change == "equal":
+                is_found[start:end] = 1
+            elif change == "insert" and start < len(words):
+                n_added[start] = other_end - other_start
+        return np.append(is_found, n_added)
+
+    def _most_similar(self, sentence: list[str]) -> int:
+        words = set(sentence)
+        return int(np.argmax([len(words.intersection(own)) / len(words.union(own)) for own in self.sentences]))
+
+
+@dataclass(frozen=True)
+class SamenessReadout(SpanReadout):
+    """The share of a span's words that a reply has too. Words that the reply adds among them count as changed.
+
+    Attributes:
+        rival_ranges: For a contrast, the words of the answer up to the end of the alternative.
+    """
+
+    rival_ranges: tuple[Range, ...] = ()
+
+    def contrasted(self, span: Range, alternative: str) -> SpanReadout:
+        readout = replace(super().contrasted(span, alternative), scale=_CONTRAST_SCALE)
+        if not readout.is_read.any() or not self._rival_from(span[0]).any():
+            raise ValueError(f"Replies are compared by their words, and a side of {readout.name!r} has none.")
+        return readout
+
+    def __call__(self, outputs: Floats) -> Floats:
+        own, rival = np.hsplit(outputs, [2 * len(self.ranges)])
+        if self.alternative is None or self.span is None:
+            return _share_unchanged(own, self.is_read)
+        return _share_unchanged(own, self.is_read) - _share_unchanged(rival, self._rival_from(self.span[0]))
+
+    def _rival_from(self, start: int) -> Masks:
+        return np.array([end > start for _, end in self.rival_ranges])
+
+
+def _share_unchanged(outputs: Floats, is_read: Masks) -> Floats:
+    is_found, n_added = (half[:, is_read] for half in np.hsplit(outputs, 2))
+    return is_found.sum(1) / (is_read.sum() + n_added[:, 1:].sum(1))
