@@ -37,6 +37,7 @@ TEXT_CLASSIFICATION = Task("a text classifier", ("text-classification",), "AutoM
 # A masked language model is how most encoders are published.
 TEXT_ENCODER = Task("a text classifier or an encoder", ("fill-mask",), "AutoModel")
 CAUSAL_LM = Task("a causal language model", ("text-generation", "image-text-to-text"), "AutoModelForCausalLM")
+SEQ2SEQ_LM = Task("an encoder-decoder language model", ("text2text-generation",), "AutoModelForSeq2SeqLM")
 MASKED_LM = Task("a masked language model", ("fill-mask",), "AutoModelForMaskedLM")
 IMAGE_CLASSIFICATION = Task(
     "an image classifier",
@@ -210,6 +211,14 @@ def load(
         own_preprocessor = None
         model = devices.on_device(model, device)
     return model, load_preprocessor(own_preprocessor if preprocessor is None else preprocessor, task)
+
+
+def load_language_model(
+    model: Model, tokenizer: Preprocessor, device: str, precision: str
+) -> tuple[Model, Preprocessor]:
+    """As `load`, for a causal model or an encoder-decoder. A name's configuration says which it is."""
+    is_encoder_decoder = is_name(model) and _saved_config(model, SEQ2SEQ_LM).get("is_encoder_decoder")
+    return load(model, tokenizer, SEQ2SEQ_LM if is_encoder_decoder else CAUSAL_LM, device, precision)
 
 
 def load_preprocessor(preprocessor: Preprocessor, task: Task) -> Preprocessor:

@@ -11,7 +11,7 @@ def load_answer_model(model: Model, tokenizer: Preprocessor, device: str, precis
     """Load what is given by name. Anything else is kept."""
     if not huggingface.is_name(model):
         return model, tokenizer
-    return huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
+    return huggingface.load_language_model(model, tokenizer, device, precision)
 
 
 def make_respondent(
@@ -26,7 +26,7 @@ def make_respondent(
         return FunctionRespondent(model, options)
     if pipeline is not None and tokenizer is not None:
         raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
+    model, tokenizer = huggingface.load_language_model(model, tokenizer, device, precision)
     if not huggingface.is_transformer(model) or not huggingface.unwrap(model).can_generate():
         raise TypeError(
             "answer takes a Hugging Face language model, an ip.Endpoint, or a function from messages to a reply, "
@@ -34,6 +34,10 @@ def make_respondent(
         )
     if not hasattr(tokenizer, "added_tokens_decoder"):
         raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
+    if huggingface.unwrap(model).config.is_encoder_decoder:
+        from interplay.adapters.answer.seq2seq import Seq2SeqRespondent
+
+        return Seq2SeqRespondent(model, tokenizer, options)
 
     from interplay.adapters.answer.causal import CausalRespondent
 

@@ -172,6 +172,11 @@ def prompt_format(model: Model, tokenizer: Preprocessor, is_chat: bool, pipeline
     return PromptFormat(tokenizer, start_token, is_chat, template_options=options | encoding)
 
 
+def vocabulary_of(tokenizer: Preprocessor) -> object:
+    """What tells tokenizers apart, for stored work."""
+    return tokenizer.backend_tokenizer if tokenizer.is_fast else (type(tokenizer), tokenizer.get_vocab())
+
+
 def _text_part(text: str) -> dict[str, str]:
     return {"type": "text", "text": text}
 

@@ -1,0 +1,191 @@
+"""What the language models of Transformers have in common as the model of an answer."""
+
+import copy
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+
+from interplay._utils.types import Model
+from interplay._utils.validation import check_float
+from interplay.adapters.answer.chat import Chat, Messages, plain_text
+from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
+from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
+from interplay.adapters.text.readings import Continuations, Reading
+from interplay.adapters.text.sequences import NOTHING, Sequences
+from interplay.backends.bfloat16 import gains_from_bfloat16
+from interplay.backends.torch import rounding
+from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.facts import Facts
+from interplay.core.subsets import Floats, Masks, end_masks
+
+# The standard deviation of the noise on word embeddings, as in the on-manifold paper.
+_DEFAULT_NOISE = 0.01
+
+
+class LocalRespondent(Respondent):
+    """Chats go through the model's own template. For a model without one, their messages are joined as plain text.
+
+    Args:
+        language_model: A `LanguageModel` or an `EncoderDecoder`.
+        own: The format of its prompts, before the user's options.
+    """
+
+    def __init__(self, language_model: Model, own: PromptFormat, options: AnswerOptions) -> None:
+        options.refuse("a model whose token scores are known", "score")
+        self.language_model = language_model
+        self.module = language_model.network.model
+        self.options = options
+        self.noise_std = check_float("noise", _DEFAULT_NOISE if options.noise is None else options.noise, minimum=0)
+        is_chat = own.is_chat or "chat_template" in options.template_options
+        if not is_chat:
+            options.refuse("a model without a chat template, nor does tools=", "template_options")
+        template_options = {**own.template_options, **options.template_options}
+        self.format = dataclasses.replace(own, is_chat=is_chat, template_options=template_options)
+
+    @abstractmethod
+    def require_fit(self, ids: Sequence[int]) -> None:
+        """Refuse a prompt that is too long."""
+
+    @abstractmethod
+    def encode_answer(self, prompt: Prompt, text: str) -> Encoded:
+        """The tokens of an answer to this prompt, and the characters of each."""
+
+    @abstractmethod
+    def new_scorer(self, language_model: Model, readings: Sequence[Reading], n_tokens: int, may_share: bool) -> Model:
+        """What takes the readings after prompts of up to `n_tokens`, on the model or on its copy in bfloat16."""
+
+    def identity(self) -> object:
+        """What the scores depend on, besides the model, its vocabulary and the input."""
+        return self.format.identity(), self.noise_std
+
+    def render(self, messages: Messages) -> str:
+        try:
+            return self.format.render([self._as_prompt(messages)])[0]
+        except Exception as error:  # A template may fail in any way.
+            roles = ", ".join(message["role"] for message in messages)
+            raise ValueError(f"The model's chat template refuses messages from {roles}: {error}") from error
+
+    def encode(self, chats: Sequence[Messages]) -> list[list[int]]:
+        """The tokens of each chat, ready for the answer."""
+        return [encoded.ids for encoded in self.format.encode(list(map(self.render, chats)))]
+
+    def scoring(self, chat: Chat, text: str, rival: str | None) -> Scoring:
+        messages = chat.messages(end_masks(len(chat.players))[0])
+        [ids] = self.encode([messages])
+        self.require_fit(ids)
+        self._require_every_part(chat)
+        prompt = self._as_prompt(messages)
+        answer_ids, ranges = self.encode_answer(prompt, text)
+        answers = [answer_ids] if rival is None else [answer_ids, self.encode_answer(prompt, rival).ids]
+        scores = _AnswerScores(self, chat, ids, Continuations(answers))
+        original = scores.original_output()
+        noise = f"{self.noise_std:g} on word embeddings" if self.noise_std else None
+        facts = Facts(noise=noise, rounding=rounding(self.module, original[None]))
+        return Scoring(_LocalAdapter(scores), scores.scorer.batcher, original, ranges, facts)
+
+    def _as_prompt(self, messages: Messages) -> Prompt:
+        return messages if self.format.is_chat else plain_text(messages)
+
+    def _require_every_part(self, chat: Chat) -> None:
+        """A template may silently leave out the roles that it does not know. Such a part would seem not to matter."""
+        n_players = len(chat.players)
+        *without_each, whole = (
+            self.render(chat.messages(kept)) for kept in ~np.eye(n_players + 1, n_players, dtype=bool)
+        )
+        for name, passage, rendered in zip(chat.players, chat.passages, without_each, strict=True):
+            if rendered == whole:
+                raise ValueError(
+                    f"The model's chat template leaves the part {name!r} out, so the model never sees it. Check its "
+                    f"role, {passage.role!r}."
+                )
+
+
+class _AnswerScores:
+    """The log-probabilities of an answer's tokens after masked chats, in one precision."""
+
+    def __init__(self, respondent: LocalRespondent, chat: Chat, ids: list[int], answers: Continuations) -> None:
+        self.respondent = respondent
+        self.chat = chat
+        self.ids = ids
+        self.answers = answers
+        self.quick: _AnswerScores | None = None
+        self._vocabulary = np.unique(ids)
+        self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
+        self._run_on(respondent.language_model, may_share=True)
+
+    def _run_on(self, language_model: Model, may_share: bool) -> None:
+        self.language_model = language_model
+        self.scorer = self.respondent.new_scorer(language_model, self.answers.readings(), len(self.ids), may_share)
+
+    def original_output(self) -> Floats:
+        return self(end_masks(len(self.chat.players))[:1], ())[0]
+
+    def __call__(self, kept: Masks, noise_seeds: tuple[int, ...]) -> Floats:
+        prompts = self.respondent.encode([self.chat.messages(mask) for mask in kept])
+        if noise_seeds:
+            numbers = self.scorer(Sequences.of(prompts, list(map(self._places, prompts))), self._noise_of(noise_seeds))
+        else:
+            numbers = self.scorer(Sequences.of(prompts))
+        return np.hstack(self.answers.log_probabilities(numbers))
+
+    def _places(self, ids: list[int]) -> list[int]:
+        """Each word of the whole prompt has one vector of noise, wherever it stands. So prefixes stay shared."""
+        places = np.searchsorted(self._vocabulary, ids).clip(max=len(self._vocabulary) - 1)
+        return np.where(self._vocabulary[places] == ids, places, NOTHING).tolist()
+
+    def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
+        """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
+        if seeds != self._noise[0]:
+            is_word = ~np.isin(self._vocabulary, self.respondent.format.tokenizer.all_special_ids)
+            self._noise = seeds, self.language_model.network.draw_noise(self.respondent.noise_std, is_word, seeds)
+        return self._noise[1]
+
+    def in_bfloat16(self) -> "_AnswerScores":
+        language_model = self.language_model.in_bfloat16()
+        if self.quick is None or self.quick.language_model.network.model is not language_model.network.model:
+            quick = copy.copy(self)
+            quick.quick = None
+            quick._noise = (), None
+            quick._run_on(language_model, may_share=self.scorer.is_sharing)
+            self.quick = quick
+        return self.quick
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"quick": None}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _LocalAdapter(Adapter):
+    scores: _AnswerScores
+    noise_seeds: tuple[int, ...] = ()
+
+    def outputs(self, batch: Batch) -> Floats:
+        return self.scores(batch.kept, self.noise_seeds)
+
+    @property
+    def is_network(self) -> bool:
+        return True
+
+    def route(self) -> str:
+        return (self.scores.quick or self.scores).scorer.route
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        n_tokens = len(self.scores.ids) // 2 + max(map(len, self.scores.answers.ids))
+        return gains_from_bfloat16(self.scores.respondent.module, n_rows, n_tokens)
+
+    def in_bfloat16(self) -> "_LocalAdapter":
+        return _LocalAdapter(self.scores.in_bfloat16(), self.noise_seeds)
+
+    def perturbed(self, rng: np.random.Generator) -> "_LocalAdapter":
+        seed = cast(int, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).entropy)
+        return _LocalAdapter(self.scores, (*self.noise_seeds, seed))
+
+    def identity(self) -> Identity:
+        scores = self.scores
+        respondent = scores.respondent
+        model = respondent.module, vocabulary_of(respondent.format.tokenizer)
+        return Identity(model, respondent.identity(), (scores.chat, scores.ids, scores.answers.ids, self.noise_seeds))
