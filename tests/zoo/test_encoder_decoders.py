@@ -19,7 +19,7 @@ WORDS = list(dict.fromkeys([*SPECIAL, *" ".join([*PARTS.values(), QUESTION, ANSW
 
 SHARED = {"vocab_size": len(WORDS), "d_model": 32, "pad_token_id": 1, "eos_token_id": 2}
 T5 = SHARED | {"d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 1}
-BART = SHARED | {"bos_token_id": 0, "init_std": 0.3, "max_position_embeddings": 64, "forced_eos_token_id": None}
+BART = SHARED | {"bos_token_id": 0, "init_std": 0.15, "max_position_embeddings": 64, "forced_eos_token_id": None}
 for side in "encoder", "decoder":
     BART |= {f"{side}_layers": 2, f"{side}_attention_heads": 4, f"{side}_ffn_dim": 32}
 
@@ -92,9 +92,11 @@ def test_a_forced_first_token_is_context_and_the_answer_is_the_models_own():
     model, tokenizer = tiny("m2m_100")
     french = WORDS.index("<fr>")
     model.generation_config.forced_bos_token_id = french
-    model.generation_config.suppress_tokens = [0, 1, 2, 3, 4]
+    is_special = torch.arange(len(WORDS)) < len(SPECIAL)
+    model.lm_head.register_forward_hook(lambda module, inputs, logits: logits - 20 * is_special)
     game = answer_game(model, tokenizer, text=None, max_tokens=4)
-    written = model.generate(tokenizer(prompt_of(MASKS[0]), return_tensors="pt")["input_ids"], max_new_tokens=5)
+    source = tokenizer(prompt_of(MASKS[0]), return_tensors="pt")["input_ids"]
+    written = model.generate(source, max_new_tokens=5)
     assert game.text == tokenizer.decode(written[0, 2:])
     expected = [own_scores(model, tokenizer, prompt_of(mask), game.text, french).sum() for mask in MASKS]
     np.testing.assert_allclose(game(MASKS), expected, atol=1e-4)
