@@ -80,6 +80,10 @@ class Bfloat16Evaluator(Evaluator):
         evaluator._row_memory = self._trial_rows
         return evaluator
 
+    def in_both_precisions(self, masks: Masks) -> tuple[Floats, Floats]:
+        """The outputs of a game with one sample: in bfloat16, and in the model's own precision."""
+        return self.throughout().outputs(masks), self._own.outputs(masks)
+
     def remember(self, masks: Masks, outputs: Floats) -> None:
         self._own.remember(masks, outputs)
 
@@ -132,35 +136,30 @@ def trial_masks(n_players: int) -> Masks:
     return np.vstack([end_masks(n_players), np.random.default_rng(0).random((n_random, n_players)) < 0.5])
 
 
-def measured_error(evaluator: Bfloat16Evaluator, readout: Readout, masks: Masks, judged: Readout) -> float | None:
+def measured_error(evaluator: Bfloat16Evaluator, readout: Readout, masks: Masks) -> float | None:
     """The root mean square error of the quick scores, or None if it is not small beside the scores' spread.
 
     Scores in the model's own precision are dear, so no more are asked for than settle the matter.
 
     Args:
         masks: From `trial_masks`. The two ends are paid for in any case, but would overstate the spread.
-        judged: The score whose error and spread decide. It is `readout`, or one that stands for all targets.
     """
     quick = evaluator.throughout()
     own = evaluator._own.sharing()
     for n_random, share in _ACCEPTED_SHARES:
         tried = masks[: 2 + n_random]
         try:
-            found = _trial_scores(quick, judged, tried)
+            found = _trial_scores(quick, readout, tried)
         except Exception:  # A model that does not suit bfloat16 may fail in any way.
             return None
-        expected = _trial_scores(own, judged, tried)
-        error = _root_mean_square(found - expected)
+        expected = _trial_scores(own, readout, tried)
+        error = float(np.sqrt(np.mean((found - expected) ** 2)))
         allowed = share * expected[2:].std(ddof=1)
         if error <= allowed:
-            return _root_mean_square(_trial_scores(quick, readout, tried) - _trial_scores(own, readout, tried))
+            return error
         if error > _HOPELESS * share * expected.std(ddof=1):
             break
     return None
-
-
-def _root_mean_square(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
 
 
 def _trial_scores(evaluator: Evaluator, readout: Readout, masks: Masks) -> Floats:

@@ -79,17 +79,14 @@ class QuickeningGame(Game):
                 return self, 0.0
             source._quick_games[ends] = source._with_bfloat16(quick)
         game = source._quick_games[ends]
-        error = measured_error(
-            cast(Bfloat16Evaluator, game._evaluator), self._readout, masks, self._readout_for_precision
-        )
+        error = self._measured_error(cast(Bfloat16Evaluator, game._evaluator), masks)
         if error is None:
             return self, 0.0
         return game if self._parent is None else game._for_target(self.target), error
 
-    @property
-    def _readout_for_precision(self) -> Readout:
-        """The score whose error decides whether bfloat16 will do."""
-        return self._readout
+    def _measured_error(self, evaluator: Bfloat16Evaluator, masks: Masks) -> float | None:
+        """The error of this game's scores in bfloat16, or None if it is too large."""
+        return measured_error(evaluator, self._readout, masks)
 
     def settings(self) -> dict[str, object]:
         is_lowered = isinstance(self._evaluator, Bfloat16Evaluator)

@@ -1,6 +1,5 @@
 """The game of an answer: its players are the parts of a chat, and its targets the answer's sentences."""
 
-from dataclasses import replace as with_fields
 from typing import Self, cast
 
 import numpy as np
@@ -17,8 +16,14 @@ from interplay.core.facts import NETWORK_SALIENCE, AnswerFacts, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import NoStandIns
+from interplay.core.precision import Bfloat16Evaluator
 from interplay.core.readout import Readout
-from interplay.core.subsets import as_masks, end_masks
+from interplay.core.subsets import Masks, as_masks, end_masks
+
+# The error of bfloat16 is measured on the whole prompt, the empty one and two others. Two at a time need no checks.
+_N_TRIAL_MASKS = 4
+# It may move a token's log-probability by this much, in the root mean square. That is far below any citation's effect.
+_MAX_TOKEN_ERROR = 0.1
 
 
 class AnswerGame(ImputedGame):
@@ -125,11 +130,21 @@ class AnswerGame(ImputedGame):
     def may_be_noisy(self) -> bool:
         return self._may_be_noisy
 
-    @property
-    def _readout_for_precision(self) -> Readout:
-        """The whole answer decides, so that every span is read from the same calls."""
-        readout = cast(SpanReadout, self._readout)
-        return readout if readout.alternative is not None else with_fields(readout, span=None)
+    def _measured_error(self, evaluator: Bfloat16Evaluator, masks: Masks) -> float | None:
+        """Every token shows the error, so a few masks will do. All tokens decide, so that all spans share calls."""
+        try:
+            pairs = [evaluator.in_both_precisions(two) for two in np.split(masks[:_N_TRIAL_MASKS], _N_TRIAL_MASKS // 2)]
+        except Exception:  # A model that does not suit bfloat16 may fail in any way.
+            return None
+        found, expected = (np.vstack(outputs) for outputs in zip(*pairs, strict=True))
+        errors = found - expected
+        if not np.sqrt(np.mean(errors**2)) <= _MAX_TOKEN_ERROR:
+            return None
+        # The tokens' errors add up as independent ones do, unless the scores themselves show more.
+        scores = self._readout(expected)
+        by_token = [self._readout(expected + errors * moved) - scores for moved in np.eye(errors.shape[1], dtype=bool)]
+        variance = max(np.square(by_token).sum(0).mean(), np.mean((self._readout(found) - scores) ** 2))
+        return float(np.sqrt(variance))
 
     def _with_bfloat16(self, evaluator: Evaluator) -> Self:
         game = super()._with_bfloat16(evaluator)

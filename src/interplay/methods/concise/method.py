@@ -117,8 +117,6 @@ class Concise(Method[Explanation]):
     def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
         if self.seconds is not None and context.clock is None:
             context.clock = Clock(self.seconds)
-        if game.is_costly:  # Trying a lower precision takes masks of its own, and its outcome depends on the target.
-            return game
         if n_rows is None:
             n_rows = int(self.cost(game, context.n_reruns, context.n_screening_masks)[1])
         quick_game, error = game.quickened(n_rows)
