@@ -27,6 +27,7 @@ from .api.explain import explain_each as explain_each
 from .api.explain import explain_jointly as explain_jointly
 from .api.stability import stability as stability
 from .batch.explain import explain_many as explain_many
+from .batch.inputs import answer_many as answer_many
 from .batch.inputs import image_many as image_many
 from .batch.inputs import tabular_many as tabular_many
 from .batch.inputs import text_many as text_many

@@ -85,7 +85,7 @@ def explain_many(
     """Give what `explain` would for each of many inputs.
 
     Args:
-        games: From `tabular_many`, `text_many` or `image_many`, or a list of games.
+        games: From `tabular_many`, `text_many`, `image_many` or `answer_many`, or a list of games.
         method: By default `Concise()`.
         out: A folder to stream the results into. A run that was stopped goes on when it is started again. An input
             that fails is recorded there while the rest go on; without a folder, it raises.

@@ -14,6 +14,8 @@ from interplay.methods.preddiff.method import PredDiff
 from interplay.methods.screening import Focus
 from interplay.results.result import Result
 
+_ANSWER_OPTIONS = ("target", "split", "score", "max_tokens", "template_options", "separator")
+
 
 @dataclass(frozen=True)
 class RunSettings:
@@ -93,6 +95,8 @@ def _adapter_settings(games: Games, game: Game, method: Method[Result]) -> objec
     if games.is_list:
         return None
     settings = game.settings()
+    if game.facts.answer is not None:  # Its targets are one answer's sentences, which the others do not share.
+        return settings["scale"], {name: games.option(name) for name in _ANSWER_OPTIONS}
     if games.option("target") is None:
         del settings["target"]  # It is each input's own prediction.
     settings |= {name: games.option(name) for name in ("seed", "segments")}

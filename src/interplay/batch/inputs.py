@@ -1,12 +1,17 @@
 """Many inputs for one model: light inputs, and one maker of games that can travel to a worker."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from interplay._utils.types import Model, ModelInput, Preprocessor
-from interplay._utils.validation import check_choice
+from interplay._utils.validation import check_choice, unknown_name_error
+from interplay.adapters.answer.answer import answer
+from interplay.adapters.answer.loading import load_answer_model
+from interplay.adapters.answer.parsing import parse_chat
+from interplay.adapters.answer.parts import ChatInput
 from interplay.adapters.image.game import image
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
@@ -33,7 +38,7 @@ class Games:
 
     Attributes:
         make: Makes an input's game. For rows, it calls the model through the function that it is given.
-        inputs: Encoded rows, texts, pictures or finished games.
+        inputs: Encoded rows, texts, pictures, chats or finished games.
         options: The adapter's options as the user gave them.
         defaults: The adapter's defaults.
         content_of: What identifies an input.
@@ -213,3 +218,92 @@ def _readable_picture(picture: ModelInput) -> object:
         return picture_content(picture)
     except (OSError, ValueError):
         return None
+
+
+class _Chat(NamedTuple):
+    messages: Any
+    text: str | None
+    tools: Sequence[object] | None
+
+
+def answer_many(
+    model: Model,
+    chats: Iterable[ChatInput | Mapping[str, Any]],
+    *,
+    texts: Iterable[str | None] | None = None,
+    tokenizer: Preprocessor = None,
+    **options: Any,
+) -> Games:
+    """Make the game of the answer to each of some chats, with the model loaded once.
+
+    Args:
+        model: As for `answer`.
+        chats: Each as for `answer`, or a mapping with such "messages" and its own "tools". Give a part the same
+            name in all chats, since summaries go by it.
+        texts: The answer to each chat, or None where the model is to write it or the chat ends with it.
+        tokenizer: As for `answer`.
+        **options: Those of `answer`. A name in `split` applies to the chats that have such a part.
+
+    Returns:
+        The games, for `explain_many`. They can also be indexed and iterated over.
+
+    Example:
+        >>> import interplay as ip
+        >>> def model(messages):
+        ...     return "Ada." if "Ada" in messages[-1]["content"] else "Nobody knows."
+        >>> wiki = ip.Part("wiki", "Ada built it.")
+        >>> chats = [[wiki, ip.Part("news", "It rains."), "Who built it?"], [wiki, "Whose work is it?"]]
+        >>> run = ip.explain_many(ip.answer_many(model, chats), out="run")
+        >>> run.summary()[["players", "present", "source"]]
+           players  present  source
+        0  (wiki,)        2       2
+        1  (news,)        1       0
+    """
+    if "text" in options:
+        raise ValueError("Each chat has an answer of its own. Pass them all as texts=, in place of text=.")
+    defaults = _defaults(answer, options)
+    settings = defaults | options
+    chats = _as_list(chats, "chats")
+    answers = [None] * len(chats) if texts is None else _as_list(texts, "texts")
+    if len(answers) != len(chats):
+        raise ValueError(f"There are {len(chats):,} chats, but {len(answers):,} texts. Give None for a missing one.")
+    inputs = [_as_chat(chat, text, settings["tools"]) for chat, text in zip(chats, answers, strict=True)]
+    split = _checked_split(settings["split"], inputs)
+    check_precision(settings["precision"])
+    model, tokenizer = load_answer_model(model, tokenizer, settings["device"], settings["precision"])
+    options = options | {"split": split}
+    adapter = partial(_answer_chat, model, options | {"tokenizer": tokenizer})
+    return Games(partial(_by_adapter, adapter, []), inputs, options, defaults, size_of=_text_length)
+
+
+def _as_chat(chat: ChatInput | Mapping[str, Any], text: str | None, tools: Sequence[object] | None) -> _Chat:
+    if isinstance(chat, Mapping) and "messages" in chat:
+        return _Chat(chat["messages"], text, chat.get("tools") or tools)
+    return _Chat(chat, text, tools)
+
+
+def _part_names(chat: _Chat) -> tuple[str, ...]:
+    """A chat that cannot be read has none. It fails alone, in its turn."""
+    with suppress(TypeError, ValueError):
+        return parse_chat(chat.messages, False, "").chat.players
+    return ()
+
+
+def _checked_split(split: bool | Collection[str], chats: Sequence[_Chat]) -> bool | list[str]:
+    """A name that no chat has is a slip."""
+    if isinstance(split, bool):
+        return split
+    names = [split] if isinstance(split, str) else sorted(split)
+    known = dict.fromkeys(name for chat in chats for name in _part_names(chat))
+    for name in names:
+        if known and name not in known:
+            raise unknown_name_error("part", name, known)
+    return names or False
+
+
+def _answer_chat(model: Model, options: dict[str, Any], chat: _Chat) -> Game:
+    split = options["split"]
+    if not isinstance(split, bool):
+        split = [name for name in _part_names(chat) if name in split]
+    own: dict[str, Any] = {"text": chat.text, "tools": chat.tools, "split": split}
+    return answer(model, chat.messages, **options | own)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from interplay._utils.types import FilePath
 from interplay.batch import coverage
+from interplay.batch.answers import Answers
 from interplay.batch.store import Store
 from interplay.batch.summaries import effects_by_input, summarise
 from interplay.batch.tables import SCHEMAS
@@ -101,10 +102,44 @@ class Run:
             One row for each set, by `strength`, its mean |effect|, with a 95 % interval and its mean `effect`.
             `unlisted` counts the inputs where the set was cut or not measured. If there are any, `strength` is a lower
             bound, and `high` allows for the most that the set can be there, which may be infinite.
+
+            For answers, one row for each name of a part instead: in how many answers it was `present`, was a `source`
+            and worked `against`. Its means are over the answers that have it, without the `unlisted` ones where a focus
+            left it out. `effect_low` and `effect_high` are the 95 % interval of `effect`, its mean total.
         """
         return self._summary(self._select(inputs))
 
+    @property
+    def has_answers(self) -> bool:
+        """Whether all results are those of answers, so that summaries go by the names of parts."""
+        return self._store.has_only_answers()
+
+    def _answers(self, inputs: pd.Index) -> Answers:
+        if not self.has_answers:
+            raise ValueError("Only a run of answers has citations. Use summary() for this one.")
+        rows = pa.concat_tables(self._chunks("parts")).to_pandas()
+        return Answers(rows[rows.input.isin(inputs)])
+
+    @property
+    def verdicts(self) -> pd.Series:
+        """For each answer: "cited", "not from the context" or "unclear". It is missing for a method without terms."""
+        return self._answers(self._select(None)).verdicts()
+
+    def pairs(self, inputs: Iterable[object] | None = None) -> pd.DataFrame:
+        """Count the answers that cite two parts as one.
+
+        Args:
+            inputs: As for `summary`.
+
+        Returns:
+            One row for each such pair of names: in how many answers both were `present`, `either` was enough, both were
+            needed `together`, and the two worked `against` the answer.
+        """
+        return self._answers(self._select(inputs)).pairs()
+
     def _summary(self, inputs: pd.Index, also: Iterable[Sequence[str]] = ()) -> pd.DataFrame:
+        if self.has_answers:
+            return self._answers(inputs).summary()
         return summarise(self._chunks("sets"), self._coverage(inputs), also)
 
     def _coverage(self, inputs: pd.Index) -> coverage.Coverage:
@@ -126,6 +161,8 @@ class Run:
 
     def by_order(self) -> pd.Series:
         """The summed strength of the listed sets of each size."""
+        if self.has_answers:
+            raise ValueError("A run of answers is summed up by the names of parts, not by orders. Use pairs().")
         return self.summary().groupby("order").strength.sum()
 
     def versus(self, other: "Run | Iterable[object]") -> pd.DataFrame:
@@ -155,12 +192,15 @@ class Run:
     def effects(self, players: Sequence[str] | str) -> pd.DataFrame:
         """The effect of one player, or of a set, on each input, largest first, beside those players' values.
 
-        It is NaN where the set was cut or not measured.
+        It is NaN where the set was cut or not measured. Of answers, it lists those that have the part, or that cite
+        the pair as one.
         """
         return self.effects_of([[players] if isinstance(players, str) else players])[0]
 
     def effects_of(self, sets: Sequence[Sequence[str]]) -> list[pd.DataFrame]:
         """`effects` for several sets, from one pass over the folder."""
+        if self.has_answers:
+            return list(map(self._answers(self._select(None)).effects, sets))
         values = self._chunks("results", ["input", "players", "values"])
         return effects_by_input(values, self._chunks("sets"), self._coverage(self._select(None)), sets)
 

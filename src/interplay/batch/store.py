@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from interplay._utils.files import is_partial_file, write_atomically
 from interplay._utils.types import FilePath
-from interplay.batch.tables import SCHEMAS, Tables, with_coverage
+from interplay.batch.tables import OPTIONAL_TABLE, SCHEMAS, Tables, with_coverage
 from interplay.results.files import decode
 from interplay.results.result import Result
 
@@ -65,8 +65,10 @@ class Store:
         return sorted(int(path.stem.removeprefix("part-")) for path in files)
 
     def read(self, table: str, chunk: int, columns: list[str] | None = None) -> pa.Table:
-        file = pq.ParquetFile(self.file(table, chunk))
         wanted = columns or SCHEMAS[table].names
+        if table == OPTIONAL_TABLE and not self.file(table, chunk).exists():
+            return SCHEMAS[table].empty_table().select(wanted)
+        file = pq.ParquetFile(self.file(table, chunk))
         if set(wanted) <= set(file.schema_arrow.names):
             return file.read(columns)
         return with_coverage(file.read(), self.folder).select(wanted)
@@ -83,6 +85,13 @@ class Store:
             table = self.read("results", chunk, ["input", "error"])
             numbers.update(table["input"].filter(table["error"].is_null()).to_pylist())
         return numbers
+
+    def has_only_answers(self) -> bool:
+        """Whether there are answers, and any chunk without them holds nothing but errors."""
+        if not (self.folder / OPTIONAL_TABLE).is_dir():
+            return False
+        others = (chunk for chunk in self.chunks() if not self.file(OPTIONAL_TABLE, chunk).exists())
+        return not any(self.read("results", chunk, ["error"])["error"].null_count for chunk in others)
 
     # Writing
 
@@ -123,6 +132,9 @@ class Store:
                 stored = self.read(name, chunk).cast(SCHEMAS[name])
                 tables.append(stored.filter(pc.invert(pc.is_in(stored["input"], numbers))))
             table = tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("input")
+            if name == OPTIONAL_TABLE and not len(table):
+                self.file(name, chunk).unlink(missing_ok=True)
+                continue
             buffer = pa.BufferOutputStream()
             pq.write_table(table, buffer, compression="zstd")
             self.file(name, chunk).parent.mkdir(exist_ok=True)

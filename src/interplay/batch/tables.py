@@ -1,4 +1,4 @@
-"""Results as rows of the three tables that a run folder holds."""
+"""Results as rows of the tables that a run folder holds."""
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from interplay.batch import answers
 from interplay.core.subsets import Members
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
@@ -22,6 +23,8 @@ _FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
 # What is known of the sets that an input has no row for. No set of up to `MAX_JOINT_ORDER` players is larger than the
 # cutoff, which is null if there is no such bound. A set with a dummy is 0. Players kept as context are not measured.
 _COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAMES)]
+# Only answers have rows in this table, and it has no file without rows.
+OPTIONAL_TABLE = "parts"
 # In the order in which they are written.
 SCHEMAS = {
     "terms": pa.schema(
@@ -34,6 +37,7 @@ SCHEMAS = {
         ]
     ),
     "sets": pa.schema(_SET_COLUMNS),
+    "parts": answers.SCHEMA,
     "results": pa.schema(
         [
             ("input", pa.int64()),
@@ -81,6 +85,8 @@ def as_tables(outcomes: Iterable[Outcome]) -> Tables:
         _add_result(builders["results"], number, result)
         _add_terms(builders["terms"], number, result)
         _add_sets(builders["sets"], number, result)
+        for row in answers.part_rows(result):
+            builders["parts"].extend(number, 1, **{name: [value] for name, value in row.items()})
     return {name: builder.build() for name, builder in builders.items()}
 
 

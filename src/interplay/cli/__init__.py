@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from interplay.cli.commands import completion, demo, image, show, table, text
+from interplay.cli.commands import answer, completion, demo, image, show, table, text
 
 # Collecting garbage among the objects of large libraries, as they load and at exit, takes a third of a short run.
 _GC_THRESHOLD = 200_000
@@ -21,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, table.table, text.text, completion.completion, image.image, show.show):
+for command in (demo.demo, table.table, text.text, completion.completion, answer.answer, image.image, show.show):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -62,12 +62,16 @@ Precision = Annotated[
 ]
 
 
-def with_options(options_class: type[OutputOptions]) -> Callable[[Command], Command]:
-    """Give a command the fields of a dataclass as options. It gets them, checked, as its first argument."""
+def with_options(options_class: type[OutputOptions], without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command the fields of a dataclass as options. It gets them, checked, as its first argument.
+
+    The fields in `without` are not offered, and keep their defaults.
+    """
 
     def decorate(command: Command) -> Command:
         own_parameters = list(inspect.signature(command).parameters.values())[1:]
-        shared_parameters = inspect.signature(options_class).parameters
+        fields = inspect.signature(options_class).parameters
+        shared_parameters = {name: parameter for name, parameter in fields.items() if name not in without}
 
         @functools.wraps(command)
         def run(**arguments: Any) -> None:

@@ -4,8 +4,7 @@ Python's `csv` module parses text, CleverCSV tells separators apart, calamine re
 """
 
 import csv
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay.adapters.tabular.columns import name_key
+from interplay.cli.readers.files import open_text
 from interplay.cli.readers.layout import Rows, count_names, find_header, name_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -62,17 +62,6 @@ def read_cells(path: Path, options: FileOptions, expected: Sequence[str] = ()) -
         return _read_workbook(path, options, expected)
     with open_text(path, options.encoding) as file:
         return _read_delimited(file, path, options, expected)
-
-
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Open a text file, and leave its line ends as they are."""
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError:
-        message = f"{path} is not text in {encoding}. Save it as UTF-8, or name its encoding with --encoding."
-        raise ValueError(message) from None
 
 
 def _read_workbook(path: Path, options: FileOptions, expected: Sequence[str]) -> pd.DataFrame:

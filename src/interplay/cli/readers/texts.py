@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from interplay.adapters.tabular.columns import match_columns
-from interplay.cli.readers.tables import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, FileOptions, open_text, read_cells
+from interplay.cli.readers.files import open_text
+from interplay.cli.readers.tables import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, FileOptions, read_cells
 
 _TABLE_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 

@@ -2,9 +2,13 @@
 
 from functools import cache
 
+import pandas as pd
+
 from interplay.batch.run import Run
+from interplay.results.explanation import Explanation
+from interplay.results.formatting import NOT_MEASURED
 from interplay.results.result import Result
-from interplay.views import formatting, run_formatting
+from interplay.views import answer_runs, formatting, run_formatting
 from interplay.views.pages.rendering import render
 
 _MAX_INPUTS = 8  # in each table
@@ -45,3 +49,49 @@ def _describe(result: Result) -> str:
     terms = terms or result.why_no_terms
     subject = " ".join(result.facts.texts)[:_MAX_TEXT_LENGTH] or result.facts.target
     return f"{formatting.printable(subject)}: {terms}" if subject else terms
+
+
+def answers_page(run: Run) -> str:
+    """The parts and the pairs with the answers where each matters most, and the answers that rest on none."""
+
+    @cache
+    def described(number: int) -> list[str]:
+        return _describe_answer(run[number])
+
+    def with_answers(frame: pd.DataFrame, cells: list[list[str]]) -> list[tuple[list[str], list[tuple[int, str]]]]:
+        leading = [each.effect.dropna().head(_MAX_INPUTS) for each in run.effects_of(list(frame.players))]
+        figures = [[(n, formatting.signed(effect, each.abs().max())) for n, effect in each.items()] for each in leading]
+        return list(zip(cells, figures, strict=True))
+
+    most = run_formatting.MAX_SETS
+    parts = run.summary()
+    pairs = run.pairs()
+    verdicts = run.verdicts
+    uncited = verdicts[verdicts == "not from the context"]
+    return render(
+        "answer_run.html",
+        facts=[*run_formatting.header_lines(run), answer_runs.verdict_line(run)],
+        parts=with_answers(parts.head(most), answer_runs.part_cells(parts.head(most))),
+        pairs=with_answers(pairs.head(most), answer_runs.pair_cells(pairs.head(most))),
+        uncited=list(uncited.head(_MAX_INPUTS).items()),
+        more_parts=answer_runs.left_out(parts, most, "part"),
+        more_pairs=answer_runs.left_out(pairs, most, "pair"),
+        more_uncited=answer_runs.left_out(uncited, _MAX_INPUTS, "answer"),
+        worst=list(run.worst(_MAX_INPUTS).fidelity.map(formatting.percent).items()),
+        errors=run.errors.head(_MAX_INPUTS),
+        words=answer_runs,
+        described=described,
+    )
+
+
+def _describe_answer(result: Result) -> list[str]:
+    """The question, the answer, and what it rests on."""
+    answer = result.facts.answer
+    assert answer is not None
+    sources = NOT_MEASURED
+    if isinstance(result, Explanation):
+        citation = result.citation
+        found = list(map(str, citation.sources)) or [citation.verdict]
+        sources = "; ".join(found + [f"against: {source}" for source in citation.against])
+    texts = (" ".join(text.split()) for text in (answer.question, answer.text, sources))
+    return [formatting.printable(formatting.shortened(text, _MAX_TEXT_LENGTH)) for text in texts]

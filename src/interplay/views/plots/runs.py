@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
 
 from interplay._utils.validation import check_choice
 from interplay.batch.run import Run
@@ -13,13 +14,14 @@ from interplay.core.subsets import Floats
 from interplay.results.formatting import NOT_LISTED
 from interplay.results.quality import Fidelity
 from interplay.results.rows import Row
-from interplay.views import formatting, run_formatting
+from interplay.views import answer_runs, formatting, run_formatting
 from interplay.views.plots import canvas
 
 _BAR_HEIGHT = 1.2  # lines
 _STRENGTH_LABEL = "strength: mean |effect|, with its 95 % interval"
 _FIRST_STYLE: canvas.Style = {"color": canvas.PLUS}
 _SECOND_STYLE: canvas.Style = {"color": canvas.GREY, "hatch": "////", "edgecolor": "white"}
+_TOGETHER_COLOUR = "#56b4e9"  # Okabe and Ito's sky blue.
 
 _POINT_AREA = 10  # square points
 _JITTER = 0.25  # Points of one category are spread this far to each side.
@@ -39,7 +41,7 @@ def plot_run(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | 
 
 def _draw(run: Run, kind: str, of: Run | Iterable[object] | None, ax: Axes | None, most: int) -> Axes:
     if kind == "summary":
-        return _summary(run, ax, most)
+        return _parts(run, ax, most) if run.has_answers else _summary(run, ax, most)
     if kind == "orders":
         return _orders(run, ax)
     if of is None:
@@ -55,6 +57,43 @@ def _summary(run: Run, ax: Axes | None, most: int) -> Axes:
     sets = run.summary().head(most)
     ax, centres = _rows_of_sets(ax, sets)
     _draw_strengths(ax, sets, "", centres, _BAR_HEIGHT, _FIRST_STYLE)
+    return ax
+
+
+def _parts(run: Run, ax: Axes | None, most: int) -> Axes:
+    """For answers: how often each part and each pair is a source or works against, of the answers that have it."""
+    parts = run.summary()
+    if parts.source.isna().all():  # The method gives no citations.
+        return _summary(run, ax, most)
+    pairs = run.pairs()
+    n_pairs = min(len(pairs), max(most // 3, most - len(parts)))
+    shown = parts.dropna(subset="source").head(most - n_pairs)
+    rows = pd.concat([shown, pairs.head(n_pairs)], ignore_index=True)
+    counts = rows[["source", "either", "together", "against"]].fillna(0).astype(int)
+    shares = counts.div(rows.present, axis=0)
+    ax, centres = canvas.labelled_rows(ax, list(map(answer_runs.name, rows.players)), extra_height=0.6)
+    bars: list[tuple[str, pd.Series, pd.Series | float, canvas.Style]] = [
+        ("source", shares.source, 0, {"color": canvas.PLUS}),
+        ("either of", shares.either, 0, {"color": canvas.PLUS, **canvas.OR_HATCHING}),
+        ("only together", shares.together, shares.either, {"color": _TOGETHER_COLOUR}),
+        ("against", -shares.against, 0, {"color": canvas.MINUS}),
+    ]
+    for label, widths, left, style in bars:
+        if widths.any():
+            ax.barh(centres, widths, _BAR_HEIGHT, left, label=label, **style)
+    n_for = counts.source + counts.either + counts.together
+    for y, n_source, n_against, n_present in zip(centres, n_for, counts.against, rows.present, strict=True):
+        against = f", {n_against:,} against" if n_against else ""
+        canvas.value_beside(ax, f"{n_source:,} of {n_present:,}{against}", n_source / n_present, y)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ticks = np.arange(-np.ceil(4 * shares.against.max()), 5) / 4
+    ax.set(xticks=ticks[ticks % 0.5 == 0], xlim=(ticks[0] - 0.02, 1.3), xlabel="share of the answers whose chat has it")
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: formatting.rounded_percent(abs(share))))
+    n_left_out = len(parts) + len(pairs) - len(rows)
+    lines = [answer_runs.verdict_line(run), f"{n_left_out:,} more not shown" if n_left_out else ""]
+    canvas.set_title(ax, "\n".join(filter(None, lines)))
+    if counts.to_numpy().any():
+        canvas.legend_below(ax, len(bars))
     return ax
 
 
