@@ -1,40 +1,7 @@
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import interplay as ip
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a result's report, from its saved file, on a phone's width. No error, dialog or request may occur."""
-    page, faults = browser.new_page(viewport={"width": 360, "height": 740}), []
-    page.on("console", lambda message: faults.append(message.text))
-    for event in "pageerror", "dialog":
-        page.on(event, lambda fault: faults.append(fault))
-    page.on(
-        "request", lambda request: request.url.startswith(("data:", tmp_path.as_uri())) or faults.append(request.url)
-    )
-
-    def open_report(result):
-        result.save(tmp_path / "e.json")
-        ip.load(tmp_path / "e.json").to_html(tmp_path / "e.html")
-        page.goto((tmp_path / "e.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
 
 
 def value(page, name):

@@ -10,17 +10,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interplay._utils.types import FilePath
-from interplay._utils.validation import format_names, unknown_name_error
+from interplay._utils.validation import check_choice, format_names, unknown_name_error
 from interplay.results import file_format
+from interplay.results.citation_table import citation_table
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
-from interplay.results.result import Result
+from interplay.results.result import NO_CITATIONS, TABLES, Result
 
 if TYPE_CHECKING:
     import pandas as pd
     import shap
     from matplotlib.axes import Axes
     from rich.console import RenderableType
+
+    from interplay.results.citations import Citation
 
 PlainLabel = str | bool | int | float
 PlainTarget = PlainLabel | tuple[PlainLabel, PlainLabel]
@@ -43,6 +46,9 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         target_names: The name that views show for each target.
         totals: A frame of players × targets.
         terms: The terms of all targets in one frame, with a leading `target` column.
+        citations: For the sentences or spans of an answer, the `Citation` of each, in the answer's order.
+        citation_table: The same as a frame, with a row for each source: text, start, end, verdict, direction ("for"
+            or "against"), kind, players, indices and effect. A sentence without any has one row, with no effect.
 
     Example:
         >>> import interplay as ip
@@ -129,6 +135,32 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         terms.insert(0, "target", self._target_index().repeat([len(frame) for frame in frames]))
         return terms
 
+    @property
+    def has_citations(self) -> bool:
+        """Whether all results are AND-OR explanations of one answer to one prompt."""
+        answers = [result.facts.answer if result.has_citations else None for result in self._results.values()]
+        subjects = {answer and (answer.text, answer.passages, answer.question) for answer in answers}
+        return len(subjects) == 1 and None not in subjects
+
+    def in_answer_order(self) -> list[Explanation]:
+        """Sort the explanations of an answer by where their words are.
+
+        Returns:
+            The results, in the order of `citations`.
+        """
+        if not self.has_citations:
+            raise ValueError(NO_CITATIONS)
+        results = cast(list[Explanation], list(self._results.values()))
+        return sorted(results, key=lambda result: result.citation.span)
+
+    @property
+    def citations(self) -> "tuple[Citation, ...]":
+        return tuple(result.citation for result in self.in_answer_order())
+
+    @property
+    def citation_table(self) -> "pd.DataFrame":
+        return citation_table(self.citations)
+
     def _target_index(self) -> "pd.Index":
         import pandas as pd
 
@@ -151,15 +183,20 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         """
         file_format.save(SavedExplanations.of(self), path)
 
-    def export(self, path: FilePath) -> None:
-        """Write `terms` as a table.
+    def export(self, path: FilePath, *, table: str = "terms") -> None:
+        """Write a table.
 
         Args:
             path: A file that ends in .csv or .parquet.
+            table: "terms", or "citations" for the `citation_table` of an answer.
         """
-        from interplay.views.exports import export_targets
+        from interplay.views.exports import export_citations, export_targets
 
-        export_targets(self, path)
+        check_choice("table", table, TABLES)
+        if table == "citations":
+            export_citations(self, path)
+        else:
+            export_targets(self, path)
 
     def to_shap(self) -> "shap.Explanation":
         """Convert the results for shap.
@@ -175,17 +212,19 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         """Draw the totals as a heat map of players × targets, without showing it.
 
         Args:
-            kind: "heatmap", the only kind.
+            kind: "heatmap", or "citations", which is the default for an answer and marks each sentence's sources.
             ax: The Matplotlib axes to draw on; by default those of a new figure.
             most: A limit on the players shown.
 
         Returns:
             The axes.
         """
-        from interplay.views.plots import plot
+        from interplay.views.plots import Plots, plot
+        from interplay.views.plots.answer import citations
         from interplay.views.plots.by_target import heatmap
 
-        return plot(self, {"heatmap": heatmap}, kind, ax, most)
+        plots: Plots = {"citations": citations} if self.has_citations else {}
+        return plot(self, plots | {"heatmap": heatmap}, kind, ax, most)
 
     def to_html(self, path: FilePath | None = None) -> str:
         """Make a report in one file, which makes no network request.
@@ -194,12 +233,15 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
             path: Where to write it, if anywhere.
 
         Returns:
-            The page: the table of totals, and each target's terms, fidelity and churn.
+            The page: the table of totals, and each target's terms, fidelity and churn. For an answer, its sentences
+            and their sources.
         """
+        from interplay.views.pages.answer import answer_page
         from interplay.views.pages.by_target import targets_page
         from interplay.views.pages.rendering import write_page
 
-        return write_page(targets_page(self), path)
+        page = answer_page(self.in_answer_order()) if self.has_citations else targets_page(self)
+        return write_page(page, path)
 
     def _repr_html_(self) -> str:
         from interplay.views.pages.by_target import notebook_frame
@@ -207,9 +249,10 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         return notebook_frame(self)
 
     def __rich__(self) -> "RenderableType":
+        from interplay.views.answer import render_answer
         from interplay.views.by_target import render_targets
 
-        return render_targets(self)
+        return render_answer(self.in_answer_order()) if self.has_citations else render_targets(self)
 
     def __repr__(self) -> str:
         from interplay.views.terminal import plain

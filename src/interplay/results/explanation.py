@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Masks, all_masks, as_masks
 from interplay.results import moebius, quality
+from interplay.results.citation_table import citation_table
 from interplay.results.curve import Curve
 from interplay.results.evidence import Certificate, Scored
 from interplay.results.formatting import NOT_MEASURED, count, rounded_percent
@@ -189,6 +190,14 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         from interplay.results.citations import cite
 
         return cite(self)
+
+    @property
+    def has_citations(self) -> bool:
+        return self.facts.answer is not None
+
+    @property
+    def citation_table(self) -> "pd.DataFrame":
+        return citation_table([self.citation])
 
     @property
     def total_intervals(self) -> "pd.DataFrame":
@@ -392,9 +401,10 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return InteractionValues("Moebius", self.baseline + steps[0], values)
 
     def _page(self) -> str:
+        from interplay.views.pages.answer import answer_page
         from interplay.views.pages.report import interactive_page
 
-        return interactive_page(self)
+        return answer_page([self]) if self.has_citations else interactive_page(self)
 
     def _plots(self) -> "Plots":
         from interplay.views.plots import explanation_plots
@@ -402,6 +412,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return explanation_plots(self)
 
     def __rich__(self) -> "RenderableType":
+        from interplay.views.answer import render_answer
         from interplay.views.terminal import render_explanation
 
-        return render_explanation(self)
+        return render_answer([self]) if self.has_citations else render_explanation(self)

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from interplay._utils.types import FilePath
+from interplay._utils.validation import check_choice
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Members
 from interplay.results import file_format
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 
     # Functions by the kind of plot. Each takes a record, the axes or None, and optionally `most`.
     Plots = dict[str, Callable[..., Axes]]
+
+TABLES = ("terms", "citations")  # What `export` can write.
+NO_CITATIONS = "Only the AND-OR explanations of one ip.answer game have citations, such as those of the default method."
 
 
 class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
@@ -164,6 +168,11 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         return pd.Series(self.player_totals(), index=list(self.players), name="total")
 
     @property
+    def citation_table(self) -> "pd.DataFrame":
+        """For the explanation of an answer: its citation as a frame, as in `Explanations.citation_table`."""
+        raise ValueError(NO_CITATIONS)
+
+    @property
     def places(self) -> tuple[tuple[int, ...], ...]:
         """Each player's places among the input's own players. They differ after a focus or a grouping."""
         return self.facts.places or tuple((place,) for place in range(len(self.players)))
@@ -189,15 +198,20 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
 
         return write_page(self._page(), path)
 
-    def export(self, path: FilePath) -> None:
-        """Write `terms` as a table.
+    def export(self, path: FilePath, *, table: str = "terms") -> None:
+        """Write a table.
 
         Args:
             path: A file that ends in .csv or .parquet.
+            table: "terms", or "citations" for the `citation_table` of an answer.
         """
-        from interplay.views.exports import export
+        from interplay.views.exports import export, export_citations
 
-        export(self, path)
+        check_choice("table", table, TABLES)
+        if table == "citations":
+            export_citations(self, path)
+        else:
+            export(self, path)
 
     def to_shap(self) -> "shap.Explanation":
         """Convert the result for shap's plots.
@@ -221,6 +235,11 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         return to_shapiq(self)
 
     # The members below are what the views ask of a result.
+
+    @property
+    def has_citations(self) -> bool:
+        """Whether it reads as the citation of an answer."""
+        return False
 
     @property
     def masked_score(self) -> float | None:

@@ -23,6 +23,8 @@ def render_targets(results: Explanations[Result]) -> RenderableType:
     body: list[RenderableType] = [_totals_table(overview)]
     body += [Text(sentence, "italic") for sentence in overview.omissions()]
     body += ["", *_interactions(overview)]
+    interactions = [row for column in overview.columns for row in _strongest_rows(column.result)]
+    body += terminal.in_full(overview.in_full(interactions))
     body += terminal.join_phrases(_shared_caption(overview), "")
     body += terminal.join_phrases(overview.cost_and_settings(), "dim")
     body += [Text(note, "yellow") for note in overview.notes()]

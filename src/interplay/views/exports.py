@@ -40,8 +40,13 @@ def export_targets(results: Explanations[Result], path: FilePath) -> None:
     _write_table(terms, path, text_columns)
 
 
+def export_citations(results: Result | Explanations[Result], path: FilePath) -> None:
+    """Write the citations of an answer."""
+    _write_table(results.citation_table, path, text_columns=["text"])
+
+
 def _term_labels(result: Result, terms: "pd.DataFrame") -> list[str]:
-    names = formatting.names(result)
+    names = formatting.full_names(result)
     # Only AND-OR terms have a kind.
     kinds = terms["kind"].fillna("joint") if "kind" in terms else ["joint"] * len(terms)
     titles = {row.kind: row.title for row in result.extra_rows()}
@@ -63,7 +68,7 @@ def _write_table(terms: "pd.DataFrame", path: FilePath, text_columns: list[str])
 
 def _to_csv(terms: "pd.DataFrame", text_columns: list[str]) -> bytes:
     for column in text_columns:
-        terms[column] = [_spreadsheet_safe(text) for text in terms[column].tolist()]
+        terms[column] = [_spreadsheet_safe(formatting.prose(text)) for text in terms[column].tolist()]
     # A JSON list starts with a bracket, so these cells are safe, and keep the names exactly.
     for column in "players", "indices":
         terms[column] = [json.dumps(value, ensure_ascii=False) for value in terms[column]]
@@ -86,7 +91,7 @@ def to_shap(result: Result) -> "shap.Explanation":
         values,
         base_values=result.prediction - values.sum(),
         data=_shap_data(result),
-        feature_names=formatting.names(result),
+        feature_names=formatting.full_names(result),
         lower_bounds=values - half_widths if has_intervals else None,
         upper_bounds=values + half_widths if has_intervals else None,
     )
@@ -105,7 +110,7 @@ def targets_to_shap(results: Explanations[Result]) -> "shap.Explanation":
         base_values=predictions - values.sum(axis=0),
         # shap finds the axis of the outputs from the shape of the data, so it always gets some.
         data=np.full(len(values), "", object) if data is None else data,
-        feature_names=formatting.names(first),
+        feature_names=formatting.full_names(first),
         output_names=list(results.target_names),
     )
 

@@ -2,26 +2,33 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 
 from interplay.results.formatting import count, percent, printable, rounded_percent
 from interplay.results.result import Record, Result
 from interplay.results.rows import NEGLIGIBLE_SHARE, Row
+from interplay.views.shortening import short_labels
 
 __all__ = [
     "cost",
     "count",
     "decimals",
+    "full_labels",
+    "full_names",
     "headline",
+    "in_full",
     "labels",
     "margin",
     "names",
     "notes",
     "percent",
     "printable",
+    "prose",
     "rounded_percent",
     "settings",
     "shortened",
     "signed",
+    "target",
     "with_interval",
 ]
 
@@ -33,23 +40,59 @@ _MAX_OPTION_LENGTH = 40
 
 
 def names(record: Record) -> list[str]:
-    """The players' names. One that repeats carries its occurrence, as in "the#2"."""
+    """The players' names, with long ones shortened. One that repeats carries its occurrence, as in "the#2"."""
+    return _with_occurrences(short_labels(record.players), record)
+
+
+def full_names(record: Record) -> list[str]:
+    """`names` without any shortening."""
+    return _with_occurrences([printable(name) for name in record.players], record)
+
+
+def _with_occurrences(texts: list[str], record: Record) -> list[str]:
     counts = Counter(record.players)
     seen = Counter[str]()
     distinct = []
-    for name in record.players:
+    for name, text in zip(record.players, texts, strict=True):
         seen[name] += 1
         suffix = f"#{seen[name]}" if counts[name] > 1 else ""
-        distinct.append(printable(name) + suffix)
+        distinct.append(text + suffix)
     return distinct
 
 
 def labels(record: Record) -> list[str]:
-    """The players' names with their values, as in "age = 52"."""
-    if not record.facts.values:
-        return names(record)
-    pairs = zip(names(record), record.facts.values, strict=True)
-    return [f"{name} = {printable(value)}" if value else name for name, value in pairs]
+    """The players' names with their values, as in "age = 52". Long ones of either are shortened."""
+    return _with_values(names(record), short_labels(record.facts.values))
+
+
+def full_labels(record: Record) -> list[str]:
+    """`labels` without any shortening."""
+    return _with_values(full_names(record), [printable(value) for value in record.facts.values])
+
+
+def _with_values(names: list[str], values: list[str]) -> list[str]:
+    if not values:
+        return names
+    return [f"{name} = {value}" if value else name for name, value in zip(names, values, strict=True)]
+
+
+def target(record: Record) -> str:
+    """The target's name, shortened if it is long, or nothing."""
+    [label] = short_labels([record.facts.target or ""])
+    return label
+
+
+def in_full(record: Record, players: Iterable[int], with_target: bool = True) -> list[tuple[str, str]]:
+    """Each label that was shortened, among the target's and these players', with the text that it stands for."""
+    short, full = labels(record), full_labels(record)
+    pairs = [(target(record), printable(record.facts.target or ""))] if with_target else []
+    pairs += [(short[player], full[player]) for player in sorted(set(players))]
+    return [(label, text) for label, text in pairs if label != text]
+
+
+def prose(text: str) -> str:
+    """Printable text that keeps its lines."""
+    return printable(text.replace("\r\n", "\n"), "\n\t")
 
 
 def shortened(text: str, max_length: int) -> str:

@@ -12,7 +12,8 @@ from interplay.results.result import Result
 _CONTEXT = -1  # The owner of a pixel that belongs to no player.
 
 
-def _player_of_place(result: Result) -> dict[int, int]:
+def player_of_place(result: Result) -> dict[int, int]:
+    """The player of each of the input's own places. Those that a focus left as context have none."""
     return {place: player for player, places in enumerate(result.places) for place in places}
 
 
@@ -26,15 +27,15 @@ def text_pieces(result: Result) -> Iterator[tuple[str, int | None]]:
 
 
 def _words_and_gaps(result: Result) -> Iterator[tuple[str, int | None]]:
-    player_of_place = _player_of_place(result)
+    player_of = player_of_place(result)
     texts = result.facts.texts
     for number, text in enumerate(texts):
         end = 0
         for place, span in enumerate(result.facts.spans):
-            if span.text == number and place in player_of_place:
-                player = player_of_place[place]
+            if span.text == number and place in player_of:
+                player = player_of[place]
                 gap = text[end : span.start]
-                goes_on = end > 0 and player_of_place.get(place - 1) == player and not any(map(str.isalnum, gap))
+                goes_on = end > 0 and player_of.get(place - 1) == player and not any(map(str.isalnum, gap))
                 yield gap, player if goes_on else None
                 yield text[span.start : span.end], player
                 end = span.end
@@ -46,9 +47,9 @@ def picture(result: Result) -> tuple[np.ndarray, Integers]:
     """The pixels, and the owner of each: its player, or −1 for context."""
     pixels = _decode_png(result.facts.picture)
     segments = _decode_png(result.facts.segments)
-    player_of_place = _player_of_place(result)
+    player_of = player_of_place(result)
     # Segment 0 is context, and segment k is the place k − 1.
-    owners = [_CONTEXT] + [player_of_place.get(place, _CONTEXT) for place in range(segments.max())]
+    owners = [_CONTEXT] + [player_of.get(place, _CONTEXT) for place in range(segments.max())]
     return pixels, np.array(owners)[segments]
 
 

@@ -1,6 +1,7 @@
 """The table of players × targets that every view of several targets shows."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,13 @@ from rich.cells import cell_len
 from interplay.core.subsets import Floats
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
+from interplay.results.rows import Row
 from interplay.views import formatting
+from interplay.views.shortening import short_labels
 
 _MAX_HEADING_WIDTH = 16  # If a target's name is wider, the columns are numbered instead.
 _MAX_NOTES = 8
 _MAX_NAMED_IN_NOTE = 3
-_MAX_NAME_LENGTH_IN_NOTE = 40
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Column:
 
     Attributes:
         name: The target's name.
+        label: Its name, shortened if it is long.
         heading: Its name, or a number such as "[2]" if the names are too long.
         result: Its result.
         totals: The totals of all players.
@@ -30,6 +33,7 @@ class Column:
     """
 
     name: str
+    label: str
     heading: str
     result: Result
     totals: Floats
@@ -37,7 +41,7 @@ class Column:
 
     @property
     def title(self) -> str:
-        """The name, after its number if it has one."""
+        """The whole name, after its number if it has one. Views give it once."""
         return self.name if self.heading == self.name else f"{self.heading} {self.name}"
 
     def signed(self, value: float) -> str:
@@ -59,6 +63,7 @@ class Overview:
     def __init__(self, results: Explanations[Result], max_targets: int, max_players: int) -> None:
         self._results = list(results.values())
         self._names = [formatting.printable(name) for name in results.target_names]
+        self._labels = short_labels(results.target_names)
         self.columns = self._choose_columns(max_targets)
         strengths = np.abs([column.totals for column in self.columns]).max(axis=0)
         ranking = np.argsort(-strengths, kind="stable")
@@ -78,7 +83,9 @@ class Overview:
             name = self._names[target]
             result = self._results[target]
             heading = f"[{target + 1}]" if is_numbered else name
-            columns.append(Column(name, heading, result, result.player_totals(), result.effect_scale))
+            columns.append(
+                Column(name, self._labels[target], heading, result, result.player_totals(), result.effect_scale)
+            )
         return columns
 
     @property
@@ -112,10 +119,7 @@ class Overview:
     def fidelity_warning(self) -> str:
         """Which of the targets shown have terms that follow the model badly."""
         columns = [column for column in self.columns if column.result.fidelity_warning]
-        named = [
-            f"{formatting.shortened(column.name, _MAX_HEADING_WIDTH)} {column.result.quality_figures()['fidelity']}"
-            for column in columns
-        ]
+        named = [f"{column.label} {column.result.quality_figures()['fidelity']}" for column in columns]
         return f"low fidelity: {', '.join(named)}" if named else ""
 
     def cost_and_settings(self) -> list[str]:
@@ -125,24 +129,32 @@ class Overview:
         return [*formatting.cost(dearest), *settings]
 
     def notes(self) -> list[str]:
-        """Each note of any target once, with the targets that it concerns unless it concerns all."""
-        targets_of_note = defaultdict(list)
-        for name, result in zip(self._names, self._results, strict=True):
-            for note in dict.fromkeys(formatting.notes(result)):
-                targets_of_note[note].append(name)
-        sentences = [self._note_about(note, names) for note, names in targets_of_note.items()]
-        if len(sentences) > _MAX_NOTES:
-            n_left_out = len(sentences) - _MAX_NOTES
-            sentences[_MAX_NOTES:] = [f"{formatting.count(n_left_out, 'more note')} in the targets' own results."]
-        return sentences
+        return notes_by_target(self._labels, self._results)
 
-    def _note_about(self, note: str, names: list[str]) -> str:
-        if len(names) == len(self._results):
-            return note
-        subject = ", ".join(formatting.shortened(name, _MAX_NAME_LENGTH_IN_NOTE) for name in names[:_MAX_NAMED_IN_NOTE])
-        if len(names) > _MAX_NAMED_IN_NOTE:
-            subject += f" and {len(names) - _MAX_NAMED_IN_NOTE:,} more"
-        return f"{subject}: {note}"
+    def in_full(self, rows: Iterable[Row]) -> list[tuple[str, str]]:
+        """Each shortened label of a player in the table or in these rows, with the text that it stands for."""
+        named = [player for row in rows if row.is_term for player in row.members]
+        return formatting.in_full(self._results[0], self.players + named, with_target=False)
+
+
+def notes_by_target(labels: Sequence[str], results: Sequence[Result]) -> list[str]:
+    """Each note of any target once, with the targets that it concerns unless it concerns all."""
+    targets_of_note = defaultdict(list)
+    for label, result in zip(labels, results, strict=True):
+        for note in dict.fromkeys(formatting.notes(result)):
+            targets_of_note[note].append(label)
+    sentences = [note if len(own) == len(results) else _note_about(note, own) for note, own in targets_of_note.items()]
+    if len(sentences) > _MAX_NOTES:
+        n_left_out = len(sentences) - _MAX_NOTES
+        sentences[_MAX_NOTES:] = [f"{formatting.count(n_left_out, 'more note')} in the targets' own results."]
+    return sentences
+
+
+def _note_about(note: str, labels: list[str]) -> str:
+    subject = ", ".join(labels[:_MAX_NAMED_IN_NOTE])
+    if len(labels) > _MAX_NAMED_IN_NOTE:
+        subject += f" and {len(labels) - _MAX_NAMED_IN_NOTE:,} more"
+    return f"{subject}: {note}"
 
 
 def _figures(column: Column) -> dict[str, str]:

@@ -35,8 +35,12 @@ def plain(renderable: RenderableType) -> str:
 
 def render_explanation(explanation: Explanation) -> RenderableType:
     """The terms beside the players' totals."""
-    tables = Columns([_terms_table(explanation), _totals_table(explanation)], padding=(1, 5))
-    return _with_header_and_footer(explanation, tables)
+    terms = explanation.summary_rows(_max_terms(explanation)).rows
+    n_players = len(explanation.players)
+    totals = explanation.bar_rows(n_players).rows
+    n_totals = n_players if n_players <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
+    tables = Columns([_terms_table(explanation, terms), _totals_table(explanation, totals, n_totals)], padding=(1, 5))
+    return _with_header_and_footer(explanation, tables, terms + totals[:n_totals])
 
 
 def render_estimates(result: Result, single_heading: str, set_heading: str) -> RenderableType:
@@ -51,10 +55,10 @@ def render_estimates(result: Result, single_heading: str, set_heading: str) -> R
         table.add_row()
     if sets.rows:
         _add_estimates(table, sets, set_heading, "set", formatting.names(result), result.effect_scale)
-    return _with_header_and_footer(result, table)
+    return _with_header_and_footer(result, table, singles.rows + sets.rows)
 
 
-def under_header(header: Text, body: Sequence[RenderableType]) -> RenderableType:
+def under_header(header: RenderableType, body: Sequence[RenderableType]) -> RenderableType:
     """The header, an empty line, and the body indented."""
     return Group(header, Padding(Group(*body), (1, 0, 0, 2), expand=False))
 
@@ -79,22 +83,47 @@ def grid(*justifications: JustifyMethod) -> Table:
     return table
 
 
-def _with_header_and_footer(result: Result, body: RenderableType) -> RenderableType:
+def in_full(labels_and_texts: list[tuple[str, str]]) -> list[RenderableType]:
+    """The texts that short labels stand for, and an empty line. It is nothing if no label was shortened."""
+    if not labels_and_texts:
+        return []
+    lines: list[RenderableType] = [Text("in full", "dim")]
+    for label, text in labels_and_texts:
+        # Most labels are just the start of their text, and need no repeating.
+        start = label.removesuffix("…")
+        is_start = text.startswith(start)
+        line = (
+            Text.assemble((start, "bold"), text[len(start) :])
+            if is_start
+            else Text.assemble((label, "bold"), ": ", text)
+        )
+        bulleted = grid("left", "left")
+        bulleted.add_row("·", line)
+        lines.append(bulleted)
+    return [*lines, ""]
+
+
+def colour(effect: float) -> str:
+    return "blue" if effect > 0 else "dark_orange"
+
+
+def _with_header_and_footer(result: Result, body: RenderableType, rows: list[Row]) -> RenderableType:
     header = Text()
     if result.facts.target is not None:
-        header.append(formatting.printable(result.facts.target) + "   ", "bold")
+        header.append(formatting.target(result) + "   ", "bold")
     header.append(formatting.headline(result, "    "))
     footer = join_phrases(result.caption(), "")
     footer += join_phrases(formatting.cost(result) + formatting.settings(result), "dim")
     footer += [Text(note, "yellow") for note in formatting.notes(result)]
-    return under_header(header, [body, "", *footer])
+    named = [player for row in rows if row.is_term for player in row.members]
+    return under_header(header, [body, "", *in_full(formatting.in_full(result, named)), *footer])
 
 
 def _bar(effect: float, longest: float) -> Text:
     """A bar of block characters. Any effect but zero gets at least an eighth of one."""
     n_eighths = max(round(8 * _BAR_WIDTH * abs(effect) / longest), 1) if effect else 0
     n_whole, n_left = divmod(n_eighths, 8)
-    return Text("█" * n_whole + _PARTIAL_BLOCKS[n_left], "blue" if effect > 0 else "dark_orange")
+    return Text("█" * n_whole + _PARTIAL_BLOCKS[n_left], colour(effect))
 
 
 def _add_estimates(table: Table, listing: Listing, heading: str, noun: str, names: list[str], scale: float) -> None:
@@ -107,8 +136,7 @@ def _add_estimates(table: Table, listing: Listing, heading: str, noun: str, name
         table.add_row("", "", "", Text(f"{listing.n_left_out:,} smaller", "italic"))
 
 
-def _terms_table(explanation: Explanation) -> Table:
-    rows = explanation.summary_rows(_max_terms(explanation)).rows
+def _terms_table(explanation: Explanation, rows: list[Row]) -> Table:
     names = formatting.names(explanation)
     scale = explanation.effect_scale
     longest = max((abs(row.effect) for row in rows), default=0)
@@ -141,11 +169,8 @@ def _max_terms(explanation: Explanation) -> int:
     return max(_MAX_ROWS, min(n_asked, _MAX_ROWS_ASKED_FOR))
 
 
-def _totals_table(explanation: Explanation) -> Table:
+def _totals_table(explanation: Explanation, rows: list[Row], n_shown: int) -> Table:
     labels = formatting.labels(explanation)
-    n_players = len(explanation.players)
-    n_shown = n_players if n_players <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
-    rows = explanation.bar_rows(n_players).rows
     cells = [(row, [Text(row.label(labels))]) for row in rows[:n_shown]]
     rest = rows[n_shown:]
     if rest:

@@ -14,8 +14,9 @@ _FRAME_HEIGHT = 720  # pixels
 def targets_page(results: Explanations[Result]) -> str:
     """The table of totals, and then each target's largest terms."""
     overview = Overview(results, _MAX_TARGETS, _MAX_PLAYERS)
-    return render("by_target.html", overview=overview, max_terms=_MAX_TERMS)
+    rows = [row for column in overview.columns for row in column.result.summary_rows(_MAX_TERMS).rows]
+    return render("by_target.html", overview=overview, max_terms=_MAX_TERMS, in_full=overview.in_full(rows))
 
 
 def notebook_frame(results: Explanations[Result]) -> str:
-    return in_frame(targets_page(results), _FRAME_HEIGHT)
+    return in_frame(results.to_html(), _FRAME_HEIGHT)

@@ -21,6 +21,7 @@ _MAX_FULL_OUTLINE = 60  # A longer outline keeps every second point.
 _FRAME_BASE_HEIGHT = 460
 _FRAME_ROW_HEIGHT = 32
 _FRAME_PICTURE_HEIGHT = 250
+_FRAME_ANSWER_HEIGHT = 720
 _FRAME_MAX_ROWS = 14
 
 
@@ -42,7 +43,7 @@ def report_page(result: Result, arithmetic: Markup | None = None) -> str:
         result=result,
         signed=lambda value: formatting.signed(value, scale),
         names=formatting.names(result),
-        labels=formatting.labels(result),
+        labels=formatting.full_labels(result),
         totals=totals,
         margins=margins,
         has_intervals=any(margins) or any(formatting.margin(row.half_width, scale) for row in rows),
@@ -79,6 +80,8 @@ def interactive_page(explanation: Explanation) -> str:
 
 def notebook_frame(result: Result) -> str:
     """The report in a frame that is about as tall as its content."""
+    if result.has_citations:
+        return in_frame(result.to_html(), _FRAME_ANSWER_HEIGHT)
     n_rows = min(len(result.summary_rows(_FRAME_MAX_ROWS).rows) + 1, _FRAME_MAX_ROWS)
     height = _FRAME_BASE_HEIGHT + _FRAME_ROW_HEIGHT * n_rows
     if result.facts.picture:

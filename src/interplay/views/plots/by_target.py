@@ -5,12 +5,10 @@ from matplotlib.axes import Axes
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views import formatting
 from interplay.views.overview import Overview
 from interplay.views.plots import canvas
 
 _MAX_TARGETS = 10
-_MAX_NAME_LENGTH = 56
 _MIN_COLUMN_CHARACTERS = 11
 _MIN_WIDTH = 4.8  # inches, which the title needs
 
@@ -24,7 +22,7 @@ def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> A
     numbers = [*predictions, *(column.signed(column.scale) for column in columns)]
     n_characters = max(_MIN_COLUMN_CHARACTERS, *map(len, numbers))
     headings = [
-        f"{canvas.wrapped(formatting.shortened(column.name, _MAX_NAME_LENGTH), n_characters)}\n{prediction}"
+        f"{canvas.wrapped(column.label, n_characters)}\n{prediction}"
         for column, prediction in zip(columns, predictions, strict=True)
     ]
 

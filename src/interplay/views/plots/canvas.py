@@ -107,7 +107,7 @@ def wrapped(text: str, width: int = _LABEL_WIDTH) -> str:
 
 
 def row_label(row: Row, names: list[str]) -> str:
-    """A row's label on one line if it fits, and else with a line for each long name. No name is ever cut."""
+    """A row's label on one line if it fits, and else with a line for each long name."""
     text = row.label(names)
     if cell_len(text) <= _LABEL_WIDTH:
         return text
@@ -136,13 +136,13 @@ def curve_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
 
 
 def labelled_rows(
-    ax: Axes | None, labels: list[str], width: float = 5.0, extra_height: float = 0.0
+    ax: Axes | None, labels: list[str], width: float = 5.0, extra_height: float = 0.0, min_lines: int = 1
 ) -> tuple[Axes, Floats]:
     """Axes with a row for each label, from the top, and the rows' centres. The unit of y is a line of text.
 
     A new figure has `width` inches beside the labels.
     """
-    heights = np.array([label.count("\n") + (1 + _ROW_GAP) for label in labels])
+    heights = np.array([max(label.count("\n") + 1, min_lines) + _ROW_GAP for label in labels])
     centres = heights.cumsum() - heights / 2
     widest = max((cell_len(line) for label in labels for line in label.splitlines()), default=0)
     height = _TITLE_AND_AXIS_HEIGHT + LINE_HEIGHT * max(heights.sum(), _MIN_ROWS_HEIGHT) + extra_height
@@ -205,8 +205,7 @@ def result_title(ax: Axes, result: Result, *details: str) -> None:
 
 def record_title(ax: Axes, record: Record, *details: str, headline: str = "") -> None:
     """Name the target, with each detail on a line below. A low fidelity comes last."""
-    target = formatting.printable(record.facts.target or "")
-    first_line = ": ".join(part for part in (target, headline) if part)
+    first_line = ": ".join(part for part in (formatting.target(record), headline) if part)
     lines = (first_line, *details, record.fidelity_warning)
     set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in lines if line))
 
