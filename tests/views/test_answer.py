@@ -84,6 +84,19 @@ def test_a_focus_cites_the_right_passages_and_claims_nothing_of_the_others(visit
     assert "not from the context" not in missed
 
 
+def test_the_sentences_of_a_split_part_are_cited_under_its_name(visit):
+    def model(messages):
+        return "Ada built it." if "Ada" in messages[-1]["content"] else "Nobody knows."
+
+    parts = [ip.Part("wiki", "It is red. Ada built the bridge."), ip.Part("weather", "It rains.")]
+    result = ip.explain(ip.answer(model, [*parts, QUESTION], split=True))
+    assert "wiki[2] Ada built the bridge." in lines(result)
+    page = visit(result)
+    page.focus(".claim")
+    assert page.locator("h3 bdi").all_inner_texts() == ["wiki", "weather"]
+    assert page.locator(".piece.for p").all_inner_texts() == ["wiki[2]", "Ada built the bridge."]
+
+
 def test_a_verdict_of_unclear_is_not_shown_as_no_source(each):
     result = ip.Explanation.from_terms(planted_game(0), {}, prediction=0, baseline=-9)
     assert result.citation.verdict == "unclear"

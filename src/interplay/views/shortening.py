@@ -63,7 +63,7 @@ def _shared_lengths(lines: list[str]) -> dict[str, int]:
     """How many first characters each line shares with the most similar one, which is its neighbour when sorted."""
     n_shared = dict.fromkeys(lines, 0)
     for pair in pairwise(sorted(n_shared)):
-        length = len(os.path.commonprefix(pair))
+        length = len(os.path.commonprefix(pair))  # noqa: RUF071  (These are texts, not paths.)
         for line in pair:
             n_shared[line] = max(n_shared[line], length)
     return n_shared

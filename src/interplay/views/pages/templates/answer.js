@@ -21,19 +21,18 @@ function light(chosen) {
     use.classList.toggle("lit", isLit);
     if (isLit) (chosen === piece ? claim : piece).classList.add(direction);
   }
-  if (chosen?.dataset.claim) revealStrongest(chosen);
 }
 
 // Only the prompt's own column scrolls, so that the sentence stays under the pointer.
-function revealStrongest(claim) {
-  const link = claim.querySelector("a");
+function revealStrongest(card) {
+  const link = card.querySelector(".link a");
   const piece = link && document.querySelector(link.getAttribute("href"));
   if (!piece) return;
-  const box = piece.parentElement.children.length > 2 ? piece : piece.parentElement;
-  const { top, bottom } = box.getBoundingClientRect();
+  const { top, bottom } = piece.getBoundingClientRect();
   const column = prompt.getBoundingClientRect();
   const visibleTop = Math.max(column.top, 0);
-  if (top < visibleTop || bottom > Math.min(column.bottom, innerHeight)) prompt.scrollTop += top - visibleTop;
+  const roomForName = parseFloat(getComputedStyle(piece).scrollMarginTop);
+  if (top < visibleTop || bottom > Math.min(column.bottom, innerHeight)) prompt.scrollTop += top - visibleTop - roomForName;
 }
 
 // A focus or a tap keeps a card lit. The mouse lights another for as long as it is there.
@@ -43,8 +42,16 @@ function keep(card) {
   light(card);
 }
 for (const card of cards) {
-  card.addEventListener("focusin", () => keep(card));
-  card.addEventListener("pointerenter", (event) => event.pointerType === "mouse" && light(card));
+  card.addEventListener("focusin", () => {
+    keep(card);
+    revealStrongest(card);
+  });
+  // A card that scrolls under a resting mouse is not pointed at, so this waits for a move.
+  card.addEventListener("pointermove", (event) => {
+    if (event.pointerType !== "mouse" || card.classList.contains("chosen")) return;
+    light(card);
+    revealStrongest(card);
+  });
   card.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && light(kept));
 }
 document.addEventListener("keydown", (event) => event.key === "Escape" && keep(null));
