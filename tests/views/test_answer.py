@@ -146,7 +146,9 @@ def test_the_plot_frames_the_cited_cells(each):
     frames = [(round(frame.get_center()[0]), frame.get_linestyle()) for frame in ax.patches]
     assert frames == [(2, "-"), (3, "-"), (4, "--"), (5, "-"), (6, "-")]
     assert [text.get_text() for text in ax.texts].count("+4.50\neither") == 2
-    assert "4 smaller parts not shown" in each.plot(most=2).get_title()
+    narrow = each.plot(most=2)
+    assert "the 2 strongest of 6 parts" in narrow.get_title()
+    assert "not shown: birth, mill" in narrow.get_yticklabels()[1].get_text()
     assert each.plot("heatmap").get_title().startswith("Totals")
     pyplot.close("all")
 

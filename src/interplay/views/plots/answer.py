@@ -39,7 +39,7 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
     is_slanted = widest > _MAX_LEVEL_NAME
     names_height = canvas.CHARACTER_WIDTH * widest * np.sin(np.radians(_SLANT)) if is_slanted else 0.0
     width = max(_COLUMN_WIDTH * len(players) + 0.5, _MIN_WIDTH)
-    labels = _row_labels(claims)
+    labels = _row_labels(claims, answer.names, players)
     ax, centres = canvas.labelled_rows(ax, labels, width, names_height + 2 * canvas.LINE_HEIGHT, min_lines=2)
     canvas.draw_cells(ax, totals, centres, scale)
     top = 0.0
@@ -61,13 +61,12 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
         "solid frame: a source · dashed: works against it\neither: one is enough · together: all are needed",
         fontsize=canvas.FONT_SIZE,
     )
-    lines = [
-        f"Each part's share of the {answer.score} (Shapley value)",
-        canvas.omitted(len(answer.names) - len(players), "part"),
-    ]
+    lines = [f"Each part's share of the {answer.score} (Shapley value)"]
+    if len(players) < len(answer.names):
+        lines.append(f"the {len(players)} strongest of {len(answer.names):,} parts")
     if len(claims) < len(answer.claims):
         lines.append(f"the first {len(claims)} of {len(answer.claims):,} sentences")
-    canvas.set_title(ax, "\n".join(canvas.wrapped(line, canvas.TITLE_WIDTH) for line in lines if line))
+    canvas.set_title(ax, "\n".join(canvas.wrapped(line, canvas.TITLE_WIDTH) for line in lines))
     return ax
 
 
@@ -79,12 +78,16 @@ def _strongest_players(answer: CitedAnswer, totals: Floats, limit: int) -> list[
     return sorted(ranking[:limit])
 
 
-def _row_labels(claims: list[Claim]) -> list[str]:
+def _row_labels(claims: list[Claim], names: list[str], shown: list[int]) -> list[str]:
+    """Each claim's words, and what its row cannot show."""
     texts = [claim.result.facts.target if claim.alternative else claim.text for claim in claims]
     labels = []
     for claim, text in zip(claims, short_labels([text or "" for text in texts], 2 * _LABEL_WIDTH - 10), strict=True):
         lines = canvas.wrapped(f"[{claim.number}] {text}", _LABEL_WIDTH).splitlines()
         remarks = [claim.verdict, claim.result.fidelity_warning]
+        left_out = [names[player] for player in _marks(claim) if player not in shown]
+        if left_out:
+            remarks.append(f"cited, but not shown: {', '.join(left_out)}")
         lines += [canvas.wrapped(f"({remark})", _LABEL_WIDTH) for remark in remarks if remark]
         labels.append("\n".join(lines))
     return labels
