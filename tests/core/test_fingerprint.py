@@ -156,3 +156,16 @@ print(fingerprint(Model({"not", "bad", ("a", "b")}, DecisionTreeRegressor(random
 def test_a_regular_expression_counts_as_its_text_and_flags():
     patterns = re.compile("a"), re.compile("b"), re.compile("a", re.IGNORECASE)
     assert len(set(map(fingerprint, patterns))) == 3
+
+
+def test_a_generation_config_is_the_same_in_every_process(tmp_path, monkeypatch):
+    from transformers import GenerationConfig
+
+    GenerationConfig(eos_token_id=2).save_pretrained(tmp_path)
+    here = GenerationConfig.from_pretrained(tmp_path)
+    monkeypatch.setattr(GenerationConfig, "__hash__", lambda config: 7)  # As another seed of Python's hash would.
+    elsewhere = GenerationConfig.from_pretrained(tmp_path)
+    assert vars(here) != vars(elsewhere)
+    assert fingerprint(here) == fingerprint(elsewhere)
+    elsewhere.eos_token_id = 3
+    assert fingerprint(here) != fingerprint(elsewhere)

@@ -14,7 +14,7 @@ from interplay.methods.preddiff.method import PredDiff
 from interplay.methods.screening import Focus
 from interplay.results.result import Result
 
-_ANSWER_OPTIONS = ("target", "split", "score", "max_tokens", "template_options", "separator")
+_ANSWER_OPTIONS = ("target", "split", "max_tokens", "template_options", "separator")
 
 
 @dataclass(frozen=True)

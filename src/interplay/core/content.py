@@ -35,6 +35,8 @@ _MAX_SEPARATE_ITEMS = 64
 # A memoised function with more results than this is taken to remember outputs, and not to load models.
 _MAX_MEMOISED_MODELS = 2
 _EXECUTION_SETTINGS = frozenset(["n_jobs", "nthread", "num_threads", "verbose", "verbosity"])
+# Transformers keeps Python's hash of a generation config in it, and that differs from process to process.
+_PROCESS_STATE = frozenset(["_original_object_hash"])
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 
@@ -118,7 +120,7 @@ def _without_execution_settings(thing: object, state: object) -> object:
         return state
     if type(thing).__module__ == "xgboost.core" and hasattr(thing, "save_raw"):  # Its pickle holds such settings.
         return {"trees": np.frombuffer(thing.save_raw(), np.uint8)}
-    kept = {name: value for name, value in state.items() if name not in _EXECUTION_SETTINGS}
+    kept = {name: value for name, value in state.items() if name not in _EXECUTION_SETTINGS | _PROCESS_STATE}
     if isinstance(kept.get("_other_params"), dict):  # LightGBM keeps a second copy of what `set_params` sets.
         kept["_other_params"] = _without_execution_settings(thing, kept["_other_params"])
     return kept
