@@ -20,6 +20,8 @@ SUITES = [
     "large_models",
     "networks",
     "rankings",
+    "citations",
+    "answers",
     "forest",
     "datasets",
     "views",

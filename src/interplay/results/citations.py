@@ -1,5 +1,6 @@
 """An explanation of an answer, read as citations: which parts it rests on, and how."""
 
+import math
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,14 +15,19 @@ SourceKind: TypeAlias = Literal["alone", "either", "together"]
 Verdict: TypeAlias = Literal["cited", "not from the context", "unclear"]
 
 # A source changes the score by at least this much: on a logarithmic scale, and as a share of the range of any other.
-# See benchmarks/citations.py for these constants.
+# benchmarks/citations.py shows what these constants do.
 _MIN_NATS = 1.5
 _MIN_SHARE_OF_RANGE = 0.25
-# It also has at least this share of the effect of the strongest one.
+# Any passage moves each token a little. So beyond a span of this many bytes, the least effect grows as their root.
+_SHORT_SPAN_BYTES = 30
+# Where the main source is missing, the score is low and unsteady. So a source that is weaker than this share of the
+# strongest must also matter beside it.
 _MIN_SHARE_OF_STRONGEST = 0.3
-# Two parts stand in for each other if either loses this share of its effect beside the other. They act only together
+# Two parts stand in for each other if one of them loses this share of its effect beside the other. They act only together
 # if each loses this share without the other.
 _MIN_DEPENDENCE = 0.6
+# To stand in for the other, each must also bring this share of their joint effect by itself.
+_MIN_SHARE_ALONE = 0.5
 # Effects are means over this many random choices of the other parts.
 _N_CONTEXTS = 256
 _MAX_CANDIDATES = 12
@@ -72,30 +78,59 @@ def cite(explanation: "Explanation") -> Citation:
     answer = explanation.facts.answer
     if answer is None:
         raise ValueError("Only the explanation of an ip.answer game has citations.")
-    least = _least_effect(explanation)
-    groups = _groups(explanation)
-    least = max(least, _MIN_SHARE_OF_STRONGEST * max((abs(group.effect) for group in groups), default=0))
-    sources = tuple(group for group in groups if group.effect >= least)
-    against = tuple(group for group in groups if group.effect <= -least)
+    text = answer.text[answer.start : answer.end]
+    least = _least_effect(explanation, text)
+    contexts = np.random.default_rng(0).random((_N_CONTEXTS, len(explanation.players))) < 0.5
+    groups = [group for group in _groups(explanation, contexts) if abs(group.effect) >= least]
+    groups = [group for group in groups if _has_evidence(explanation, group)]
+    groups = [group for group in groups if _matters_beside(explanation, contexts, group, groups[0], least)]
+    sources = tuple(group for group in groups if group.effect > 0)
+    against = tuple(group for group in groups if group.effect < 0)
     verdict: Verdict = "cited"
     if not sources:
-        verdict = "unclear" if explanation.prediction - explanation.baseline >= least else "not from the context"
-    return Citation(answer.text[answer.start : answer.end], (answer.start, answer.end), verdict, sources, against)
+        verdict = "unclear" if _has_unexplained_effect(explanation, least) else "not from the context"
+    return Citation(text, (answer.start, answer.end), verdict, sources, against)
 
 
-def _least_effect(explanation: "Explanation") -> float:
+def _has_evidence(explanation: "Explanation", group: Source) -> bool:
+    """Whether one of its players is in a listed term, or has a total whose interval excludes 0."""
+    players = list(group.indices)
+    is_clear = np.abs(explanation.player_totals()[players]) > explanation.total_half_widths()[players]
+    return bool(is_clear.any() or np.isin(players, explanation.listed.members).any())
+
+
+def _has_unexplained_effect(explanation: "Explanation", least: float) -> bool:
+    """Whether the parts together raise the score by as much as a source would, or move it in ways that no row says."""
+    spread = np.std(explanation.scored.scores) if explanation.scored.scores else 0.0
+    misfit = np.sqrt(1 - np.clip(explanation.fidelity or 0, 0, 1))
+    # A part that is there half of the time and adds e spreads the scores by e / 2.
+    return bool(max(explanation.prediction - explanation.baseline, 2 * spread * misfit) >= least)
+
+
+def _matters_beside(
+    explanation: "Explanation", contexts: Masks, group: Source, strongest: Source, least: float
+) -> bool:
+    if abs(group.effect) >= _MIN_SHARE_OF_STRONGEST * abs(strongest.effect):
+        return True
+    with_strongest = contexts.copy()
+    with_strongest[:, strongest.indices] = True
+    effect = _source(explanation, with_strongest, group.kind, list(group.indices)).effect
+    return bool(effect * np.sign(group.effect) >= least)
+
+
+def _least_effect(explanation: "Explanation", text: str) -> float:
     if explanation.facts.score.startswith("log-"):
-        return _MIN_NATS
+        n_bytes = len(text.encode(errors="replace"))
+        return _MIN_NATS * math.sqrt(max(n_bytes / _SHORT_SPAN_BYTES, 1))
     seen = [explanation.prediction, explanation.baseline, *explanation.scored.scores]
     is_share = min(seen) >= 0 and max(seen) <= 1
     return _MIN_SHARE_OF_RANGE * (1.0 if is_share else float(np.ptp(seen))) or np.inf
 
 
-def _groups(explanation: "Explanation") -> list[Source]:
+def _groups(explanation: "Explanation", contexts: Masks) -> list[Source]:
     """The players with the largest totals, joined where they depend on each other, the strongest first."""
     totals = explanation.player_totals()
     candidates = np.argsort(-np.abs(totals), kind="stable")[:_MAX_CANDIDATES]
-    contexts = np.random.default_rng(0).random((_N_CONTEXTS, len(totals))) < 0.5
     kinds = np.full((len(candidates), len(candidates)), "alone", object)
     for first, second in zip(*np.triu_indices(len(candidates), 1), strict=True):
         kinds[first, second] = _kind_of_pair(explanation, contexts, [candidates[first], candidates[second]])
@@ -118,7 +153,8 @@ def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int]) 
     without_other: Floats = sign * (np.array([first, second]) - neither)
     beside_other: Floats = sign * (both - np.array([second, first]))
     least = _MIN_SHARE_OF_STRONGEST * max(abs(both - neither), np.abs(explanation.player_totals()).max())
-    if without_other.min() > least and (beside_other <= (1 - _MIN_DEPENDENCE) * without_other).all():
+    is_each_enough = without_other.min() > max(least, _MIN_SHARE_ALONE * abs(both - neither))
+    if is_each_enough and (beside_other <= (1 - _MIN_DEPENDENCE) * without_other).any():
         return "either"
     if beside_other.min() > least and (without_other <= (1 - _MIN_DEPENDENCE) * beside_other).all():
         return "together"
