@@ -24,7 +24,7 @@ HEADINGS = ("What", "Ours", "Leave-one-out", "ContextCite")
 _MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _N_PROMPTS = 20
 _CITED = np.log(10)
-_SWEEP = {"_MIN_NATS": (0.75, 3), "_MIN_SHARE_ALONE": (0.35, 0.65), "_MIN_DEPENDENCE": (0.45, 0.75)}
+_SWEEP = {"_MIN_NATS": (0.75, 3), "_MIN_SHARE_ALONE": (0.3, 0.5), "_MIN_DEPENDENCE": (0.45, 0.75)}
 
 
 class Case(NamedTuple):

@@ -23,7 +23,7 @@ def citation(score, text="It is red.", scale="log-probability"):
         (lambda a, b, c, d, e, f: 9 * a + 5 * b - 20, ["a", "b"], []),
         (lambda a, b, c, d, e, f: 30 * a - 3 * e - 40, ["a"], ["e"]),
         # One passage is enough, and the other is not.
-        (lambda a, b, c, d, e, f: np.maximum(10 * a, 4 * b) - 10, ["a"], []),
+        (lambda a, b, c, d, e, f: np.maximum(10 * a, 3 * b) - 10, ["a"], []),
         # What moves the score only while the source is missing is no source.
         (lambda a, b, c, d, e, f: ~a * (4 * b - 30), ["a"], []),
         # A sum that saturates has no OR term, and either is enough all the same.
@@ -62,6 +62,19 @@ def test_scores_that_no_row_explains_are_unclear_and_not_from_memory():
 
 def test_a_score_of_the_users_own_is_judged_by_its_range():
     assert list(map(str, citation(lambda a, b, c, d, e, f: 40 * b + a, scale="rating").sources)) == ["b"]
+
+
+def test_churn_counts_the_sources_that_change_and_a_focus_clears_no_part():
+    answer = AnswerFacts("Red.", 0, 4, tuple(Passage(name, "user", name) for name in NAMES))
+
+    def game(weights, perturb=None):
+        facts = ip.Facts(score="log-probability", answer=answer)
+        return ip.Game(lambda masks: masks @ weights - 30, list(NAMES), perturb, facts=facts)
+
+    original = [9, 6, 0.2, 0, 0, 0]
+    assert ip.explain(game(original, lambda seed: game([8, 5, -0.3, 0, 0, 0]))).churn == 0
+    assert ip.explain(game(original, lambda seed: game([9, 1, 0.2, 0, 0, 0]))).churn == 0.5
+    assert ip.explain(game(original), focus=["c", "d"]).citation.verdict == "unclear"
 
 
 def test_other_games_have_no_citations():

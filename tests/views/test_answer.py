@@ -80,7 +80,7 @@ def test_a_focus_cites_the_right_passages_and_claims_nothing_of_the_others(visit
     assert lit(page, "for") == ["piece-5"]
     assert page.get_by_text("Not tested").count() == 4
     missed = str(ip.explain(planted_game(1), focus=["wiki", "news"]))
-    assert "not from the parts that were tested" in missed
+    assert "no source among the parts that were tested" in missed
     assert "not from the context" not in missed
 
 

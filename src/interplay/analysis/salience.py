@@ -1,6 +1,7 @@
 """Which effects are salient, and how many of them change on another input."""
 
 from interplay.analysis.alignment import CURVE, TermKey, pooled_estimates
+from interplay.results.citations import effect_of
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Terms
 
@@ -12,8 +13,11 @@ def churn(original: Explanation, rerun: Explanation | Terms) -> float:
     """Of the rows that are salient in either explanation, the share that appears, vanishes or changes sign.
 
     A row is salient if its size is at least `facts.salience` times that of the original's largest term. The curve
-    counts as one row. A small single effect has no row of its own, but shows that a term has not vanished.
+    counts as one row. A small single effect has no row of its own, but shows that a term has not vanished. The
+    rows of an answer are its citations.
     """
+    if original.facts.answer is not None and isinstance(rerun, Explanation):
+        return _churn_of_citations(original, rerun)
     threshold = original.salience_threshold or 0.0
     salient = _salient_rows(original, threshold) | _salient_rows(rerun, threshold)
     if not salient:
@@ -21,6 +25,15 @@ def churn(original: Explanation, rerun: Explanation | Terms) -> float:
     before = _all_effects(original)
     after = _all_effects(rerun)
     return sum(_has_changed(before.get(key, 0), after.get(key, 0), threshold) for key in salient) / len(salient)
+
+
+def _churn_of_citations(original: Explanation, rerun: Explanation) -> float:
+    """A source of either side has changed if the other gives its parts under half of its effect."""
+    has_changed = {}
+    for citing, other in (original, rerun), (rerun, original):
+        for source in (*citing.citation.sources, *citing.citation.against):
+            has_changed[source.indices] = effect_of(other, source) / source.effect < _KEPT_SHARE
+    return sum(has_changed.values()) / len(has_changed) if has_changed else 0.0
 
 
 def listed_terms(rerun: Explanation | Terms) -> Terms:

@@ -23,11 +23,11 @@ _SHORT_SPAN_BYTES = 30
 # Where the main source is missing, the score is low and unsteady. So a source that is weaker than this share of the
 # strongest must also matter beside it.
 _MIN_SHARE_OF_STRONGEST = 0.3
-# Two parts stand in for each other if one of them loses this share of its effect beside the other. They act only together
-# if each loses this share without the other.
+# Two parts stand in for each other if one of them loses this share of its effect beside the other. They act only
+# together if each loses this share without the other.
 _MIN_DEPENDENCE = 0.6
 # To stand in for the other, each must also bring this share of their joint effect by itself.
-_MIN_SHARE_ALONE = 0.5
+_MIN_SHARE_ALONE = 0.4
 # Effects are means over this many random choices of the other parts.
 _N_CONTEXTS = 256
 _MAX_CANDIDATES = 12
@@ -61,7 +61,7 @@ class Citation(NamedTuple):
         text: Its words.
         span: Their (start, end) in the answer.
         verdict: "cited" if it has sources. "not from the context" if no part matters for it. "unclear" if the
-            parts matter, but the masks that were scored do not show which.
+            parts matter but the scores do not show which, or if a focus left some untested.
         sources: What makes it likelier, the strongest first.
         against: What makes it less likely, the strongest first.
     """
@@ -80,7 +80,7 @@ def cite(explanation: "Explanation") -> Citation:
         raise ValueError("Only the explanation of an ip.answer game has citations.")
     text = answer.text[answer.start : answer.end]
     least = _least_effect(explanation, text)
-    contexts = np.random.default_rng(0).random((_N_CONTEXTS, len(explanation.players))) < 0.5
+    contexts = _contexts(explanation)
     groups = [group for group in _groups(explanation, contexts) if abs(group.effect) >= least]
     groups = [group for group in groups if _has_evidence(explanation, group)]
     groups = [group for group in groups if _matters_beside(explanation, contexts, group, groups[0], least)]
@@ -88,15 +88,29 @@ def cite(explanation: "Explanation") -> Citation:
     against = tuple(group for group in groups if group.effect < 0)
     verdict: Verdict = "cited"
     if not sources:
-        verdict = "unclear" if _has_unexplained_effect(explanation, least) else "not from the context"
+        # The parts outside a focus were never removed, so any of them may be the source.
+        is_open = explanation.facts.context > 0 or _has_unexplained_effect(explanation, least)
+        verdict = "unclear" if is_open else "not from the context"
     return Citation(text, (answer.start, answer.end), verdict, sources, against)
+
+
+def effect_of(explanation: "Explanation", source: Source) -> float:
+    """The effect that the same parts have in another explanation of the same players."""
+    return _source(explanation, _contexts(explanation), source.kind, list(source.indices)).effect
+
+
+def _contexts(explanation: "Explanation") -> Masks:
+    return np.random.default_rng(0).random((_N_CONTEXTS, len(explanation.players))) < 0.5
 
 
 def _has_evidence(explanation: "Explanation", group: Source) -> bool:
     """Whether one of its players is in a listed term, or has a total whose interval excludes 0."""
     players = list(group.indices)
-    is_clear = np.abs(explanation.player_totals()[players]) > explanation.total_half_widths()[players]
-    return bool(is_clear.any() or np.isin(players, explanation.listed.members).any())
+    if np.isin(players, explanation.listed.members).any():
+        return True
+    if not explanation.shapley:  # A rerun has no totals.
+        return False
+    return bool((np.abs(explanation.player_totals()) > explanation.total_half_widths())[players].any())
 
 
 def _has_unexplained_effect(explanation: "Explanation", least: float) -> bool:
@@ -128,12 +142,15 @@ def _least_effect(explanation: "Explanation", text: str) -> float:
 
 
 def _groups(explanation: "Explanation", contexts: Masks) -> list[Source]:
-    """The players with the largest totals, joined where they depend on each other, the strongest first."""
-    totals = explanation.player_totals()
-    candidates = np.argsort(-np.abs(totals), kind="stable")[:_MAX_CANDIDATES]
+    """The players with the largest effects, joined where they depend on each other, the strongest first."""
+    n_players = len(explanation.players)
+    sizes = np.array([abs(_source(explanation, contexts, "alone", [player]).effect) for player in range(n_players)])
+    candidates = np.argsort(-sizes, kind="stable")[:_MAX_CANDIDATES]
     kinds = np.full((len(candidates), len(candidates)), "alone", object)
     for first, second in zip(*np.triu_indices(len(candidates), 1), strict=True):
-        kinds[first, second] = _kind_of_pair(explanation, contexts, [candidates[first], candidates[second]])
+        kinds[first, second] = _kind_of_pair(
+            explanation, contexts, [candidates[first], candidates[second]], sizes.max()
+        )
 
     groups = []
     is_grouped = np.zeros(len(candidates), bool)
@@ -147,12 +164,12 @@ def _groups(explanation: "Explanation", contexts: Masks) -> list[Source]:
     return sorted(groups, key=lambda group: -abs(group.effect))
 
 
-def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int]) -> SourceKind:
+def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int], largest_effect: float) -> SourceKind:
     neither, first, second, both = (_mean_score(explanation, contexts, pair, kept) for kept in np.ndindex(2, 2))
     sign = np.sign(both - neither)
     without_other: Floats = sign * (np.array([first, second]) - neither)
     beside_other: Floats = sign * (both - np.array([second, first]))
-    least = _MIN_SHARE_OF_STRONGEST * max(abs(both - neither), np.abs(explanation.player_totals()).max())
+    least = _MIN_SHARE_OF_STRONGEST * max(abs(both - neither), largest_effect)
     is_each_enough = without_other.min() > max(least, _MIN_SHARE_ALONE * abs(both - neither))
     if is_each_enough and (beside_other <= (1 - _MIN_DEPENDENCE) * without_other).any():
         return "either"

@@ -159,11 +159,10 @@ def _verdict(result: Explanation) -> tuple[str, str]:
     verdict = result.citation.verdict
     if verdict == "cited":
         return "", ""
+    if result.facts.context:
+        return "no source among the parts that were tested", "the others stayed in every prompt"
     if verdict == "unclear":
         return verdict, "the parts matter, but the scores do not show which"
-    if result.facts.context:
-        # The parts outside a focus were never removed, so one of them may well be the source.
-        return "not from the parts that were tested", "the others stayed in every prompt"
     return verdict, "no part supports it clearly"
 
 

@@ -112,16 +112,14 @@ def find_span(text: str, target: Target) -> Range:
     """The range of a sentence, of words that occur once in the answer, or a (start, end) as it is."""
     if isinstance(target, str):
         return sentences_of(text).get(target) or _only_occurrence(text, target)
-    if (
-        not isinstance(target, tuple | list)
-        or len(target) != 2
-        or not all(isinstance(x, int | np.integer) for x in target)
-    ):
+    places = target if isinstance(target, tuple | list) else []
+    numbers = [int(place) for place in places if isinstance(place, int | np.integer)]
+    if not len(numbers) == len(places) == 2:
         raise ValueError(
             f"A span is some words of the answer, or their (start, end), not {target!r}. To contrast a span with "
             "other words, use game.span(words, against=other)."
         )
-    start, end = map(int, target)
+    start, end = numbers
     if not 0 <= start < end <= len(text):
         raise ValueError(f"The span {(start, end)} does not lie in the answer, which has {len(text):,} characters.")
     return start, end
