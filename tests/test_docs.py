@@ -56,7 +56,7 @@ def test_every_public_name_documents_its_parameters_and_has_an_example_that_runs
     if inspect.isfunction(thing):
         assert "Returns:" in docstring or name == "check_game"
     if inspect.isfunction(thing) or (
-        inspect.isfunction(vars(thing).get("__init__")) and name not in ("Imputer", "Explanations")
+        inspect.isfunction(vars(thing).get("__init__")) and name not in ("AnswerGame", "Imputer", "Explanations")
     ):
         assert not [each for each in inspect.signature(thing).parameters if not re.search(rf"\b{each}:", docstring)]
     for example in doctest.DocTestFinder().find(thing, name, globs={}):

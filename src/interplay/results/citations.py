@@ -1,15 +1,15 @@
 """An explanation of an answer, read as citations: which parts it rests on, and how."""
 
 import math
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import ArrayLike
 
+from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Masks, Members
-
-if TYPE_CHECKING:
-    from interplay.results.explanation import Explanation
+from interplay.results.evidence import Scored
+from interplay.results.terms import Terms
 
 SourceKind: TypeAlias = Literal["alone", "either", "together"]
 Verdict: TypeAlias = Literal["cited", "not from the context", "unclear"]
@@ -35,6 +35,29 @@ _MAX_CANDIDATES = 12
 _PREFIXES = {"alone": "", "either": "either of ", "together": "only together: "}
 
 
+class Fit(Protocol):
+    """What citations read of an `Explanation`."""
+
+    @property
+    def players(self) -> tuple[str, ...]: ...
+    @property
+    def facts(self) -> Facts: ...
+    @property
+    def prediction(self) -> float: ...
+    @property
+    def baseline(self) -> float: ...
+    @property
+    def listed(self) -> Terms: ...
+    @property
+    def shapley(self) -> tuple[float, ...]: ...
+    @property
+    def fidelity(self) -> float | None: ...
+    @property
+    def scored(self) -> Scored: ...
+    def predict(self, masks: ArrayLike) -> Floats: ...
+    def total_half_widths(self) -> Floats: ...
+
+
 class Source(NamedTuple):
     """One part, or several that act as one.
 
@@ -43,6 +66,11 @@ class Source(NamedTuple):
         parts: The players' names.
         indices: Their places among the players.
         effect: What the score gains from all of them against none, on average over the other parts.
+
+    Example:
+        >>> import interplay as ip
+        >>> print(ip.Source("together", ("wiki", "news"), (0, 2), 9.5))
+        only together: wiki, news
     """
 
     kind: SourceKind
@@ -64,6 +92,12 @@ class Citation(NamedTuple):
             parts matter but the scores do not show which, or if a focus left some untested.
         sources: What makes it likelier, the strongest first.
         against: What makes it less likely, the strongest first.
+
+    Example:
+        >>> import interplay as ip
+        >>> game = ip.answer(lambda messages: "Paris.", [ip.Part("weather", "It rains."), "The capital of France?"])
+        >>> ip.explain(game).citation.verdict
+        'not from the context'
     """
 
     text: str
@@ -73,7 +107,7 @@ class Citation(NamedTuple):
     against: tuple[Source, ...]
 
 
-def cite(explanation: "Explanation") -> Citation:
+def cite(explanation: Fit) -> Citation:
     """Read the function that the rows describe, so that it makes no difference which rows describe it."""
     answer = explanation.facts.answer
     if answer is None:
@@ -94,26 +128,26 @@ def cite(explanation: "Explanation") -> Citation:
     return Citation(text, (answer.start, answer.end), verdict, sources, against)
 
 
-def effect_of(explanation: "Explanation", source: Source) -> float:
+def effect_of(explanation: Fit, source: Source) -> float:
     """The effect that the same parts have in another explanation of the same players."""
     return _source(explanation, _contexts(explanation), source.kind, list(source.indices)).effect
 
 
-def _contexts(explanation: "Explanation") -> Masks:
+def _contexts(explanation: Fit) -> Masks:
     return np.random.default_rng(0).random((_N_CONTEXTS, len(explanation.players))) < 0.5
 
 
-def _has_evidence(explanation: "Explanation", group: Source) -> bool:
+def _has_evidence(explanation: Fit, group: Source) -> bool:
     """Whether one of its players is in a listed term, or has a total whose interval excludes 0."""
     players = list(group.indices)
     if np.isin(players, explanation.listed.members).any():
         return True
     if not explanation.shapley:  # A rerun has no totals.
         return False
-    return bool((np.abs(explanation.player_totals()) > explanation.total_half_widths())[players].any())
+    return bool((np.abs(explanation.shapley) > explanation.total_half_widths())[players].any())
 
 
-def _has_unexplained_effect(explanation: "Explanation", least: float) -> bool:
+def _has_unexplained_effect(explanation: Fit, least: float) -> bool:
     """Whether the parts together raise the score by as much as a source would, or move it in ways that no row says."""
     spread = np.std(explanation.scored.scores) if explanation.scored.scores else 0.0
     misfit = np.sqrt(1 - np.clip(explanation.fidelity or 0, 0, 1))
@@ -122,7 +156,7 @@ def _has_unexplained_effect(explanation: "Explanation", least: float) -> bool:
 
 
 def _matters_beside(
-    explanation: "Explanation", contexts: Masks, group: Source, strongest: Source, least: float
+    explanation: Fit, contexts: Masks, group: Source, strongest: Source, least: float
 ) -> bool:
     if abs(group.effect) >= _MIN_SHARE_OF_STRONGEST * abs(strongest.effect):
         return True
@@ -132,7 +166,7 @@ def _matters_beside(
     return bool(effect * np.sign(group.effect) >= least)
 
 
-def _least_effect(explanation: "Explanation", text: str) -> float:
+def _least_effect(explanation: Fit, text: str) -> float:
     if explanation.facts.score.startswith("log-"):
         n_bytes = len(text.encode(errors="replace"))
         return _MIN_NATS * math.sqrt(max(n_bytes / _SHORT_SPAN_BYTES, 1))
@@ -141,8 +175,10 @@ def _least_effect(explanation: "Explanation", text: str) -> float:
     return _MIN_SHARE_OF_RANGE * (1.0 if is_share else float(np.ptp(seen))) or np.inf
 
 
-def _groups(explanation: "Explanation", contexts: Masks) -> list[Source]:
+def _groups(explanation: Fit, contexts: Masks) -> list[Source]:
     """The players with the largest effects, joined where they depend on each other, the strongest first."""
+    from scipy.sparse.csgraph import connected_components
+
     n_players = len(explanation.players)
     sizes = np.array([abs(_source(explanation, contexts, "alone", [player]).effect) for player in range(n_players)])
     candidates = np.argsort(-sizes, kind="stable")[:_MAX_CANDIDATES]
@@ -164,7 +200,7 @@ def _groups(explanation: "Explanation", contexts: Masks) -> list[Source]:
     return sorted(groups, key=lambda group: -abs(group.effect))
 
 
-def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int], largest_effect: float) -> SourceKind:
+def _kind_of_pair(explanation: Fit, contexts: Masks, pair: list[int], largest_effect: float) -> SourceKind:
     neither, first, second, both = (_mean_score(explanation, contexts, pair, kept) for kept in np.ndindex(2, 2))
     sign = np.sign(both - neither)
     without_other: Floats = sign * (np.array([first, second]) - neither)
@@ -178,13 +214,13 @@ def _kind_of_pair(explanation: "Explanation", contexts: Masks, pair: list[int], 
     return "alone"
 
 
-def _source(explanation: "Explanation", contexts: Masks, kind: SourceKind, players: list[int]) -> Source:
+def _source(explanation: Fit, contexts: Masks, kind: SourceKind, players: list[int]) -> Source:
     players = sorted(players)
     effect = _mean_score(explanation, contexts, players, True) - _mean_score(explanation, contexts, players, False)
     return Source(kind, tuple(explanation.players[player] for player in players), tuple(players), effect)
 
 
-def _mean_score(explanation: "Explanation", contexts: Masks, players: list[int], kept: bool | tuple[int, ...]) -> float:
+def _mean_score(explanation: Fit, contexts: Masks, players: list[int], kept: bool | tuple[int, ...]) -> float:
     masks = contexts.copy()
     masks[:, players] = kept
     return float(explanation.predict(masks).mean())

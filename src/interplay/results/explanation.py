@@ -12,6 +12,7 @@ from interplay.core.game import Game
 from interplay.core.subsets import Floats, Masks, all_masks, as_masks
 from interplay.results import moebius, quality
 from interplay.results.citation_table import citation_table
+from interplay.results.citations import Citation, cite
 from interplay.results.curve import Curve
 from interplay.results.evidence import Certificate, Scored
 from interplay.results.formatting import NOT_MEASURED, count, rounded_percent
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import RenderableType
 
-    from interplay.results.citations import Citation
     from interplay.results.result import Plots
 
 __all__ = ["MAX_JOINT", "MAX_JOINT_ORDER", "Certificate", "Explanation", "Scored"]
@@ -185,10 +185,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return max(abs(self.residual), abs(self.first_step or 0)) > NEGLIGIBLE_SHARE * self.effect_scale
 
     @cached_property
-    def citation(self) -> "Citation":
+    def citation(self) -> Citation:
         """For the explanation of an answer: the parts that it rests on, and those that work against it."""
-        from interplay.results.citations import cite
-
         return cite(self)
 
     @property
