@@ -26,6 +26,8 @@ from .api.explain import explain as explain
 from .api.explain import explain_each as explain_each
 from .api.explain import explain_jointly as explain_jointly
 from .api.stability import stability as stability
+from .backends.endpoint import Endpoint as Endpoint
+from .backends.endpoint_client import EndpointError as EndpointError
 from .batch.explain import explain_many as explain_many
 from .batch.inputs import answer_many as answer_many
 from .batch.inputs import image_many as image_many

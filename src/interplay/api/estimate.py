@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from interplay.api.arguments import check_game, check_method, planned_cost, time
 from interplay.api.explain import explain, explain_each
 from interplay.api.forecast import Forecast, forecast
 from interplay.core.game import Game
+from interplay.core.protocols import SupportsQuote
 from interplay.core.sharing import Sharing, under
 from interplay.core.subsets import Integers
 from interplay.methods.base import Method
@@ -42,6 +43,13 @@ class Cost:
     masks: int
     calls: int
     seconds: float | None
+
+
+@dataclass(frozen=True)
+class PaidCost(Cost):
+    """The cost on an `Endpoint`, with about how many `tokens` go in and out. No request is made to find it."""
+
+    tokens: int
 
 
 @runtime_checkable
@@ -102,10 +110,10 @@ def estimate(
         zoom: As for `explain`.
         each_target: Whether it is for `explain_each`. It always is for a game that has no target chosen.
         timed: Whether to say how long it takes. The model then runs on about 5 % of the rows, and on 10 % at most
-            unless they are very few.
+            unless they are very few. An `Endpoint` gets no request: its time is that of those it has answered.
 
     Returns:
-        The most masks and rows, and about how many seconds.
+        The most masks and rows, and about how many seconds. For an `Endpoint`, also about how many `tokens`.
 
     Example:
         >>> import interplay as ip
@@ -131,7 +139,24 @@ def _with_target(game: Game) -> Game:
     return game
 
 
+def _is_paid(game: Game) -> bool:
+    return isinstance(game._evaluator.adapter, SupportsQuote)
+
+
+def _estimate_paid(counted_games: Iterable[tuple[Game, int]], request: _Request, timed: bool) -> PaidCost:
+    """Each game comes with the number of inputs that it stands for. Those are explained one after another."""
+    totals = np.zeros(4)
+    for game, count in counted_games:
+        n_masks, n_rows = request.cost(game)
+        n_tokens, seconds = cast(SupportsQuote, game._evaluator.adapter).quote(n_rows)
+        totals += count * np.array([n_masks, n_rows, n_tokens, math.nan if seconds is None else seconds])
+    is_timed = timed and not math.isnan(totals[3])
+    return PaidCost(int(totals[0]), int(totals[1]), float(totals[3]) if is_timed else None, int(totals[2]))
+
+
 def _estimate_one(game: Game, request: _Request, timed: bool) -> Cost:
+    if _is_paid(game):
+        return _estimate_paid([(game, 1)], request, timed)
     n_masks, n_rows = request.cost(game)
     if not timed:
         return Cost(n_masks, n_rows, None)
@@ -140,6 +165,8 @@ def _estimate_one(game: Game, request: _Request, timed: bool) -> Cost:
 
 
 def _estimate_list(games: Sequence[Game], request: _Request, timed: bool) -> Cost:
+    if games and all(map(_is_paid, games)):
+        return _estimate_paid([(game, 1) for game in games], request, timed)
     costs = np.array([request.cost(game) for game in games], np.int64).reshape(-1, 2)
     n_masks, n_rows = costs.sum(0).tolist()
     if not timed:
@@ -155,9 +182,13 @@ def _estimate_data_set(games: DataSet, request: _Request, timed: bool) -> Cost:
     once_seconds = []
     strata = _strata(np.array(games.sizes(), np.int64))
     sharing = Sharing(merge=lambda call: None)
+    paid = []
     for stratum in strata:
         with under(sharing):
             game, making_seconds = _first_that_works(lambda index: check_game(games[index]), stratum)
+        if _is_paid(game):
+            paid.append((game, len(stratum)))
+            continue
         n_masks, n_rows = request.cost(game)
         seconds = 0.0
         if timed:
@@ -168,6 +199,8 @@ def _estimate_data_set(games: DataSet, request: _Request, timed: bool) -> Cost:
                 making_seconds -= min(found.speed.per_call, making_seconds) * (1 - 1 / n_sharing)
             once_seconds.append(making_seconds + found.preparing_seconds)
         totals += len(stratum) * np.array([n_masks, n_rows, seconds])
+    if paid:
+        return _estimate_paid(paid, request, timed)
     # The first input also pays for what all share, such as checking and converting the model.
     seconds = totals[2] + sum(map(len, strata)) * min(once_seconds, default=0)
     return Cost(int(totals[0]), int(totals[1]), games.wall_seconds(float(seconds)) if timed else None)

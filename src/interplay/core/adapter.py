@@ -146,6 +146,10 @@ class Adapter(ABC):
         """How the outputs have been computed so far, where there is more than one way. Results print it."""
         return None
 
+    def own_key(self) -> str | None:
+        """What stands for the user's `key=`, for a model that has a name of its own, as one on a server does."""
+        return None
+
     def repeating(self) -> "Adapter":
         """The adapter for second calls, which measure noise. One that remembers its model's answers must ask anew."""
         return self

@@ -47,6 +47,9 @@ def identify(evaluator: Evaluator, n_players: int, key: str | None, others: Sequ
     setups = [(identity.setup, each.masker.identity()) for identity, each in zip(identities, evaluators, strict=True)]
     # In a cache, the samples are part of each row's key instead.
     inputs = [identity.input for identity in identities], [other.samples for other in others]
+    own_keys = [each.adapter.own_key() for each in evaluators]
+    if key is None and all(own_keys):
+        key = fingerprint(own_keys)
     if key is not None:
         return Digests(fingerprint(check_key(key)), fingerprint(setups), fingerprint(inputs), None)
 

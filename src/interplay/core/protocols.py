@@ -21,6 +21,20 @@ class Evaluation(NamedTuple):
     rows: Integers  # For each mask, the rows of model input that it needs, whether or not they were remembered.
 
 
+class Quote(NamedTuple):
+    """About how many tokens some requests take, and how long. The time is None until a request has been timed."""
+
+    tokens: int
+    seconds: float | None
+
+
+@runtime_checkable
+class SupportsQuote(Protocol):
+    """An adapter whose rows are paid requests. It says what they would cost without making any."""
+
+    def quote(self, n_rows: int) -> Quote: ...
+
+
 @runtime_checkable
 class SupportsShapley(Protocol):
     """A game that may know its Shapley values without scoring masks, as a tree ensemble's does."""

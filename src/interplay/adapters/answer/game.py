@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from interplay._utils.types import Target
+from interplay._utils.types import FilePath, Target
 from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.respondent import Respondent
 from interplay.adapters.answer.spans import Range, SpanReadout, find_span
@@ -14,6 +14,7 @@ from interplay.backends.computing import in_precision
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, AnswerFacts, Facts
 from interplay.core.game import Game
+from interplay.core.identification import check_key
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import NoStandIns
 from interplay.core.precision import Bfloat16Evaluator
@@ -55,7 +56,9 @@ class AnswerGame(ImputedGame):
         self.text = text
         self._respondent = respondent
         self._chat = chat
+        self._output = output
         self._precision = precision
+        self._contrast = contrast
         self._quick_variants: dict[tuple[str, int], Game] = {}
 
         if contrast is None:
@@ -121,6 +124,12 @@ class AnswerGame(ImputedGame):
             The text, or None for a server or a function that applies its own template.
         """
         return self._respondent.render(self.messages(mask))
+
+    def cached(self, path: FilePath, key: str | None = None) -> Game:
+        respondent = None if self._parent else self._respondent.cached(path, key if key is None else check_key(key))
+        if respondent is None:
+            return super().cached(path, key)
+        return AnswerGame(respondent, self._chat, self.text, self._output, self._precision, self._contrast)
 
     @property
     def is_costly(self) -> bool:

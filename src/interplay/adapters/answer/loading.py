@@ -3,7 +3,9 @@
 from interplay._utils.types import Model, Preprocessor
 from interplay.adapters.answer.function import FunctionRespondent
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent
+from interplay.adapters.answer.served_route import served_respondent
 from interplay.backends import huggingface
+from interplay.backends.endpoint import Endpoint
 from interplay.backends.torch import is_module
 
 
@@ -18,6 +20,10 @@ def make_respondent(
     model: Model, tokenizer: Preprocessor, options: AnswerOptions, device: str, precision: str
 ) -> Respondent:
     """The model as something that answers chats."""
+    if isinstance(model, Endpoint):
+        if device != "auto" or precision != "auto":
+            raise ValueError("device= and precision= do not apply to a server. Leave them out.")
+        return served_respondent(model, tokenizer, options)
     model, tokenizer = load_answer_model(model, tokenizer, device, precision)
     pipeline = model if huggingface.is_pipeline(model) else None
     if callable(model) and pipeline is None and not is_module(model):

@@ -13,6 +13,7 @@ from interplay._utils.types import Model
 from interplay._utils.validation import check_float
 from interplay.adapters.answer.chat import Chat, Messages, plain_text
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
+from interplay.adapters.answer.template import render_chat, require_every_part
 from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import NOTHING, Sequences
@@ -63,11 +64,7 @@ class LocalRespondent(Respondent):
         return self.format.identity(), self.noise_std
 
     def render(self, messages: Messages) -> str:
-        try:
-            return self.format.render([self._as_prompt(messages)])[0]
-        except Exception as error:  # A template may fail in any way.
-            roles = ", ".join(message["role"] for message in messages)
-            raise ValueError(f"The model's chat template refuses messages from {roles}: {error}") from error
+        return render_chat(self.format, messages)
 
     def encode(self, chats: Sequence[Messages]) -> list[list[int]]:
         """The tokens of each chat, ready for the answer."""
@@ -77,7 +74,7 @@ class LocalRespondent(Respondent):
         messages = chat.messages(end_masks(len(chat.players))[0])
         [ids] = self.encode([messages])
         self.require_fit(ids)
-        self._require_every_part(chat)
+        require_every_part(chat, self.render)
         prompt = self._as_prompt(messages)
         answer_ids, ranges = self.encode_answer(prompt, text)
         answers = [answer_ids] if rival is None else [answer_ids, self.encode_answer(prompt, rival).ids]
@@ -89,19 +86,6 @@ class LocalRespondent(Respondent):
 
     def _as_prompt(self, messages: Messages) -> Prompt:
         return messages if self.format.is_chat else plain_text(messages)
-
-    def _require_every_part(self, chat: Chat) -> None:
-        """A template may silently leave out the roles that it does not know. Such a part would seem not to matter."""
-        n_players = len(chat.players)
-        *without_each, whole = (
-            self.render(chat.messages(kept)) for kept in ~np.eye(n_players + 1, n_players, dtype=bool)
-        )
-        for name, passage, rendered in zip(chat.players, chat.passages, without_each, strict=True):
-            if rendered == whole:
-                raise ValueError(
-                    f"The model's chat template leaves the part {name!r} out, so the model never sees it. Check its "
-                    f"role, {passage.role!r}."
-                )
 
 
 class _AnswerScores:

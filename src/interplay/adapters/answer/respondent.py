@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from interplay._utils.types import Model, ScoreFunction
+from interplay._utils.types import FilePath, Model, ScoreFunction
 from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.spans import Range, SpanReadout
 from interplay.core.adapter import Adapter
@@ -72,4 +72,8 @@ class Respondent(ABC):
 
     def render(self, messages: Messages) -> str | None:
         """The text that the model reads, if it is known."""
+        return None
+
+    def cached(self, path: FilePath, key: str | None) -> "Respondent | None":
+        """A copy that keeps each of the model's answers in a cache file, or None if the game is to keep outputs."""
         return None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
+from interplay._utils.awaiting import resolved
 from interplay._utils.types import Model, ModelInput, ModelOutput, ScoreFunction
 from interplay.adapters.text import words
 from interplay.adapters.text.rewriting import rewrites_as_in_format_1
@@ -145,7 +146,7 @@ class FunctionTextModel(TextModel):
         return merged_or_alone(describe, lambda: self._run([inputs]))
 
     def _run(self, pieces: Sequence[list[ModelInput]]) -> Floats:
-        return self._read(self.model([text for piece in pieces for text in piece]), sum(map(len, pieces)))
+        return self._read(resolved(self.model([text for piece in pieces for text in piece])), sum(map(len, pieces)))
 
     def identity(self) -> Identity:
         text = self.texts, span_bounds(self.spans), self._masked.stand_ins

@@ -1,0 +1,162 @@
+import asyncio
+import socket
+
+import numpy as np
+import pytest
+
+import interplay as ip
+
+CHAT = [
+    ip.Part("wiki", "Ada built it."),
+    ip.Part("news", "It is Ada's."),
+    ip.Part("map", "It is in Lyon."),
+    ip.Part("weather", "Rain."),
+    "Who built it, and where?",
+]
+
+
+def model(messages):
+    prompt = messages[-1]["content"]
+    who = "Ada built it." if "Ada" in prompt else "Nobody knows."
+    return f"{who} The town is {'Lyon' if 'Lyon' in prompt else 'Tallinn'}."
+
+
+async def async_model(messages):
+    await asyncio.sleep(0)
+    return model(messages)
+
+
+def test_sentences_spans_and_contrasts_have_their_planted_sources():
+    calls = []
+    game = ip.answer(lambda messages: calls.append(messages) or model(messages), CHAT)
+    assert len(calls) == 1
+    results = ip.explain_each(game)
+    assert list(map(str, results["Ada built it."].citation.sources)) == ["either of wiki, news"]
+    assert list(map(str, results["The town is Lyon."].citation.sources)) == ["map"]
+    n_calls = len(calls)
+    assert ip.explain(game.span("Lyon")).totals.tolist() == pytest.approx([0, 0, 1, 0])
+    assert len(calls) == n_calls
+    assert ip.explain(game.span("Lyon", against="Tallinn")).totals.tolist() == pytest.approx([0, 0, 2, 0])
+    assert game.facts.score == "share of words unchanged"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "share"),
+    [
+        ("It is safe.", "it is SAFE!", 1),
+        ("It is safe.", "Well, it is safe, I think.", 1),
+        ("It is safe.", "It is not safe.", 3 / 4),
+        ("It is safe.", "", 0),
+        ("Ada beat Bob.", "Bob beat Ada.", 1 / 3),
+        ("Ada built it. Bob sold it.", "Bob sold it. Ada built it.", 1),
+        ("It is 12.", "It is 120.", 2 / 3),
+        ("首都是北京。", "首都是上海。", 2 / 3),
+        ("???", "???", 1),
+    ],
+)
+def test_the_share_of_words_unchanged(answer, reply, share):
+    assert ip.answer(lambda messages: reply, CHAT, text=answer).prediction() == pytest.approx(share)
+
+
+def test_a_number_is_the_score():
+    async def judge(reply):
+        return np.bool_("Lyon" in reply)
+
+    for game in (
+        ip.answer(model, CHAT, score=judge),
+        ip.answer(lambda messages: float("Lyon" in model(messages)), CHAT, text="Lyon."),
+    ):
+        assert ip.explain(game).totals.tolist() == pytest.approx([0, 0, 1, 0])
+        with pytest.raises(ValueError, match="no sentences or spans"):
+            game.span("Lyon")
+        with pytest.raises(ValueError, match="no contrast"):
+            game.span("Lyon", against="Tallinn")
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "problem"),
+    [
+        (lambda messages: 1.0, {}, "text="),
+        (lambda messages: None, {"text": "Yes."}, "pass score="),
+        (lambda messages: "Yes." if "Ada" in str(messages) else None, {}, "text every time"),
+        (model, {"score": lambda reply: np.nan}, "finite number"),
+        (model, {"score": "length"}, "must be a function"),
+        (model, {"tools": [{}]}, "tools="),
+        (model, {"output": "probability"}, "output="),
+        (model, {"target": ("Lyon", "?")}, "has none"),
+    ],
+)
+def test_bad_input_is_refused(function, options, problem):
+    with pytest.raises((TypeError, ValueError), match=problem):
+        ip.explain(ip.answer(function, CHAT, **options))
+
+
+def test_noise_is_measured_and_widens_the_intervals():
+    rng = np.random.default_rng(0)
+    game = ip.answer(lambda messages: ("Lyon" in str(messages)) + rng.normal(0, 0.1), CHAT, text="Lyon.")
+    assert 0.04 < ip.explain(game).score_noise < 0.2
+    assert not ip.explain(ip.answer(model, CHAT)).score_noise
+
+
+def test_async_calls_are_bounded_and_work_inside_a_running_loop():
+    n_open = most_open = 0
+
+    async def counted(messages):
+        nonlocal n_open, most_open
+        n_open += 1
+        most_open = max(most_open, n_open)
+        await asyncio.sleep(0.001)
+        n_open -= 1
+        return model(messages)
+
+    async def notebook():
+        return ip.explain(ip.answer(lambda messages: counted(messages), CHAT, batch_size=5))
+
+    assert asyncio.run(notebook()) == ip.explain(ip.answer(model, CHAT))
+    assert most_open == 5
+
+
+def test_a_failed_batch_keeps_its_replies():
+    calls = []
+
+    async def failing(messages):
+        calls.append(str(messages))
+        if len(calls) == 9:
+            raise ConnectionError("mine")
+        return await async_model(messages)
+
+    game = ip.answer(failing, CHAT)
+    with pytest.raises(ConnectionError, match="mine"):
+        ip.explain(game, ip.Harsanyi())
+    ip.explain(game, ip.Shapley())
+    assert len(calls) - game.n_model_rows == 2  # The whole prompt, and the call that failed.
+
+
+def test_games_texts_and_data_sets_take_async_functions():
+    async def score(masks):
+        return masks[:, :2].all(1)
+
+    async def nested(masks):
+        return ip.Game(score, 3)(masks)
+
+    async def classify(texts):
+        return [float("bad" in text) for text in texts]
+
+    assert ip.explain(ip.Game(nested, 3)).terms.players[0] == ("x0", "x1")
+    assert ip.explain(ip.text(classify, "a bad film", returns="values")).terms.players[0] == ("bad",)
+    run = ip.explain_many(ip.text_many(classify, ["a bad film", "bad luck"], returns="values"))
+    assert [result.terms.players[0] for result in run] == [("bad",)] * 2
+    [result] = ip.explain_many([ip.answer(async_model, CHAT)])
+    assert result.totals.tolist() == pytest.approx(ip.explain(ip.answer(model, CHAT)).totals.tolist())
+
+
+def test_a_cache_sees_that_an_async_function_calls_a_service(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+
+        async def remote(messages):
+            socket.create_connection(address).close()
+            return model(messages)
+
+        with pytest.raises(ValueError, match="calls a service"):
+            ip.answer(remote, CHAT).cached(tmp_path / "cache.db")
