@@ -23,6 +23,7 @@ SUITES = [
     "citations",
     "answers",
     "forest",
+    "endpoint",
     "datasets",
     "views",
     "interfaces",

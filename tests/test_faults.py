@@ -68,7 +68,7 @@ def test_a_fault_in_the_model_ends_the_work_and_spoils_nothing(adapter, method, 
     assert ip.explain(game, method) == ip.explain(adapter(model), method)
 
 
-@each_adapter
+@pytest.mark.parametrize("adapter", [ADAPTERS["tabular"], ADAPTERS["image"]], ids=["tabular", "image"])
 def test_a_model_that_is_not_deterministic_is_refused(adapter):
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="between calls"):

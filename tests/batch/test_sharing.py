@@ -74,11 +74,10 @@ def test_a_bad_text_fails_alone(tmp_path):
     assert run.errors.index.tolist() == [index for index, text in enumerate(TEXTS) if "good" in text]
 
 
-def test_a_model_that_does_not_repeat_itself_is_refused():
+def test_the_noise_of_a_function_that_does_not_repeat_itself_is_measured():
     rng = np.random.default_rng(0)
-    games = ip.text_many(lambda texts: rng.random(len(texts)), TEXTS)
-    with pytest.raises(ValueError, match="between calls"):
-        ip.explain_many(games)
+    games = ip.text_many(lambda texts: rng.normal(size=len(texts)), TEXTS[:3], returns="values")
+    assert all(0.3 < result.score_noise < 2 for result in ip.explain_many(games))
 
 
 def test_finished_texts_are_stored_while_others_wait(tmp_path):

@@ -8,13 +8,14 @@ import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 THREAD_NAME = "interplay-async"
+_SECONDS_BETWEEN_LOOKS = 0.05  # On Windows, Ctrl-C does not end a wait.
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, since a fork has none of its parent's threads.
 
@@ -28,6 +29,8 @@ def resolved(value: Value | Awaitable[Value]) -> Value:
             return pool.submit(asyncio.run, awaited(value)).result()
     future = asyncio.run_coroutine_threadsafe(awaited(value), _loop())
     try:
+        while not future.done():
+            wait([future], _SECONDS_BETWEEN_LOOKS)
         return future.result()
     finally:
         future.cancel()

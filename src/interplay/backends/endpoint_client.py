@@ -106,7 +106,7 @@ class Client:
     async def post(self, path: str, body: Mapping[str, object]) -> Json:
         """The server's answer. The client retries time-outs and busy servers, and waits as long as they ask."""
         try:
-            text = await self._client.post(path, body=body, cast_to=str)
+            text = self._key.hidden_in(await self._client.post(path, body=body, cast_to=str), is_reply=True)
         except self._openai.APIStatusError as error:
             failure = self._refusal(error.status_code, error.response.text)
         except self._openai.APITimeoutError:
@@ -118,7 +118,7 @@ class Client:
             cause = type(error.__cause__ or error).__name__
             failure = self._error(f"cannot be reached ({cause}). Check the address, and that the server runs.")
         else:
-            return self._parsed(self._key.hidden_in(text, is_reply=True))
+            return self._parsed(text)
         raise failure  # Outside the handlers, it has no link to the client's error, whose request holds the key.
 
     def _parsed(self, text: str) -> Json:

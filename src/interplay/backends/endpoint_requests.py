@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,8 +70,7 @@ class _Store:
 
     def put(self, answers: Mapping[bytes, bytes]) -> None:
         if answers:
-            with _writing:
-                self.file.put({child_namespace(key, self.name): answer for key, answer in answers.items()})
+            self.file.put({child_namespace(key, self.name): answer for key, answer in answers.items()})
 
 
 class Requester:
@@ -80,12 +80,14 @@ class Requester:
         self.endpoint = endpoint
         self._stores = [] if endpoint._file is None else [_Store(endpoint._file)]
         self._asked: set[bytes] = set()
+        self._unwritten: dict[bytes, bytes] = {}
 
     def cached(self, path: FilePath, name: str | None) -> "Requester":
         """A copy that keeps its answers in this file too, those that it has already among them."""
         requester = copy.copy(self)
         requester._stores = [*self._stores, _Store(CacheFile(path), name or "")]
         requester._asked = set(self._asked)
+        requester._unwritten = {}
         requester._known(self._asked)
         return requester
 
@@ -148,6 +150,7 @@ class Requester:
             raise
         finally:
             self.endpoint._release(len(unsent))
+            self._write()
 
     async def _finish(self, keys: Iterable[bytes]) -> None:
         under_way = self.endpoint._line().under_way
@@ -165,8 +168,22 @@ class Requester:
             endpoint._release(1)
         answer = json.dumps(request.read(response)).encode()
         endpoint._answers[key] = answer
-        for store in self._stores:
-            await asyncio.to_thread(store.put, {key: answer})
+        if self._stores:  # The next request does not wait for the disk.
+            self._unwritten[key] = answer
+            asyncio.get_running_loop().run_in_executor(None, self._try_to_write)
+
+    def _write(self) -> None:
+        """Store all that has arrived since the last time."""
+        with _writing:
+            answers = self._unwritten.copy()
+            for store in self._stores:
+                store.put(answers)
+            for key in answers:
+                del self._unwritten[key]
+
+    def _try_to_write(self) -> None:
+        with suppress(OSError):  # The batch ends with another try, whose error reaches the user.
+            self._write()
 
     async def _post(self, request: Request) -> Json:
         """A field that we chose and the model refuses is left out or renamed, from then on."""

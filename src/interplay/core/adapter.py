@@ -142,6 +142,11 @@ class Adapter(ABC):
         """Whether each row is a pass of a large network. The default method then makes do with fewer."""
         return False
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether its outputs have been seen to differ between calls. Methods then measure by how much."""
+        return False
+
     def route(self) -> str | None:
         """How the outputs have been computed so far, where there is more than one way. Results print it."""
         return None

@@ -138,7 +138,7 @@ class Evaluator:
         self._pacer: Pacer | None = None
         self._in_bfloat16: list[Evaluator] = []  # Its twin, once there is one. Copies that share its memory share it.
         self._has_written = False
-        self._second_calls: Evaluator | None = None
+        self._repeat_memory = MemoryCache()
         self._predicted: tuple[ModelInput, Floats] | None = None
 
     @property
@@ -178,14 +178,12 @@ class Evaluator:
         """
         if self._is_answered_by_format_1:
             return None
-        if self._second_calls is None:
-            second_calls = copy.copy(self)
-            second_calls.adapter = self.adapter.repeating()
-            second_calls._mask_memory = MemoryCache()
-            if self._disk_cache is not None:
-                second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)
-            self._second_calls = second_calls
-        return self._second_calls.outputs(masks)
+        second_calls = copy.copy(self)
+        second_calls.adapter = self.adapter.repeating()
+        second_calls._mask_memory = self._repeat_memory
+        if self._disk_cache is not None:
+            second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)
+        return second_calls.outputs(masks)
 
     def run_optional(self, rows: Rows, read: Callable[[Floats], Floats]) -> Floats | None:
         """Like `run`, for rows that format 1 never held. While it answers everything else, none is paid for."""
@@ -268,7 +266,7 @@ class Evaluator:
         evaluator._disk_cache = disk_cache
         evaluator._pacer = self.batcher.pacer()
         evaluator._mask_memory = MemoryCache()
-        evaluator._second_calls = None
+        evaluator._repeat_memory = MemoryCache()
         evaluator._in_bfloat16 = []
         return evaluator
 

@@ -40,7 +40,7 @@ class Game:
     Args:
         score: Takes a boolean array (masks, players), True where a player is kept. It returns one number for each
             mask or, with `targets`, one for each mask and target. It gets no mask twice, apart from
-            a few that measure its noise.
+            a few that measure its noise. It may be async.
         players: Their names, or their count.
         perturb: Takes a seed, and returns the same game on a slightly changed input. Churn and `OnManifold` need it.
         targets: Names for the columns that `score` returns. `explain_each` explains all from the same calls.

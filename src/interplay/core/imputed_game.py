@@ -100,7 +100,7 @@ class ImputedGame(QuickeningGame):
 
     @property
     def may_be_noisy(self) -> bool:
-        return False  # An adapter refuses a model whose outputs change between calls.
+        return self._evaluator.adapter.is_noisy  # Every adapter calls its model twice to see.
 
     @property
     def unsampled_share(self) -> float:

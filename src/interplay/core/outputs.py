@@ -71,10 +71,16 @@ def as_outputs(outputs: ModelOutput, n_rows: int) -> Floats:
     return array.reshape(n_rows, -1)
 
 
+def is_repeatable(first: Floats, again: Floats, rounding: float | None = None) -> bool:
+    """Whether the outputs of two calls on the same inputs differ by no more than the model's `rounding`."""
+    tolerance = _REPEAT_TOLERANCE * np.abs(first).max() + _ROUNDING_UNITS * (rounding or 0)
+    return not np.abs(again - first).max() > tolerance
+
+
 def require_repeatable(first: Floats, again: Floats, rounding: float | None = None) -> None:
     """Refuse a model whose outputs differ between two calls on the same inputs, beyond its `rounding`."""
-    drift = np.abs(again - first).max()
-    if drift > _REPEAT_TOLERANCE * np.abs(first).max() + _ROUNDING_UNITS * (rounding or 0):
+    if not is_repeatable(first, again, rounding):
+        drift = np.abs(again - first).max()
         raise ValueError(
             f"The model's outputs for the same input differ by {drift:.2g} between calls, and that would show as "
             "interactions. Fix its seed, and turn off dropout, sampling and batch statistics."

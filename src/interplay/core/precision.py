@@ -92,6 +92,7 @@ class Bfloat16Evaluator(Evaluator):
         evaluator._disk_cache = disk_cache.in_bfloat16()
         evaluator._pacer = self.batcher.pacer()
         evaluator._mask_memory = MemoryCache()
+        evaluator._repeat_memory = MemoryCache()
         return evaluator
 
     def _copied(self, own: Evaluator) -> "Bfloat16Evaluator":

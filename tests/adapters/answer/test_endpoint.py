@@ -92,7 +92,7 @@ def test_a_rate_limit_is_waited_out(serve):
     assert ip.answer(endpoint, CHAT)(MASKS).tolist() == TRUTH
     assert (endpoint.n_calls, len(server.received)) == (16, 19)
     server.respond = lambda request, number: limit
-    with pytest.raises(ip.EndpointError, match="429.*concurrency=") as caught:
+    with pytest.raises(ip.EndpointError, match=r"429.*concurrency=") as caught:
         ip.answer(ip.Endpoint(server.url, "fake", retries=1), CHAT)
     assert (caught.value.status, len(server.received)) == (429, 21)
 
@@ -156,8 +156,13 @@ def test_a_cache_tells_models_options_and_keys_apart(serve, tmp_path):
 
 
 def test_a_run_folder_needs_no_key(serve, tmp_path):
-    endpoint = ip.Endpoint(serve().url, "fake")
-    assert len(ip.explain_many([ip.answer(endpoint, CHAT)], out=tmp_path)) == 1
+    endpoint = ip.Endpoint(serve().url, "fake", api_key=KEY)
+    games = ip.answer_many(endpoint, [CHAT, CHAT[1:]])
+    assert ip.estimate(games).tokens > 0
+    assert len(ip.explain_many(games, out=tmp_path)) == 2
+    assert not [file for file in tmp_path.rglob("*.*") if b"secret" in file.read_bytes()]
+    with pytest.raises(ValueError, match="model"):
+        ip.explain_many(ip.answer_many(ip.Endpoint(endpoint.base_url, "other"), [CHAT, CHAT[1:]]), out=tmp_path)
 
 
 def test_a_batch_past_the_cap_is_refused_whole(serve):
@@ -231,9 +236,8 @@ def test_the_key_is_in_no_error(serve, status):
         ip.answer(endpoint, CHAT)
     assert caught.value.__cause__ is None
     assert "openai" not in type(caught.value.__context__).__module__
-    assert "secret" not in "".join(
-        traceback.TracebackException.from_exception(caught.value, capture_locals=True).format()
-    )
+    frames = traceback.StackSummary.extract(traceback.walk_tb(caught.tb.tb_next), capture_locals=True)
+    assert "secret" not in f"{caught.value} {frames.format()}"
 
 
 def test_nothing_goes_to_another_address_and_no_credentials_come_from_the_environment(serve, monkeypatch):
@@ -288,7 +292,9 @@ def tokenizer():
     backend = tokenizers.ByteLevelBPETokenizer()
     backend.train_from_iterator(["one two three four five it Yes"] * 2, special_tokens=["<s>"], show_progress=False)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend._tokenizer, bos_token="<s>")
-    tokenizer.chat_template = "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:\n"
+    tokenizer.chat_template = (
+        "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:{{ '\\n' }}"
+    )
     return tokenizer
 
 

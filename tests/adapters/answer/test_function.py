@@ -160,3 +160,14 @@ def test_a_cache_sees_that_an_async_function_calls_a_service(tmp_path):
 
         with pytest.raises(ValueError, match="calls a service"):
             ip.answer(remote, CHAT).cached(tmp_path / "cache.db")
+
+
+def test_the_noise_of_a_function_of_texts_is_measured():
+    rng = np.random.default_rng(0)
+
+    def classify(texts):
+        return ["bad" in text for text in texts] + rng.normal(0, 0.1, len(texts))
+
+    result = ip.explain(ip.text(classify, "it is a bad film", returns="values"))
+    assert 0.05 < result.score_noise < 0.2
+    assert result.terms.players[0] == ("bad",)

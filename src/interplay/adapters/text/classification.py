@@ -49,7 +49,8 @@ def text(
 
     Args:
         model: A Hugging Face name, folder or pipeline; a PyTorch, Keras or ONNX Runtime model with `tokenizer`; a
-            scikit-learn pipeline; a sentence-transformers model; or a function from a list of texts to outputs.
+            scikit-learn pipeline; a sentence-transformers model; or a function from a list of texts to outputs,
+            which may be async.
         text: A text, or a pair of texts, also as a pipeline's {"text": ..., "text_pair": ...}.
         tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
         target: A class or an output, or a pair to contrast; by default the predicted class.

@@ -1,6 +1,7 @@
 """The game of a text's words, for any model that reads them."""
 
 from dataclasses import dataclass
+from threading import Event
 from typing import cast
 
 import numpy as np
@@ -18,10 +19,10 @@ from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.masker import Masker, NoStandIns
-from interplay.core.outputs import require_repeatable
+from interplay.core.outputs import is_repeatable, require_repeatable
 from interplay.core.readout import Readout
 from interplay.core.readout_choice import Evidence
-from interplay.core.sharing import spot_check
+from interplay.core.sharing import once_for_all, spot_check
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats, Masks, end_masks
 
@@ -29,11 +30,21 @@ _N_PROBES = 8  # masked texts
 
 
 def example_outputs(text_model: TextModel, with_empty: bool) -> Floats:
-    """The outputs for the text itself and, `with_empty`, for all its players removed. They must be repeatable."""
+    """The outputs for the text itself and, `with_empty`, for all its players removed. Only a function's may vary."""
     masks = end_masks(len(text_model.spans))[: 2 if with_empty else 1]
     first = text_model.outputs(masks, None, ())
     half_rounding = rounding(text_model.model, first)
-    spot_check("repeatable", lambda: require_repeatable(first, text_model.outputs(masks, None, ()), half_rounding))
+    is_noisy = once_for_all("noisy", Event)  # What one input of a data set shows holds for those after it.
+
+    def check() -> None:
+        again = text_model.outputs(masks, None, ())
+        if not text_model.may_be_noisy:
+            require_repeatable(first, again, half_rounding)
+        elif not is_repeatable(first, again):
+            is_noisy.set()
+
+    spot_check("repeatable", check)
+    text_model.is_noisy = is_noisy.is_set()
     return first
 
 
@@ -57,6 +68,8 @@ def word_game(
     precision: str = "auto",
 ) -> Game:
     """`examples` are from `example_outputs`."""
+    if text_model.is_noisy and imputer is not None:
+        raise ValueError("The model's outputs differ between calls, which is measured only without imputer=.")
     texts = text_model.texts
     spans = text_model.spans
     players = words.span_texts(texts, spans)
@@ -112,6 +125,10 @@ class _WordsAdapter(Adapter):
     @property
     def is_network(self) -> bool:
         return is_module(self.text_model.model)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.text_model.is_noisy
 
     def route(self) -> str | None:
         return self.text_model.route

@@ -39,6 +39,8 @@ class TextModel(ABC):
         noise_std: Of the noise on word embeddings, or 0 if there can be none.
         route: How the outputs are computed, where there is more than one way.
         has_format_1_inputs: Whether the model gets the inputs that it got when caches had format 1.
+        may_be_noisy: Whether the model is a user's function, whose noise between calls is measured, not refused.
+        is_noisy: Whether it has been seen to have such noise.
     """
 
     model: Model
@@ -49,6 +51,8 @@ class TextModel(ABC):
     noise_std = 0.0
     route: str | None = None
     has_format_1_inputs = True
+    may_be_noisy = False
+    is_noisy = False
     _score: ScoreFunction | None
 
     @abstractmethod
@@ -121,6 +125,7 @@ class FunctionTextModel(TextModel):
         self.masking = masking
         self.batcher = Batcher(_FUNCTION_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
         self.has_format_1_inputs = check is None and rewrites_as_in_format_1(self.texts, self.spans)
+        self.may_be_noisy = call is None and check is None
         self._masked = masked
         self._score = score
         self._call = call
