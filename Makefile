@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test zoo lint benchmark
+.PHONY: demo test zoo endpoint lint benchmark
 
 demo: .venv/core
 	@$(BIN)/interplay demo
@@ -12,6 +12,10 @@ test: .venv/dev
 
 zoo: .venv-zoo/installed
 	KERAS_BACKEND=torch .venv-zoo/bin/python -m pytest -m heavy
+
+# The tests start two real servers, llama.cpp's and llama-cpp-python's, on a small model. This needs micromamba.
+endpoint: .venv/dev .llama/model.gguf
+	INTERPLAY_LLAMA=.llama $(BIN)/python -m pytest tests/adapters/answer/test_real_servers.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -39,3 +43,12 @@ $(BIN)/python:
 	.venv-zoo/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 keras timm sentence-transformers \
 		--editable ".[dev]"
 	@touch $@
+
+.llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.llama --channel conda-forge "llama.cpp=*=cpu*" llama-cpp-python=0.3.16
+
+.llama/model.gguf: | .llama/bin/llama-server .venv/dev
+	$(BIN)/python -m pip install --quiet --target .llama/converter gguf sentencepiece mistral-common
+	$(BIN)/python -c "import transformers as t; name = 'HuggingFaceTB/SmolLM2-135M-Instruct'; \
+	[auto.from_pretrained(name).save_pretrained('.llama/model') for auto in (t.AutoModelForCausalLM, t.AutoTokenizer)]"
+	PYTHONPATH=.llama/converter $(BIN)/python .llama/bin/convert_hf_to_gguf.py .llama/model --outtype f32 --outfile $@

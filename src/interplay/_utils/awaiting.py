@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import TypeVar, overload
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -20,7 +20,11 @@ _SECONDS_BETWEEN_LOOKS = 0.05  # On Windows, Ctrl-C does not end a wait.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, since a fork has none of its parent's threads.
 
 
-def resolved(value: Value | Awaitable[Value]) -> Value:
+@overload
+def resolved(value: Awaitable[Value]) -> Value: ...
+@overload
+def resolved(value: Value) -> Value: ...
+def resolved(value: object) -> object:
     """What a function returned or, if it is async, what that comes to. Ctrl-C cancels it."""
     if not inspect.isawaitable(value):
         return value
@@ -36,7 +40,7 @@ def resolved(value: Value | Awaitable[Value]) -> Value:
         future.cancel()
 
 
-async def awaited(value: Value | Awaitable[Value]) -> Value:
+async def awaited(value: object) -> object:
     """`resolved`, for async code."""
     return await value if inspect.isawaitable(value) else value
 

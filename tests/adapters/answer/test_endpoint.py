@@ -292,9 +292,8 @@ def tokenizer():
     backend = tokenizers.ByteLevelBPETokenizer()
     backend.train_from_iterator(["one two three four five it Yes"] * 2, special_tokens=["<s>"], show_progress=False)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend._tokenizer, bos_token="<s>")
-    tokenizer.chat_template = (
-        "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:{{ '\\n' }}"
-    )
+    turns = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    tokenizer.chat_template = "<s>" + turns + "assistant:{{ '\\n' }}"
     return tokenizer
 
 
