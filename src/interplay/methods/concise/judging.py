@@ -1,5 +1,7 @@
 """What `Concise` says about its rows, and beside them: their fidelity, and the players' totals."""
 
+from collections.abc import Callable
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -8,6 +10,7 @@ from interplay.core.protocols import SupportsShapley
 from interplay.core.subsets import Floats, Masks, all_masks
 from interplay.methods import fidelity
 from interplay.methods.concise.lasso import parity_coefficients
+from interplay.methods.concise.scarce.judging import cross_validated, surrogate_values
 from interplay.methods.concise.scoring import SCARCE_MASKS_PER_PLAYER, Scores
 from interplay.methods.concise.short import ShortFit
 from interplay.methods.context import RunContext
@@ -21,11 +24,24 @@ _N_PINNED_MASKS = 2
 _N_ORDERS = 256
 
 
-def judged(explanation: Explanation, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
-    """The explanation with its fidelities, its totals, and the interactions that a run's summary adds up."""
+def judged(
+    explanation: Explanation,
+    game: Game,
+    context: RunContext,
+    scores: Scores,
+    fit: ShortFit,
+    explain: Callable[[Sample], Explanation],
+) -> Explanation:
+    """The explanation with its fidelities, its totals, and the interactions that a run's summary adds up.
+
+    `explain` gives the rows of a part of the fitted masks, for cross-validation.
+    """
     if scores.table is not None and scores.whole is not None:
         explanation = _judged_on_table(explanation, scores.table, scores.noise.variance, fit)
         sample = scores.whole
+    elif scores.is_cross_validated:
+        sample = scores.fitted
+        explanation = replace(cross_validated(explanation, sample, explain), joint=_interactions_of(fit))
     else:
         explanation, sample = _judged_on_sample(explanation, game, context, scores, fit)
     totals = _totals(game, context, sample, scores, explanation)
@@ -94,6 +110,9 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
     is_dummy = np.ones(len(game.players), bool)
     is_dummy[scores.players] = False
     rng = context.rng.spawn(1)[0]
+    if scores.is_cross_validated:
+        is_exact = explanation.is_complete or not np.ptp(sample.scores)
+        return Values(_values_of_rows(explanation, is_dummy, rng), None) if is_exact else surrogate_values(sample)
     is_scarce = not sample.is_table and len(scores.fitted.masks) < SCARCE_MASKS_PER_PLAYER * len(scores.players)
     values = None if is_scarce else shapley_values_of(sample, is_dummy, rng)
     return values or Values(_values_of_rows(explanation, is_dummy, rng), None)

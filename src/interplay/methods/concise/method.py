@@ -4,6 +4,7 @@ It takes three steps: score a whole table or a sample of masks (`scoring`), fit 
 for a fit of any length), and judge the rows (`fidelity`). A rerun that measures churn needs only the first two.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from typing import cast, final
 
@@ -17,6 +18,8 @@ from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.concise import lasso
 from interplay.methods.concise.judging import judged
 from interplay.methods.concise.rerun import perturbed_scores
+from interplay.methods.concise.scarce.fit import scarce_fit
+from interplay.methods.concise.scarce.scoring import scarce_samples
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
 from interplay.methods.concise.short.data import MAX_FREE_PLAYERS
@@ -27,6 +30,7 @@ from interplay.methods.fidelity import with_fidelity_note
 from interplay.methods.interruption import Clock, Interrupted
 from interplay.methods.sampling import allocation
 from interplay.methods.sampling.additivity import additive_link
+from interplay.methods.sampling.sample import Sample
 from interplay.results.explanation import Explanation
 from interplay.results.terms import Effects, Terms
 
@@ -60,7 +64,8 @@ class Concise(Method[Explanation]):
     otherwise a random sample, so it takes any number of players.
 
     With it, `explain` returns an `Explanation`, whose `fidelity` is the R² of the rows on random masks, and whose
-    `totals` are Shapley values. If `sampled` is true, both are estimates.
+    `totals` are Shapley values. If `sampled` is true, both are estimates. With only a few dozen masks none is held
+    out: fidelity is cross-validated, and a note says so.
 
     Args:
         terms: The most rows to list, up to 1,000, with the curve as one. None gives the most faithful fit of any
@@ -68,7 +73,7 @@ class Concise(Method[Explanation]):
         others: Whether there may be a curve, and one more row that the small single effects share. Otherwise there
             are AND and OR terms alone.
         budget: The most masks to score, including those that measure fidelity and churn. By default the game's cost
-            decides, and sampling stops early once the answer is settled.
+            decides, and sampling stops early once the answer is settled. A game that `is_costly` gets about 64.
         seconds: About the longest to take. The result then depends on the machine, and says if it was cut short.
 
     Example:
@@ -144,7 +149,7 @@ class Concise(Method[Explanation]):
 
     def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation:
         scores, first = cast(tuple[Scores, Explanation], context.first_run)
-        if not _has_short_reruns(game):
+        if not _has_short_reruns(game) and not scores.is_cross_validated:
             return self.rerun_terms(game, context)
         allocated = self._allocate(game, context)
         n_masks = allocation.table_rerun_masks(game) if allocated is None else allocated.n_rerun
@@ -157,7 +162,11 @@ class Concise(Method[Explanation]):
         return allocation.allocate_masks(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
 
     def _judged(self, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
-        explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit)
+        def explain(sample: Sample) -> Explanation:
+            part = dataclasses.replace(scores, fitted=sample)
+            return self._explanation(game, part, self._fit(game, context, part))
+
+        explanation = judged(self._explanation(game, scores, fit), game, context, scores, fit, explain)
         if scores.noise.variance > _MOSTLY_NOISE * scores.fitted.scores.var():
             return with_fidelity_note(explanation, _NOISE_ADVICE)
         return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
@@ -175,7 +184,11 @@ class Concise(Method[Explanation]):
             return scores, self._fit(game, context, scores)
 
         previous: Explanation | None = None
-        for scores in growing_samples(game, context, allocated, clock, is_long=self.terms is None):
+        if allocated.is_cross_validated:
+            samples = scarce_samples(game, context, allocated, clock)
+        else:
+            samples = growing_samples(game, context, allocated, clock, is_long=self.terms is None)
+        for scores in samples:
             stages[:] = [scores]
             # A user's budget is there to be spent.
             if scores.is_checkpoint and not scores.is_complete and self.budget is None:
@@ -187,6 +200,10 @@ class Concise(Method[Explanation]):
         return scores, self._fit(game, context, scores)
 
     def _fit(self, game: Game, context: RunContext, scores: Scores) -> ShortFit:
+        if scores.is_cross_validated:
+            is_long = self.terms is None and not scores.noise.variance
+            fit = scarce_fit(scores.fitted, self.terms or _MAX_NOISY_TERMS, self.others, needs_evidence=not is_long)
+            return dataclasses.replace(fit, half_widths={}) if is_long else fit
         check_rng = context.rng.spawn(1)[0]
         if self.terms is None and not scores.noise.variance:
             fit = _long_fit(scores, self.others)

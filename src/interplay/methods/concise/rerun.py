@@ -11,6 +11,7 @@ import numpy as np
 
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Integers, to_keys
+from interplay.methods.concise.scarce.scoring import redrawn
 from interplay.methods.concise.scoring import Scores
 from interplay.methods.context import RunContext
 from interplay.methods.sampling.sample import Sample
@@ -33,6 +34,8 @@ def perturbed_scores(perturbed: Game, context: RunContext, scores: Scores, first
     all_changes = _ridge_predictions(features - features[rows].mean(0), rows, changes)
     all_changes[rows] = changes
     moved = replace(sample, scores=sample.scores + all_changes)
+    if scores.is_cross_validated:
+        return replace(scores, fitted=redrawn(moved, rng))
     if scores.table is None:
         return replace(scores, fitted=_resampled(moved, rng))
     table = scores.table.copy()

@@ -42,6 +42,7 @@ class Scores:
         slopes: The mean of a network's gradients, for each player.
         is_checkpoint: Whether to see if the answer is settled. Other stages serve only if they turn out to be the last.
         is_complete: Whether the allocation is spent.
+        is_cross_validated: Whether these are a few masks that come in no pairs, and of which none is held out.
     """
 
     fitted: Sample
@@ -54,6 +55,7 @@ class Scores:
     slopes: Floats | None = None
     is_checkpoint: bool = True
     is_complete: bool = True
+    is_cross_validated: bool = False
 
 
 def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:

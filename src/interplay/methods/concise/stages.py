@@ -31,7 +31,7 @@ def stages(
     n_fit = allocated.n_fit
     if clock is not None:
         yield from _timed_stages(game, context, allocated, clock)
-    elif allocated.subsamples(game) or game.is_costly:
+    elif allocated.subsamples(game) or game.is_costly or allocated.is_cross_validated:
         yield n_fit, True
     elif game.is_network:
         n_stages = 1 + max(int(math.log(n_fit / _FEW_MASKS, _GROWTH)), 0)

@@ -69,10 +69,16 @@ _COSTLY_MASKS = 64
 _COSTLY_MASKS_PER_PLAYER = 6
 _COSTLY_FIRST_PLAYERS = 24
 _COSTLY_MASKS_PER_FURTHER_PLAYER = 2
-# On top of that, each rerun scores this many masks, and one round is repeated to measure noise.
-_COSTLY_RERUN_MASKS = 8
+# On top of that, one round is repeated to measure noise, and each rerun scores this many masks.
+_FEW_RERUN_MASKS = 8
 # Of a user's budget that is under the default, one mask in this many is repeated.
 _COSTLY_REPEAT_ONE_IN = 8
+
+# Up to this many masks are all fitted, and cross-validated. That takes longer, which a costly game can better afford.
+_MAX_CROSS_VALIDATED = 128
+_MAX_COSTLY_CROSS_VALIDATED = 512
+# It needs this many masks beyond one for each player.
+_MIN_SPARE_MASKS = 10
 
 # Every run also scores the full mask and the empty one.
 _N_END_MASKS = 2
@@ -89,8 +95,9 @@ class MaskAllocation:
         n_near: The masks that measure its fidelity near the input.
         n_dummy: The most masks that each run spends on finding dummies.
         n_repeats: The most masks that each run scores again to measure noise.
-        n_rerun: For a network or a costly game, the masks of a rerun, which is otherwise a whole run.
+        n_rerun: The masks of a short rerun. With 0, a rerun is a whole run.
         n_gradients: The points at which a network's gradients are taken.
+        is_cross_validated: Whether the masks are so few that all are fitted, and fidelity is cross-validated.
     """
 
     n_fit: int
@@ -101,6 +108,7 @@ class MaskAllocation:
     n_repeats: int
     n_rerun: int = 0
     n_gradients: int = 0
+    is_cross_validated: bool = False
 
     def subsamples(self, game: Game) -> bool:
         """Whether the fit's scores are noisy estimates from fewer samples than the game's."""
@@ -153,6 +161,9 @@ def allocate_masks(game: Game, budget: int | None, n_runs: int, n_screening_mask
     """
     if game.is_costly:
         return _allocate_costly(game, budget, n_runs, n_screening_masks)
+    few = None if budget is None else _allocate_few(game, budget - n_screening_masks, n_runs)
+    if few is not None:
+        return few
     if game.is_network:
         return _allocate_network(game, budget, n_runs, n_screening_masks)
     if budget is None:
@@ -182,13 +193,13 @@ def table_rerun_masks(game: Game) -> int:
     """The masks that the rerun of a network or a costly game scores after a whole table."""
     n_masks = 2 ** len(game.players)
     if game.is_costly:
-        return min(_COSTLY_RERUN_MASKS, n_masks)
+        return min(_FEW_RERUN_MASKS, n_masks)
     return min(max(n_masks // _RERUN_ONE_IN, _MIN_RERUN_MASKS), n_masks)
 
 
 def _too_small(game: Game, budget: int, n_runs: int, n_screening_masks: int) -> ValueError:
     n_players = len(game.players)
-    enough = _sufficient_budget(n_players, n_runs) + n_screening_masks
+    enough = _sufficient_budget(game, n_runs) + n_screening_masks
     alternative = ", or skip the churn check with reruns=0" if n_runs > 1 else ""
     return ValueError(
         f"A budget of {budget:,} masks is too small for {n_players} players. Allow at least {enough:,}{alternative}."
@@ -230,11 +241,37 @@ def _allocate_costly(game: Game, budget: int | None, n_runs: int, n_screening_ma
         return None
     if budget is not None:
         n_masks -= n_repeats
+    if _can_cross_validate(game, n_masks):
+        return _cross_validated(n_masks, n_repeats)
     n_held_out, n_near = _check_sizes(game, n_masks)
     n_fit = _drawable(min(n_masks - n_held_out - n_near - _N_END_MASKS, _MAX_FIT_MASKS), n_players, n_held_out + n_near)
     if budget is not None and (n_fit < _min_fit_masks(n_players) or n_held_out < _MIN_HELD_OUT):
         raise _too_small(game, budget, n_runs, n_screening_masks)
-    return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near, 0, n_repeats, _COSTLY_RERUN_MASKS)
+    return MaskAllocation(n_fit, game.n_samples, n_held_out, n_near, 0, n_repeats, _FEW_RERUN_MASKS)
+
+
+def _allocate_few(game: Game, n_masks: int, n_runs: int) -> MaskAllocation | None:
+    """The allocation of a budget that is too small to hold masks out, or None if it is not."""
+    n_masks -= (n_runs - 1) * _FEW_RERUN_MASKS
+    _, n_repeats = run_check_sizes(game, n_masks)
+    n_table_masks = 2 ** len(game.players)
+    rerun_masks = table_rerun_masks(game) if game.is_network else n_table_masks
+    if n_table_masks + (n_runs - 1) * (rerun_masks - _FEW_RERUN_MASKS) <= n_masks:
+        return None  # Whole tables fit.
+    is_guided = game.is_network and len(game.players) >= _MIN_GUIDED_PLAYERS
+    n_distinct = min(n_masks - n_repeats, n_table_masks - 1)
+    if is_guided or n_masks > _MAX_CROSS_VALIDATED or not _can_cross_validate(game, n_distinct):
+        return None
+    return _cross_validated(n_distinct, n_repeats)
+
+
+def _can_cross_validate(game: Game, n_masks: int) -> bool:
+    """Scores that are means over samples need the intervals of a larger sample."""
+    return game.n_samples == 1 and len(game.players) + _MIN_SPARE_MASKS <= n_masks <= _MAX_COSTLY_CROSS_VALIDATED
+
+
+def _cross_validated(n_masks: int, n_repeats: int) -> MaskAllocation:
+    return MaskAllocation(n_masks - _N_END_MASKS, 1, 0, 0, 0, n_repeats, _FEW_RERUN_MASKS, is_cross_validated=True)
 
 
 def _default_costly_masks(n_players: int) -> int:
@@ -291,8 +328,13 @@ def _min_fit_masks(n_players: int) -> int:
     return max(_MIN_FIT_MASKS, n_players // 2)
 
 
-def _sufficient_budget(n_players: int, n_runs: int) -> int:
+def _sufficient_budget(game: Game, n_runs: int) -> int:
     """A budget that `allocate_masks` accepts, though not always the smallest."""
+    n_players = len(game.players)
+    n_few = n_players + _MIN_SPARE_MASKS
+    if game.n_samples == 1 and n_few < 2**n_players and n_players < _MIN_GUIDED_PLAYERS:
+        n_repeats = n_few // (_COSTLY_REPEAT_ONE_IN - 1) if game.may_be_noisy else 0
+        return n_few + n_repeats + (n_runs - 1) * _FEW_RERUN_MASKS
     if 2**n_players <= _TINY_TABLE_MASKS:
         return n_runs * 2**n_players
     # Each run needs its two end masks, and two more cover the rounding. The checks take their minimum, or else under

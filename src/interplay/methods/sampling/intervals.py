@@ -20,7 +20,7 @@ _ROUNDING_SHARE = 1e-8
 _NOISE_BLOCKS = 25
 
 
-def t_95(degrees_of_freedom: int) -> float:
+def t_95(degrees_of_freedom: float) -> float:
     """Student's factor for a two-sided 95 % interval."""
     return float(_t_factors(np.array(degrees_of_freedom, float)))
 

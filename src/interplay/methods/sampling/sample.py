@@ -45,7 +45,9 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Sample:
-    """Masks with their scores. Each mask is followed by its complement, and the first is the full one.
+    """Masks with their scores. The first two are the full and the empty one.
+
+    Each mask is followed by its complement, except in the few masks that `Concise` cross-validates on.
 
     Attributes:
         masks: Shape (masks, players).

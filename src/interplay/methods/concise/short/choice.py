@@ -112,7 +112,7 @@ def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit
     curved = curve_alone
     if max_rows > 1 and curve_alone.misfit > _SMALL_CURVE_MISFIT:
         with_terms = _with_terms(_first_candidates(curve_alone, max_rows - 1), max_rows - 1)
-        curved = with_terms if _is_tame(with_terms) else curve_alone
+        curved = with_terms if is_tame(with_terms) else curve_alone
     first_look = fit_straight(curved.data, candidates.greedy(max_rows).terms)
     if curved.misfit + CURVE_MISFIT < _PROMISING * first_look.misfit:
         return curved
@@ -123,7 +123,7 @@ def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
     """A fit of terms, with a curve if that is plainly what they lack."""
     if straight.misfit < EXACT_MISFIT or max_rows == 1:
         return straight
-    terms = _with_direct_singles(curve_alone, list(straight.terms[: max_rows - 1]))
+    terms = with_direct_singles(curve_alone, list(straight.terms[: max_rows - 1]))
     beside = fit_curved(straight, terms, _FIRST_STEPS)
     if beside is None:
         return straight
@@ -135,13 +135,13 @@ def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
         curved = _with_terms(_first_candidates(beside, max_rows - 1), max_rows - 1)
         n_saved = straight.n_interactions - curved.n_interactions
         is_plainly_better = curved.misfit < _FAR_BETTER * straight.misfit or n_saved > _CURVE_COST
-        if is_plainly_better and _is_tame(curved) and _cost(curved) < _cost(straight):
+        if is_plainly_better and is_tame(curved) and _cost(curved) < _cost(straight):
             return curved
     adds_much = straight.misfit - beside.misfit > _MIN_LATE_CURVE_GAIN
-    return beside if adds_much and _is_tame(beside) and _cost(beside) < _cost(straight) else straight
+    return beside if adds_much and is_tame(beside) and _cost(beside) < _cost(straight) else straight
 
 
-def _is_tame(fit: Fit) -> bool:
+def is_tame(fit: Fit) -> bool:
     """A curve that varies far more than the scores do is no saturation. It is cancelled by other rows."""
     if fit.curve is None or fit.misfit < CURVE_MISFIT:
         return True
@@ -187,12 +187,12 @@ def _first_candidates(start: Fit, max_rows: int) -> Candidates:
 def _with_terms(first: Candidates, max_rows: int) -> Fit:
     """Choose terms beside the sum of the candidates' fit: the stable ones, unless the greedy are clearly better."""
     start = first.fit
-    wide = refit(start, _with_direct_singles(start, first.elastic_net().terms[: max_rows + _SPARE_TERMS]), _STEPS)
+    wide = refit(start, with_direct_singles(start, first.elastic_net().terms[: max_rows + _SPARE_TERMS]), _STEPS)
     second = Candidates(wide, list(dict.fromkeys(search.candidates(wide, max_rows) + first.terms)))
 
     ranking = second.elastic_net()
     chosen = _leaving_room_for_singles(wide, ranking, max_rows)
-    stable = refit(wide, _with_direct_singles(wide, chosen), _STEPS)
+    stable = refit(wide, with_direct_singles(wide, chosen), _STEPS)
     greedy = _greedy_fit(second, max_rows, stable)
     best = greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
     if best.curve is None and EXACT_MISFIT < best.misfit < _NEARLY_EXACT:
@@ -272,7 +272,7 @@ def _is_better(terms: Sequence[Term], misfit: float, stable: Fit, max_ratio: flo
     return bool(ratio < max_ratio or (n_saved > 0 and np.log(ratio) < n_saved * gain_by_chance))
 
 
-def _with_direct_singles(fit: Fit, terms: list[Term]) -> list[Term]:
+def with_direct_singles(fit: Fit, terms: list[Term]) -> list[Term]:
     """a OR b = a + b − (a AND b). So beside a curve, a pair is free to be either only with its players' own terms."""
     if fit.curve is None:
         return terms

@@ -43,6 +43,7 @@ class Data:
         has_sum: Whether the fit has a sum of single players. Otherwise a single player is a term like any other.
         slopes: A guess at each player's effect, from gradients. The scores decide how far it is believed.
         is_additive: Whether the scores are known to be a straight sum, about which all masks say as much.
+        even_share: The share of the weight that is spread evenly over the sizes, where there is a sum.
 
     Attributes:
         masks: Shape (masks, players to fit). Terms refer to its columns.
@@ -59,7 +60,13 @@ class Data:
     """
 
     def __init__(
-        self, sample: Sample, players: Integers, has_sum: bool, slopes: Floats | None = None, is_additive: bool = False
+        self,
+        sample: Sample,
+        players: Integers,
+        has_sum: bool,
+        slopes: Floats | None = None,
+        is_additive: bool = False,
+        even_share: float = _EVEN_SHARE,
     ) -> None:
         n_all = sample.masks.shape[1]
         self.sample = sample
@@ -67,7 +74,7 @@ class Data:
         self.has_sum = has_sum
         self.masks = sample.masks[:, players]
         self.n_players = len(players)
-        even_share = _EVEN_SHARE if has_sum else _EVEN_SHARE_WITHOUT_SUM
+        even_share = even_share if has_sum else _EVEN_SHARE_WITHOUT_SUM
         self.weights = sample.weights((1 - even_share) * binomial_shares(n_all) + even_share / (n_all + 1))
         if is_additive:
             self.weights = np.full(len(sample.scores), 1 / len(sample.scores))

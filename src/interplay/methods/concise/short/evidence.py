@@ -4,6 +4,7 @@ A row has evidence if chance alone would not produce it among all the candidates
 95 % interval excludes 0.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class ShortFit:
     n_parameters: int = 0
 
 
-class _Evidence(NamedTuple):
+class Evidence(NamedTuple):
     """For each row: its interval's half-width, its z-score against chance, and the z-score that it needs."""
 
     half_widths: Floats
@@ -94,24 +95,34 @@ def short_fit(
     data = Data(sample, players, has_sum, slopes, is_additive=not may_interact and not may_bend)
     fit = choose_fit(data, max_rows, may_interact, may_bend and has_sum)
 
-    freedom: Integers | None = None
+    rows, evidence = without_doubtful_terms(fit, _weigh)
+    if has_sum:
+        freedom = _freedom_of_features(rows, evidence, max_rows)
+        if (freedom != SHRUNK).any():
+            fit = refit(rows.fit, rows.fit.terms, FINAL_STEPS, freedom)
+            rows, evidence = without_doubtful_terms(fit, _weigh, freedom)
+    return finished(rows, evidence)
+
+
+def without_doubtful_terms(
+    fit: Fit, weigh: Callable[[Rows], Evidence], freedom: Integers | None = None
+) -> tuple[Rows, Evidence]:
+    """Drop terms and fit again, until all that need a row have evidence."""
     while True:
         rows = rows_of(fit)
-        evidence = _weigh(rows)
+        evidence = weigh(rows)
         doubtful = _doubtful_terms(rows, evidence)
-        if doubtful:
-            fit = refit(fit, _without(fit, doubtful), FINAL_STEPS, freedom)
-            continue
-        if freedom is not None or not has_sum:
-            break
-        freedom = _freedom_of_features(rows, evidence, max_rows)
-        if (freedom == SHRUNK).all():
-            break
-        fit = refit(fit, fit.terms, FINAL_STEPS, freedom)
+        if not doubtful:
+            return rows, evidence
+        fit = refit(fit, _without(fit, doubtful), FINAL_STEPS, freedom)
+
+
+def finished(rows: Rows, evidence: Evidence) -> ShortFit:
+    """The rows as a result lists them."""
     return _in_own_units(rows_of(_pinned_to_ends(rows)), rows.terms, evidence)
 
 
-def _weigh(rows: Rows) -> _Evidence:
+def _weigh(rows: Rows) -> Evidence:
     fit = rows.fit
     data = fit.data
     sensitivities = rows.sensitivities
@@ -126,10 +137,10 @@ def _weigh(rows: Rows) -> _Evidence:
     sizes = np.abs(rows.effects)
     z_scores = sizes / np.maximum(errors, _ROUNDING_SHARE * sizes.max(initial=0) + JITTER)
     orders = [len(term.members) for term in rows.terms]
-    return _Evidence(half_widths / data.scale, z_scores, np.sqrt(data.chance_thresholds[orders]))
+    return Evidence(half_widths / data.scale, z_scores, np.sqrt(data.chance_thresholds[orders]))
 
 
-def _has_evidence(rows: Rows, evidence: _Evidence) -> Masks:
+def _has_evidence(rows: Rows, evidence: Evidence) -> Masks:
     """For each of the terms."""
     n_terms = len(rows.terms)
     sizes = np.abs(rows.effects[:n_terms])
@@ -137,7 +148,7 @@ def _has_evidence(rows: Rows, evidence: _Evidence) -> Masks:
     return is_large & (evidence.z_scores[:n_terms] >= evidence.needed)
 
 
-def _doubtful_terms(rows: Rows, evidence: _Evidence) -> list[Term]:
+def _doubtful_terms(rows: Rows, evidence: Evidence) -> list[Term]:
     """The weaker half of the terms that need a row and have no evidence. The others may gain it once those are gone."""
     has_sum = rows.fit.data.has_sum
     has_evidence = _has_evidence(rows, evidence) & ~_only_mends(rows)
@@ -170,7 +181,7 @@ def _without(fit: Fit, doubtful: list[Term]) -> list[Term]:
     return [term for term in fit.terms if term not in doubtful and term.members not in pairs]
 
 
-def _freedom_of_features(rows: Rows, evidence: _Evidence, max_rows: int) -> Integers:
+def _freedom_of_features(rows: Rows, evidence: Evidence, max_rows: int) -> Integers:
     """A single effect that may be listed is left to the scores alone, so that its interval is theirs."""
     data = rows.fit.data
     freedom = np.where(_features_with_evidence(rows, evidence), SHRUNK, FORBIDDEN)
@@ -182,7 +193,7 @@ def _freedom_of_features(rows: Rows, evidence: _Evidence, max_rows: int) -> Inte
     return freedom
 
 
-def _features_with_evidence(rows: Rows, evidence: _Evidence) -> Masks:
+def _features_with_evidence(rows: Rows, evidence: Evidence) -> Masks:
     """All features if the faint single effects stand out together, and otherwise those that do alone."""
     fit = rows.fit
     n_free = len(fit.data.free_players)
@@ -231,7 +242,7 @@ def _pinned_to_ends(rows: Rows) -> Fit:
     )
 
 
-def _in_own_units(rows: Rows, weighed_terms: list[Term], evidence: _Evidence) -> ShortFit:
+def _in_own_units(rows: Rows, weighed_terms: list[Term], evidence: Evidence) -> ShortFit:
     fit = rows.fit
     data = fit.data
     # Pinning may have turned a pair's kind, which leaves its evidence as it was.
@@ -239,7 +250,7 @@ def _in_own_units(rows: Rows, weighed_terms: list[Term], evidence: _Evidence) ->
     place_of |= {term: place for place, term in enumerate(weighed_terms)}
     places = [place_of[term] for term in rows.terms]
     half_widths = evidence.half_widths[places]
-    is_proven = _has_evidence(rows, _Evidence(half_widths, evidence.z_scores[places], evidence.needed[places]))
+    is_proven = _has_evidence(rows, Evidence(half_widths, evidence.z_scores[places], evidence.needed[places]))
 
     weights = rows.slope * data.player_weights(fit.weights)
     effects = {Term(False, (player,)): weight for player, weight in enumerate(weights.tolist())}
