@@ -12,6 +12,7 @@ SUITES = [
     "adapters",
     "startup",
     "quality",
+    "context",
     "preddiff",
     "shapley",
     "exact_indices",

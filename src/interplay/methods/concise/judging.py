@@ -110,9 +110,11 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
     is_dummy = np.ones(len(game.players), bool)
     is_dummy[scores.players] = False
     rng = context.rng.spawn(1)[0]
-    if scores.is_cross_validated:
-        is_exact = explanation.is_complete or not np.ptp(sample.scores)
-        return Values(_values_of_rows(explanation, is_dummy, rng), None) if is_exact else surrogate_values(sample)
+    if scores.is_cross_validated:  # The surrogate's own intervals would be too narrow, so there are none.
+        is_exact = explanation.is_complete or not np.ptp(sample.scores[2:])
+        if explanation.is_complete:  # A player in no row has exactly 0.
+            is_dummy = np.ones_like(is_dummy)
+        return Values(_values_of_rows(explanation, is_dummy, rng) if is_exact else surrogate_values(sample), None)
     is_scarce = not sample.is_table and len(scores.fitted.masks) < SCARCE_MASKS_PER_PLAYER * len(scores.players)
     values = None if is_scarce else shapley_values_of(sample, is_dummy, rng)
     return values or Values(_values_of_rows(explanation, is_dummy, rng), None)

@@ -76,7 +76,7 @@ _COSTLY_REPEAT_ONE_IN = 8
 
 # Up to this many masks are all fitted, and cross-validated. That takes longer, which a costly game can better afford.
 _MAX_CROSS_VALIDATED = 128
-_MAX_COSTLY_CROSS_VALIDATED = 512
+_MAX_COSTLY_CROSS_VALIDATED = 320
 # It needs this many masks beyond one for each player.
 _MIN_SPARE_MASKS = 10
 

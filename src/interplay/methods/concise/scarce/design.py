@@ -11,8 +11,10 @@ import numpy as np
 
 from interplay.core.subsets import Masks, all_masks, end_masks, to_keys
 
-# Every player is removed alone if that takes at most this share of the masks.
+# Every player is removed alone if that takes at most this share of the masks. It is also kept alone, which helps
+# the totals, if that takes at most the next share.
 _MAX_ONE_REMOVED_SHARE = 0.4
+_MAX_ONE_KEPT_SHARE = 0.125
 # The masks are chosen among this many.
 _N_CANDIDATES = 1024
 # The process that they are chosen for: how strong its interactions are, the presence at which they vanish, and its
@@ -29,9 +31,7 @@ def design(n_players: int, n_masks: int, rng: np.random.Generator) -> Masks:
 
 @lru_cache(maxsize=64)
 def _design(n_players: int, n_masks: int) -> Masks:
-    given = np.vstack([end_masks(n_players), ~np.eye(n_players, dtype=bool)])
-    if n_players > _MAX_ONE_REMOVED_SHARE * n_masks:
-        given = given[:2]
+    given = _given(n_players, n_masks)
     masks = np.vstack([given, _candidates(n_players)])
     masks = masks[np.sort(np.unique(to_keys(masks), return_index=True)[1])]
     centred = masks.astype(np.float32) - np.float32(_CENTRE)
@@ -56,6 +56,16 @@ def _design(n_players: int, n_masks: int) -> Masks:
     # The given masks are spread among the others, so that a run which is cut short has some of each.
     places = np.concatenate([[-1, -1], np.linspace(0, 1, len(given) - 2), np.linspace(0, 1, n_masks - len(given))])
     return masks[chosen][np.argsort(places, kind="stable")]
+
+
+def _given(n_players: int, n_masks: int) -> Masks:
+    alone = np.eye(n_players, dtype=bool)
+    parts = [end_masks(n_players)]
+    if n_players <= _MAX_ONE_REMOVED_SHARE * n_masks:
+        parts.append(~alone)
+    if n_players <= _MAX_ONE_KEPT_SHARE * n_masks:
+        parts.append(alone)
+    return np.vstack(parts)
 
 
 def _candidates(n_players: int) -> Masks:

@@ -5,18 +5,19 @@ that do, and small effects come shrunk. But a surrogate can take noise for inter
 evidence and its interval come from the masks that were really scored, as they would for least squares on those.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 
 from interplay.core.subsets import Floats, Masks, to_keys
-from interplay.methods.concise.scarce.surrogate import Surrogate
+from interplay.methods.concise.scarce.surrogate import Surrogate, with_ends_in_reach
 from interplay.methods.concise.short.choice import is_tame, with_direct_singles
 from interplay.methods.concise.short.data import Data
 from interplay.methods.concise.short.evidence import Evidence, ShortFit, finished, without_doubtful_terms
 from interplay.methods.concise.short.regression import Fit, fit_curved, fit_straight, refit, side_by_side, weighted_gram
-from interplay.methods.concise.short.rows import Rows, rows_of
+from interplay.methods.concise.short.rows import Rows
 from interplay.methods.concise.short.selection import EXACT_MISFIT, Candidates
 from interplay.methods.concise.terms import Term
 from interplay.methods.sampling.design import PairStreams, spread_pairs
@@ -70,21 +71,24 @@ def scarce_fit(sample: Sample, max_rows: int, has_sum: bool, needs_evidence: boo
         has_sum: Whether any number of single effects, and a curve, may be fitted.
         needs_evidence: False lists whatever terms follow the surrogate best.
     """
-    if not np.ptp(sample.scores):
-        return ShortFit({}, {}, {})
+    in_reach = with_ends_in_reach(sample)
+    first_step = in_reach.baseline - sample.baseline
+    if not np.ptp(in_reach.scores):
+        return ShortFit({}, {}, {}, first_step=first_step)
     n_players = sample.masks.shape[1]
-    surrogate = Surrogate(sample)
+    surrogate = Surrogate(in_reach)
     candidates = _candidates(surrogate.relevances, has_sum)
     exact = _exact_fit(sample, candidates, max_rows, has_sum)
     if exact is not None:
         return exact
 
-    data = Data(completed(sample, surrogate), np.arange(n_players), has_sum, even_share=_EVEN_SHARE)
+    data = Data(_completed(in_reach, surrogate), np.arange(n_players), has_sum, even_share=_EVEN_SHARE)
     search = _Search(data, sample, candidates, needs_evidence)
-    return finished(*without_doubtful_terms(search.best_fit(max_rows), search.weigh))
+    fit = finished(*without_doubtful_terms(search.best_fit(max_rows), search.weigh))
+    return replace(fit, first_step=fit.first_step + first_step)
 
 
-def completed(sample: Sample, surrogate: Surrogate) -> Sample:
+def _completed(sample: Sample, surrogate: Surrogate) -> Sample:
     """The sample, followed by many more masks with the surrogate's scores."""
     unscored = _masks_to_read(sample.masks.shape[1])
     unscored = unscored[~np.isin(to_keys(unscored), to_keys(sample.masks))]
@@ -125,12 +129,12 @@ def _exact_fit(sample: Sample, candidates: list[Term], max_rows: int, has_sum: b
     fit = fit_straight(data, terms)
     if fit.misfit > EXACT_MISFIT:
         return None
-    return finished(*without_doubtful_terms(fit, lambda rows: _evidence(rows, np.full(len(rows.effects), _ROUNDING))))
+    return finished(*without_doubtful_terms(fit, _taken_as_exact))
 
 
-def _evidence(rows: Rows, errors: Floats) -> Evidence:
-    needed = _needed_z_scores(rows.fit.data, rows.terms)
-    return Evidence(Z_95 * errors, np.abs(rows.effects) / np.maximum(errors, _ROUNDING), needed)
+def _taken_as_exact(rows: Rows) -> Evidence:
+    half_widths = np.full(len(rows.effects), _ROUNDING)
+    return Evidence(half_widths, np.abs(rows.effects) / _ROUNDING, _needed_z_scores(rows.fit.data, rows.terms))
 
 
 def _needed_z_scores(data: Data, terms: list[Term]) -> Floats:
@@ -154,27 +158,34 @@ class _Search:
 
     def weigh(self, rows: Rows) -> Evidence:
         if not self._needs_evidence:
-            return _evidence(rows, np.zeros(len(rows.effects)))
-        return _evidence(rows, self._errors(rows.fit, rows.columns, rows.gradients))
+            return _taken_as_exact(rows)
+        half_widths, z_scores = self._tested(rows.fit, rows.columns, rows.gradients, rows.effects)
+        return Evidence(half_widths, z_scores, _needed_z_scores(self._data, rows.terms))
 
     def best_fit(self, max_rows: int) -> Fit:
         """A curve also imitates an AND or an OR of the strongest players, so terms that rival it come first."""
         linear = fit_straight(self._data, [])
         rivals = self._with_terms(linear, min(_RIVAL_TERMS, max_rows))
         curve_alone = self._with_curve(linear)
-        if curve_alone is not None:
-            if linear.misfit - rivals.misfit < _RIVAL_SHARE * (linear.misfit - curve_alone.misfit):
-                curved = self._with_terms(curve_alone, max_rows - 1)
-                return curved if is_tame(curved) else curve_alone
+        curve_gain = 0 if curve_alone is None else linear.misfit - curve_alone.misfit
+        if curve_alone is not None and linear.misfit - rivals.misfit < _RIVAL_SHARE * curve_gain:
+            curved = self._with_terms(curve_alone, max_rows - 1)
+            return curved if is_tame(curved) else curve_alone
         straight = self._with_terms(rivals, max_rows)
         has_room = straight.misfit > _MIN_LATE_CURVE_GAIN and len(straight.terms) < max_rows
         beside = self._with_curve(straight) if has_room and straight.terms else None
         return beside if beside is not None and straight.misfit - beside.misfit > _MIN_LATE_CURVE_GAIN else straight
 
-    def _errors(self, fit: Fit, all_columns: Floats, gradients: Floats) -> Floats:
-        """The standard errors of some effects, given how they change with the coefficients of the columns.
+    def _tested(self, fit: Fit, all_columns: Floats, gradients: Floats, effects: Floats) -> tuple[Floats, Floats]:
+        """The half-widths and z-scores of some effects, by least squares on the real scores.
 
-        The columns are the fit's own, and perhaps more. The errors are widened so that a normal quantile serves.
+        Where that gives another effect, the interval holds its interval too, and the smaller effect counts.
+
+        Args:
+            fit: The fit whose residuals are regressed.
+            all_columns: The fit's own, and perhaps more.
+            gradients: Shape (effects, columns): how each effect changes with each column's coefficient.
+            effects: What they are in the fit.
         """
         columns = all_columns[self._scored]
         n_masks = len(columns)
@@ -182,17 +193,23 @@ class _Search:
         gram[: len(fit.penalty), : len(fit.penalty)] += n_masks * fit.penalty
         directions = np.linalg.solve(gram, columns.T)
         leverages = np.einsum("mp,pm->m", columns, directions)
-        residuals = fit.residuals[self._scored] - columns @ (directions @ fit.residuals[self._scored])
+        changes = directions @ fit.residuals[self._scored]
+        residuals = fit.residuals[self._scored] - columns @ changes
         n_free = max(n_masks - leverages.sum(), 1)
         squared_sensitivities = (gradients @ directions) ** 2
         # Scores may vary more in some masks than in others. A few residuals can be small by luck, so all set a floor.
         robust = squared_sensitivities @ (residuals**2 / np.maximum(1 - leverages, _MIN_FREE_SHARE))
         typical = squared_sensitivities.sum(1) * max(residuals @ residuals / n_free, self._noise_variance)
-        return np.sqrt(np.maximum(robust, typical)) * t_95(n_free) / Z_95
+        half_widths = t_95(n_free) * np.sqrt(np.maximum(robust, typical)) + _ROUNDING
+        shifts = gradients @ changes
+        sizes = np.minimum(np.abs(effects), np.sign(effects) * (effects + shifts))
+        return half_widths + np.abs(shifts), Z_95 * np.maximum(sizes, 0) / half_widths
 
-    def _error_of_adding(self, fit: Fit, column: Floats) -> float:
+    def _z_score_of_adding(self, fit: Fit, column: Floats, effect: float) -> float:
         columns = side_by_side(fit.tangent, fit.indicators, column[:, None])
-        return float(self._errors(fit, columns, np.eye(columns.shape[1])[-1:])[0])
+        added = replace(fit, residuals=fit.residuals - effect * column)
+        _, z_scores = self._tested(added, columns, np.eye(columns.shape[1])[-1:], np.array([effect]))
+        return float(z_scores[0])
 
     def _with_curve(self, straight: Fit) -> Fit | None:
         """The same terms beside a curve, if what that changes has evidence."""
@@ -204,8 +221,8 @@ class _Search:
             return None
         if (curved.weights**2).max() > _MAX_LEADING_SHARE * (curved.weights**2).sum():
             return None
-        error = self._error_of_adding(straight, straight.residuals - curved.residuals)  # Its coefficient is 1.
-        return curved if straight.misfit - curved.misfit > _MIN_GAIN and _CURVE_Z_SCORE * error < 1 else None
+        z_score = self._z_score_of_adding(straight, straight.residuals - curved.residuals, 1.0)
+        return curved if straight.misfit - curved.misfit > _MIN_GAIN and z_score > _CURVE_Z_SCORE else None
 
     def _with_terms(self, fit: Fit, max_terms: int) -> Fit:
         terms = list(fit.terms)
@@ -225,8 +242,7 @@ class _Search:
         gains = moments**2 / variances
         best = np.argsort(-gains / self._premiums, kind="stable")[:_N_WEIGHED]
         for index in best[gains[best] > max(_MIN_GAIN, _MIN_GAIN_SHARE * fit.misfit)].tolist():
-            error = self._error_of_adding(fit, self._indicators[index])
-            has_evidence = abs(moments[index]) / variances[index] >= self._needed[index] * error
-            if has_evidence and self._candidates[index] not in fit.terms:
+            z_score = self._z_score_of_adding(fit, self._indicators[index], moments[index] / variances[index])
+            if z_score >= self._needed[index] and self._candidates[index] not in fit.terms:
                 return self._candidates[index]
         return None

@@ -6,20 +6,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from interplay.core.subsets import Floats
-from interplay.methods.concise.scarce.fit import completed
-from interplay.methods.concise.scarce.surrogate import Surrogate
+from interplay.methods.concise.scarce.surrogate import Surrogate, with_ends_in_reach
 from interplay.methods.fidelity import MAX_NEAR_REMOVED, r_squared
-from interplay.methods.sampling.intervals import Z_95
 from interplay.methods.sampling.sample import Sample
-from interplay.methods.shapley.values import Values
 from interplay.results.explanation import Explanation, Scored
 
-CROSS_VALIDATION_NOTE = "Fidelity is cross-validated: each mask is unseen by the fit that predicts it."
+CROSS_VALIDATION_NOTE = "The masks are few, so fidelity is cross-validated, which tends to understate it."
 # The masks are split into this many folds, which are left out in turn until this many masks have been predicted.
 _N_FOLDS = 8
 _ENOUGH_PREDICTED = 62
-# The surrogate takes its settings as known, so its intervals are too narrow by this factor.
-_WIDENING = 1.0
 
 
 def cross_validated(explanation: Explanation, sample: Sample, explain: Callable[[Sample], Explanation]) -> Explanation:
@@ -55,25 +50,8 @@ def cross_validated(explanation: Explanation, sample: Sample, explain: Callable[
     )
 
 
-def surrogate_values(sample: Sample) -> Values:
+def surrogate_values(sample: Sample) -> Floats:
     """The Shapley values of the surrogate, which also holds the interactions that got no row."""
-    surrogate = Surrogate(sample)
-    read = completed(sample, surrogate)
-    sensitivities = _shapley_sensitivities(read)
-    errors = surrogate.posterior(read.masks).errors(sensitivities)
-    return Values(sensitivities @ read.scores, _WIDENING * Z_95 * errors)
-
-
-def _shapley_sensitivities(sample: Sample) -> Floats:
-    """Shape (players, masks): the regression of Charnes et al. (1988), with values that sum to full less empty."""
-    n_players = sample.masks.shape[1]
-    inner_sizes = np.arange(1, n_players)
-    weights = sample.weights(np.pad(1 / (inner_sizes * (n_players - inner_sizes)), 1))
-    shares = sample.sizes / n_players
-    centred = sample.masks - shares[:, None]
-    # The values differ from an even split by a sum of 0, which the added constant enforces.
-    sensitivities = np.linalg.solve((centred.T * weights) @ centred + 1, centred.T * weights)
-    by_total = 1 / n_players - sensitivities @ shares
-    sensitivities[:, 1] = -by_total - sensitivities.sum(1)
-    sensitivities[:, 0] = by_total
-    return sensitivities
+    values = Surrogate(with_ends_in_reach(sample)).shapley_values()
+    # What the surrogate misses of the ends is a step that all players share.
+    return values + (sample.prediction - sample.baseline - values.sum()) / len(values)

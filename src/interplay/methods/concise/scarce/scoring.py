@@ -7,7 +7,7 @@ import numpy as np
 
 from interplay.core.game import Game
 from interplay.methods.concise.scarce.design import design
-from interplay.methods.concise.scarce.surrogate import Surrogate
+from interplay.methods.concise.scarce.surrogate import Surrogate, with_ends_in_reach
 from interplay.methods.concise.scoring import Scores
 from interplay.methods.concise.stages import stages
 from interplay.methods.context import RunContext
@@ -39,10 +39,10 @@ def scarce_samples(game: Game, context: RunContext, allocated: MaskAllocation, c
 
 def redrawn(sample: Sample, rng: np.random.Generator) -> Sample:
     """Another seed's masks, with scores that they might have (the parametric bootstrap)."""
-    if not np.ptp(sample.scores):
+    if not np.ptp(sample.scores[2:]):
         return sample
     masks = sample.masks.take(rng.permutation(sample.masks.shape[1]), axis=1)
-    scores = Surrogate(sample).posterior(masks).draw(rng)
+    scores = Surrogate(with_ends_in_reach(sample)).draw(masks, rng)
     scores += rng.normal(0, np.sqrt(sample.noise_variance), len(scores))
     scores[:2] = sample.scores[:2]
     return replace(sample, masks=masks, scores=scores)

@@ -8,7 +8,7 @@ relevances, so a few strong players may do anything together while the weak ones
 do so where they are missing, as under an OR or a log-probability's ceiling, and near 0 where they are kept.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ _ROUGHNESS_PRIOR = (-5.0, 2.5, -13.0, 1.0)
 # The search for the settings ends once a step gains less than this share of the log probability.
 _TOLERANCE = 1e-4
 _MAX_STEPS = 60
+# An end is followed up to this share of the other scores' range beyond them.
+_REACH = 0.75
 
 
 class _Settings(NamedTuple):
@@ -54,25 +56,18 @@ class _Settings(NamedTuple):
         return covariance
 
 
-@dataclass(frozen=True)
-class Posterior:
-    """What some masks score: a mean, and the covariance `prior − explained.T @ explained`, in units of `scale`²."""
+def with_ends_in_reach(sample: Sample) -> Sample:
+    """The sample, with what the other masks imply for an end that scores far beyond them all.
 
-    scores: Floats
-    prior: Floats
-    explained: Floats
-    scale: float
-
-    def errors(self, sensitivities: Floats) -> Floats:
-        """The standard deviation of each weighted sum of the scores. The weights have the shape (sums, masks)."""
-        variances = ((sensitivities @ self.prior) * sensitivities).sum(1)
-        variances -= ((sensitivities @ self.explained.T) ** 2).sum(1)
-        return self.scale * np.sqrt(np.maximum(variances, 0))
-
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """Scores that the masks might have."""
-        variances, directions = np.linalg.eigh(self.prior - self.explained.T @ self.explained)
-        return self.scores + self.scale * directions @ rng.normal(0, np.sqrt(np.maximum(variances, 0)))
+    A prompt without any passage often does. Such a step says nothing of the masks between the ends.
+    """
+    others = sample.scores[2:]
+    reach = _REACH * np.ptp(others)
+    is_far = (sample.scores < others.min() - reach) | (sample.scores > others.max() + reach)
+    scores = np.where(is_far, others[0], sample.scores)
+    if reach and is_far.any():
+        scores[is_far] = Surrogate(sample.take(np.flatnonzero(~is_far))).predict(sample.masks[is_far])
+    return replace(sample, scores=scores)
 
 
 class Surrogate:
@@ -90,7 +85,7 @@ class Surrogate:
         self._masks = masks
         self._settings = _most_probable_settings(masks, standardised, noise)
         self._whitener = _inverse_factor(self._settings.covariance(masks, masks) + noise * np.eye(len(masks)))
-        self._whitened = self._whitener @ standardised
+        self._duals = self._whitener @ standardised @ self._whitener
 
     @property
     def relevances(self) -> Floats:
@@ -99,14 +94,31 @@ class Surrogate:
 
     def predict(self, masks: Masks) -> Floats:
         """The expected scores of distinct masks."""
-        duals = self._whitened @ self._whitener
-        return self._mean + self._scale * (duals @ self._settings.covariance(self._masks, masks))
+        return self._mean + self._scale * (self._duals @ self._settings.covariance(self._masks, masks))
 
-    def posterior(self, masks: Masks) -> Posterior:
-        """What these distinct masks score, apart from the noise between calls."""
+    def draw(self, masks: Masks, rng: np.random.Generator) -> Floats:
+        """Scores that distinct masks might have, apart from the noise between calls."""
         explained = self._whitener @ self._settings.covariance(self._masks, masks)
-        scores = self._mean + self._scale * (self._whitened @ explained)
-        return Posterior(scores, self._settings.covariance(masks, masks), explained, self._scale)
+        variances, directions = np.linalg.eigh(self._settings.covariance(masks, masks) - explained.T @ explained)
+        return self.predict(masks) + self._scale * directions @ rng.normal(0, np.sqrt(np.maximum(variances, 0)))
+
+    def shapley_values(self) -> Floats:
+        """Those of the expected scores. The covariance with one mask is made of two products over the players."""
+        relevances, centre, interaction, signal, roughness = self._settings
+        exponents = 4 * interaction * relevances * (self._masks - centre)
+        smooth = _values_of_products(np.exp(-centre * exponents), np.exp((1 - centre) * exponents))
+        rough = _values_of_products(1.0 - self._masks, 1.0 * self._masks)
+        return self._scale * self._duals @ (signal / interaction * smooth + roughness * rough)
+
+
+def _values_of_products(if_removed: Floats, if_kept: Floats) -> Floats:
+    """For each row, the Shapley values of a product of one factor for each player, by Owen's integral (1972)."""
+    nodes, weights = np.polynomial.legendre.leggauss(if_kept.shape[1] // 2 + 1)
+    values = np.zeros(if_kept.shape)
+    for presence, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+        factors = if_removed + presence * (if_kept - if_removed)
+        values += weight * factors.prod(1, keepdims=True) / factors
+    return values * (if_kept - if_removed)
 
 
 def _inverse_factor(covariance: Floats) -> Floats:
