@@ -107,7 +107,7 @@ class Surrogate:
         relevances, centre, interaction, signal, roughness = self._settings
         exponents = 4 * interaction * relevances * (self._masks - centre)
         smooth = _values_of_products(np.exp(-centre * exponents), np.exp((1 - centre) * exponents))
-        rough = _values_of_products(1.0 - self._masks, 1.0 * self._masks)
+        rough = _values_of_products((~self._masks).astype(float), self._masks.astype(float))
         return self._scale * self._duals @ (signal / interaction * smooth + roughness * rough)
 
 
@@ -137,7 +137,7 @@ def _most_probable_settings(masks: Masks, scores: Floats, noise: float) -> _Sett
     # The search is quicker in units of the prior's deviations.
     def objective(steps: Floats) -> tuple[float, Floats]:
         value, gradient = _surprise(_Settings.from_vector(means + deviations * steps), masks, scores, noise)
-        return value + steps @ steps / 2, deviations * gradient + steps
+        return value + float(steps @ steps) / 2, deviations * gradient + steps
 
     bounds = Bounds((lows - means) / deviations, (highs - means) / deviations)
     options = {"ftol": _TOLERANCE, "maxiter": _MAX_STEPS}
