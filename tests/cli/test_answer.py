@@ -5,8 +5,9 @@ import pytest
 
 import interplay as ip
 from interplay.backends import converting, huggingface
-from interplay.cli.readers.chats import read_chat
+from interplay.cli.readers.chats import read_chat, read_chats
 from interplay.cli.readers.passages import read_passages
+from tests.fake_server import FakeServer, chat_response
 
 FUNCTION = "tests.cli.test_answer:reply"
 PARTS = {"doc2": "the acting is good. the plot is bad.", "doc10": "the film is not bad."}
@@ -156,6 +157,7 @@ def test_a_bad_chat_is_refused_before_the_model_loads(cli, content, message):
         (["chat.json", "--against", "bad"], "with --span"),
         (["chat.json", "--whole", "--span", "a"], "Leave one out"),
         (["chat.json", "--rows", "all", "--out", "run", "--text", "a"], "do not go with --rows"),
+        (["chat.json", "--max-calls", 3], "go with --base-url"),
         (["chat.json", "--out", "chat.json"], "is an input"),
         (["--question", "a", "--passages", "docs", "--out", "docs/a.json"], "read as a passage next time"),
     ],
@@ -163,3 +165,56 @@ def test_a_bad_chat_is_refused_before_the_model_loads(cli, content, message):
 def test_options_that_cannot_work(cli, arguments, message):
     with pytest.raises(SystemExit, match=message):
         cli("answer", FUNCTION, *arguments)
+
+
+KEY = "sk-0123456789secret"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-address")
+    monkeypatch.setenv("MY_KEY", KEY)
+    with FakeServer(lambda request, number: chat_response(reply(request.body["messages"]))) as server:
+        yield server
+
+
+def keys_sent(server):
+    return {request.headers.get("authorization") for request in server.received}
+
+
+def test_a_server_gets_no_key_unless_its_variable_is_named(cli, server):
+    cli("answer", "name:7b", "chat.json", "--base-url", server.url, "--concurrency", 1, "--out", "a.json")
+    assert ip.load("a.json")["Yes."].citation.sources[0].parts == ("doc10",)
+    assert (keys_sent(server), server.most_open, server.received[0].body["model"]) == ({None}, 1, "name:7b")
+    with pytest.raises(SystemExit, match="empty or unset") as error:
+        cli("answer", "name", "chat.json", "--base-url", server.url, "--api-key-env", KEY)
+    assert KEY not in str(error.value)
+
+
+def test_a_cache_spares_a_server_every_request(cli, server):
+    command = "answer", "name", "chat.json", "--base-url", server.url
+    assert "tokens" in cli(*command, "--estimate")
+    assert len(server.received) == 1
+    printed = cli(*command, "--cache", "c.db")
+    n_requests = len(server.received)
+    assert cli(*command, "--cache", "c.db") == printed
+    assert len(server.received) == n_requests
+
+
+def test_a_run_on_a_server_goes_on_after_its_cap_and_holds_no_key(cli, server, monkeypatch):
+    chats = [[{"role": "user", "content": [*CHAT[0]["content"], f"Try {number}."]}] for number in range(3)]
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    options = "chats.jsonl", "--rows", "all", "--out", "run", "--base-url", server.url, "--api-key-env", "MY_KEY"
+    with pytest.raises(SystemExit, match="of 3 inputs failed"):
+        cli("answer", "name", *options, "--max-calls", 10)
+    assert len(server.received) <= 10
+    assert len(list(ip.Run("run"))) >= 1
+    assert keys_sent(server) == {f"Bearer {KEY}"}
+    assert KEY not in Path("run/run.json").read_text()
+    assert KEY not in "".join([*(result.to_json() for result in ip.Run("run")), *ip.Run("run").errors])
+    monkeypatch.setenv("MY_KEY", "sk-a-newer-key")
+    assert "3 cited" in cli("answer", "name", *options)
+    with pytest.raises(ValueError, match="differs in its model"):
+        ip.explain_many(
+            ip.answer_many(ip.Endpoint(server.url, "other"), read_chats(Path(options[0]), "utf-8")), out="run"
+        )

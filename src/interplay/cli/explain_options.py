@@ -113,12 +113,15 @@ class ExplainOptions(OutputOptions):
 
     def _cost_text(self, games: "ip.Game | Games", each_target: bool = False) -> str:
         from interplay._utils.progress_bar import format_duration
+        from interplay.api.estimate import PaidCost
 
         method = self.build_method()
         cost = ip.estimate(
             games, method, reruns=self.reruns, focus=self.focus, zoom=self.zooming, each_target=each_target
         )
-        return f"{cost.masks:,} masks and {cost.calls:,} model rows: about {format_duration(cost.seconds or 0)}."
+        amounts = [f"about {cost.tokens:,} tokens"] if isinstance(cost, PaidCost) else []
+        amounts.append("the time is unknown" if cost.seconds is None else f"about {format_duration(cost.seconds)}")
+        return f"{cost.masks:,} masks and {cost.calls:,} model rows: {', and '.join(amounts)}."
 
     def _compute_result(self, game: "ip.Game") -> "AnyResult":
         method = self.build_method()

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import interplay as ip
-from interplay.cli.batch_options import BatchOptions
 from interplay.cli.options import Device, Encoding, Precision, with_options
 from interplay.cli.readers.models import load_model, prepare_huggingface
+from interplay.cli.server_options import ServerOptions
 
 if TYPE_CHECKING:
     from interplay._utils.types import Model
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 
 # Here --split names parts, and each sentence is a target unless --whole says otherwise.
-@with_options(BatchOptions, without=("zoom", "split", "each_target"))
+@with_options(ServerOptions, without=("zoom", "split", "each_target"))
 def answer(
-    options: BatchOptions,
+    options: ServerOptions,
     model: Annotated[
         str,
         Argument(
-            help="A Hugging Face language model: its name or its folder. Or MODULE:FUNCTION, from messages to a reply."
+            help="A Hugging Face language model: its name or its folder. Or its name at --base-url. Or "
+            "MODULE:FUNCTION, from messages to a reply."
         ),
     ],
     chat: Annotated[
@@ -53,7 +54,9 @@ def answer(
     ] = None,
     max_tokens: Annotated[int, Option(min=1, help="The longest answer that the model may write.")] = 256,
     output: Annotated[str | None, Option(help="log-probability (the default), log-odds or probability.")] = None,
-    tokenizer: Annotated[str | None, Option(help="The name or the folder of the model's tokenizer.")] = None,
+    tokenizer: Annotated[
+        str | None, Option(help="The model's tokenizer, by name. With it, a server that can is asked for token scores.")
+    ] = None,
     device: Device = "auto",
     precision: Precision = "auto",
     encoding: Encoding = "utf-8-sig",
@@ -65,7 +68,7 @@ def answer(
         "split": "all" in (split or []) or split or False,
         "max_tokens": max_tokens,
         "output": output,
-        "tokenizer": tokenizer,
+        "tokenizer": tokenizer if options.base_url is None else None,
         "device": device,
         "precision": precision,
     }
@@ -75,26 +78,26 @@ def answer(
     if chat is not None and options.rows is not None:
         requests = read_chats(chat, encoding)
         selected = options.row_range(len(requests))
-        games = ip.answer_many(_model(model), requests[selected], **game_options)
+        games = ip.answer_many(_model(options, model, tokenizer), requests[selected], **game_options)
         options.explain_many(games, first_row=selected.start)
         return
 
     request = _question_about(passages, question, system, encoding) if chat is None else read_chat(chat, encoding)
     game = ip.answer(
-        _model(model),
+        _model(options, model, tokenizer),
         request["messages"],
         tools=request["tools"],
         text=text,
         target=(span, against) if span is not None and against is not None else span,
         **game_options,
     )
-    # A model that only generates has one score for the whole answer, and so no targets.
+    # A function that returns numbers has one score for the whole answer, and so no targets.
     by_sentence = not whole and span is None and bool(game.targets)
     dataclasses.replace(options, each_target=by_sentence).explain(game)
 
 
 def _check_prompt(
-    options: BatchOptions, chat: Path | None, question: str | None, passages: Path | None, system: str | None
+    options: ServerOptions, chat: Path | None, question: str | None, passages: Path | None, system: str | None
 ) -> None:
     if chat is not None:
         if question is not None or passages is not None or system is not None:
@@ -111,7 +114,7 @@ def _check_prompt(
             raise ValueError(f"{path} would be read as a passage next time. Write it outside {passages}.")
 
 
-def _check_target(options: BatchOptions, text: str | None, whole: bool, span: str | None, against: str | None) -> None:
+def _check_target(options: ServerOptions, text: str | None, whole: bool, span: str | None, against: str | None) -> None:
     if against is not None and span is None:
         raise ValueError("--against is the alternative to some words of the answer. Name those with --span.")
     if whole and span is not None:
@@ -133,7 +136,9 @@ def _question_about(folder: Path | None, question: str | None, system: str | Non
     return {"messages": [{"role": "system", "content": system}, asked] if system else [asked], "tools": None}
 
 
-def _model(name: str) -> "Model":
+def _model(options: ServerOptions, name: str, tokenizer: str | None) -> "Model":
+    if options.base_url is not None:
+        return options.endpoint(name, tokenizer)
     if ":" in name and not os.path.isdir(name):  # noqa: PTH112  (Path.is_dir raises for a name that is too long.)
         return load_model(name)
     prepare_huggingface("text")
