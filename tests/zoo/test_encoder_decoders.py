@@ -9,6 +9,7 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import interplay as ip
+from tests.support import from_hub
 
 PARTS = {"a": "it was a long day", "b": "so we all went home by the big red bus", "c": "at work"}
 QUESTION = "was it late"
@@ -138,3 +139,31 @@ def test_a_folder_in_bfloat16_with_noise(name, tmp_path):
     np.testing.assert_allclose(game(MASKS), exact, atol=1e-4)
     for other in answer_game(tmp_path, None, precision="bfloat16"), game.perturbed(0):
         assert 1e-4 < np.abs(other(MASKS) - exact).max() < 1
+
+
+@pytest.mark.parametrize("name", ["t5", "bart", "mbart"])
+def test_a_completion_explains_an_output_by_the_words_of_its_source(name):
+    model, tokenizer = tiny(name)
+    sources = [" ".join(itertools.compress(QUESTION.split(), mask)) for mask in MASKS]
+    own, rival = (
+        np.array([own_scores(model, tokenizer, source, text).sum() for source in sources])
+        for text in ("at work", "day")
+    )
+    game = ip.completion(model, QUESTION, tokenizer=tokenizer, target="at work", output="log-probability")
+    assert game.players == ("was", "it", "late")
+    np.testing.assert_allclose(game(MASKS), own, atol=1e-4)
+    assert 0 < np.abs(game.perturbed(0)(MASKS) - own).max() < 1
+    contrast = ip.completion(model, QUESTION, tokenizer=tokenizer, target=("at work", "day"))
+    np.testing.assert_allclose(contrast(MASKS), own - rival, atol=1e-4)
+
+
+def test_a_real_models_whole_output_is_the_default_target():
+    name = "google-t5/t5-small"
+    model = from_hub(transformers.AutoModelForSeq2SeqLM.from_pretrained, name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    task = "translate English to German: "
+    game = ip.completion(name, f"{task}The house is old.", players=["house", "old"], output="log-probability")
+    assert game.facts.target == "'Das Haus ist alt.'"
+    sources = ["The house is old.", "The is old.", "The house is.", "The is."]
+    expected = [own_scores(model, tokenizer, task + source, "Das Haus ist alt.").sum() for source in sources]
+    np.testing.assert_allclose(game([[1, 1], [0, 1], [1, 0], [0, 0]]), expected, atol=1e-3)

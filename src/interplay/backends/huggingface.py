@@ -34,6 +34,8 @@ class Task(NamedTuple):
 
 
 TEXT_CLASSIFICATION = Task("a text classifier", ("text-classification",), "AutoModelForSequenceClassification")
+TOKEN_CLASSIFICATION = Task("a token classifier", ("token-classification",), "AutoModelForTokenClassification")
+QUESTION_ANSWERING = Task("a question-answering model", ("question-answering",), "AutoModelForQuestionAnswering")
 # A masked language model is how most encoders are published.
 TEXT_ENCODER = Task("a text classifier or an encoder", ("fill-mask",), "AutoModel")
 CAUSAL_LM = Task("a causal language model", ("text-generation", "image-text-to-text"), "AutoModelForCausalLM")
@@ -177,6 +179,24 @@ def tasks_of(architectures: Iterable[str]) -> list[str]:
         if any(wanted.intersection([names] if isinstance(names, str) else names) for names in classes.values()):
             tasks.append(_HUB_NAMES.get(match[1], match[1].lower().replace("_", "-")))
     return tasks
+
+
+def is_for(model: Model, task: Task) -> bool:
+    """Whether a pipeline, or a model of one of Transformers' own classes, is for this task."""
+    if is_pipeline(model):
+        return pipeline_task(model) in task.names
+    inner = unwrap(model)
+    return is_transformer(model) and is_own_class(inner) and _is_any(task, [type(inner).__name__])
+
+
+def saved_task(name: FilePath, tasks: Sequence[Task]) -> Task:
+    """The one of these tasks that a name's configuration states, or else the first."""
+    architectures = _saved_config(name, tasks[0]).get("architectures") or []
+    return next((task for task in tasks if _is_any(task, architectures)), tasks[0])
+
+
+def _is_any(task: Task, architectures: Iterable[str]) -> bool:
+    return not set(task.names).isdisjoint(tasks_of(architectures))
 
 
 def require_task(subject: str, found: Sequence[str], task: Task) -> None:

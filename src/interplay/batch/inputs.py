@@ -17,7 +17,8 @@ from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
 from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
 from interplay.adapters.tabular.row_model import CallModel, call_directly
-from interplay.adapters.text.classification import load_text_model, text
+from interplay.adapters.text.classification import text
+from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
 from interplay.batch.workers import seconds_on_this_machine
 from interplay.core.game import Game
@@ -172,7 +173,8 @@ def text_many(
         [1.0, 0.0]
     """
     defaults = _defaults(text, options)
-    model, tokenizer = load_text_model(model, tokenizer, *_loading_options(defaults | options))
+    has_query = options.get("query") is not None
+    model, tokenizer = load_text_model(model, tokenizer, *_loading_options(defaults | options), has_query)
     adapter = partial(text, model, tokenizer=tokenizer, **options)
     make = partial(_by_adapter, adapter, [])
     return Games(make, _as_list(texts, "texts"), options, defaults, max_running=_RUNNING_TEXTS, size_of=_text_length)

@@ -187,8 +187,6 @@ def test_the_halves_of_a_pair_get_different_stand_ins(tiny_bert, wordpiece):
 @pytest.mark.parametrize(
     ("head", "task"),
     [
-        ("BertForTokenClassification", "token-classification"),
-        ("BertForQuestionAnswering", "question-answering"),
         ("BertForMultipleChoice", "multiple-choice"),
         ("BertForMaskedLM", "fill-mask"),
         ("BertLMHeadModel", "text-generation"),
@@ -198,7 +196,7 @@ def test_a_model_for_another_task_is_refused_by_that_task(tiny_bert, wordpiece, 
     model = getattr(transformers, head)(copy.deepcopy(tiny_bert.config))
     model.save_pretrained(tmp_path)
     forms = [tmp_path, model]
-    if task in ("token-classification", "fill-mask", "text-generation"):
+    if task in ("fill-mask", "text-generation"):
         forms.append(transformers.pipeline(task, model, tokenizer=copy.deepcopy(wordpiece)))
     for form in forms:
         with pytest.raises(ValueError, match=f"is for {task}"):

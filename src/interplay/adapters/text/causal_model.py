@@ -8,14 +8,14 @@ from typing import cast
 import numpy as np
 import torch
 
-from interplay._utils.types import ModelInput, ScoreFunction
+from interplay._utils.types import Model, ModelInput, ScoreFunction
 from interplay._utils.validation import check_float, check_int
 from interplay.adapters.text import continuations
 from interplay.adapters.text.continuation_scores import Scorer
 from interplay.adapters.text.game import example_outputs
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.masked_prompts import MaskedPrompts
-from interplay.adapters.text.prompts import content_of, with_content
+from interplay.adapters.text.prompts import content_of, vocabulary_of, with_content
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
@@ -130,11 +130,9 @@ class CausalModel(TextModel):
 
     def identity(self) -> Identity:
         prompts = self._prompts
-        tokenizer = self._tokenizer
-        vocabulary = tokenizer.backend_tokenizer if tokenizer.is_fast else (type(tokenizer), tokenizer.get_vocab())
         setup = self._score, prompts.format.identity(), self.masking, self.noise_std
         prompt = prompts.prompt, prompts.rendered, span_bounds(self.spans), prompts.ids
-        return Identity((self.model, vocabulary), setup, (prompt, self._targets.ids))
+        return Identity((self.model, vocabulary_of(self._tokenizer)), setup, (prompt, self._targets.ids))
 
     def _new_trees(self) -> TreeRunner | None:
         max_tokens = self._batch_size and self._batch_size * len(self._prompts.ids)
@@ -144,17 +142,19 @@ class CausalModel(TextModel):
         self._targets = Continuations(targets)
         self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in targets)
         readings = self._targets.readings() if self._score is None else [Reading((), self._read_next_token)]
-        n_tokens = len(self._prompts.ids)
-        self._scorer = Scorer(
+        self._scorer = self._new_scorer(readings)
+        self.batcher = self._scorer.batcher
+
+    def _new_scorer(self, readings: Sequence[Reading]) -> Model:
+        return Scorer(
             self._language_model,
             readings,
-            n_tokens,
+            len(self._prompts.ids),
             self._trees,
             self._batch_size,
             reads_log_odds=self._score is None,
             n_context=self._prompts.n_context,
         )
-        self.batcher = self._scorer.batcher
 
     def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
         """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
@@ -194,6 +194,9 @@ class CausalModel(TextModel):
             return [continuations.next_word(self._tokenizer, next_token, room)]
         spellings = continuations.spellings(prompts.format, prompts.prompt, targets, add_space)
         encoded = spellings[0] if len(spellings) == 1 else max(spellings, key=self._log_probability_of_any)
+        return self._distinct(targets, encoded)
+
+    def _distinct(self, targets: Sequence[str], encoded: list[list[int]]) -> list[list[int]]:
         if len(encoded) == 2 and encoded[0] == encoded[1]:
             raise ValueError(f"The targets {tuple(targets)!r} are the same tokens after this prompt. Change one.")
         return encoded

@@ -1,18 +1,20 @@
-"""Games from a classifier and the words of a text."""
+"""Games from a model that reads a text, and the words of that text."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text import models, words
 from interplay.adapters.text.game import evidence_of, example_outputs, word_game
+from interplay.adapters.text.loading import load_text_model
 from interplay.adapters.text.maskers import ImputerOption
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.adapters.text.pipelines import from_pipeline
 from interplay.backends import huggingface
-from interplay.backends.devices import on_device
 from interplay.backends.graphs import as_graph
 from interplay.backends.torch import is_module
+from interplay.core.facts import Span
 from interplay.core.game import Game
 from interplay.core.precision import check_precision
 from interplay.core.readout import Readout, Returns
@@ -22,6 +24,8 @@ from interplay.core.subsets import Floats
 if TYPE_CHECKING:
     import torch
 
+_MAX_QUERY_SHOWN = 60  # characters
+
 
 def text(
     model: Model,
@@ -29,6 +33,8 @@ def text(
     *,
     tokenizer: Preprocessor = None,
     target: Target = None,
+    query: str | None = None,
+    tag_of: str | tuple[int, int] | None = None,
     output: str | None = None,
     masking: str | None = None,
     players: str | Sequence[str | int | tuple[int, int]] | None = None,
@@ -51,9 +57,14 @@ def text(
         model: A Hugging Face name, folder or pipeline; a PyTorch, Keras or ONNX Runtime model with `tokenizer`; a
             scikit-learn pipeline; a sentence-transformers model; or a function from a list of texts to outputs,
             which may be async.
-        text: A text, or a pair of texts, also as a pipeline's {"text": ..., "text_pair": ...}.
+        text: A text, or a pair of texts, also as a pipeline's {"text": ..., "text_pair": ...}. For question
+            answering, (question, context).
         tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
-        target: A class or an output, or a pair to contrast; by default the predicted class.
+        target: A class or an output, or a pair to contrast; by default the predicted class. For question answering,
+            some words of the context or their (start, end), or a pair of those; by default the predicted span.
+        query: A query that is held fixed, for a reranker or a model of sentence embeddings. The text is the passage.
+        tag_of: For a token classifier, the word whose tag is explained, or its (start, end); by default the first
+            entity that the model finds.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
         masking: "mask" (the default, where there is such a token), "padding", "unknown" or "deletion". By default
             the second text of a pair gets the unknown token, so that the removed words of the two do not match.
@@ -90,7 +101,11 @@ def text(
     spans = words.choose_players(texts, players)
     if imputer is not None and (masking is not None or mask_token is not None):
         raise ValueError("masking= and mask_token= do not apply with imputer=, which fills in the removed words.")
-    model, tokenizer = load_text_model(model, tokenizer, score is not None, device, precision)
+    if query is not None and (not isinstance(query, str) or not query.strip() or len(texts) > 1):
+        raise ValueError("query= must be a text that is not empty, and goes with one passage as the text.")
+    model, tokenizer = load_text_model(model, tokenizer, score is not None, device, precision, query is not None)
+    if tag_of is not None and (score is not None or not huggingface.is_for(model, huggingface.TOKEN_CLASSIFICATION)):
+        raise ValueError("tag_of= applies only to a token classifier of Transformers, without score=. Leave it out.")
     options = TextOptions(
         texts=texts,
         spans=spans,
@@ -106,8 +121,10 @@ def text(
         tokenizer_options=tokenizer_options,
         batch_size=batch_size,
         has_imputer=imputer is not None,
+        target=target,
+        tag_of=tag_of,
     )
-    described = _set_up(model, options)
+    described = _set_up(model, options) if query is None else _set_up_for_query(model, query, options)
     if score is not None:
         described = Described(described.text_model, "values")
     returns = returns or described.returns
@@ -116,7 +133,11 @@ def text(
     examples = described.examples
     if examples is None or with_empty:
         examples = example_outputs(described.text_model, with_empty)
-    readout = _readout(described._replace(returns=returns), examples, target, output, classes)
+    readout = described.readout or _readout(described._replace(returns=returns), examples, target, output, classes)
+    if described.finish is not None:
+        readout = described.finish(readout)
+    if query is not None:
+        readout = _named_by_query(readout, query)
     return word_game(described.text_model, readout, examples, imputer, seed, precision)
 
 
@@ -141,21 +162,50 @@ def _readout(
     )
 
 
-def load_text_model(
-    model: Model, tokenizer: Preprocessor, has_score: bool, device: str, precision: str
-) -> tuple[Model, Preprocessor]:
-    """Load what is given by name. With a score to read from it, a model need not be a classifier."""
-    if not huggingface.is_name(model):
-        return on_device(model, device), huggingface.load_preprocessor(tokenizer, huggingface.TEXT_CLASSIFICATION)
-    try:
-        return huggingface.load(model, tokenizer, huggingface.TEXT_CLASSIFICATION, device, precision)
-    except huggingface.OtherTaskError:
-        if not has_score:
-            raise
-    return huggingface.load(model, tokenizer, huggingface.TEXT_ENCODER, device, precision)
+def _with_query_first(query: str, options: TextOptions) -> TextOptions:
+    """For a model of pairs. The players stay in the passage."""
+    spans = [Span(1, span.start, span.end) for span in options.spans]
+    return replace(options, texts=(query, *options.texts), spans=spans)
+
+
+def _set_up_for_query(model: Model, query: str, options: TextOptions) -> Described:
+    library_class = models.sentence_transformers_class(model)
+    if library_class is None:
+        inner = huggingface.unwrap(model)
+        is_bare = huggingface.is_transformer(model) and huggingface.is_own_class(inner) and inner.base_model is inner
+        if is_bare and options.score is None:
+            raise ValueError(
+                f"A {type(inner).__name__} does not say how its vectors are pooled and compared. For query=, pass the "
+                "name of a sentence-transformers model, or the loaded SentenceTransformer."
+            )
+        return _set_up(model, _with_query_first(query, options))
+
+    from interplay.adapters.text import retrieval
+
+    if library_class == "CrossEncoder":
+        return retrieval.from_reranker(model, _with_query_first(query, options))
+    return retrieval.from_embedder(model, query, options)
+
+
+def _named_by_query(readout: Readout, query: str) -> Readout:
+    """A model's one number for a query and a passage has no name of its own."""
+    if len(readout.labels) > 1 or (readout.name is not None and not readout.labels):
+        return readout
+    scale = "score" if readout.scale == "prediction" else readout.scale
+    shown = query if len(query) <= _MAX_QUERY_SHOWN else f"{query[:_MAX_QUERY_SHOWN].rstrip()}…"
+    return replace(readout, labels=(), scale=scale, name=f"match with {shown!r}")
 
 
 def _set_up(model: Model, options: TextOptions) -> Described:
+    is_tagger = huggingface.is_for(model, huggingface.TOKEN_CLASSIFICATION)
+    if is_tagger and options.score is None and not huggingface.is_pipeline(model):
+        from interplay.adapters.text.tagging import from_tagger
+
+        return from_tagger(model, options)
+    if is_module(model) and huggingface.is_for(model, huggingface.QUESTION_ANSWERING) and options.score is None:
+        from interplay.adapters.text.extraction import from_extractor
+
+        return from_extractor(model, options)
     if huggingface.is_pipeline(model):
         return from_pipeline(model, options)
     # These two kinds may also be PyTorch modules.

@@ -1,4 +1,4 @@
-"""Games from a causal language model and the words of a prompt."""
+"""Games from a language model and the words of a prompt."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,9 @@ from interplay.adapters.text.continuations import control_tokens
 from interplay.adapters.text.game import word_game
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.maskers import ImputerOption
-from interplay.adapters.text.prompts import Prompt, content_of, prompt_format, with_joined_parts
+from interplay.adapters.text.prompts import Prompt, PromptFormat, content_of, prompt_format, with_joined_parts
+from interplay.adapters.text.rivals import SCALES, rival_readout
+from interplay.adapters.text.sources import source_format
 from interplay.adapters.text.tokens import replacement_token
 from interplay.backends import huggingface
 from interplay.core.facts import Span
@@ -42,10 +44,12 @@ def completion(
     """Make the game of a prompt's words, for how likely a language model is to continue it with a target.
 
     Args:
-        model: A Hugging Face causal language model: its name, folder or pipeline, or the model with `tokenizer`.
+        model: A Hugging Face language model, causal or encoder-decoder: its name, folder or pipeline, or the model
+            with `tokenizer`.
         prompt: A text, or a list of chat messages whose last is explained. The assistant's is continued.
         tokenizer: The model's tokenizer, or its name.
-        target: A continuation, or a pair to contrast; by default the model's own next word.
+        target: A continuation, or a pair to contrast; by default the model's own next word, or the whole output of an
+            encoder-decoder.
         add_space: Whether a space goes before a target that starts with none. By default as a person would type it,
             and after a mark or a digit, as in "www." or "2+2=", as the model prefers.
         output: "log-odds" (the default), "probability" or "log-probability".
@@ -76,7 +80,7 @@ def completion(
         (('the', 'sky', 'is'), "'blue'")
     """
     checked_prompt = _as_prompt(prompt, chat)
-    check_choice("output", output or "log-odds", ["log-odds", "probability", "log-probability"])
+    check_choice("output", output or "log-odds", SCALES)
     check_precision(precision)
     targets = _as_targets(target)
     if score is not None and (targets or output is not None):
@@ -91,9 +95,14 @@ def completion(
     pipeline = model if huggingface.is_pipeline(model) else None
     if pipeline is not None and tokenizer is not None:
         raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
-    model, tokenizer = huggingface.load(model, tokenizer, huggingface.CAUSAL_LM, device, precision)
+    model, tokenizer = huggingface.load_language_model(model, tokenizer, device, precision)
     _require_language_model(model, tokenizer)
-    model_format = prompt_format(huggingface.unwrap(model), tokenizer, not isinstance(checked_prompt, str), pipeline)
+    inner = huggingface.unwrap(model)
+    is_chat = not isinstance(checked_prompt, str)
+    is_seq2seq = inner.config.is_encoder_decoder
+    model_format: PromptFormat = source_format(tokenizer, is_chat)
+    if not is_seq2seq:
+        model_format = prompt_format(inner, tokenizer, is_chat, pipeline)
     if not isinstance(prompt, str):
         model_format = model_format.for_parts(prompt)
     if pipeline is not None:
@@ -104,19 +113,23 @@ def completion(
     prompts = MaskedPrompts(model_format, checked_prompt, spans, stand_in)
 
     from interplay.adapters.text.causal_model import CausalModel
+    from interplay.adapters.text.encoder_decoder import EncoderDecoder
     from interplay.adapters.text.language_model import LanguageModel
     from interplay.adapters.text.network import Network
+    from interplay.adapters.text.seq2seq_model import Seq2SeqModel
 
-    language_model = LanguageModel(Network(model), tokenizer)
-    causal_model = CausalModel(
-        language_model, prompts, masking, noise, targets, add_space, score, share_prefixes, batch_size
+    language_model: Model = (EncoderDecoder if is_seq2seq else LanguageModel)(Network(model), tokenizer)
+    may_share = share_prefixes and not is_seq2seq
+    text_model = (Seq2SeqModel if is_seq2seq else CausalModel)(
+        language_model, prompts, masking, noise, targets, add_space, score, may_share, batch_size
     )
-    language_model.require_causal()
+    if not is_seq2seq:
+        language_model.require_causal()
     if score is None:
-        readout = _readout(causal_model.target_name, output, is_contrast=len(targets) == 2)
+        readout = rival_readout(text_model.target_name, output, is_contrast=len(targets) == 2)
     else:
         readout = Readout("values", "prediction")
-    return word_game(causal_model, readout, causal_model.examples, imputer, seed, precision)
+    return word_game(text_model, readout, text_model.examples, imputer, seed, precision)
 
 
 def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:
@@ -142,9 +155,9 @@ def _as_targets(target: str | tuple[str, str] | None) -> list[str]:
 
 def _require_language_model(model: Model, tokenizer: Preprocessor) -> None:
     inner = huggingface.unwrap(model)
-    if not huggingface.is_transformer(model) or inner.config.is_encoder_decoder or not inner.can_generate():
+    if not huggingface.is_transformer(model) or not inner.can_generate():
         raise TypeError(
-            f"completion takes a Hugging Face causal language model, not a {type(inner).__name__}. "
+            f"completion takes a Hugging Face language model, not a {type(inner).__name__}. "
             "For a classifier or a function of texts, use ip.text."
         )
     if not hasattr(tokenizer, "added_tokens_decoder"):
@@ -161,11 +174,3 @@ def _outside_markup(text: str, spans: list[Span], markup: set[str]) -> list[Span
     if not outside:
         raise ValueError("There are no players: the prompt has only special tokens.")
     return outside
-
-
-def _readout(name: str, output: str | None, is_contrast: bool) -> Readout:
-    """Output 1 is the target's log-probability, and output 0 that of the rival or of anything else."""
-    if output == "log-probability":
-        return Readout("values", output, column=1, rival=0 if is_contrast else None, name=name)
-    as_classifier = output != "log-odds" and not is_contrast
-    return Readout("logits", output or "log-odds", column=1, name=name, as_classifier=as_classifier)

@@ -91,19 +91,22 @@ class Encoder:
     def tokens(self, texts: Sequence[str], spans: list[Span]) -> Tokens:
         """The tokens, matched to the players. Without offsets, none is known to belong to a player."""
         ids = self.encode_one(texts)[IDS]
-        token_spans: list[Span | None] = []
-        if isinstance(self.tokenizer, Vocabulary):
-            _, token_spans = self.tokenizer.split(texts)
-        elif self.has_offsets:
-            encoding = self._call(*texts, return_offsets_mapping=True)
-            token_spans = [
-                None if index is None else Span(index, *offsets)
-                for index, offsets in zip(encoding.sequence_ids(), encoding["offset_mapping"], strict=True)
-            ]
-        token_spans = token_spans or [None] * len(ids)
+        token_spans = self.token_spans(texts) or [None] * len(ids)
         merged_spans, players = words.assign_tokens(spans, token_spans)
         special = np.array([span is None for span in token_spans], bool)
         return Tokens(np.array(ids, np.int64), players, special, merged_spans)
+
+    def token_spans(self, texts: Sequence[str]) -> list[Span | None]:
+        """The characters of each token, or None for one that the tokenizer added. Without offsets, this is empty."""
+        if isinstance(self.tokenizer, Vocabulary):
+            return self.tokenizer.split(texts)[1]
+        if not self.has_offsets:
+            return []
+        encoding = self._call(*texts, return_offsets_mapping=True)
+        return [
+            None if index is None else Span(index, *offsets)
+            for index, offsets in zip(encoding.sequence_ids(), encoding["offset_mapping"], strict=True)
+        ]
 
     def _call(self, *texts: str | list[str], **options: object) -> Preprocessor:
         all_options = self.options | _FIXED_OPTIONS | {"return_offsets_mapping": False} | options

@@ -89,7 +89,7 @@ class MaskedTokens:
             return [Group(rows, {IDS: ids}, places) for rows, ids, places in self._of_words(kept, replacements)]
         if self.edits_ids and replacements is None:
             return [self._with_stand_ins(kept)]
-        encodings = self.encoder.encode(self.as_text(kept, replacements))
+        encodings = self._encode(kept, replacements)
         rows_by_length = defaultdict(list)
         for row, encoding in enumerate(encodings):
             rows_by_length[len(encoding[IDS])].append(row)
@@ -102,6 +102,9 @@ class MaskedTokens:
                     places[index] = self._places(kept[row], encodings[row][IDS], replacements is not None)
             groups.append(Group(np.array(rows), inputs, places))
         return groups
+
+    def _encode(self, kept: Masks, replacements: Replacements | None) -> list[Encoding]:
+        return self.encoder.encode(self.as_text(kept, replacements))
 
     def _with_stand_ins(self, kept: Masks) -> Group:
         is_kept = self.tokens.kept(kept)

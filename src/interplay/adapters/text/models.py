@@ -158,9 +158,9 @@ def from_sentence_transformers(model: Model, options: TextOptions) -> Described:
     is_cross_encoder = name == "CrossEncoder"
     options.refuse(f"{kind}, which has its own tokenizer", "tokenizer", "tokenizer_options")
     if is_cross_encoder != (len(options.texts) == 2):
-        raise ValueError(f"A {name} takes {'a pair of texts' if is_cross_encoder else 'one text'}.")
+        raise ValueError(f"A {name} takes {'a pair of texts, or query=' if is_cross_encoder else 'one text'}.")
     if not is_cross_encoder and options.score is None:
-        raise ValueError("A SentenceTransformer gives vectors. Say what to explain, as in score=lambda v: v @ query.")
+        raise ValueError("A SentenceTransformer gives vectors. Pass query=, or say what to explain with score=.")
     # It cuts a longer text in silence, and a default prompt counts towards the length.
     limit = getattr(model, "max_seq_length", None) or model.tokenizer.model_max_length
     prompt = getattr(model, "prompts", {}).get(getattr(model, "default_prompt_name", None), "")

@@ -1,13 +1,13 @@
 """The options of `text`, and what each kind of model makes of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from interplay._utils.types import Label, Model, Preprocessor, ScoreFunction, Target
 from interplay.adapters.text.text_model import TextModel
 from interplay.core.facts import Span
-from interplay.core.readout import Returns
+from interplay.core.readout import Readout, Returns
 from interplay.core.subsets import Floats
 
 
@@ -29,6 +29,8 @@ class TextOptions:
     tokenizer_options: Mapping[str, object] | None
     batch_size: int | None
     has_imputer: bool
+    target: Target = None
+    tag_of: str | tuple[int, int] | None = None
 
     def refuse(self, kind: str, *names: str) -> None:
         """Refuse any of these options that was given. No noise and no tokenizer options suit every model."""
@@ -49,6 +51,8 @@ class Described(NamedTuple):
         is_one_logit: Whether the output is the logit of a regressor's prediction, which is about no class.
         predicted: The predicted class's index, where that need not be the one with the largest output.
         examples: The outputs for the text itself, if they are known already to be repeatable.
+        readout: For outputs that are no classes, how to read them. It has taken the user's choices into account.
+        finish: Changes the readout once it is chosen.
     """
 
     text_model: TextModel
@@ -60,3 +64,5 @@ class Described(NamedTuple):
     is_one_logit: bool = False
     predicted: int | None = None
     examples: Floats | None = None
+    readout: Readout | None = None
+    finish: Callable[[Readout], Readout] | None = None

@@ -32,11 +32,16 @@ _OWN_CALL = "a pipeline that is called on strings, as a subclass or with score="
 
 def from_pipeline(pipeline: Model, options: TextOptions) -> Described:
     task = huggingface.pipeline_task(pipeline)
-    if task != _ZERO_SHOT:
+    is_tagger = task in huggingface.TOKEN_CLASSIFICATION.names
+    if task != _ZERO_SHOT and not is_tagger:
         huggingface.require_task("The pipeline", [task], huggingface.TEXT_CLASSIFICATION)
     if options.tokenizer is not pipeline.tokenizer:
         options.refuse("a pipeline, which has its own tokenizer", "tokenizer")
     options = replace(options, tokenizer=pipeline.tokenizer)
+    if is_tagger:
+        from interplay.adapters.text.tagging import from_tagging_pipeline
+
+        return from_tagging_pipeline(pipeline, options)
     return _zero_shot(pipeline, options) if task == _ZERO_SHOT else _classification(pipeline, options)
 
 

@@ -96,9 +96,18 @@ class MaskedTexts(NamedTuple):
     covered: list[Span] | None = None
 
     def __call__(self, kept: Masks, replacements: Replacements | None) -> list[tuple[str, ...]]:
+        spans, changes = self._changes(kept, replacements)
+        return [words.rewrite(self.texts, spans, row) for row in changes]
+
+    def with_positions(self, kept: Masks, replacements: Replacements | None) -> list[words.Rewritten]:
+        """The same texts, and where their characters went."""
+        spans, changes = self._changes(kept, replacements)
+        return [words.rewrite_with_positions(self.texts, spans, row) for row in changes]
+
+    def _changes(self, kept: Masks, replacements: Replacements | None) -> tuple[list[Span], list[list[str | None]]]:
         stand_ins = np.array(self.stand_ins if replacements is None else replacements, object)
         spans = self.covered if self.covered and replacements is None else self.spans
-        return [words.rewrite(self.texts, spans, row) for row in np.where(kept, np.array(None), stand_ins).tolist()]
+        return spans, np.where(kept, np.array(None), stand_ins).tolist()
 
 
 class FunctionTextModel(TextModel):

@@ -3,6 +3,7 @@
 An input is one text or a pair of texts, so a `Span` also says which of them it lies in.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
@@ -104,6 +105,43 @@ def _checked_span(texts: Sequence[str], pick: object) -> Span:
     start = check_int("The start of a span", start, minimum=0, maximum=length - 1)
     end = check_int("The end of a span", end, minimum=start + 1, maximum=length)
     return Span(index, start, end)
+
+
+def locate(texts: Sequence[str], pick: object) -> Span:
+    """A place in the last text: whole words that occur once, the second of several as "Paris#2", or (start, end)."""
+    index = len(texts) - 1
+    if not isinstance(pick, str):
+        if not isinstance(pick, tuple | list) or len(pick) != 2:
+            raise TypeError(f"A place in the text is some of its words, or their (start, end), not {pick!r}.")
+        return trimmed(texts, _checked_span(texts, (index, *pick)))
+    places = _occurrences(texts[index], pick.strip())
+    numbered = re.fullmatch(r"(.+)#([1-9]\d*)", pick)
+    if not places and numbered:
+        places = _occurrences(texts[index], numbered[1])[int(numbered[2]) - 1 :][:1]
+    if not places:
+        raise ValueError(f"{pick!r} is not in the text as whole words. Copy them exactly, or give their (start, end).")
+    if len(places) > 1:
+        raise ValueError(
+            f"{pick!r} is in the text {len(places)} times. Say which, as in '{pick}#2', or give its (start, end)."
+        )
+    return Span(index, *places[0])
+
+
+def _occurrences(text: str, phrase: str) -> list[tuple[int, int]]:
+    """Those that split no word. "Paris" is not in "Parisian", but it is in "Paris's" and "Paris-based"."""
+    inside = {place for start, end in word_ranges(text) for place in range(start + 1, end)}
+    inside = {place for place in inside if text[place - 1 : place + 1].isalnum()}
+    found = [match.span() for match in re.finditer(re.escape(phrase), text)] if phrase else []
+    return [bounds for bounds in found if inside.isdisjoint(bounds)]
+
+
+def trimmed(texts: Sequence[str], span: Span) -> Span:
+    """The span without white space at its ends."""
+    [spelled] = span_texts(texts, [span])
+    if not spelled.strip():
+        raise ValueError(f"The span ({span.start}, {span.end}) holds only white space.")
+    start = span.end - len(spelled.lstrip())
+    return Span(span.text, start, start + len(spelled.strip()))
 
 
 def assign_tokens(spans: list[Span], tokens: Sequence[Span | None]) -> tuple[list[Span], Integers]:

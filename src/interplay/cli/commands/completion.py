@@ -13,10 +13,13 @@ from interplay.cli.readers.models import prepare_huggingface
 @with_options(ExplainOptions)
 def completion(
     options: ExplainOptions,
-    model: Annotated[str, Argument(help="A Hugging Face causal language model: its name or its folder.")],
+    model: Annotated[str, Argument(help="A Hugging Face language model: its name or its folder.")],
     prompt: Annotated[str, Argument(help="The prompt to explain.")],
     target: Annotated[
-        list[str] | None, Option(help="The continuation; two are contrasted. Default: the next word.")
+        list[str] | None,
+        Option(
+            help="The continuation; two are contrasted. Default: the next word, or an encoder-decoder's whole output."
+        ),
     ] = None,
     output: Annotated[str | None, Option(help="log-odds (the default), probability or log-probability.")] = None,
     players: Annotated[str, Option(help="words or sentences.")] = "words",

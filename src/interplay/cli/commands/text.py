@@ -26,13 +26,18 @@ from interplay.cli.readers.models import prepare_huggingface
 @with_options(BatchOptions)
 def text(
     options: BatchOptions,
-    model: Annotated[str, Argument(help="A Hugging Face classifier: its name or its folder.")],
+    model: Annotated[str, Argument(help="A Hugging Face model: its name or its folder.")],
     text: Annotated[str, Argument(help="The text to explain; with --rows, a file with one on each line.")],
-    pair: Annotated[str | None, Argument(help="The second text of a sentence pair.")] = None,
+    pair: Annotated[str | None, Argument(help="The second text of a pair, such as a question's context.")] = None,
     target: Target = None,
+    query: Annotated[str | None, Option(help="A query to hold fixed, for a reranker or sentence embeddings.")] = None,
+    tag_of: Annotated[
+        str | None, Option(help="For a token classifier: the word whose tag to explain. Default: the first entity.")
+    ] = None,
     output: Output = None,
     masking: Masking = None,
     imputer: WordImputer = None,
+    players: Annotated[str | None, Option(help="words (the default) or sentences.")] = None,
     word: Annotated[list[str] | None, Option(help="Make only this word a player; repeat it for more.")] = None,
     column: Annotated[
         str | None, Option(help="With --rows: the file is a table, and this column holds the texts.")
@@ -43,7 +48,7 @@ def text(
     quoting: Quoting = True,
     keep_rows: KeepRows = False,
 ) -> None:
-    """Explain a text classifier's prediction by its words."""
+    """Explain a text's class, a word's tag, an answer span or a match with a query, by the words."""
     options.check_target(target)
     if column is not None and options.rows is None:
         raise ValueError("--column names the texts of a file, so it goes with --rows.")
@@ -51,17 +56,21 @@ def text(
         raise ValueError("--no-quoting and --keep-rows say how to read a table, so they go with --column.")
     if pair is not None and options.rows is not None:
         raise ValueError("--rows takes one file of single texts, so it does not go with a second text.")
+    if word and players is not None:
+        raise ValueError("--word and --players both choose the players. Leave one out.")
     prepare_huggingface("text")
     game_options: dict[str, Any] = {
         "target": parse_target(target),
         "output": output,
         "masking": masking,
         "imputer": imputer,
-        "players": word or None,
+        "players": word or players,
         "device": device,
         "precision": precision,
         "seed": options.seed,
     }
+    # A run folder records its options, so one that is older than these two must not get them.
+    game_options |= {name: value for name, value in (("query", query), ("tag_of", tag_of)) if value is not None}
     if options.rows is None:
         text_or_pair = text if pair is None else (text, pair)
         options.explain(ip.text(model, text_or_pair, **game_options))
