@@ -40,7 +40,7 @@ $(BIN)/python:
 # torchvision needs a build of PyTorch of its own, which takes several gigabytes.
 .venv-zoo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-zoo
-	.venv-zoo/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 keras timm sentence-transformers \
+	.venv-zoo/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 keras timm \
 		--editable ".[dev]"
 	@touch $@
 

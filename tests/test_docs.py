@@ -13,7 +13,7 @@ import interplay as ip
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {name: getattr(ip, name) for name in ip.__all__ if name != "testing"} | {"check_game": ip.testing.check_game}
-FROM_HUB = re.compile(r'"(distilbert|microsoft|HuggingFaceTB)/|from_pretrained')
+FROM_HUB = re.compile(r'"(cross-encoder|dslim|google-t5|distilbert|microsoft|HuggingFaceTB)/|from_pretrained')
 
 
 @pytest.fixture(autouse=True)

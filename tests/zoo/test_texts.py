@@ -425,7 +425,6 @@ def test_a_keras_model_of_fixed_length(wordpiece):
         ip.text(model, TEXT, tokenizer=wordpiece)
 
 
-@pytest.mark.heavy
 def test_sentence_transformers(wordpiece, tmp_path):
     library = pytest.importorskip("sentence_transformers")
     tiny("bert", num_labels=1).save_pretrained(tmp_path)

@@ -100,6 +100,7 @@ def _adapter_settings(games: Games, game: Game, method: Method[Result]) -> objec
     if games.option("target") is None:
         del settings["target"]  # It is each input's own prediction.
     settings |= {name: games.option(name) for name in ("seed", "segments")}
+    settings |= {name: games.option(name) for name in ("query", "tag_of") if games.option(name) is not None}
     settings["players"] = games.option("players") or "words"
     if games.prepared is not None:
         ensemble = games.prepared.ensemble

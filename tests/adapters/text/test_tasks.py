@@ -87,7 +87,7 @@ def test_each_tag_of_a_word_is_read_at_its_first_token(tagger, wordpiece, maskin
         expected.append(model(**wordpiece(text, return_tensors="pt")).logits[0, place].softmax(0).tolist())
     by_tag = game.for_targets()
     assert list(by_tag) == TAGS
-    assert by_tag["B-PER"].facts.target == "B-PER for 'unbelievable'"
+    assert by_tag["B-PER"].facts.target == "unbelievable: B-PER"
     np.testing.assert_allclose(np.stack([each(masks) for each in by_tag.values()], 1), expected, atol=1e-5)
 
 
@@ -110,7 +110,7 @@ def test_the_default_word_is_the_first_entity(tagger, wordpiece):
     planted[:, 0] = 50
     planted[[5, 7], 1] = 100  # The second token of "unbelievable" does not count, and "not" comes after it.
     model.classifier.register_forward_hook(lambda module, inputs, logits: logits + planted[: logits.shape[1]])
-    assert ip.text(model, SENTENCE, tokenizer=wordpiece).facts.target == "B-LOC for 'not'"
+    assert ip.text(model, SENTENCE, tokenizer=wordpiece).facts.target == "not: B-LOC"
     with pytest.raises(ValueError, match="finds no entity"):
         ip.text(model, "the film", tokenizer=wordpiece)
 
@@ -256,7 +256,7 @@ def test_real_tags_and_spans():
     pipeline = from_hub(transformers.pipeline, "ner", "dslim/bert-base-NER", aggregation_strategy="first")
     sentence = "She flew to Tallinn on Monday"
     game = ip.text(pipeline, sentence, masking="deletion", output="probability")
-    assert game.facts.target == "B-LOC for 'Tallinn'"
+    assert game.facts.target == "Tallinn: B-LOC"
     assert game([0, 0, 1, 1, 0]) == pytest.approx(pipeline("to Tallinn on")[0]["score"], abs=1e-5)
 
     name = "distilbert/distilbert-base-cased-distilled-squad"
@@ -277,3 +277,9 @@ def test_real_matches(library):
     game = ip.text(name, passage, query=query)
     assert game.facts.score == "cosine similarity"
     assert game([1, 0, 1, 1]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_run_does_not_go_on_with_another_query(reranker, tmp_path):
+    ip.explain_many(ip.text_many(reranker[1], PASSAGES, query=QUESTION), ip.Shapley(), out=tmp_path)
+    with pytest.raises(ValueError, match="settings"):
+        ip.explain_many(ip.text_many(reranker[1], PASSAGES, query="bad cafe"), ip.Shapley(), out=tmp_path)

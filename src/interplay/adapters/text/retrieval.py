@@ -125,7 +125,8 @@ class EmbeddingNetwork(Network):
         self.keeps_rows_apart = True
         # Some poolings leave the prompt out, and the library tells them its length among the features.
         features = model.preprocess(["a"], prompt=prompt or None, task="document")
-        self._call = partial(_embed, {name: value for name, value in features.items() if not torch.is_tensor(value)})
+        settings = {name: value for name, value in features.items() if not torch.is_tensor(value)}
+        self._call: Model = partial(_embed, settings)
 
 
 def _embed(settings: Mapping[str, object], model: Model, tensors: Mapping[str, torch.Tensor]) -> ModelOutput:
@@ -135,7 +136,7 @@ def _embed(settings: Mapping[str, object], model: Model, tensors: Mapping[str, t
 def _similarities(similarity: Model, query_vector: Floats, vectors: torch.Tensor) -> torch.Tensor:
     """A model with `truncate_dim` has cut the query's vector already."""
     vectors = vectors[:, : query_vector.shape[1]].float()
-    return similarity(torch.tensor(query_vector, device=vectors.device), vectors)[0]  # type: ignore[no-any-return]
+    return similarity(torch.tensor(query_vector, device=vectors.device), vectors)[0]
 
 
 def _compare_features(compare: Callable[[torch.Tensor], torch.Tensor], features: ModelOutput) -> torch.Tensor:

@@ -29,7 +29,7 @@ class TagReadout(Readout):
 
     def with_columns(self, column: int, rival: int | None = None) -> Readout:
         readout = super().with_columns(column, rival)
-        return replace(readout, name=f"{readout.name} for {self.word!r}")
+        return replace(readout, name=f"{self.word}: {readout.name}")
 
 
 def from_tagger(

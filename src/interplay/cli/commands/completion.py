@@ -17,9 +17,7 @@ def completion(
     prompt: Annotated[str, Argument(help="The prompt to explain.")],
     target: Annotated[
         list[str] | None,
-        Option(
-            help="The continuation; two are contrasted. Default: the next word, or an encoder-decoder's whole output."
-        ),
+        Option(help="The continuation; two are contrasted. Default: the next word, or an encoder-decoder's output."),
     ] = None,
     output: Annotated[str | None, Option(help="log-odds (the default), probability or log-probability.")] = None,
     players: Annotated[str, Option(help="words or sentences.")] = "words",

@@ -61,6 +61,8 @@ def text(
     prepare_huggingface("text")
     game_options: dict[str, Any] = {
         "target": parse_target(target),
+        "query": query,
+        "tag_of": tag_of,
         "output": output,
         "masking": masking,
         "imputer": imputer,
@@ -69,8 +71,6 @@ def text(
         "precision": precision,
         "seed": options.seed,
     }
-    # A run folder records its options, so one that is older than these two must not get them.
-    game_options |= {name: value for name, value in (("query", query), ("tag_of", tag_of)) if value is not None}
     if options.rows is None:
         text_or_pair = text if pair is None else (text, pair)
         options.explain(ip.text(model, text_or_pair, **game_options))
