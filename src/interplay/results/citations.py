@@ -155,9 +155,7 @@ def _has_unexplained_effect(explanation: Fit, least: float) -> bool:
     return bool(max(explanation.prediction - explanation.baseline, 2 * spread * misfit) >= least)
 
 
-def _matters_beside(
-    explanation: Fit, contexts: Masks, group: Source, strongest: Source, least: float
-) -> bool:
+def _matters_beside(explanation: Fit, contexts: Masks, group: Source, strongest: Source, least: float) -> bool:
     if abs(group.effect) >= _MIN_SHARE_OF_STRONGEST * abs(strongest.effect):
         return True
     with_strongest = contexts.copy()
