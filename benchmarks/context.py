@@ -111,7 +111,7 @@ def _recovery(kind: str) -> Row:
         table, term = _planted(kind, seed)
         effects = ip.explain(_costly(table), seed=seed).listed.as_dict()
         n_found += [each for each, effect in effects.items() if abs(effect) > 2.5] == ([term] if term else [])
-        n_with_others += any(len(each[1]) > 1 and each != term for each in effects)
+        n_with_others += any(len(each[1]) > 1 and each != term for each in effects)  # The nuisance interacts too.
     measured = f"{n_found} of {_N_PLANTED}; {n_with_others} list another interaction"
     return Row(f"Planted {kind}, default budget: it alone has an effect over 2.5", measured, "")
 

@@ -47,11 +47,9 @@ _MIN_CURVE_PLAYERS = 6
 _MAX_LEADING_SHARE = 0.8
 # No mask's residual is taken to show less than this share of its variance.
 _MIN_FREE_SHARE = 0.1
-# Terms come first if this many of them gain this share of what a curve alone does.
+# There is no curve if this many terms gain this share of what a curve alone does.
 _RIVAL_TERMS = 2
-_RIVAL_SHARE = 0.9
-# A curve that comes after the terms joins them if it explains this much more of the variance.
-_MIN_LATE_CURVE_GAIN = 0.04
+_RIVAL_SHARE = 0.7
 _FIRST_STEPS = 6
 _STEPS = 3
 # An exact fit is believed if this many masks are left over for each of its interactions and once more, and this many
@@ -163,7 +161,7 @@ class _Search:
         return Evidence(half_widths, z_scores, _needed_z_scores(self._data, rows.terms))
 
     def best_fit(self, max_rows: int) -> Fit:
-        """A curve also imitates an AND or an OR of the strongest players, so terms that rival it come first."""
+        """A curve also imitates an AND or an OR of the strongest players, so terms that rival it take its place."""
         linear = fit_straight(self._data, [])
         rivals = self._with_terms(linear, min(_RIVAL_TERMS, max_rows))
         curve_alone = self._with_curve(linear)
@@ -171,10 +169,7 @@ class _Search:
         if curve_alone is not None and linear.misfit - rivals.misfit < _RIVAL_SHARE * curve_gain:
             curved = self._with_terms(curve_alone, max_rows - 1)
             return curved if is_tame(curved) else curve_alone
-        straight = self._with_terms(rivals, max_rows)
-        has_room = straight.misfit > _MIN_LATE_CURVE_GAIN and len(straight.terms) < max_rows
-        beside = self._with_curve(straight) if has_room and straight.terms else None
-        return beside if beside is not None and straight.misfit - beside.misfit > _MIN_LATE_CURVE_GAIN else straight
+        return self._with_terms(rivals, max_rows)
 
     def _tested(self, fit: Fit, all_columns: Floats, gradients: Floats, effects: Floats) -> tuple[Floats, Floats]:
         """The half-widths and z-scores of some effects, by least squares on the real scores.
@@ -212,11 +207,11 @@ class _Search:
         return float(z_scores[0])
 
     def _with_curve(self, straight: Fit) -> Fit | None:
-        """The same terms beside a curve, if what that changes has evidence."""
+        """A curve over the sum, if what it changes has evidence."""
         data = self._data
         if not data.has_sum or data.n_players < _MIN_CURVE_PLAYERS:
             return None
-        curved = fit_curved(straight, straight.terms, _FIRST_STEPS)
+        curved = fit_curved(straight, [], _FIRST_STEPS)
         if curved is None or not is_tame(curved):
             return None
         if (curved.weights**2).max() > _MAX_LEADING_SHARE * (curved.weights**2).sum():
