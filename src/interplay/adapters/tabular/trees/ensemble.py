@@ -1,6 +1,6 @@
 """A tree ensemble over a table's players, checked against the real model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from interplay.adapters.tabular.trees import kernels
 from interplay.adapters.tabular.trees.leaves import Leaves
 from interplay.adapters.tabular.trees.reading import UnsupportedTreesError, read
 from interplay.backends.wrappers import split_pipeline
+from interplay.core.exact_values import ExactValues
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers
 
@@ -62,6 +63,25 @@ class Ensemble:
         """Check the leaves on one row, which may hold values that the background does not."""
         self._check(row, features, _CHECKED_FOR_EACH_ROW, run)
 
+    def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues:
+        """The Shapley values of encoded rows for each readout, and the indices of their pairs if asked for."""
+        leaf_scores = [self.leaf_scores(readout) for readout in readouts]
+        features = self.features(rows)
+        if len(rows):
+            self._check(rows, features, len(rows), self._model.run, keep_all=True)
+        pair_players = np.transpose(np.triu_indices(len(self._background.players), 1))
+        totals = np.zeros((len(rows), len(readouts), len(self._background.players)))
+        pairs = np.zeros((len(rows), len(readouts), len(pair_players) if with_pairs else 0))
+        any_row = self.leaves.failed_patterns(self._features[0])
+        baselines = np.array([self.leaves.shapley(values, any_row)[1] + constant for values, constant in leaf_scores])
+        for row, row_features in enumerate(features):
+            failed = self.leaves.failed_patterns(row_features)
+            for target, (values, _) in enumerate(leaf_scores):
+                totals[row, target] = self.leaves.shapley(values, failed)[0]
+                if with_pairs:
+                    pairs[row, target] = self.leaves.pairs(values, failed)[tuple(pair_players.T)]
+        return ExactValues(totals, baselines, pairs, pair_players) if with_pairs else ExactValues(totals, baselines)
+
     def leaf_scores(self, readout: Readout) -> tuple[Floats, float]:
         """What each leaf adds to the score, and the score's constant. The readout must be linear in the outputs."""
         if readout not in self._leaf_scores:
@@ -99,11 +119,13 @@ class Ensemble:
             raise UnsupportedTreesError("a step of the pipeline mixes players")
         return np.argmax(changed, axis=0)
 
-    def _check(self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats]) -> Floats:
+    def _check(
+        self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats], keep_all: bool = False
+    ) -> Floats:
         """Masked rows must get the model's own outputs. The first keeps every player. Returns each output's spread."""
         rng = np.random.default_rng(1)
         masks = rng.random((n_masks, len(self._background.players))) < 0.5
-        masks[0] = True
+        masks[: n_masks if keep_all else 1] = True
         picks = rng.integers(len(self._rows), size=n_masks)
         real = run(np.where(masks[:, self._background.player_of_column], rows, self._rows[picks]))
         masked_features = np.where(masks[:, self._player_of_feature], features, self._features[picks])

@@ -1,7 +1,7 @@
 """The game of a row under a tree ensemble: from the leaves where they can give it, and else from the model."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,6 +14,7 @@ from interplay._utils.progress import counting
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.trees.reading import UnsupportedTreesError
 from interplay.core.evaluator import Evaluator
+from interplay.core.exact_values import ExactValues
 from interplay.core.facts import LEAVES_ROUTE, Facts
 from interplay.core.game import DEFAULT_BUDGET, Game
 from interplay.core.memory_cache import MemoryCache
@@ -48,6 +49,15 @@ class LazyEnsemble:
                 return reason
             except Exception as error:  # Whatever Treelite cannot read, the model itself can still score.
                 return UnsupportedTreesError(f"the trees could not be read ({type(error).__name__})")
+
+    def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues | None:
+        """The values of encoded rows, held to the model's own predictions. None if they take masks after all."""
+        if isinstance(self.value, UnsupportedTreesError):
+            return None
+        try:
+            return self.value.exact_values(rows, readouts, with_pairs)
+        except UnsupportedTreesError:
+            return None
 
 
 @contextmanager
