@@ -45,10 +45,10 @@ $(BIN)/python:
 	@touch $@
 
 .llama/bin/llama-server:
-	micromamba create --yes --quiet --prefix $(CURDIR)/.llama --channel conda-forge "llama.cpp=*=cpu*" llama-cpp-python=0.3.16
+	micromamba create --yes --quiet --prefix $(CURDIR)/.llama --channel conda-forge "llama.cpp=6191=cpu*" llama-cpp-python=0.3.16
 
 .llama/model.gguf: | .llama/bin/llama-server .venv/dev
 	$(BIN)/python -m pip install --quiet --target .llama/converter gguf sentencepiece mistral-common
-	$(BIN)/python -c "import transformers as t; name = 'HuggingFaceTB/SmolLM2-135M-Instruct'; \
-	[auto.from_pretrained(name).save_pretrained('.llama/model') for auto in (t.AutoModelForCausalLM, t.AutoTokenizer)]"
+	$(BIN)/hf download HuggingFaceTB/SmolLM2-135M-Instruct config.json generation_config.json model.safetensors \
+		tokenizer.json tokenizer_config.json --quiet --local-dir .llama/model
 	PYTHONPATH=.llama/converter $(BIN)/python .llama/bin/convert_hf_to_gguf.py .llama/model --outtype f32 --outfile $@

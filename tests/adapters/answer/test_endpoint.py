@@ -362,10 +362,11 @@ def test_a_server_that_does_not_score_is_found_out(serve, tokenizer, problem):
         ip.answer(ip.Endpoint(server.url, "fake", tokenizer=tokenizer, route="scores"), CHAT)
 
 
-def test_a_server_without_completions_is_asked_for_replies(serve, tokenizer):
-    server = serve(lambda request, number: replying(request) if "chat" in request.path else Response("", 404))
-    with pytest.warns(UserWarning, match="404"):
-        assert ip.answer(ip.Endpoint(server.url, "fake"), CHAT, tokenizer=tokenizer).text == "Ada built it."
+@pytest.mark.parametrize("status", [404, 500])
+def test_a_server_that_refuses_to_echo_is_asked_for_replies(serve, tokenizer, status):
+    server = serve(lambda request, number: replying(request) if "chat" in request.path else Response("", status))
+    with pytest.warns(UserWarning, match=str(status)):
+        assert ip.answer(ip.Endpoint(server.url, "fake", retries=0), CHAT, tokenizer=tokenizer).text == "Ada built it."
 
 
 def test_every_echo_is_checked(serve, tokenizer):

@@ -24,6 +24,7 @@ CHAT = [
     },
 ]
 MASKS = all_masks(2)
+ROPE_BASE = "100000"  # The converter misses it in a configuration of Transformers 5.
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def serving(program, *arguments):
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            server.terminate()
+            server.kill()
 
 
 def is_listening(port):
@@ -48,7 +49,7 @@ def is_listening(port):
 
 def test_llama_cpp_python_scores_as_the_local_model_does():
     options = "--n_threads 1 --n_threads_batch 1 --n_ctx 128 --logits_all true --interrupt_requests false"
-    with serving("python", "-m", "llama_cpp.server", *options.split()) as url:
+    with serving("python", "-m", "llama_cpp.server", *options.split(), "--rope_freq_base", ROPE_BASE) as url:
         endpoint = ip.Endpoint(url, "smollm2", tokenizer=FOLDER / "model", route="scores", concurrency=2)
         for text in None, "In Lyon, 里昂. Voilà!":
             local = ip.answer(FOLDER / "model", CHAT, text=text, max_tokens=8, precision="float32")
@@ -56,14 +57,14 @@ def test_llama_cpp_python_scores_as_the_local_model_does():
             assert served.text == local.text
             for span in (0, len(local.text)), "Lyon":
                 scores = served.span(span)(MASKS), local.span(span)(MASKS)
-                print(local.text, span, *scores, np.abs(np.subtract(*scores)).max())
                 np.testing.assert_allclose(*scores, atol=0.05)
 
 
-def test_llama_cpp_ignores_echo_and_is_asked_for_replies():
-    with serving("llama-server", "--threads", "1", "--ctx-size", "512", "--api-key", "local-secret") as url:
-        # It answers 503 until it has loaded the model.
-        endpoint = ip.Endpoint(url, "smollm2", api_key="local-secret", tokenizer=FOLDER / "model", retries=10)
+def test_llama_cpp_does_not_echo_and_is_asked_for_replies():
+    options = f"--threads 1 --ctx-size 512 --api-key local-secret --rope-freq-base {ROPE_BASE}"
+    with serving("llama-server", *options.split()) as url:
+        ip.answer(ip.Endpoint(url, "smollm2", api_key="local-secret", retries=10), CHAT, max_tokens=1)  # 503 at first
+        endpoint = ip.Endpoint(url, "smollm2", api_key="local-secret", tokenizer=FOLDER / "model", retries=0)
         with pytest.warns(UserWarning, match="replies are used"):
             game = ip.answer(endpoint, CHAT, max_tokens=12)
         result = ip.explain(game.span("Lyon"))

@@ -26,8 +26,8 @@ from interplay.core.subsets import Floats, Masks, end_masks
 
 # To some servers, max_tokens=0 means no limit.
 _SCORING_FIELDS = {"echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
-# The statuses with which a server says that it does not take such a request at all.
-_UNSUPPORTED = (400, 404, 405, 422, 501)
+# The statuses with which a server says that it does not take such a request at all. llama.cpp's is 500.
+_UNSUPPORTED = (400, 404, 405, 422, 500, 501)
 _PROBE_CHAT = [{"role": "user", "content": "Count."}]
 _PROBE_START = "one two three four"
 _PROBE_ENDINGS = " five", " ("
@@ -66,7 +66,8 @@ class ServedScores(ServedRespondent):
         """Why the server cannot score answers, or None if a few tiny requests show that it does."""
         problems = self.requester.endpoint._scoring_problems  # No file keeps these, since a server can be set right.
         probe = fingerprint(self._tokens(self.render(_PROBE_CHAT) + _PROBE_START))
-        if probe not in problems:
+        if probe not in problems or self.requester.endpoint.route == "scores":
+            problems.pop(probe, None)
             try:
                 self._probe()
             except NotScoredError as error:
