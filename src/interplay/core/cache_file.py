@@ -1,4 +1,4 @@
-"""The cache file: an SQLite table from 16-byte digests to vectors of doubles. It holds no inputs."""
+"""The cache file: an SQLite table from 16-byte digests to vectors of doubles or a server's replies. No inputs."""
 
 import hashlib
 import sqlite3
