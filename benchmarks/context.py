@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import spearmanr
-from sklearn.linear_model import Lasso
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import interplay as ip
+from benchmarks.context_peers import context_cite_lasso
 from benchmarks.measuring import Row
 from interplay.core.subsets import Floats, Masks, all_masks, player_count, to_keys
 
@@ -18,7 +16,6 @@ _N_PLAIN_SEEDS = 3
 _N_PLANTED = 100
 # ContextCite divides the scores by the answer's tokens, and penalises by 0.01. The tables do not hold their counts,
 # which are at most 24, so it is also run with the count that suits it best.
-_ALPHA = 0.01
 _TOKEN_COUNTS = (24, 12, 6, 3, 1)
 _TARGETS = {64: "0.7 at most; aim for 0.5", 32: "1 at most"}
 
@@ -55,9 +52,9 @@ def _ours(table: Floats, budget: int, seed: int) -> tuple[float, float, float]:
 def _context_cite(table: Floats, budget: int, seed: int, divisor: float) -> tuple[float, float]:
     n_players = player_count(table)
     masks = np.random.default_rng(seed).random((budget, n_players)) < 0.5
-    lasso = make_pipeline(StandardScaler(), Lasso(alpha=_ALPHA)).fit(1.0 * masks, table[to_keys(masks)] / divisor)
+    weights, intercept = context_cite_lasso(masks, table[to_keys(masks)], divisor)
     is_seen = np.isin(np.arange(len(table)), to_keys(masks))
-    return _judged(table, divisor * lasso.predict(1.0 * all_masks(n_players)), is_seen)
+    return _judged(table, all_masks(n_players) @ weights + intercept, is_seen)
 
 
 def _means(measure: Callable, tables: list[Floats], budget: int, n_seeds: int, *options: float) -> Floats:

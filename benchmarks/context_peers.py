@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn.linear_model import Lasso
+from sklearn.preprocessing import StandardScaler
 
 _N_MASKS = 64
 _PENALTY = 0.01
@@ -21,9 +22,14 @@ def context_cite_masks(n_players: int) -> np.ndarray:
 
 
 def context_cite_scores(masks: np.ndarray, log_probabilities: np.ndarray, n_tokens: int) -> tuple[np.ndarray, float]:
-    """The weights and the intercept of a lasso on standardised masks, for the log-odds of a token on average."""
+    """Its lasso on the log-odds of a span."""
     log_odds = log_probabilities - np.log(-np.expm1(log_probabilities))
-    spreads = masks.std(0)
-    lasso = Lasso(_PENALTY).fit((masks - masks.mean(0)) / spreads, log_odds / n_tokens)
-    weights = n_tokens * lasso.coef_ / spreads
-    return weights, n_tokens * lasso.intercept_ - masks.mean(0) @ weights
+    return context_cite_lasso(masks, log_odds, n_tokens)
+
+
+def context_cite_lasso(masks: np.ndarray, scores: np.ndarray, n_tokens: float) -> tuple[np.ndarray, float]:
+    """The weights and the intercept of a lasso on standardised masks, fitted to the scores per token."""
+    scaler = StandardScaler().fit(1.0 * masks)
+    lasso = Lasso(_PENALTY).fit(scaler.transform(1.0 * masks), scores / n_tokens)
+    weights = n_tokens * lasso.coef_ / scaler.scale_
+    return weights, n_tokens * lasso.intercept_ - scaler.mean_ @ weights

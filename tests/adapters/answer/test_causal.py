@@ -90,7 +90,7 @@ def test_the_answer_is_the_models_likeliest(model, tokenizer):
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "chosen"])
 def test_sentences_and_later_spans_cost_no_further_calls(model, tokenizer, precision, monkeypatch):
-    monkeypatch.setattr("interplay.adapters.answer.causal.gains_from_bfloat16", lambda *args: True)
+    monkeypatch.setattr("interplay.adapters.answer.local.gains_from_bfloat16", lambda *args: True)
     asked = precision.replace("chosen", "auto")
     game = ip.answer(model, TEN_PARTS, text=ANSWER, tokenizer=tokenizer, precision=asked)
     whole = ip.explain(game)
