@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import pandas as pd
+
 from interplay._utils.types import Model, ModelInput, Preprocessor
 from interplay._utils.validation import check_choice, unknown_name_error
 from interplay.adapters.answer.answer import answer
@@ -15,8 +17,11 @@ from interplay.adapters.answer.parts import ChatInput
 from interplay.adapters.image.game import image
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
-from interplay.adapters.tabular.model import TabularModel, TabularOptions, tabular
+from interplay.adapters.tabular.model import tabular
+from interplay.adapters.tabular.options import TabularOptions
+from interplay.adapters.tabular.prepared import PreparedModel
 from interplay.adapters.tabular.row_model import CallModel, call_directly
+from interplay.adapters.tabular.sources import EncodedRows
 from interplay.adapters.text.classification import text
 from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
@@ -39,7 +44,7 @@ class Games:
 
     Attributes:
         make: Makes an input's game. For rows, it calls the model through the function that it is given.
-        inputs: Encoded rows, texts, pictures, chats or finished games.
+        inputs: Encoded rows, of which a slice is a matrix; or texts, pictures, chats or finished games.
         options: The adapter's options as the user gave them.
         defaults: The adapter's defaults.
         content_of: What identifies an input.
@@ -54,7 +59,7 @@ class Games:
     options: Mapping[str, object] = field(default_factory=dict)
     defaults: Mapping[str, object] = field(default_factory=dict)
     content_of: Callable[[ModelInput], object] = lambda item: item
-    prepared: TabularModel | None = None
+    prepared: PreparedModel | None = None
     is_list: bool = False
     max_running: int = 1
     size_of: Callable[[ModelInput], int] = lambda item: 1
@@ -67,6 +72,17 @@ class Games:
 
     def __iter__(self) -> Iterator[Game]:
         return (self.make(item, call_directly) for item in self.inputs)
+
+    @property
+    def index(self) -> pd.Index:
+        """The index of a frame of rows, and otherwise the inputs' positions."""
+        return self.inputs.labels if isinstance(self.inputs, EncodedRows) else pd.RangeIndex(len(self))
+
+    def frame(self, start: int, stop: int) -> pd.DataFrame:
+        """Some of the rows with their index and their typed values, under the columns' names as results show them."""
+        if not isinstance(self.inputs, EncodedRows):
+            raise TypeError("Only the games of a table's rows have a frame.")
+        return self.inputs.frame(start, stop)
 
     def option(self, name: str) -> object:
         return self.options.get(name, self.defaults.get(name))
@@ -148,8 +164,9 @@ def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **optio
         [2.0, 12.0]
     """
     defaults = _defaults(tabular, options)
-    prepared = TabularModel(model, rows, background, TabularOptions(**defaults | options))
-    return Games(prepared.game, list(prepared.rows), options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
+    prepared = PreparedModel(model, rows, background, TabularOptions(**defaults | options))
+    inputs = EncodedRows(rows, prepared.columns)
+    return Games(prepared.game, inputs, options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
 
 
 def text_many(
