@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from interplay.core.facts import Facts
+from interplay.core.facts import SAMENESS_SCALE, Facts
 from interplay.core.subsets import Floats, Masks, Members
 from interplay.results.evidence import Scored
 from interplay.results.terms import Terms
@@ -28,6 +28,10 @@ _MIN_SHARE_OF_STRONGEST = 0.3
 _MIN_DEPENDENCE = 0.6
 # To stand in for the other, each must also bring this share of their joint effect by itself.
 _MIN_SHARE_ALONE = 0.4
+# Noise between calls is known only roughly, so up to this multiple of it is not held against the parts.
+_NOISE_MARGIN = 1.5
+# A reply that has less than this share of a span's words does not say it.
+_MIN_SHARE_SAID = 0.5
 # Effects are means over this many random choices of the other parts.
 _N_CONTEXTS = 256
 _MAX_CANDIDATES = 12
@@ -54,6 +58,8 @@ class Fit(Protocol):
     def fidelity(self) -> float | None: ...
     @property
     def scored(self) -> Scored: ...
+    @property
+    def score_noise(self) -> float | None: ...
     def predict(self, masks: ArrayLike) -> Floats: ...
     def total_half_widths(self) -> Floats: ...
 
@@ -123,9 +129,14 @@ def cite(explanation: Fit) -> Citation:
     verdict: Verdict = "cited"
     if not sources:
         # The parts outside a focus were never removed, so any of them may be the source.
-        is_open = explanation.facts.context > 0 or _has_unexplained_effect(explanation, least)
+        is_open = explanation.facts.context > 0 or is_unsaid(explanation) or _has_unexplained_effect(explanation, least)
         verdict = "unclear" if is_open else "not from the context"
     return Citation(text, (answer.start, answer.end), verdict, sources, against)
+
+
+def is_unsaid(explanation: Fit) -> bool:
+    """Whether the words are not in the model's reply to the whole prompt, so that replies cannot show their source."""
+    return explanation.facts.score == SAMENESS_SCALE and explanation.prediction < _MIN_SHARE_SAID
 
 
 def effect_of(explanation: Fit, source: Source) -> float:
@@ -149,10 +160,12 @@ def _has_evidence(explanation: Fit, group: Source) -> bool:
 
 def _has_unexplained_effect(explanation: Fit, least: float) -> bool:
     """Whether the parts together raise the score by as much as a source would, or move it in ways that no row says."""
-    spread = np.std(explanation.scored.scores) if explanation.scored.scores else 0.0
-    misfit = np.sqrt(1 - np.clip(explanation.fidelity or 0, 0, 1))
+    noise = explanation.score_noise or 0.0
+    variance = np.var(explanation.scored.scores) if explanation.scored.scores else 0.0
+    unexplained = variance * (1 - np.clip(explanation.fidelity or 0, 0, 1)) - (_NOISE_MARGIN * noise) ** 2
+    rise = explanation.prediction - explanation.baseline - 2 * _NOISE_MARGIN * noise
     # A part that is there half of the time and adds e spreads the scores by e / 2.
-    return bool(max(explanation.prediction - explanation.baseline, 2 * spread * misfit) >= least)
+    return bool(max(rise, 2 * np.sqrt(max(unexplained, 0))) >= least)
 
 
 def _matters_beside(explanation: Fit, contexts: Masks, group: Source, strongest: Source, least: float) -> bool:
@@ -169,8 +182,8 @@ def _least_effect(explanation: Fit, text: str) -> float:
         n_bytes = len(text.encode(errors="replace"))
         return _MIN_NATS * math.sqrt(max(n_bytes / _SHORT_SPAN_BYTES, 1))
     seen = [explanation.prediction, explanation.baseline, *explanation.scored.scores]
-    is_share = min(seen) >= 0 and max(seen) <= 1
-    return _MIN_SHARE_OF_RANGE * (1.0 if is_share else float(np.ptp(seen))) or np.inf
+    lowest = 0.0 if explanation.facts.score == "probability" else min(seen)
+    return _MIN_SHARE_OF_RANGE * (max(seen) - lowest) or np.inf
 
 
 def _groups(explanation: Fit, contexts: Masks) -> list[Source]:

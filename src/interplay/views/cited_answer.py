@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple, cast
 
 from interplay.core.facts import AnswerFacts, Passage
-from interplay.results.citations import Source
+from interplay.results.citations import Source, is_unsaid
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_MEASURED
 from interplay.views import formatting, layout
@@ -124,7 +124,7 @@ class CitedAnswer:
     def cost(self) -> list[str]:
         """The claims share their model calls, so the cost is that of the dearest one."""
         dearest = max(self._results, key=lambda result: (result.calls, result.masks))
-        phrases = [formatting.count(dearest.masks, "combination") + " of parts scored"]
+        phrases = [formatting.count(dearest.masks, "prompt") + " scored"]
         if dearest.calls not in (0, dearest.masks):
             phrases.append(formatting.count(dearest.calls, "prompt") + " in all")
         return phrases
@@ -161,6 +161,8 @@ def _verdict(result: Explanation) -> tuple[str, str]:
         return "", ""
     if result.facts.context:
         return "no source among the parts that were tested", "the others stayed in every prompt"
+    if is_unsaid(result):
+        return verdict, "the model's reply to the whole prompt does not have these words"
     if verdict == "unclear":
         return verdict, "the parts matter, but the scores do not show which"
     return verdict, "no part supports it clearly"

@@ -158,3 +158,21 @@ def test_a_real_model_cites_either_of_two_passages_that_give_one_fact(smol, toke
     ]
     game = ip.answer(smol, chat, text="Ada Kessler", tokenizer=tokenizer)
     assert list(map(str, ip.explain(game).citation.sources)) == ["either of wiki, news"]
+
+
+def test_a_contrast_with_its_own_start_is_refused(model, tokenizer):
+    with pytest.raises(ValueError, match="'120' starts with '12'"):
+        ip.answer(model, CHAT, text="It is 120.", target=("120", "12"), tokenizer=tokenizer)
+
+
+def test_a_logged_tool_call_is_read_and_tools_that_the_template_drops_are_refused(model, tokenizer):
+    call = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}
+    chat = [{"role": "user", "content": "Why?"}, call, {"role": "tool", "content": "Rain."}]
+    assert "Rain." in ip.answer(model, chat, text=ANSWER, tokenizer=tokenizer).prompt()
+    with pytest.raises(ValueError, match="knows no tools"):
+        ip.answer(model, chat, text=ANSWER, tokenizer=tokenizer, tools=[{"name": "f"}])
+
+
+def test_an_answer_that_is_cut_off_says_so(model, tokenizer):
+    with pytest.warns(UserWarning, match="cut off after 3 tokens"):
+        ip.answer(model, CHAT, tokenizer=tokenizer, max_tokens=3)

@@ -171,3 +171,39 @@ def test_the_noise_of_a_function_of_texts_is_measured():
     result = ip.explain(ip.text(classify, "it is a bad film", returns="values"))
     assert 0.05 < result.score_noise < 0.2
     assert result.terms.players[0] == ("bad",)
+
+
+def two_replies(with_source, without, **options):
+    chat = [ip.Part("doc", "KEY fact."), ip.Part("junk", "It rains."), "Why?"]
+    return ip.answer(lambda messages: with_source if "KEY" in messages[0]["content"] else without, chat, **options)
+
+
+@pytest.mark.parametrize(
+    ("with_source", "without", "span"),
+    [
+        ("The dose is 1.5 mg.", "The dose is 15 mg.", "1.5"),
+        ("It is -5 degrees.", "It is 5 degrees.", "-5"),
+        ("It costs $5.", "It costs €5.", "$5"),
+        ("It is safe for most adults who take it daily.", "It is not safe for most adults who take it daily.", "safe"),
+    ],
+)
+def test_one_changed_fact_is_cited(with_source, without, span):
+    game = two_replies(with_source, without)
+    for each in game, game.span(span):
+        assert [source.parts for source in ip.explain(each).citation.sources] == [("doc",)]
+
+
+def test_a_small_score_of_the_users_own_is_cited():
+    game = two_replies("yes", "no", score=lambda reply: 0.09 if reply == "yes" else 0.01)
+    assert ip.explain(game).citation.verdict == "cited"
+
+
+def test_an_answer_that_the_model_never_gives_is_not_called_its_memory():
+    result = ip.explain(two_replies("Ada built it.", "No idea.", text="She constructed the bridge."))
+    assert result.citation.verdict == "unclear"
+    assert "does not have these words" in str(result)
+
+
+def test_a_part_cannot_be_formatted_into_a_string():
+    with pytest.raises(TypeError, match="Put it in a list"):
+        f"{ip.Part('wiki', 'text')} Why?"

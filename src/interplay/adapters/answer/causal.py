@@ -44,6 +44,7 @@ class CausalRespondent(LocalRespondent):
                 do_sample=False,
                 pad_token_id=self.format.start_token,
             )
+        self._warn_if_cut_off(written[0, len(ids) :].tolist())
         # Decoding after the prompt's last token keeps the space that some tokenizers drop at the start of a text.
         with_last = written[0, len(ids) - 1 :]
         before, text = (tokenizer.decode(part, skip_special_tokens=True) for part in (with_last[:1], with_last))

@@ -71,6 +71,8 @@ class AnswerGame(ImputedGame):
         readout = scoring.readout or SpanReadout.of(text, scoring.ranges, output or "log-probability")
         if contrast is not None:
             readout = readout.contrasted(*contrast)
+            if scoring.readout is None:
+                _require_rivals(text[slice(*contrast[0])], contrast[1])
 
         self._may_be_noisy = scoring.may_be_noisy
         evaluator = Evaluator(scoring.adapter, NoStandIns("deletion"), np.zeros((1, 0)), scoring.batcher)
@@ -166,6 +168,16 @@ class AnswerGame(ImputedGame):
         game._raw_variants = {}
         game._quick_variants = {}
         return game
+
+
+def _require_rivals(words: str, alternative: str) -> None:
+    """The probability of some tokens includes that of all that start with them."""
+    shorter, longer = sorted([words, alternative], key=len)
+    if longer.startswith(shorter):
+        raise ValueError(
+            f"{longer!r} starts with {shorter!r}, so the model need not choose between them. Add the word or the mark "
+            "that follows to both."
+        )
 
 
 def answer_game(

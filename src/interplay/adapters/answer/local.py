@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import cast
@@ -11,12 +12,13 @@ import torch
 
 from interplay._utils.types import Model
 from interplay._utils.validation import check_float
-from interplay.adapters.answer.chat import Chat, Messages, plain_text
+from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
-from interplay.adapters.answer.template import render_chat, require_every_part
+from interplay.adapters.answer.template import as_prompt, render_chat, require_every_part, require_tools_shown
 from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import NOTHING, Sequences
+from interplay.backends import huggingface
 from interplay.backends.bfloat16 import gains_from_bfloat16
 from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
@@ -46,6 +48,7 @@ class LocalRespondent(Respondent):
             options.refuse("a model without a chat template, nor does tools=", "template_options")
         template_options = {**own.template_options, **options.template_options}
         self.format = dataclasses.replace(own, is_chat=is_chat, template_options=template_options)
+        require_tools_shown(self.format)
 
     @abstractmethod
     def require_fit(self, ids: Sequence[int]) -> None:
@@ -75,7 +78,7 @@ class LocalRespondent(Respondent):
         [ids] = self.encode([messages])
         self.require_fit(ids)
         require_every_part(chat, self.render)
-        prompt = self._as_prompt(messages)
+        prompt = as_prompt(self.format, messages)
         answer_ids, ranges = self.encode_answer(prompt, text)
         answers = [answer_ids] if rival is None else [answer_ids, self.encode_answer(prompt, rival).ids]
         scores = _AnswerScores(self, chat, ids, Continuations(answers))
@@ -84,8 +87,12 @@ class LocalRespondent(Respondent):
         facts = Facts(noise=noise, rounding=rounding(self.module, original[None]))
         return Scoring(_LocalAdapter(scores), scores.scorer.batcher, original, ranges, facts)
 
-    def _as_prompt(self, messages: Messages) -> Prompt:
-        return messages if self.format.is_chat else plain_text(messages)
+    def _warn_if_cut_off(self, written: Sequence[int]) -> None:
+        generation = huggingface.unwrap(self.module).generation_config
+        ends = np.append(generation.eos_token_id or [], self.format.tokenizer.eos_token_id)
+        if len(written) >= self.options.max_tokens and written[-1] not in ends:
+            message = f"The answer was cut off after {len(written):,} tokens. Raise max_tokens to explain all of it."
+            warnings.warn(message, UserWarning, stacklevel=4)
 
 
 class _AnswerScores:

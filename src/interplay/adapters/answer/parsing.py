@@ -124,6 +124,8 @@ def _as_items(given: ChatInput) -> list[Message | Part]:
     items = [given] if isinstance(given, Part) else given
     if not isinstance(items, list | tuple) or not items:
         raise TypeError(f"The chat must be a list of messages, or of parts and strings, not {str(given)[:60]!r}.")
+    if any(isinstance(item, list | tuple) for item in items):
+        raise TypeError("The chat holds a list. Unpack it, as in [*parts, question].")
     is_text = [isinstance(item.content if isinstance(item, Part) else item, str) for item in items]
     if all(is_text):
         return [{"role": "user", "content": list(items)}]
@@ -152,7 +154,7 @@ def _pieces(message: Message) -> list[str | Part]:
         if not isinstance(piece.content if isinstance(piece, Part) else piece, str):
             raise TypeError(
                 f"A message's content may hold only strings and parts of text, not {str(piece)[:60]!r}. "
-                "Write a tool's result as text, for example with json.dumps."
+                "Name a text with ip.Part, or in a file as {'part': ..., 'text': ...}, and write other data as text."
             )
         pieces.append(piece)
     return pieces

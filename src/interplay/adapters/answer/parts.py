@@ -45,6 +45,9 @@ class Part:
                 f"not {str(self.content)[:60]!r}."
             )
 
+    def __format__(self, format_spec: str) -> str:
+        raise TypeError(f"The part {self.name!r} cannot go inside a string. Put it in a list: [before, part, after].")
+
     @property
     def messages(self) -> Sequence[Message]:
         """The whole messages that it holds. A part of text has none."""

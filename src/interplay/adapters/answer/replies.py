@@ -11,11 +11,11 @@ import numpy as np
 from interplay._utils.awaiting import resolved
 from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
-from interplay.adapters.answer.sameness import SCALE, SamenessReadout, Wording
+from interplay.adapters.answer.sameness import SamenessReadout, Wording
 from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import Batcher
-from interplay.core.facts import Facts
+from interplay.core.facts import SAMENESS_SCALE, Facts
 from interplay.core.subsets import Floats, end_masks
 
 
@@ -59,7 +59,7 @@ class ReplyRespondent(Respondent):
             wordings = tuple(Wording(each) for each in (text, rival) if each is not None)
             readout = SamenessReadout(
                 "values",
-                SCALE,
+                SAMENESS_SCALE,
                 tuple(sentences_of(text)),
                 name=text.strip(),
                 text=text,

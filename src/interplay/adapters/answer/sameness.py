@@ -1,17 +1,22 @@
 """How much of an answer, or of any span of it, is found again in another reply."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 import numpy as np
+import regex
 
 from interplay._utils.segmentation import word_ranges
 from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
+from interplay.core.facts import SAMENESS_SCALE
 from interplay.core.subsets import Floats, Masks
 
-SCALE = "share of words unchanged"
-_CONTRAST_SCALE = "difference in share of words unchanged"
+_CONTRAST_SCALE = f"difference in {SAMENESS_SCALE}"
+# Signs and units that belong to the number beside them, as in -5, $5 and 5%.
+_SIGNS_BEFORE = regex.compile(r"(?r)(?<![\p{L}\p{N}])[\-\p{Sm}\p{Sc}]+\Z")
+_SIGNS_AFTER = regex.compile(r"[%‰\p{Sc}]+")
 
 
 class Wording:
@@ -26,7 +31,7 @@ class Wording:
         self.ranges: list[Range] = []
         self.sentences: list[list[str]] = []
         for start, end in sentences_of(text).values():
-            own = [(start + first, start + last) for first, last in word_ranges(text[start:end])] or [(start, end)]
+            own = [(start + first, start + last) for first, last in _signed_words(text[start:end])] or [(start, end)]
             self.ranges += own
             self.sentences.append([unicodedata.normalize("NFKC", text[slice(*word)]).casefold() for word in own])
 
@@ -48,9 +53,18 @@ class Wording:
         return int(np.argmax([len(words.intersection(own)) / len(words.union(own)) for own in self.sentences]))
 
 
+def _signed_words(sentence: str) -> Iterator[Range]:
+    for start, end in word_ranges(sentence):
+        before = _SIGNS_BEFORE.match(sentence, 0, start) if sentence[start].isdigit() else None
+        after = _SIGNS_AFTER.match(sentence, end) if sentence[end - 1].isdigit() else None
+        yield before.start() if before else start, after.end() if after else end
+
+
 @dataclass(frozen=True)
 class SamenessReadout(SpanReadout):
     """The share of a span's words that a reply has too. Words that the reply adds among them count as changed.
+
+    So do words that it adds just before a span in the middle of a sentence, as a "not" would be.
 
     Attributes:
         rival_ranges: For a contrast, the words of the answer up to the end of the alternative.
@@ -66,14 +80,21 @@ class SamenessReadout(SpanReadout):
 
     def __call__(self, outputs: Floats) -> Floats:
         own, rival = np.hsplit(outputs, [2 * len(self.ranges)])
+        share = _share_unchanged(own, self.is_read, self._opens_sentence)
         if self.alternative is None or self.span is None:
-            return _share_unchanged(own, self.is_read)
-        return _share_unchanged(own, self.is_read) - _share_unchanged(rival, self._rival_from(self.span[0]))
+            return share
+        return share - _share_unchanged(rival, self._rival_from(self.span[0]), self._opens_sentence)
+
+    @property
+    def _opens_sentence(self) -> bool:
+        first = int(self.is_read.argmax())
+        starts = (start for start, _ in sentences_of(self.text).values())
+        return first == 0 or any(self.ranges[first - 1][0] < start <= self.ranges[first][0] for start in starts)
 
     def _rival_from(self, start: int) -> Masks:
         return np.array([end > start for _, end in self.rival_ranges])
 
 
-def _share_unchanged(outputs: Floats, is_read: Masks) -> Floats:
+def _share_unchanged(outputs: Floats, is_read: Masks, opens_sentence: bool) -> Floats:
     is_found, n_added = (half[:, is_read] for half in np.hsplit(outputs, 2))
-    return is_found.sum(1) / (is_read.sum() + n_added[:, 1:].sum(1))
+    return is_found.sum(1) / (is_read.sum() + n_added[:, 1 if opens_sentence else 0 :].sum(1))

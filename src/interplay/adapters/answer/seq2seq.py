@@ -25,6 +25,7 @@ class Seq2SeqRespondent(LocalRespondent):
     def write(self, messages: Messages) -> str:
         [ids] = self.encode([messages])
         written = self.language_model.write(ids, self.options.max_tokens)
+        self._warn_if_cut_off(written)
         return self.format.tokenizer.decode(written, skip_special_tokens=True).strip()
 
     def require_fit(self, ids: Sequence[int]) -> None:

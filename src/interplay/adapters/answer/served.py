@@ -111,6 +111,11 @@ class _ServedReplyAdapter(ReplyAdapter, ServedAdapter):
 def _read_reply(response: Json) -> str | None:
     """The reply's text, with a line for each tool that it calls. None if it was cut off before it had either."""
     choice = response["choices"][0]
+    if choice.get("finish_reason") == "content_filter":
+        raise EndpointError(
+            "The server's content filter withheld a reply, so it is unknown whether the answer stays the same there. "
+            "Leave out the parts that set the filter off."
+        )
     try:
         message = choice["message"]
         calls = [call["function"] for call in message.get("tool_calls") or ()]

@@ -8,7 +8,7 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.views.plots import bars, curves, regions, saturation, words
+from interplay.views.plots import answer, bars, curves, regions, saturation, words
 
 # Functions by the kind of plot, the default first. Each takes a record, the axes or None, and optionally `most`.
 Plots = dict[str, Callable[..., Axes]]
@@ -33,6 +33,8 @@ def plot(record: object, plots: Plots, kind: str | None, ax: Axes | None, most: 
 
 def explanation_plots(explanation: Explanation) -> Plots:
     plots = _input_plots(explanation, on_picture={"image": regions.image, "heatmap": regions.heatmap})
+    if explanation.has_citations:
+        plots["citations"] = answer.citations_of_one
     plots["waterfall"] = bars.waterfall
     if explanation.curve is not None:
         plots["curve"] = saturation.curve

@@ -70,6 +70,11 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
     return ax
 
 
+def citations_of_one(result: Result, ax: Axes | None, most: int = 12) -> Axes:
+    """The same for one span, or for the whole answer."""
+    return citations(Explanations({"answer": result}), ax, most)
+
+
 def _strongest_players(answer: CitedAnswer, totals: Floats, limit: int) -> list[int]:
     """The cited players and then those with the largest totals, in the prompt's order."""
     cited = answer.cited_players
