@@ -39,6 +39,7 @@ from .core.adapter import Batch as Batch
 from .core.facts import Facts as Facts
 from .core.game import Game as Game
 from .core.imputed_game import adapt as adapt
+from .core.loss_game import loss as loss
 from .core.masker import Masker as Masker
 from .methods.base import Method as Method
 from .methods.certified.base import ConvergenceWarning as ConvergenceWarning

@@ -46,6 +46,13 @@ class AnswerFacts(Struct, frozen=True, omit_defaults=True):
     alternative: str | None = None
 
 
+class Truth(Struct, frozen=True):
+    """For the game of a loss: the true label as the model names it, and the class or number that it predicts."""
+
+    label: str | bool | int | float
+    predicted: str | bool | int | float
+
+
 class Facts(Struct, frozen=True, omit_defaults=True):
     """What a game's score and players are. Results keep a copy, and views print it.
 
@@ -71,6 +78,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         device: Where a PyTorch model ran, such as "cpu" or "cuda:0".
         precision: The float type in which it scored the masks. The prediction and the baseline are in its own.
         answer: For the game of a language model's answer, the answer and the parts of its prompt.
+        truth: For the game of a loss, the true label and the model's prediction.
 
     Example:
         >>> import interplay as ip
@@ -101,3 +109,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     device: str | None = None
     precision: str | None = None
     answer: AnswerFacts | None = None
+    truth: Truth | None = None

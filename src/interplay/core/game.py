@@ -159,6 +159,11 @@ class Game:
         return len(self._evaluator.samples)
 
     @property
+    def can_subsample(self) -> bool:
+        """Whether some of the samples estimate a score without the others, as they do for a plain mean."""
+        return True
+
+    @property
     def default_budget(self) -> float:
         """The rows of model input that a method may spend unasked."""
         return DEFAULT_BUDGET

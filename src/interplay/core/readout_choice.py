@@ -86,7 +86,7 @@ def choose_readout(
         scale,
         labels,
         column=None,
-        floors=_floors(examples, floor) if are_probabilities and scale != "probability" else (),
+        floors=floors_of(examples, floor) if are_probabilities and scale != "probability" else (),
         centred=are_probabilities or are_log_probabilities,
         as_classifier=output in (None, "probability") and "probability" in scales,
         request=request,
@@ -148,7 +148,7 @@ def _default_scale(returns: Returns, n_classes: int) -> str:
     return SCALES[returns][0]
 
 
-def _floors(probabilities: Floats, limit: float) -> tuple[float, ...]:
+def floors_of(probabilities: Floats, limit: float) -> tuple[float, ...]:
     """For each class, a stand-in for 0 that lies just below what its column can show."""
     floors = []
     for column in probabilities.T:

@@ -106,6 +106,10 @@ class _RegroupedGame(Game):
         return self._inner.n_samples
 
     @property
+    def can_subsample(self) -> bool:
+        return self._inner.can_subsample
+
+    @property
     def is_network(self) -> bool:
         return self._inner.is_network
 

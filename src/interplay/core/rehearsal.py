@@ -13,6 +13,7 @@ from interplay.core.batching import Batcher
 from interplay.core.evaluator import Evaluator
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame
+from interplay.core.loss_game import LossGame
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats, Masks
 
@@ -40,8 +41,9 @@ class Recording:
 
 def rehearsal_of(game: Game, score: Callable[[Masks], Floats]) -> tuple[Game, Recording]:
     """The game with nothing remembered, and with outputs that follow `score`, which runs from 0 to 1."""
-    width = len(game.targets) or 1
-    original = game.original_output() if isinstance(game, ImputedGame) else np.ones(width)
+    source = game.source if isinstance(game, LossGame) else game
+    width = len(source.targets) or 1
+    original = source.original_output() if isinstance(source, ImputedGame) else np.ones(width)
     recording = Recording()
     copy = game._copy(_RehearsalEvaluator(game._evaluator, score, original, recording, seed=0), game._readout)
     copy._raw_variants = {}

@@ -14,10 +14,10 @@ def sample_outputs_of(game: Game) -> SampleOutputs:
     # It is what `isinstance` would ask, which takes a tenth of the time of a cheap explanation.
     if hasattr(game, "sample_outputs"):
         return cast(SupportsSampleOutputs, game).sample_outputs()
-    return _ScoresAsOutputs(game)
+    return ScoresAsOutputs(game)
 
 
-class _ScoresAsOutputs(SampleOutputs):
+class ScoresAsOutputs(SampleOutputs):
     def __init__(self, game: Game) -> None:
         self._game = game
         self.facts = game.facts

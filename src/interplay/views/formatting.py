@@ -32,6 +32,8 @@ __all__ = [
     "with_interval",
 ]
 
+WORSE_NOTE = "positive makes the prediction worse"
+
 _SIGNIFICANT_DIGITS = 3
 # Numbers on a scale outside this range are written with an exponent.
 _MIN_PLAIN_SCALE = 1e-4
@@ -139,6 +141,15 @@ def headline(result: Result, separator: str) -> str:
         text += f" ({_probability_text(probability)})"
     if result.masked_score is not None:
         text += f"{separator}all masked {signed(result.masked_score, scale)}"
+    truth = result.facts.truth
+    if truth is not None:
+        text = f"label {_label(truth.label)}, predicted {_label(truth.predicted)}{separator}{text}"
+        text += f"{separator}{WORSE_NOTE}"
+    return text
+
+
+def _label(label: object) -> str:
+    [text] = short_labels([f"{label:.6g}" if isinstance(label, float) else str(label)])
     return text
 
 

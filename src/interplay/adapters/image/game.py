@@ -31,6 +31,7 @@ from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
+from interplay.core.loss_game import with_label
 from interplay.core.masker import Masker
 from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
@@ -55,6 +56,7 @@ def image(
     segments: int | tuple[int, int] | ArrayLike = 24,
     imputer: ImputerOption | None = None,
     target: Target = None,
+    label: Label = None,
     output: str | None = None,
     noise: float = 0.05,
     processor: Preprocessor = None,
@@ -81,6 +83,7 @@ def image(
         imputer: "mean" (the default), "blur", "histogram", "inpainting", a list of other pictures, a `Masker`, or an
             object with `sample(picture, removed, draws, rng)`.
         target: A class or an output, or a pair to contrast; by default the predicted class.
+        label: The true class, or a regressor's true number. With it the game is that of the loss, as from `loss`.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
         noise: How far the picture is perturbed, as a share of its pixels' standard deviation.
         processor: The model's own preprocessing: a Hugging Face image processor or its name, a transform of
@@ -161,9 +164,8 @@ def image(
     )
     players = [f"region {index}" for index in range(labels.max() + 1)]
     evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)
-    return in_precision(
-        ImputedGame(players, evaluator, readout, facts, original_output[0]), image_model.model, precision
-    )
+    game = ImputedGame(players, evaluator, readout, facts, original_output[0])
+    return with_label(in_precision(game, image_model.model, precision), label)
 
 
 def _passes(image_model: ImageModel, n_pixels: int, batch_size: int | None) -> Passes:

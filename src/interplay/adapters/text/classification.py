@@ -16,6 +16,7 @@ from interplay.backends.graphs import as_graph
 from interplay.backends.torch import is_module
 from interplay.core.facts import Span
 from interplay.core.game import Game
+from interplay.core.loss_game import with_label
 from interplay.core.precision import check_precision
 from interplay.core.readout import Readout, Returns
 from interplay.core.readout_choice import MAX_FLOOR, choose_readout
@@ -33,6 +34,7 @@ def text(
     *,
     tokenizer: Preprocessor = None,
     target: Target = None,
+    label: Label = None,
     query: str | None = None,
     tag_of: str | tuple[int, int] | None = None,
     output: str | None = None,
@@ -62,6 +64,7 @@ def text(
         tokenizer: A Hugging Face tokenizer or its name, or a mapping from words to ids.
         target: A class or an output, or a pair to contrast; by default the predicted class. For question answering,
             some words of the context or their (start, end), or a pair of those; by default the predicted span.
+        label: The true class, or a regressor's true number. With it the game is that of the loss, as from `loss`.
         query: A query that is held fixed, for a reranker or a model of sentence embeddings. The text is the passage.
         tag_of: For a token classifier, the word whose tag is explained, or its (start, end); by default the first
             entity that the model finds.
@@ -138,7 +141,7 @@ def text(
         readout = described.finish(readout)
     if query is not None:
         readout = _named_by_query(readout, query)
-    return word_game(described.text_model, readout, examples, imputer, seed, precision)
+    return with_label(word_game(described.text_model, readout, examples, imputer, seed, precision), label)
 
 
 def _readout(

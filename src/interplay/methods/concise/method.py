@@ -214,7 +214,7 @@ class Concise(Method[Explanation]):
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
         # Knowing that a model is additive also sharpens a fit of scores that come from some of the samples only.
         is_worth_checking = game.n_samples > 1 and (not is_plain_sum or len(game.players) > MAX_FREE_PLAYERS)
-        is_worth_checking &= not game.is_costly
+        is_worth_checking &= game.can_subsample and not game.is_costly
         link = additive_link(game, context, check_rng) if is_worth_checking else None
         if link is None:
             return fit

@@ -294,10 +294,14 @@ def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
 
     usual_limit = _DEFAULT_FIT_MASKS if game.n_samples == 1 else _DEFAULT_FIT_MASKS_OF_MEANS
     limit = min(max(usual_limit, _DEFAULT_FIT_MASKS_PER_PLAYER * n_players), _MAX_FIT_MASKS)
+    if not game.can_subsample:
+        limit = min(limit, rows_per_run // game.n_samples * (_DUMMY_ONE_IN - 1) // _DUMMY_ONE_IN)
     n_dummy, n_repeats = run_check_sizes(game, min(rows_per_run, limit))
     n_fit = _drawable(min(rows_per_run - n_dummy - n_repeats, limit), n_players, n_held_out + n_near)
     n_fit = max(n_fit, _min_fit_masks(n_players))
     n_samples = min(max(rows_per_run // (n_fit + n_dummy), 1), game.n_samples)
+    if not game.can_subsample:
+        n_samples = game.n_samples
     return MaskAllocation(n_fit, n_samples, n_held_out, n_near, n_dummy, n_repeats)
 
 
