@@ -127,6 +127,7 @@ def _by_adapter(
 def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> dict[str, Any]:
     """An adapter's defaults, after checking that it has these options."""
     defaults = dict(adapter.__kwdefaults__ or {})
+    defaults.pop("label", None)  # Each input has its own.
     for name in options:
         check_choice("option", name, defaults)
     return defaults

@@ -8,6 +8,7 @@ from interplay.adapters.tabular.noise import Noise
 from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.prepared import PreparedModel
 from interplay.core.game import Game
+from interplay.core.loss_game import with_label
 from interplay.core.readout import Returns
 
 
@@ -17,6 +18,7 @@ def tabular(
     background: ModelInput,
     *,
     target: Target = None,
+    label: Label = None,
     output: str | None = None,
     groups: Mapping[Hashable, object] | None = None,
     imputer: ImputerOption | None = None,
@@ -40,6 +42,7 @@ def tabular(
         background: Rows like it, usually the training set. They say what a removed column could have been.
         target: A class or an output, or a pair to contrast. By default it is the second of two classes, and the
             predicted one of more. "predicted" always asks for the latter.
+        label: The true class, or a regressor's true number. With it the game is that of the loss, as from `loss`.
         output: The scale: "log-odds", "probability", "margin" or "prediction"; by default the one on which the
             model adds up.
         groups: For each name, the columns that form one player.
@@ -89,4 +92,4 @@ def tabular(
     rows = prepared.columns.rows
     if len(rows) != 1:
         raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
-    return prepared.game(rows[0])
+    return with_label(prepared.game(rows[0]), label)
