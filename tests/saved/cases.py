@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.tree import DecisionTreeRegressor
 
 import interplay as ip
 
@@ -84,6 +85,14 @@ RUNS = {
     "image": lambda models: ip.image_many(models.image, [PICTURE, 1 - PICTURE], segments=(2, 2)),
 }
 
+
+def tree_games():
+    """A tree that any release of scikit-learn fits alike, and its rows. It is explained from its leaves."""
+    rows = pd.DataFrame({"age": ROWS.age, "hours": ROWS.hours}).set_axis([f"r{row}" for row in range(70)])
+    model = DecisionTreeRegressor(max_depth=2, random_state=0).fit(rows, 4.0 * (rows.age > 50) * (rows.hours > 10))
+    return ip.tabular_many(model, rows, rows)
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for name, (make_game, key, methods) in CACHES.items():
@@ -91,3 +100,4 @@ if __name__ == "__main__":
             ip.explain(make_game(Models()).cached(folder / f"{name}_cache.db", key), method)
     for name, make_games in RUNS.items():
         ip.explain_many(make_games(Models()), ip.Shapley(), out=folder / f"{name}_run")
+    ip.explain_many(tree_games(), ip.Shapley("k-SII"), out=folder / "tree_run")
