@@ -34,6 +34,7 @@ from .batch.inputs import image_many as image_many
 from .batch.inputs import tabular_many as tabular_many
 from .batch.inputs import text_many as text_many
 from .batch.run import Run as Run
+from .batch.tabular_model import TabularModel as TabularModel
 from .core.adapter import Adapter as Adapter
 from .core.adapter import Batch as Batch
 from .core.facts import Facts as Facts

@@ -85,7 +85,7 @@ def _digest(games: Games) -> str:
         return str(joblib.hash([joblib.hash(_content(item)) for item in games.inputs]))
     columns = games.background.columns
     levels = [None if values is None else values.astype(str).tolist() for values in columns.levels]
-    return str(joblib.hash([columns.rows, columns.background, columns.names, levels]))
+    return str(joblib.hash([games.inputs[:], columns.background, columns.names, levels]))
 
 
 def _content(item: ModelInput) -> object:

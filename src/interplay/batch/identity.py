@@ -83,7 +83,7 @@ def _inputs(games: Games, digests: Digests) -> object:
     if games.is_list:
         return digests.input, [item if not isinstance(item, Game) else item.settings() for item in games.inputs]
     if games.prepared is not None:
-        return games.inputs[:]
+        return games.inputs
     return [fingerprint(games.content_of(item)) for item in games.inputs]
 
 

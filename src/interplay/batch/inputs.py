@@ -20,8 +20,9 @@ from interplay.adapters.image.maskers import picture_content
 from interplay.adapters.tabular.model import tabular
 from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.prepared import PreparedModel
+from interplay.adapters.tabular.reading import is_arrow_table
 from interplay.adapters.tabular.row_model import CallModel, call_directly
-from interplay.adapters.tabular.sources import EncodedRows
+from interplay.adapters.tabular.sources import EncodedRows, as_source
 from interplay.adapters.text.classification import text
 from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
@@ -149,7 +150,7 @@ def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **optio
 
     Args:
         model: As for `tabular`.
-        rows: The rows to explain.
+        rows: The rows to explain; or the path of a Parquet file or folder, or an Arrow dataset, of any size.
         background: As for `tabular`.
         **options: Those of `tabular`.
 
@@ -164,10 +165,19 @@ def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **optio
         >>> [result.prediction for result in ip.explain_many(games)]
         [2.0, 12.0]
     """
+    settings = tabular_options(options)
+    rows = as_source(rows, is_arrow_table(background))
+    prepared = PreparedModel(model, rows, background, settings)
+    return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options)
+
+
+def tabular_options(options: Mapping[str, Any]) -> TabularOptions:
+    return TabularOptions(**_defaults(tabular, options) | dict(options))
+
+
+def row_games(prepared: PreparedModel, rows: EncodedRows, options: Mapping[str, object]) -> Games:
     defaults = _defaults(tabular, options)
-    prepared = PreparedModel(model, rows, background, TabularOptions(**defaults | options))
-    inputs = EncodedRows(rows, prepared.columns)
-    return Games(prepared.game, inputs, options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
+    return Games(prepared.game, rows, options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
 
 
 def text_many(

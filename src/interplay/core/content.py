@@ -56,6 +56,7 @@ class Parts:
     children: Mapping[str, object] = field(default_factory=dict)
     data: np.ndarray | None = None
     is_unordered: bool = False
+    blocks: Iterable[np.ndarray] = ()  # More data, which is too large to be held at once.
 
 
 @singledispatch

@@ -91,8 +91,8 @@ class _Snapshot:
         self._depth_of_open[id(thing)] = depth
         parts = self._parts(thing)
         label = hashlib.sha256(parts.label.encode(errors="surrogatepass") + b"\0")
-        if parts.data is not None:
-            label.update(np.ascontiguousarray(parts.data).reshape(-1).view(np.uint8).data)
+        for data in parts.blocks if parts.data is None else [parts.data]:
+            label.update(np.ascontiguousarray(data).reshape(-1).view(np.uint8).data)
         children = [self._visit(child) for child in parts.children.values()]
         if parts.is_unordered:
             children.sort(key=lambda child: _digest(child, child, {}))

@@ -90,7 +90,20 @@ def recorded(row, background, mask=None, perturb=False, **options):
 
 
 def received(row, background, **options):
-    return recorded(row, background, **options)[0]
+    """What the model gets for the row, which must be the same if the row comes after the set-up."""
+    batch = recorded(row, background, **options)[0]
+    seen = []
+    ip.TabularModel(lambda rows: seen.append(rows) or np.zeros(len(rows)), background, **options).game(row)
+    assert described(seen[-1]) == described(batch)
+    return batch
+
+
+def described(batch):
+    if hasattr(batch, "columns"):
+        names = batch.column_names if isinstance(batch, pa.Table) else batch.columns
+        table = pl.from_arrow(batch) if isinstance(batch, pa.Table) else batch
+        return type(batch), [(name, repr(table[name].dtype), cells(table, name)) for name in names]
+    return type(batch), batch.dtype, repr(batch.tolist())
 
 
 def cells(table, name):
@@ -289,6 +302,8 @@ def test_a_frames_column_widens_for_the_rows_value(value, background, dtype):
 def test_a_value_that_would_change_is_refused(row, background, cause):
     with pytest.raises(ValueError, match=cause):
         received(row, pd.DataFrame(background))
+    with pytest.raises(ValueError, match=cause):
+        ip.TabularModel(lambda rows: np.zeros(len(rows)), pd.DataFrame(background)).game(row)
 
 
 def test_a_users_stand_in_is_not_truncated():

@@ -92,6 +92,12 @@ class Background:
         other.integer_valued = self.integer_valued
         return other
 
+    def with_columns(self, columns: Columns) -> "Background":
+        """A copy for wider columns, in which the rows are encoded alike. It keeps the statistics that are known."""
+        other = copy.copy(self)
+        other.columns = columns
+        return other
+
     @cached_property
     def value_counts(self) -> list[tuple[Floats, Integers]]:
         """For each column, its sorted distinct values in the sample, without NaN, and how often each occurs."""

@@ -52,16 +52,15 @@ def choose_predictor(
             chosen if returns is None or chosen.returns in (None, returns) else _as_told(model, sample, chosen, returns)
         )
 
+    explained = table.columns.rows[:_CHECKED_ROWS]
     try:
-        return choose(table.columns.rows[:_CHECKED_ROWS])
+        return choose(explained if len(explained) else examples)
     except Exception:  # One row that the model cannot take must not stop the others. It fails in its own game.
         pass
     return choose(examples[:1])
 
 
 def _masked(rows: Floats, examples: Floats, table: Background) -> Floats:
-    if not len(rows):
-        return rows
     rng = np.random.default_rng(0)
     kept = rng.random((_CHECKED_MASKED_ROWS, len(table.players))) < 0.5
     originals = rng.choice(rows, _CHECKED_MASKED_ROWS)

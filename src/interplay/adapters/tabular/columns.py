@@ -6,6 +6,7 @@ container, the column order and the dtypes that the model expects (`containers.p
 suit the background: the dtype widens, or the row is refused.
 """
 
+import copy
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,10 +30,11 @@ from interplay.adapters.tabular.numeric import (
     dtype_like,
     dtype_to_hold,
     numpy_dtype,
+    with_plain_gaps,
 )
 from interplay.adapters.tabular.reading import as_frame, has_labels, is_arrow_table, library_of
 from interplay.backends.torch import is_tensor
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Masks
 
 # How many rows are transposed at once, so that they stay in the processor's cache.
 _TRANSPOSE_BLOCK_ROWS = 64
@@ -46,7 +48,7 @@ class Columns:
 
     Args:
         background: Rows like the ones to explain. They decide the container and the dtypes.
-        rows: The rows to explain. They may hold values that the background does not.
+        rows: The rows to explain, or None. They may hold values that the background does not.
         expected: The columns that the model was fitted on. They are picked by name, so others do no harm.
         names: The names to show, in place of the columns' own.
 
@@ -79,12 +81,12 @@ class Columns:
         self.labels = background_frame.columns
         self.names = _display_names(self.labels, self.named, names)
 
-        row_frame = self.aligned(_unmasked(rows) if keeps_masks else rows, "row", self._picked)
-        self._encodings, encoded = self._fit(row_frame, background_frame, is_upcast=isinstance(rows, pd.Series))
-        self.dtypes = [encoding.dtype for encoding in self._encodings]
-        self.levels = [encoding.values if isinstance(encoding, Levels) else None for encoding in self._encodings]
-        self.numeric = np.array([levels is None for levels in self.levels])
-        self.integer_typed = np.array([isinstance(each, Levels) or each.is_integer for each in self._encodings])
+        if rows is None:
+            row_frame = background_frame.iloc[:0]
+        else:
+            row_frame = self.frame_of(_unmasked(rows) if keeps_masks else rows)
+        encodings, encoded = self._fit(row_frame, background_frame, is_upcast=isinstance(rows, pd.Series))
+        self._use(encodings)
         self.rows = encoded[: len(row_frame)]
         self.background = encoded[len(row_frame) :]
 
@@ -92,13 +94,97 @@ class Columns:
         if self.named:
             self._container = self._frames_like(background)
             return
-        arrays = self._arrays_like(background, background_frame.dtypes.iloc[0])
+        self._array_dtype = background_frame.dtypes.iloc[0]
+        self._given_dtype = background.dtype if isinstance(background, np.ndarray) else None
+        arrays = self._arrays()
         if keeps_masks:
             self._container = self._with_masks(arrays, encoded, rows, background)
         elif is_tensor(background):
             self._container = containers.Tensors(arrays, background, rows)
         else:
             self._container = arrays
+
+    def _use(self, encodings: list[Encoding]) -> None:
+        self._encodings = encodings
+        self.dtypes = [encoding.dtype for encoding in encodings]
+        self.levels = [encoding.values if isinstance(encoding, Levels) else None for encoding in encodings]
+        self.numeric = np.array([levels is None for levels in self.levels])
+        self.integer_typed = np.array([isinstance(each, Levels) or each.is_integer for each in encodings])
+
+    def including(self, rows: ModelInput, known: tuple[Floats, Masks] | None = None) -> "tuple[Columns, Floats] | None":
+        """Encode rows that come after the set-up, and may hold new values. The background keeps its encoded values.
+
+        Args:
+            rows: The user's rows.
+            known: The rows as far as they are encoded already, and in which columns.
+
+        Returns:
+            These columns or, if they cannot hold the rows, a wider copy; and the encoded rows. None if the background
+            would have to be encoded in another way.
+        """
+        if not self.suits(rows):
+            return None
+        frame = self.frame_of(rows)
+        encoded, is_known = known or (np.empty(frame.shape), np.zeros(frame.shape[1], bool))
+        encodings = list(self._encodings)
+        for column in np.flatnonzero(~is_known).tolist():
+            widened = self._widen(column, frame.iloc[:, column], is_upcast=isinstance(rows, pd.Series))
+            if widened is None:
+                return None
+            encodings[column], encoded[:, column] = widened
+        if all(new is old for new, old in zip(encodings, self._encodings, strict=True)):
+            return self, encoded
+        if isinstance(self._container, containers.MaskedArrays):
+            return None
+        wider = copy.copy(self)
+        wider._use(encodings)
+        wider.rows = encoded
+        if self.named:
+            wider._container = self._container.with_encodings(encodings)
+        elif isinstance(self._container, containers.Tensors):
+            wider._container = self._container.with_arrays(wider._arrays())
+        else:
+            wider._container = wider._arrays()
+        return wider, encoded
+
+    def suits(self, rows: ModelInput) -> bool:
+        """Whether the container of these rows leaves the model's container as it is."""
+        if isinstance(self._container, containers.Tensors):
+            return self._container.suits(rows)
+        return self.named or not np.ma.isMA(rows)
+
+    def _widen(self, column: int, new: pd.Series, is_upcast: bool) -> tuple[Encoding, Floats] | None:
+        old = self._encodings[column]
+        if isinstance(old, Levels):
+            if old.dtype.kind == "b" and _has_other_numbers(new):
+                return None
+            with self._naming(column, is_numeric=False):
+                _refuse_rounded_integers(new, old.values, is_upcast)
+                return old.including(new)
+        values = old.decode(self.background[:, column])
+        known = pd.Series(values, dtype=values.dtype, copy=False)
+        if not _floats_can_hold(new, known):
+            return None
+        with self._naming(column, is_numeric=True):
+            _refuse_rounded_integers(new, known, is_upcast)
+            encoding, encoded = Numbers.fit(new, known)
+        return old if encoding == old else encoding, encoded[: len(new)]
+
+    def frame_of(self, rows: ModelInput) -> pd.DataFrame:
+        """Rows to explain as a frame of the model's columns."""
+        return self.aligned(rows, "row", self._picked)
+
+    def order_of(self, labels: Sequence[Hashable] | None, width: int, is_mapping: bool = False) -> Sequence[int] | None:
+        """Where rows with these labels, or with none, have the model's columns. None unless that is plain to see."""
+        if labels is None:
+            return self._picked if width == self._given_width else None
+        wanted = self._labels_to_match(list(labels), is_mapping)
+        if wanted is None:
+            return self.order_of(None, width)
+        position = {label: index for index, label in enumerate(labels)}
+        if len(position) < width or not all(label in position for label in wanted):
+            return None
+        return [position[label] for label in wanted]
 
     def aligned(self, rows: ModelInput, what: str, picked: Sequence[int] | None = None) -> pd.DataFrame:
         """Put rows into the model's column order: by label where they have labels, and otherwise by position.
@@ -132,7 +218,10 @@ class Columns:
     def encode_rows(self, rows: ModelInput, what: str) -> Floats:
         """Encode further rows of the user's. `what` names them in error messages."""
         frame = self.aligned(rows, what, self._picked)
-        return np.stack([self.encode(column, frame.iloc[:, column]) for column in range(frame.shape[1])], axis=1)
+        dtypes = {*frame.dtypes, *self.dtypes}
+        if self.numeric.all() and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return with_plain_gaps(np.array(frame.to_numpy(float), order="C"))
+        return transposed([self.encode(column, values) for column, (_, values) in enumerate(frame.items())])
 
     def decode(self, encoded: Floats) -> ModelInput:
         """Make model input in the background's container, column order and dtypes. It may share `encoded`'s memory."""
@@ -179,8 +268,7 @@ class Columns:
                 known = known.astype(dtype_like(known.dtype, np.dtype(np.uint8)))
             is_numeric = _floats_can_hold(new, known)
             with self._naming(column, is_numeric):
-                if is_upcast and known.dtype.kind in "iu" and new.dtype.kind == "f" and _has_huge_values(new):
-                    raise ValueError("a Series of floats has rounded its integer. Pass a frame, as in rows.iloc[[0]].")
+                _refuse_rounded_integers(new, known, is_upcast)
                 encoding, encoded = Numbers.fit(new, known) if is_numeric else Levels.fit(new, known)
             encodings.append(encoding)
             encoded_columns.append(encoded)
@@ -204,7 +292,8 @@ class Columns:
         dtypes = background.dtypes
         return containers.PolarsFrames(self.labels, self._encodings, [dtypes[column] for column in self._picked])
 
-    def _arrays_like(self, background: ModelInput, dtype: np.dtype) -> containers.Arrays:
+    def _arrays(self) -> containers.Arrays:
+        dtype = self._array_dtype
         numbers = None
         if self.numeric.all():
             widened = {each for each in self.dtypes if each != dtype}
@@ -212,7 +301,7 @@ class Columns:
                 # An array has one dtype, so a column that needs a wider one widens all.
                 dtype = dtype_to_hold(dtype, np.result_type(*widened), self.rows, self.background)
             numbers = Numbers(dtype, dtype.kind != "f")
-        given = background.dtype if isinstance(background, np.ndarray) else dtype
+        given = dtype if self._given_dtype is None else self._given_dtype
         return containers.Arrays(self.labels, self._encodings, numbers, given)
 
     def _with_masks(
@@ -290,14 +379,19 @@ def _floats_can_hold(rows: pd.Series, background: pd.Series) -> bool:
     kind = background.dtype.kind
     if kind not in "iuf" or not np.can_cast(numpy_dtype(background.dtype), float):
         return False
-    if kind != "f" and _has_huge_values(background):
+    if kind != "f" and has_huge_values(background):
         return False
-    if rows.dtype.kind == "f" or (rows.dtype.kind in "iu" and not _has_huge_values(rows)):
+    if rows.dtype.kind == "f" or (rows.dtype.kind in "iu" and not has_huge_values(rows)):
         return True
     return all(float(int(value)) == int(value) for value in as_objects(rows) if isinstance(value, Integral))
 
 
-def _has_huge_values(numbers: pd.Series) -> bool:
+def _refuse_rounded_integers(rows: pd.Series, background: pd.Series, is_upcast: bool) -> None:
+    if is_upcast and background.dtype.kind in "iu" and rows.dtype.kind == "f" and has_huge_values(rows):
+        raise ValueError("a Series of floats has rounded its integer. Pass a frame, as in rows.iloc[[0]].")
+
+
+def has_huge_values(numbers: pd.Series) -> bool:
     sizes = np.abs(numbers.to_numpy(float, na_value=np.nan))
     return bool(((sizes >= EXACT_INTEGER_LIMIT) & np.isfinite(sizes)).any())
 

@@ -1,8 +1,9 @@
 """Decoding rows into the kind of container that the background came in."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,11 @@ class Container(ABC):
     def decode(self, encoded: Floats) -> ModelInput:
         """The result may share `encoded`'s memory."""
 
+    def with_encodings(self, encodings: Sequence[Encoding]) -> Self:
+        wider = copy.copy(self)
+        Container.__init__(wider, self._labels, encodings)
+        return wider
+
     def _columns(self, encoded: Floats) -> list[ColumnValues]:
         return [encoding.decode(values) for encoding, values in zip(self._encodings, encoded.T, strict=True)]
 
@@ -40,6 +46,9 @@ class PandasFrames(Container):
             isinstance(encoding, Numbers) and encoding.dtype == first.dtype for encoding in encodings
         )
         self._matrix_dtype = first.dtype if is_matrix else None
+
+    def with_encodings(self, encodings: Sequence[Encoding]) -> Self:
+        return type(self)(self._labels, encodings)
 
     def decode(self, encoded: Floats) -> pd.DataFrame:
         if self._matrix_dtype is not None:
@@ -142,8 +151,19 @@ class Tensors(Container):
         self._arrays = arrays
         self._device = background.device
         # A dtype that NumPy lacks was read as float32. It is restored, unless the rows came in a wider one.
-        rows_are_alike = rows.dtype == background.dtype if is_tensor(rows) else not hasattr(rows, "dtype")
-        self._dtype = background.dtype if numpy_lacks_dtype(background) and rows_are_alike else None
+        self._dtype = background.dtype if numpy_lacks_dtype(background) else None
+        if not self.suits(rows):
+            self._dtype = None
+
+    def suits(self, rows: ModelInput) -> bool:
+        if self._dtype is None:
+            return True
+        return rows.dtype == self._dtype if is_tensor(rows) else not hasattr(rows, "dtype")
+
+    def with_arrays(self, arrays: Arrays) -> Self:
+        wider = copy.copy(self)
+        wider._arrays = arrays
+        return wider
 
     def decode(self, encoded: Floats) -> ModelInput:
         import torch

@@ -40,6 +40,7 @@ class TableSetup:
     Attributes:
         masker_is_default: Whether the user left the imputer open, so that PredDiff may use a conditional one.
         example_outputs: The model's outputs for a few background rows.
+        narrower: The set-up that this one was widened from, for a row with new values.
     """
 
     model: RowModel
@@ -48,9 +49,12 @@ class TableSetup:
     masker_is_default: bool
     noise: Noise
     example_outputs: Floats
+    narrower: "TableSetup | None" = None
 
     @cached_property
     def conditional_masker(self) -> Masker:
+        if self.masker_is_default and self.narrower is not None:
+            return self.narrower.conditional_masker
         return fit_imputer("conditional", self.background) if self.masker_is_default else self.masker
 
     @cached_property

@@ -33,6 +33,15 @@ class Levels:
         codes = _factorize(values)
         return cls(_first_of_each(values, codes), background.dtype), codes.astype(float)
 
+    def including(self, rows: pd.Series) -> tuple["Levels", Floats]:
+        """This encoding or, if the rows hold new values, one that has them as its last levels; and the rows' codes."""
+        new, known = _in_one_dtype(rows, self.values)
+        values = pd.concat([known, new], ignore_index=True)
+        codes = _factorize(values)
+        is_same = codes.max() < len(known) and values.dtype == self.dtype
+        encoding = self if is_same else Levels(_first_of_each(values, codes), self.background_dtype)
+        return encoding, codes[len(known) :].astype(float)
+
     @property
     def dtype(self) -> Dtype:
         return self.values.dtype
@@ -59,6 +68,13 @@ class Levels:
         if len(needed) == len(usual):
             return values.set_categories(usual)
         return values.set_categories(values.categories[[category in needed for category in values.categories]])
+
+
+def first_occurrences(values: pd.Series) -> Integers:
+    """The positions at which a column has a value for the first time."""
+    codes = _factorize(values)
+    # Codes count up from 0, so a new one exceeds all before it.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def _first_of_each(values: pd.Series, codes: Integers) -> pd.Series:

@@ -90,6 +90,12 @@ def tabular(
     )
     prepared = PreparedModel(model, row, background, options)
     rows = prepared.columns.rows
-    if len(rows) != 1:
-        raise ValueError(f"tabular explains one row, but got {len(rows)}. For several, use tabular_many.")
+    require_one_row(len(rows))
     return with_label(prepared.game(rows[0]), label)
+
+
+def require_one_row(n_rows: int) -> None:
+    if n_rows != 1:
+        raise ValueError(
+            f"tabular explains one row, but got {n_rows}. For several, use tabular_many or TabularModel.games."
+        )

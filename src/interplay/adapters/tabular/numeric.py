@@ -36,6 +36,12 @@ def gap_kinds(encoded: Floats) -> Integers:
     return np.where(np.isnan(encoded), encoded.view(np.int64) & _GAP_KIND_BITS, 0)
 
 
+def with_plain_gaps(numbers: Floats) -> Floats:
+    """Give every NaN the bits of a column's usual missing value, in place."""
+    numbers[np.isnan(numbers)] = np.nan
+    return numbers
+
+
 def same_values(first: Floats, second: Floats) -> Masks:
     """Where two encoded values reach the model as the same one."""
     return (first == second) | (np.isnan(first) & np.isnan(second) & (gap_kinds(first) == gap_kinds(second)))

@@ -1,6 +1,8 @@
 """A model and its background, set up once for the games of any number of rows."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.background import Background
@@ -8,11 +10,13 @@ from interplay.adapters.tabular.calling import choose_predictor, expected_column
 from interplay.adapters.tabular.columns import Columns
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.imputers import Marginal, fit_imputer
+from interplay.adapters.tabular.imputers.base import TableMasker
 from interplay.adapters.tabular.imputers.marginal import MarginalMasker
 from interplay.adapters.tabular.noise import Noise
 from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.readouts import Predictions, Readouts
 from interplay.adapters.tabular.row_model import CallModel, RowModel, call_directly
+from interplay.adapters.tabular.sources import RowSource
 from interplay.adapters.tabular.trees.game import LazyEnsemble, RowCheck, TreeGame
 from interplay.adapters.tabular.trees.reading import is_ensemble
 from interplay.backends import estimators
@@ -25,8 +29,9 @@ from interplay.core.game import Game, check_player_count
 from interplay.core.imputed_game import draw_samples
 from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
+from interplay.core.protocols import SupportsShapley
 from interplay.core.readout import Readout
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Masks
 
 # About this many background rows are run, to see what the model's outputs are.
 _EXAMPLE_ROWS = 32
@@ -37,7 +42,7 @@ class PreparedModel:
 
     Args:
         model: The user's model.
-        rows: Rows that the encoding must hold beside the background's, if any are known yet.
+        rows: The user's rows or a `RowSource`, which the encoding must hold too. None if none are known yet.
         background: The user's background.
         options: Those of `tabular`.
 
@@ -48,8 +53,8 @@ class PreparedModel:
 
     def __init__(self, model: Model, rows: ModelInput, background: ModelInput, options: TabularOptions) -> None:
         check_precision(options.precision)
-        model = on_device(model, options.device)
-        columns = Columns(background, rows, expected_columns(model, background), options.names)
+        model = self._model = on_device(model, options.device)
+        columns = _fit_columns(model, rows, background, options.names)
         table = Background(columns, options.groups)
         check_player_count(len(table.players))
         noise = options.noise if isinstance(options.noise, Noise) else Noise(options.noise)
@@ -79,6 +84,51 @@ class PreparedModel:
     def columns(self) -> Columns:
         return self.setup.background.columns
 
+    def warm_up(self) -> None:
+        """Do now what the first game would otherwise do for all: the background's statistics, and reading the trees."""
+        game = self.game(self.setup.background.rows[0])
+        for each in game.for_targets().values() if game.targets and game.target is None else [game]:
+            if isinstance(each, SupportsShapley):
+                each.shapley_values()
+
+    def including(self, rows: ModelInput, known: tuple[Floats, Masks] | None = None) -> "tuple[PreparedModel, Floats]":
+        """The set-up for rows that come later, and their encoding. This one is left as it is.
+
+        Args:
+            rows: The user's rows. Of a `RowSource`, only its witnesses are encoded.
+            known: As for `Columns.including`.
+        """
+        if isinstance(rows, RowSource):
+            rows = rows.witnesses(self.columns)
+        found = self.columns.including(rows, known)
+        if found is None:
+            return self._set_up_anew(rows)
+        columns, encoded = found
+        return self if columns is self.columns else self._with_columns(columns), encoded
+
+    def _set_up_anew(self, rows: ModelInput) -> "tuple[PreparedModel, Floats]":
+        """For a row that changes the kind of a column, as a 2 among booleans does."""
+        columns = self.columns
+        if columns.named:
+            rows = columns.frame_of(rows).set_axis(columns.labels, axis=1)
+        prepared = PreparedModel(self._model, rows, columns.decode(columns.background.copy()), self._options)
+        return prepared, prepared.columns.rows
+
+    def _with_columns(self, columns: Columns) -> "PreparedModel":
+        """A copy that shares all that was fitted, since the background's encoded values stay the same."""
+        setup = self.setup
+        table = setup.background.with_columns(columns)
+        masker = setup.masker
+        if not isinstance(masker, TableMasker) and self._options.imputer is not None:
+            masker = fit_imputer(self._options.imputer, table)  # The user's own gets decoded rows.
+        model = setup.model.with_background(table)
+        other = copy.copy(self)
+        other.setup = replace(setup, model=model, background=table, masker=masker, narrower=setup)
+        other._readouts = Readouts(other.setup, self._options)
+        if self.ensemble is not None:
+            other.ensemble = LazyEnsemble(other.setup, self.ensemble.background_rows)
+        return other
+
     def game(self, row: Floats, call: CallModel = call_directly) -> Game:
         """The game of an encoded row. All its calls to the model go through `call`."""
         model = self.setup.model
@@ -101,3 +151,12 @@ class PreparedModel:
         """The Shapley values of encoded rows, if the model's structure gives them without masks."""
         exact_values = getattr(self.ensemble, "exact_values", None)
         return None if exact_values is None else exact_values(rows, readouts, with_pairs)
+
+
+def _fit_columns(model: Model, rows: ModelInput, background: ModelInput, names: Sequence[str] | None) -> Columns:
+    expected = expected_columns(model, background)
+    if not isinstance(rows, RowSource):
+        return Columns(background, rows, expected, names)
+    columns = Columns(background, rows.head(), expected, names)
+    witnesses = rows.witnesses(columns)
+    return columns if len(witnesses) == len(columns.rows) else Columns(background, witnesses, expected, names)

@@ -74,6 +74,13 @@ class RowModel:
         quick.score = self.score and partial(score_in_float32, self.score)
         return quick
 
+    def with_background(self, background: Background) -> "RowModel":
+        """The same calls, on rows that another background's columns decode."""
+        other = copy.copy(self)
+        vars(other).pop("in_bfloat16", None)
+        other._background = background
+        return other
+
     def run(self, rows: Floats) -> Floats:
         """The outputs for any number of rows, which stay as they are."""
         return self.batcher.run(len(rows), lambda part: self.outputs(rows[part].copy()))
