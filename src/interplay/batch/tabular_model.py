@@ -55,10 +55,10 @@ class TabularModel:
         """
         known = self._encoder.encode(row)
         if known is not None and known[1].all():
-            return with_label(self._prepared.game(known[0][0]), label)
+            return with_label(self._prepared.game_of_late_row(known[0][0]), label)
         prepared, encoded = self._prepared.including(row, known)
         require_one_row(len(encoded))
-        return with_label(prepared.game(encoded[0]), label)
+        return with_label(prepared.game_of_late_row(encoded[0]), label)
 
     def games(self, rows: ModelInput) -> Games:
         """Make the game of each of some rows. A long table is encoded only as its games are needed.

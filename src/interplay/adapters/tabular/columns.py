@@ -60,7 +60,7 @@ class Columns:
         levels: For each column, the values that its codes stand for, or None for a column of numbers.
         integer_typed: Which columns hold codes, or numbers of an integer dtype in the background.
         numeric: Which columns hold numbers and not codes.
-        rows: The rows to explain, encoded.
+        rows: The rows to explain, encoded. While none are known, the background's first stands for them.
         background: The background, encoded.
     """
 
@@ -87,7 +87,7 @@ class Columns:
             row_frame = self.frame_of(_unmasked(rows) if keeps_masks else rows)
         encodings, encoded = self._fit(row_frame, background_frame, is_upcast=isinstance(rows, pd.Series))
         self._use(encodings)
-        self.rows = encoded[: len(row_frame)]
+        self.rows = encoded[: 1 if rows is None else len(row_frame)]
         self.background = encoded[len(row_frame) :]
 
         self._container: Container
@@ -308,7 +308,8 @@ class Columns:
         self, arrays: containers.Arrays, encoded: Floats, rows: ModelInput, background: ModelInput
     ) -> Container:
         """Turn the masked values in `encoded` into gaps."""
-        mask = np.vstack([_mask_of(rows, self.rows.shape), _mask_of(background, self.background.shape)])
+        rows_shape = len(encoded) - len(self.background), encoded.shape[1]
+        mask = np.vstack([_mask_of(rows, rows_shape), _mask_of(background, self.background.shape)])
         if mask[:, ~self.numeric].any():
             raise ValueError("Only numbers can be masked in an array. Pass a frame with missing values instead.")
         container = containers.MaskedArrays(arrays, encoded[mask])

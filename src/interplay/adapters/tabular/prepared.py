@@ -27,6 +27,7 @@ from interplay.core.evaluator import Evaluator
 from interplay.core.exact_values import ExactValues
 from interplay.core.game import Game, check_player_count
 from interplay.core.imputed_game import draw_samples
+from interplay.core.masker import Masker
 from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
 from interplay.core.protocols import SupportsShapley
@@ -87,6 +88,8 @@ class PreparedModel:
     def warm_up(self) -> None:
         """Do now what the first game would otherwise do for all: the background's statistics, and reading the trees."""
         game = self.game(self.setup.background.rows[0])
+        if isinstance(self.setup.masker, MarginalMasker):  # The copies for late rows then share what these compute.
+            self.setup.masker.balance(self._samples)
         for each in game.for_targets().values() if game.targets and game.target is None else [game]:
             if isinstance(each, SupportsShapley):
                 each.shapley_values()
@@ -129,13 +132,25 @@ class PreparedModel:
             other.ensemble = LazyEnsemble(other.setup, self.ensemble.background_rows)
         return other
 
+    def game_of_late_row(self, row: Floats) -> Game:
+        """The game of an encoded row, with the draws that it would have had if the set-up had known it."""
+        masker = self.setup.masker
+        if self.ensemble is not None or not isinstance(masker, MarginalMasker):
+            return self.game(row)
+        own = masker.for_late_row(row)
+        samples = self._samples if own is masker else draw_samples(own, self._options.seed)
+        return self._game(row, call_directly, own, samples)
+
     def game(self, row: Floats, call: CallModel = call_directly) -> Game:
         """The game of an encoded row. All its calls to the model go through `call`."""
+        return self._game(row, call, self.setup.masker, self._samples)
+
+    def _game(self, row: Floats, call: CallModel, masker: Masker, samples: Floats) -> Game:
         model = self.setup.model
         original_output = model.outputs(row[None].copy(), call)
         readout = self._readouts.of_row(row, original_output)
         adapter = RowAdapter(self.setup, row, call)
-        evaluator = Evaluator(adapter, self.setup.masker, self._samples, model.batcher)
+        evaluator = Evaluator(adapter, masker, samples, model.batcher)
         half_rounding = rounding(model.model, original_output)
         if self.ensemble is None:
             game = RowGame(evaluator, readout, half_rounding, original_output[0])

@@ -83,7 +83,7 @@ class _ParquetRows(RowSource):
         self._schema = dataset.schema
         self._types = pd.ArrowDtype if keeps_arrow_types else None
         self._pieces = [piece for fragment in dataset.get_fragments() for piece in _row_groups(fragment)]
-        self._starts = np.cumsum([0, *(piece.count_rows() for piece in self._pieces)])
+        self._starts = np.cumsum([0, *map(_count_rows, self._pieces)])
         self._last: tuple[int, pd.DataFrame] | None = None
         self._index_columns = (self._schema.pandas_metadata or {}).get("index_columns", [])
 
@@ -136,6 +136,11 @@ class _ParquetRows(RowSource):
 
 def _row_groups(fragment: Any) -> list[Any]:
     return fragment.split_by_row_group() if hasattr(fragment, "split_by_row_group") else [fragment]
+
+
+def _count_rows(piece: Any) -> int:
+    """For one row group, Arrow's own `count_rows` gives those of its whole file."""
+    return sum(group.num_rows for group in piece.row_groups) if hasattr(piece, "row_groups") else piece.count_rows()
 
 
 def as_source(rows: ModelInput, keeps_arrow_types: bool) -> ModelInput:

@@ -4,6 +4,7 @@ A game averages over a small subset of the background. It is chosen by herding: 
 events such as "age ≤ its median" are about as frequent in the subset as in the whole background.
 """
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, final
@@ -81,6 +82,7 @@ class MarginalMasker(RandomMasker):
 
     def __init__(self, background: Background, n_samples: int) -> None:
         super().__init__(background, n_samples)
+        self._event_order: Integers | None = None
         n_rows = len(background.rows)
         self.name = f"{n_samples:,} of {n_rows:,} background rows (marginal)"
         if n_rows > 1:
@@ -112,6 +114,8 @@ class MarginalMasker(RandomMasker):
         events = self._events
         if self.is_exhaustive:
             return rows
+        if self._event_order is not None:
+            events = _Events._make(field[self._event_order] for field in events)
 
         n_affordable = _MAX_INDICATORS // max(len(events.columns), 1)
         n_candidates = min(_N_CANDIDATES, n_affordable)
@@ -121,6 +125,20 @@ class MarginalMasker(RandomMasker):
         if self.n_samples > _MAX_HERDED_SAMPLES:
             return candidates[: self.n_samples]
         return candidates[_herd(events.standardised_indicators(candidates), self.n_samples)]
+
+    def for_late_row(self, row: Floats) -> "MarginalMasker":
+        """The masker that draws what one would have drawn that was set up with this encoded row.
+
+        There the row's categories get the first codes, and the order of the events breaks herding's ties.
+        """
+        events = self._events
+        is_own_code = ~self._background.columns.numeric[events.columns] & (events.values == row[events.columns])
+        order = np.lexsort((~is_own_code, events.columns))
+        if self.is_exhaustive or (np.diff(order) > 0).all():
+            return self
+        other = copy.copy(self)
+        other._event_order = order
+        return other
 
     def rare_values_beside(self, samples: Floats) -> RareValues | None:
         return None if self.is_exhaustive else self._rare_rows.missing_from(samples)
