@@ -60,11 +60,11 @@ def test_parts_count_by_name_where_they_are_present(run):
 
 
 def test_pairs_and_verdicts(run):
-    pairs = by_name(run.pairs())[["present", "either", "together"]]
+    pairs = by_name(run.cited_pairs())[["present", "either", "together"]]
     assert pairs.T.to_dict("list") == {"news wiki": [2, 1, 0], "Blog wiki": [1, 0, 1]}
     assert run.effects(["wiki", "news"]).index.tolist() == [1]
     assert run.verdicts.tolist() == ["cited", "cited", "cited", "not from the context", "cited"]
-    assert run.pairs([0]).empty
+    assert run.cited_pairs([0]).empty
     assert run.summary([]).empty
 
 
@@ -80,7 +80,7 @@ def test_the_sentences_of_a_split_part_count_under_its_name(tmp_path):
     assert run[0].players == ("wiki[1]", "wiki[2]", "wiki[3]", "news")
     summary = by_name(run.summary())
     assert summary.loc["wiki", ["present", "source", "effect"]].tolist() == pytest.approx([1, 1, 1])
-    assert run.pairs().empty
+    assert run.cited_pairs().empty
     with pytest.raises(ValueError, match="wikki"):
         ip.answer_many(model, chats, split=["wikki"])
 
@@ -153,7 +153,7 @@ def test_other_runs_have_no_citations(tmp_path):
     run = ip.explain_many([ip.Game.from_table([0, 1, 1, 1])], out=tmp_path)
     assert not Path(tmp_path, "parts").exists()
     with pytest.raises(ValueError, match="Only a run of answers"):
-        run.pairs()
+        run.cited_pairs()
 
 
 def test_texts_must_match_the_chats():

@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from interplay.batch.selection import Selection
 from interplay.core.subsets import Floats, Masks
 from interplay.results.explanation import MAX_JOINT_ORDER
 
-COLUMNS = ["input", "players", "context", "cutoff", "dummies"]
+_COLUMNS = ["input", "players", "context", "cutoff", "dummies"]
 
 
 class Coverage:
     """A set is 0 on an input where one of its players is a dummy or does not occur, or where the cutoff is 0.
 
     Args:
-        chunks_of_results: Tables with the `COLUMNS`.
+        chunks_of_results: Tables with the `_COLUMNS`.
         inputs: The numbers of the inputs to cover. None of them failed.
     """
 
@@ -62,6 +63,10 @@ class Coverage:
 
     def _groups_with(self, players: Sequence[str]) -> Masks:
         return reduce(np.logical_and, (self._may_matter.get(name.casefold(), self._is_focus) for name in players))
+
+
+def of(listed: Selection) -> Coverage:
+    return Coverage(listed.tables("results", _COLUMNS), pd.Index(listed.numbers))
 
 
 def _active(players: Sequence[str], dummies: Sequence[str]) -> frozenset[str]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import joblib
 import numpy as np
@@ -18,9 +19,10 @@ from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.row_model import CallModel
 from interplay.api.arguments import check_game, recorded_options
 from interplay.batch.dynamic_batching import run_together
-from interplay.batch.identity import RunSettings
+from interplay.batch.folder import FolderStore
+from interplay.batch.identity import RunSettings, scores_agree
 from interplay.batch.inputs import Games
-from interplay.batch.store import Description, Store, scores_agree
+from interplay.batch.store import Description
 from interplay.core.game import Game, with_format_1_defaults
 from interplay.core.subsets import end_masks
 from interplay.results.result import Result
@@ -28,9 +30,9 @@ from interplay.results.result import Result
 _PROBED_INPUTS = 3
 
 
-def with_defaults_of(store: Store, games: Games) -> Games:
+def with_defaults_of(store: FolderStore, games: Games) -> Games:
     """A run that began in format 1 keeps that format's default target and scale, so that its results are not mixed."""
-    if not store.finished_inputs() or not began_in_format_1(store.description()):
+    if not store.has_results() or not began_in_format_1(store.description()):
         return games
     return replace(games, make=partial(_make_with_old_defaults, games.make))
 
@@ -44,14 +46,19 @@ def _make_with_old_defaults(make: Callable[[ModelInput, CallModel], Game], item:
 
 
 def differences(
-    store: Store, stored: Description, games: Games, first_number: int, settings: RunSettings, is_vouched_for: bool
+    store: FolderStore,
+    stored: Description,
+    games: Games,
+    first_number: int,
+    settings: RunSettings,
+    is_vouched_for: bool,
 ) -> list[str]:
     """In what a run differs from the stored one. A user's key vouches for the model's stored predictions."""
     method = settings.method
     same_inputs = (stored["count"], stored["first"], stored["inputs"]) == (len(games), first_number, _digest(games))
     is_same = {
         "method": stored["method"] == [type(method).__name__, recorded_options(method)],
-        "settings": _has_settings(stored["settings"], games, settings),
+        "settings": settings.targets is None and _has_settings(stored["settings"], games, settings),
         "inputs": same_inputs,
     }
     if all(is_same.values()):
@@ -109,7 +116,7 @@ def _gives_probes(stored: list[float | None], games: Games) -> bool:
     return scores_agree(expected, found)
 
 
-def _gives_predictions(store: Store, games: Games, first_number: int) -> bool:
+def _gives_predictions(store: FolderStore, games: Games, first_number: int) -> bool:
     def prediction(number: int, result: Result, call: CallModel) -> float:
         game = games.make(games.inputs[number - first_number], call)
         # PredDiff's prediction is on a scale of its own, which says nothing against the model.
@@ -118,7 +125,9 @@ def _gives_predictions(store: Store, games: Games, first_number: int) -> bool:
     expected: list[float] = []
     found: list[float] = []
     for chunk in store.chunks():
-        results = store.results(chunk)
+        outcome_at = store.outcomes(chunk, 0)
+        start = first_number + chunk * games.chunk_size
+        results = {number: cast(Result, outcome_at(number - start)) for number in store.finished(chunk).tolist()}
         expected += [result.prediction for result in results.values()]
         found += run_together([partial(prediction, *entry) for entry in results.items()])
     return scores_agree(expected, found)

@@ -1,8 +1,15 @@
 """What a run folder is tied to: digests of its method, settings, inputs and model."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from interplay._utils.types import Target
 from interplay.api.arguments import check_game
 from interplay.batch.inputs import Games
 from interplay.core.content import UnknownContentError
@@ -15,17 +22,21 @@ from interplay.methods.screening import Focus
 from interplay.results.result import Result
 
 _ANSWER_OPTIONS = ("target", "split", "max_tokens", "template_options", "separator")
+# Two runs of a model agree if they differ by less than this share of each score, plus this share of the largest.
+_RELATIVE_TOLERANCE = 1e-4
+_SCALE_TOLERANCE = 1e-5
+_HASHED_VALUES = 1 << 20  # So many values of a table are in memory at once. The digest does not depend on it.
 
 
-@dataclass(frozen=True)
-class RunSettings:
-    """What `explain` is called with for every input."""
+class RunSettings(NamedTuple):
+    """What `explain` is called with for every input, or `explain_each` if there are `targets`."""
 
     method: Method[Result]
     seed: int
     reruns: int
     focus: Focus
     pick: str
+    targets: tuple[Target, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,12 @@ class RunIdentity:
     probes: list[float] | None
 
 
+def scores_agree(stored: Sequence[float], fresh: Sequence[float]) -> bool:
+    """Whether scores are the same up to a model's rounding."""
+    scale = np.abs(stored).max(initial=0)
+    return len(stored) == len(fresh) and np.allclose(fresh, stored, _RELATIVE_TOLERANCE, _SCALE_TOLERANCE * scale)
+
+
 def find_first_game(games: Games, key: str | None) -> FirstGame | list[Exception]:
     """The first game or, if there is none, the error of every input."""
     errors: list[Exception] = []
@@ -64,27 +81,53 @@ def find_first_game(games: Games, key: str | None) -> FirstGame | list[Exception
     return errors
 
 
-def identify_run(games: Games, first: FirstGame, first_number: int, settings: RunSettings) -> RunIdentity:
+def identify_run(
+    games: Games, first: FirstGame, first_number: int, settings: RunSettings, version: int, n_inputs: int
+) -> RunIdentity:
+    """The identity that a folder of this format has for the first `n_inputs`."""
     digests = first.digests
     pick = settings.pick if isinstance(settings.focus, Integral) else None
-    explain_settings = settings.seed, settings.reruns, settings.focus, pick
+    explain_settings = settings.seed, settings.reruns, settings.focus, pick, *(settings.targets or ())
     probes = None if digests.probes is None else digests.probes.ravel().tolist()
     return RunIdentity(
         method_digest=fingerprint(settings.method),
         settings=fingerprint([explain_settings, digests.setup, _adapter_settings(games, first.game, settings.method)]),
-        inputs=fingerprint([first_number, _inputs(games, digests)]),
+        inputs=inputs_digest(games, digests, first_number, version, n_inputs),
         model=digests.model,
         probed_input=first.index,
         probes=probes,
     )
 
 
-def _inputs(games: Games, digests: Digests) -> object:
+def inputs_digest(games: Games, digests: Digests, first_number: int, version: int, n_inputs: int) -> str:
+    content: object
     if games.is_list:
-        return digests.input, [item if not isinstance(item, Game) else item.settings() for item in games.inputs]
-    if games.prepared is not None:
-        return games.inputs
-    return [fingerprint(games.content_of(item)) for item in games.inputs]
+        content = digests.input, [item if not isinstance(item, Game) else item.settings() for item in games.inputs]
+    elif games.prepared is None:
+        content = [fingerprint(games.content_of(item)) for item in games.inputs[:n_inputs]]
+        if games.own_index is not None and version >= 3:
+            content = content, games.own_index[:n_inputs].tolist()
+    elif version >= 3:
+        content = _rows_digest(games, n_inputs)
+    else:
+        content = games.inputs if n_inputs == len(games) else games.inputs[:n_inputs]
+    return fingerprint([first_number, content])
+
+
+def _rows_digest(games: Games, n_rows: int) -> str:
+    """It covers the rows' index and typed values, which are read a block at a time."""
+    digest = hashlib.sha256()
+    step = max(_HASHED_VALUES // max(games.frame(0, 1).shape[1], 1), 1)
+    for start in range(0, n_rows, step):
+        frame = games.frame(start, min(start + step, n_rows))
+        # Objects need not be hashable, and the text of 1 is not that of "1".
+        as_text = {
+            position: column.map(repr) for position, (_, column) in enumerate(frame.items()) if column.dtype == object
+        }
+        for position, column in as_text.items():
+            frame.isetitem(position, column)
+        digest.update(pd.util.hash_pandas_object(frame).to_numpy().astype("<u8").tobytes())
+    return digest.hexdigest()
 
 
 def _adapter_settings(games: Games, game: Game, method: Method[Result]) -> object:

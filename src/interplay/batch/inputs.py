@@ -38,6 +38,8 @@ ROWS_PER_CHUNK = 64
 _RUNNING_TEXTS = 32
 _RUNNING_PICTURES = 8
 
+MakeGame = Callable[[ModelInput, CallModel], Game]
+
 
 @dataclass(frozen=True, eq=False)
 class Games:
@@ -53,9 +55,11 @@ class Games:
         is_list: Whether the inputs are finished games, which need not share a model.
         max_running: How many inputs may be under way at once in one process.
         size_of: A number that an input's cost grows with.
+        own_index: The index that texts came with.
+        columns_of: What a run keeps of an input that is no row.
     """
 
-    make: Callable[[ModelInput, CallModel], Game]
+    make: MakeGame
     inputs: Sequence[ModelInput]
     options: Mapping[str, object] = field(default_factory=dict)
     defaults: Mapping[str, object] = field(default_factory=dict)
@@ -64,6 +68,8 @@ class Games:
     is_list: bool = False
     max_running: int = 1
     size_of: Callable[[ModelInput], int] = lambda item: 1
+    own_index: pd.Index | None = None
+    columns_of: Callable[[ModelInput], dict[str, object]] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -84,6 +90,27 @@ class Games:
         if not isinstance(self.inputs, EncodedRows):
             raise TypeError("Only the games of a table's rows have a frame.")
         return self.inputs.frame(start, stop)
+
+    def data(self, start: int, stop: int, first_number: int) -> pd.DataFrame | None:
+        """What a run keeps of some inputs. An index that only counts them goes on from `first_number`."""
+        if self.prepared is not None:
+            frame = self.frame(start, stop)
+        elif self.columns_of is not None:
+            index = pd.RangeIndex(start, stop) if self.own_index is None else self.own_index[start:stop]
+            frame = pd.DataFrame(list(map(self.columns_of, self.inputs[start:stop])), index)
+        else:
+            return None
+        only_counts = isinstance(frame.index, pd.RangeIndex) and frame.index.equals(pd.RangeIndex(start, stop))
+        return frame.set_axis(frame.index + first_number) if only_counts else frame
+
+    @property
+    def have_same_players(self) -> bool:
+        return self.prepared is not None
+
+    @property
+    def are_plain_rows(self) -> bool:
+        """Whether the games are those that `prepared` makes of encoded rows, and not derived from them."""
+        return self.prepared is not None and self.have_same_players and self.make == self.prepared.game
 
     def option(self, name: str) -> object:
         return self.options.get(name, self.defaults.get(name))
@@ -205,7 +232,22 @@ def text_many(
     model, tokenizer = load_text_model(model, tokenizer, *_loading_options(defaults | options), has_query)
     adapter = partial(text, model, tokenizer=tokenizer, **options)
     make = partial(_by_adapter, adapter, [])
-    return Games(make, _as_list(texts, "texts"), options, defaults, max_running=_RUNNING_TEXTS, size_of=_text_length)
+    return Games(
+        make,
+        _as_list(texts, "texts"),
+        options,
+        defaults,
+        max_running=_RUNNING_TEXTS,
+        size_of=_text_length,
+        own_index=texts.index if isinstance(texts, pd.Series) else None,
+        columns_of=_text_columns,
+    )
+
+
+def _text_columns(text: ModelInput) -> dict[str, object]:
+    texts = text if isinstance(text, tuple | list) else [text]
+    kept = [each.encode(errors="replace").decode() if isinstance(each, str) else None for each in texts]
+    return dict(zip(("text", "second text"), kept or [None], strict=False))
 
 
 def _text_length(text: ModelInput) -> int:

@@ -1,31 +1,84 @@
-"""Whether a folder's results belong to the run that is about to start."""
+"""A run's description, and whether a folder's results belong to the run that is about to start."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
-from interplay.adapters.tabular.background import related_columns
+import numpy as np
+
+from interplay.adapters.tabular.background import Background, related_columns
 from interplay.api.arguments import recorded_options
 from interplay.batch import format_1
-from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identify_run
+from interplay.batch.folder import FolderStore
+from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identify_run, inputs_digest, scores_agree
 from interplay.batch.inputs import Games
-from interplay.batch.store import Description, Store, scores_agree
-from interplay.core.game import probe_outputs
+from interplay.batch.store import VERSION, Description
+from interplay.core.game import Game, probe_outputs
+
+
+def describe(
+    games: Games, game: Game | None, first_number: int, settings: RunSettings, exact_size: int | None
+) -> Description:
+    """What it takes to read a run. `game` is one of the `games`, if one was made."""
+    is_table = game is not None and games.have_same_players
+    return {
+        "method": [type(settings.method).__name__, recorded_options(settings.method)],
+        "count": len(games),
+        "first": first_number,
+        "chunk": exact_size or games.chunk_size,
+        "targets": None if settings.targets is None else _plain(settings.targets),
+        "players": list(game.players) if game is not None and is_table else None,
+        "groups": _group_names(games.background) if is_table and games.background is not None else [],
+        "labels": _plain(game.targets) if game is not None and is_table else [],
+    }
+
+
+def _group_names(background: Background) -> list[str]:
+    """The players that are not one column under its own name."""
+    names = background.columns.names
+    players = zip(background.players, background.player_columns, strict=True)
+    return [player for player, columns in players if len(columns) > 1 or names[columns[0]] != player]
+
+
+def _plain(labels: Sequence[object]) -> list[object]:
+    """Labels and pairs of them as JSON has them."""
+    return [_plain(label) if isinstance(label, tuple) else _plain_label(label) for label in labels]
+
+
+def _plain_label(label: object) -> object:
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float) else str(label)
 
 
 def claim(
-    store: Store, games: Games, first: FirstGame | None, first_number: int, settings: RunSettings, key: str | None
-) -> set[int]:
-    """Tie a locked folder to this run, or refuse it. Returns the numbers of the inputs that are finished already.
+    store: FolderStore,
+    games: Games,
+    first: FirstGame | None,
+    first_number: int,
+    settings: RunSettings,
+    key: str | None,
+    exact_size: int | None,
+) -> None:
+    """Tie a locked folder to this run, or refuse it. A folder that has results keeps its format and its chunks.
 
     `first` is None if no input's game can be made, which only a folder without results takes.
     """
-    identity = None if first is None else identify_run(games, first, first_number, settings)
-    finished = store.finished_inputs()
-    if not finished:  # A folder of nothing but errors has nothing to lose.
-        store.clear()
-        store.describe(_description(games, first_number, settings, identity))
-        return finished
-    assert identity is not None
+
+    def new_description(identity: RunIdentity | None, exact_size: int | None) -> Description:
+        description = describe(games, None if first is None else first.game, first_number, settings, exact_size)
+        related = [] if games.background is None else related_columns(games.background)
+        return description | {"related": related} | ({} if identity is None else asdict(identity))
+
+    if not store.has_results():  # A folder of nothing but errors has nothing to lose.
+        identity = None if first is None else identify_run(games, first, first_number, settings, VERSION, len(games))
+        for chunk in store.chunks():
+            store.remove(chunk)
+        store.describe(new_description(identity, exact_size))
+        return
+    assert first is not None
     stored = store.description()
+    version = max(stored["version"], 2)
+    # A run may grow at its end, so only as many inputs are compared as the folder has.
+    identity = identify_run(games, first, first_number, settings, version, min(stored["count"], len(games)))
     has_same_outputs = False
     if stored["version"] == 1:
         differences = format_1.differences(store, stored, games, first_number, settings, key is not None)
@@ -41,11 +94,15 @@ def claim(
             message += f" If the model still gives the same outputs, go on with key={stored['model']!r} (or --key)."
         raise ValueError(message)
     if stored["version"] == 1:
-        store.describe(_description(games, first_number, settings, identity) | {"first_version": 1})
-    return finished
+        store.describe(new_description(identity, None) | {"version": version, "first_version": 1})
+    elif len(games) > stored["count"]:
+        digest = inputs_digest(games, first.digests, first_number, version, len(games))
+        store.describe(stored | {"count": len(games), "inputs": digest})
 
 
 def _differences(stored: Description, identity: RunIdentity, key: str | None) -> list[str]:
+    if "inputs" not in stored:
+        return ["origin: it was saved from memory, so it cannot go on"]
     same_model = stored["model"] in (identity.model, key)
     is_same = {
         "method": stored["method_digest"] == identity.method_digest,
@@ -64,14 +121,3 @@ def _gives_probes(stored: Description, games: Games) -> bool:
     if not stored["probes"]:
         return True
     return scores_agree(stored["probes"], probe_outputs(games[stored["probed_input"]]).ravel().tolist())
-
-
-def _description(games: Games, first_number: int, settings: RunSettings, identity: RunIdentity | None) -> Description:
-    return {
-        "method": [type(settings.method).__name__, recorded_options(settings.method)],
-        "count": len(games),
-        "first": first_number,
-        "chunk": games.chunk_size,
-        "related": [] if games.background is None else related_columns(games.background),
-        **({} if identity is None else asdict(identity)),
-    }

@@ -17,12 +17,16 @@ from interplay.results.terms import Effects
 
 Tables: TypeAlias = dict[str, pa.Table]
 
+SEPARATOR = "\x1f"  # Joins the names of a set into one key.
 _NAMES = pa.list_(pa.string())
 _SET_COLUMNS = [("input", pa.int64()), ("players", _NAMES), ("order", pa.int32()), ("effect", pa.float64())]
 _FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
 # What is known of the sets that an input has no row for. No set of up to `MAX_JOINT_ORDER` players is larger than the
 # cutoff, which is null if there is no such bound. A set with a dummy is 0. Players kept as context are not measured.
 _COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAMES)]
+# The facts that differ between the rows of an exact chunk, apart from their target and their values.
+_ROW_FACTS = [("probability", pa.float64()), ("noise", pa.string())]
+COLUMNS_OF_FORMAT_3 = [name for name, _ in _ROW_FACTS]
 # Only answers have rows in this table, and it has no file without rows.
 OPTIONAL_TABLE = "parts"
 # In the order in which they are written.
@@ -50,6 +54,7 @@ SCHEMAS = {
             ("values", _NAMES),
             ("result", pa.large_binary()),
             *_COVERAGE,
+            *_ROW_FACTS,
         ]
     ),
 }
@@ -75,14 +80,14 @@ class _TableBuilder:
         return pa.table(self._columns, self._schema)
 
 
-def as_tables(outcomes: Iterable[Outcome]) -> Tables:
+def as_tables(outcomes: Iterable[Outcome], with_json: bool = True) -> Tables:
     builders = {name: _TableBuilder(schema) for name, schema in SCHEMAS.items()}
     for number, result in outcomes:
         if isinstance(result, str):
             builders["results"].extend(number, 1, error=[result])
             continue
         assert isinstance(result, Explanation | Attribution | Relevance)
-        _add_result(builders["results"], number, result)
+        _add_result(builders["results"], number, result, with_json)
         _add_terms(builders["terms"], number, result)
         _add_sets(builders["sets"], number, result)
         for row in answers.part_rows(result):
@@ -90,11 +95,11 @@ def as_tables(outcomes: Iterable[Outcome]) -> Tables:
     return {name: builder.build() for name, builder in builders.items()}
 
 
-def _add_result(table: _TableBuilder, number: int, result: Result) -> None:
+def _add_result(table: _TableBuilder, number: int, result: Result, with_json: bool) -> None:
     figures = {name: [getattr(result, name, None)] for name in (*_FIGURES, "masks", "calls", "players")}
     figures |= {name: [value] for name, value in _coverage(result).items()}
-    facts = result.facts
-    table.extend(number, 1, target=[facts.target], values=[facts.values], result=[result.to_json().encode()], **figures)
+    figures |= {name: [getattr(result.facts, name)] for name in ("target", "values", *COLUMNS_OF_FORMAT_3)}
+    table.extend(number, 1, result=[result.to_json().encode() if with_json else None], **figures)
 
 
 def _coverage(result: object) -> dict[str, object]:
@@ -108,11 +113,16 @@ def _coverage(result: object) -> dict[str, object]:
     return coverage
 
 
-def with_coverage(results: pa.Table, source: object) -> pa.Table:
-    """A table of results from before it had the coverage columns, with them. `source` names it in errors."""
-    rows = [_coverage(content and decode(content, source)) for content in results["result"].to_pylist()]
-    for name, column_type in _COVERAGE:
-        results = results.append_column(name, pa.array([row.get(name) for row in rows], column_type))
+def in_todays_schema(results: pa.Table, source: object) -> pa.Table:
+    """A table of results of an earlier format, with the columns that it lacks. `source` names it in errors."""
+    rows = []
+    for content in results["result"].to_pylist():
+        result = content and decode(content, source)
+        facts = {name: getattr(result.facts, name) for name in COLUMNS_OF_FORMAT_3} if result else {}
+        rows.append(_coverage(result) | facts)
+    for name, column_type in (*_COVERAGE, *_ROW_FACTS):
+        if name not in results.column_names:
+            results = results.append_column(name, pa.array([row.get(name) for row in rows], column_type))
     return results
 
 

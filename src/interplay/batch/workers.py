@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import distributed
 
 Part = TypeVar("Part")  # What comes of some inputs.
-Items: TypeAlias = list[tuple[int, ModelInput]]  # Inputs with their numbers.
+Items: TypeAlias = Sequence[tuple[int, ModelInput]]  # Inputs with their numbers.
 Future: TypeAlias = "futures.Future[Any] | distributed.Future"
 
 # Starting processes takes a few seconds, so they are used only for more seconds of work than this.
@@ -38,8 +38,11 @@ _MIN_DASK_CHUNKS = 16
 
 
 class Task(NamedTuple):
+    """`size` inputs of a chunk. `load` reads them."""
+
     chunk: int
-    items: Items
+    size: int
+    load: Callable[[], Items]
 
 
 class Job(NamedTuple, Generic[Part]):
@@ -59,7 +62,7 @@ def on_this_machine(job: Job[Part], tasks: Sequence[Task], parallel: bool) -> It
             pickled_work = cloudpickle.dumps(job.work)
     for n_done, task in enumerate(tasks, start=1):
         started = time.perf_counter()
-        yield task.chunk, [job.work(task.items)]
+        yield task.chunk, [job.work(task.load())]
         seconds_left = (time.perf_counter() - started) * (len(tasks) - n_done)
         if pickled_work is not None and n_done >= _CHUNKS_BEFORE_PROCESSES and seconds_left > _SECONDS_WORTH_PROCESSES:
             with closing(_ProcessPool(pickled_work, cpu_count())) as pool:
@@ -93,7 +96,7 @@ class _Pool(Protocol):
 
 
 def _on_pool(pool: _Pool, job: Job[Part], tasks: Sequence[Task]) -> Iterator[tuple[int, list[Part]]]:
-    """A worker's death takes innocent chunks with it. Those are run again at the end, one input at a time."""
+    """A worker's death takes innocent chunks with it. Each is run again at the end, alone, and then by input."""
     suspects = []
     for task, future in _as_completed(pool, iter(tasks)):
         if pool.has_crashed(future):
@@ -101,19 +104,25 @@ def _on_pool(pool: _Pool, job: Job[Part], tasks: Sequence[Task]) -> Iterator[tup
         else:
             yield task.chunk, [future.result()]
     for task in suspects:
+        items = task.load()
+        if len(items) > 1:
+            [future] = pool.wait_for_any({pool.submit(items)})
+            if not pool.has_crashed(future):
+                yield task.chunk, [future.result()]
+                continue
         parts = []
-        for item in task.items:
+        for item in items:
             [future] = pool.wait_for_any({pool.submit([item])})
             parts.append(job.on_crash([item]) if pool.has_crashed(future) else future.result())
         yield task.chunk, parts
 
 
 def _as_completed(pool: _Pool, tasks: Iterator[Task]) -> Iterator[tuple[Task, Future]]:
-    pending = {pool.submit(task.items): task for task in islice(tasks, pool.max_pending)}
+    pending = {pool.submit(task.load()): task for task in islice(tasks, pool.max_pending)}
     try:
         while pending:
             done = pool.wait_for_any(set(pending))
-            pending |= {pool.submit(task.items): task for task in islice(tasks, len(done))}
+            pending |= {pool.submit(task.load()): task for task in islice(tasks, len(done))}
             for future in done:
                 yield pending.pop(future), future
     finally:

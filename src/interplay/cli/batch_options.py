@@ -89,7 +89,7 @@ class BatchOptions(TargetOptions):
                 zoom=self.zooming,
             )
         self.write_and_print_run(run)
-        errors = run.errors
+        errors = run.by_number().errors
         if len(errors):
             raise ValueError(
                 f"{len(errors):,} of {len(games):,} inputs failed, first input {errors.index[0]}: {errors.iloc[0]}"

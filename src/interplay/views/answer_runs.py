@@ -7,6 +7,7 @@ import pandas as pd
 from interplay.batch.run import Run
 from interplay.results.formatting import NOT_MEASURED
 from interplay.views import formatting
+from interplay.views.shortening import short_labels
 
 PART_HEADINGS = ["present", "source", "against", "mean total", "95 %", "part"]
 PAIR_HEADINGS = ["present", "either of", "only together", "against", "pair"]
@@ -16,7 +17,7 @@ _VERDICTS = ("cited", "not from the context", "unclear")
 
 
 def name(players: tuple[str, ...]) -> str:
-    return ", ".join(formatting.shortened(formatting.printable(each), _MAX_NAME_LENGTH) for each in players)
+    return ", ".join(short_labels(players, _MAX_NAME_LENGTH))
 
 
 def verdict_line(run: Run) -> str:
@@ -46,7 +47,7 @@ def part_cells(parts: pd.DataFrame) -> list[list[str]]:
 
 
 def pair_cells(pairs: pd.DataFrame) -> list[list[str]]:
-    """The rows of `Run.pairs`, under `PAIR_HEADINGS`."""
+    """The rows of `Run.cited_pairs`, under `PAIR_HEADINGS`."""
     return [[*_counts(*counts), name(players)] for players, *counts in pairs.itertuples(index=False)]
 
 

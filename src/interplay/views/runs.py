@@ -1,7 +1,7 @@
 """A whole run as text, and the ways to its plots and its report."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -11,6 +11,7 @@ from interplay.batch.run import Run
 from interplay.views import answer_runs, run_formatting, summaries, terminal
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -18,19 +19,23 @@ def as_text(run: Run) -> str:
     """How the run went, and its strongest sets of players."""
     if run.has_answers:
         return _answers_as_text(run)
-    strongest = run.summary().head(run_formatting.MAX_SETS)
-    sets = zip(strongest.players, strongest.strength, strongest.low, strongest.high, strongest.unlisted, strict=True)
-    cells = [
-        [
-            run_formatting.strength(strength, n_unlisted),
-            run_formatting.interval(low, high),
-            run_formatting.set_name(players),
-        ]
-        for players, strength, low, high, n_unlisted in sets
-    ]
-    table = summaries.table(["strength", "95 % interval", "players"], cells, n_text_columns=1)
-    notes = ["", run_formatting.UNLISTED_NOTE] if strongest.unlisted.any() else []
-    return terminal.plain(Group(*map(Text, run_formatting.header_lines(run)), "", table, *notes))
+    groups, note = run_formatting.strongest(run.summary(), run_formatting.MAX_SETS)
+    lines: list[RenderableType] = list(map(Text, run_formatting.header_lines(run)))
+    for heading, sets in groups:
+        lines += ["", Text(heading), _sets_table(sets)] if heading else ["", _sets_table(sets)]
+    notes = [note, run_formatting.UNLISTED_NOTE if any(sets.unlisted.any() for _, sets in groups) else ""]
+    lines += ["", *filter(None, notes)] if any(notes) else []
+    return terminal.plain(Group(*lines))
+
+
+def _sets_table(sets: "pd.DataFrame") -> RenderableType:
+    cells = []
+    row: Any
+    for row, name in zip(sets.itertuples(), run_formatting.set_names(sets.players), strict=True):
+        strength = run_formatting.strength(row.strength, row.unlisted)
+        interval = run_formatting.interval(row.low, row.high)
+        cells.append([strength, interval, f"{row.positive:,}", f"{row.negative:,}", name])
+    return summaries.table(["strength", "95 % interval", "up", "down", "players"], cells, n_text_columns=1)
 
 
 def _answers_as_text(run: Run) -> str:
@@ -38,7 +43,7 @@ def _answers_as_text(run: Run) -> str:
     lines: list[RenderableType] = [*map(Text, run_formatting.header_lines(run)), Text(answer_runs.verdict_line(run))]
     for frame, headings, as_cells in (
         (run.summary(), answer_runs.PART_HEADINGS, answer_runs.part_cells),
-        (run.pairs(), answer_runs.PAIR_HEADINGS, answer_runs.pair_cells),
+        (run.cited_pairs(), answer_runs.PAIR_HEADINGS, answer_runs.pair_cells),
     ):
         if len(frame):
             lines += ["", summaries.table(headings, as_cells(frame.head(run_formatting.MAX_SETS)), n_text_columns=1)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from interplay._utils.validation import check_groups, unknown_name_error
 from interplay.adapters.tabular.columns import Columns, transposed
+from interplay.adapters.tabular.display import format_player
 from interplay.core.subsets import Floats, Integers, Masks
 
 # Statistics other than the moments use at most this many rows, so that a huge background costs little more.
@@ -36,9 +37,6 @@ _MAX_ORDINAL_CODE = 64
 # Ordinal codes leave few gaps: the largest is at most this many times the number of distinct ones.
 _MAX_ORDINAL_SPAN = 1.5
 
-# A group's value shows this many of its columns.
-_MAX_SHOWN_COLUMNS = 3
-
 # The search for related columns is quadratic in the columns, so it reads only this many rows and columns.
 _MAX_RELATED_ROWS = 5000
 _MAX_RELATED_COLUMNS = 300
@@ -57,15 +55,16 @@ class Background:
     Attributes:
         rows: The encoded background rows.
         players: The players' names, in the order of their first columns.
+        player_columns: For each player, the indices of its columns.
         player_of_column: For each column, the index of its player.
     """
 
     def __init__(self, columns: Columns, groups: Mapping[Hashable, object] | None) -> None:
         self.columns = columns
         self.rows = columns.background
-        self.players, self._player_columns = _find_players(columns, groups or {})
+        self.players, self.player_columns = _find_players(columns, groups or {})
         self.player_of_column: Integers = np.empty(len(columns.names), np.int64)
-        for player, members in enumerate(self._player_columns):
+        for player, members in enumerate(self.player_columns):
             self.player_of_column[members] = player
 
     @cached_property
@@ -165,18 +164,7 @@ class Background:
     def format_players(self, row: Floats) -> tuple[str, ...]:
         """Each player's value in an encoded row, as text. A one-hot group shows the name of the column that is on."""
         texts = [self.columns.format_value(column, value) for column, value in enumerate(row.tolist())]
-        return tuple(self._format_player(members, texts) for members in self._player_columns)
-
-    def _format_player(self, members: list[int], texts: list[str]) -> str:
-        if len(members) == 1:
-            return texts[members[0]]
-        nonzero = [column for column in members if texts[column] not in ("0", "False")]
-        if len(nonzero) == 1 and texts[nonzero[0]] in ("1", "True"):
-            return self.columns.names[nonzero[0]]
-        shown = [texts[column] for column in members[:_MAX_SHOWN_COLUMNS]]
-        if len(members) > _MAX_SHOWN_COLUMNS:
-            shown.append("…")
-        return ", ".join(shown)
+        return tuple(format_player(members, texts, self.columns.names) for members in self.player_columns)
 
 
 def _find_players(columns: Columns, groups: Mapping[Hashable, object]) -> tuple[list[str], list[list[int]]]:

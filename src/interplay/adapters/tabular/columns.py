@@ -7,7 +7,6 @@ suit the background: the dtype widens, or the row is refused.
 """
 
 import copy
-import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -19,6 +18,7 @@ from interplay._utils.types import ModelInput
 from interplay._utils.validation import unknown_name_error
 from interplay.adapters.tabular import containers
 from interplay.adapters.tabular.containers import Container, Encoding
+from interplay.adapters.tabular.display import format_level, format_number
 from interplay.adapters.tabular.labels import are_placeholders
 from interplay.adapters.tabular.labels import match_columns as match_columns
 from interplay.adapters.tabular.labels import name_key as name_key
@@ -38,9 +38,6 @@ from interplay.core.subsets import Floats, Masks
 
 # How many rows are transposed at once, so that they stay in the processor's cache.
 _TRANSPOSE_BLOCK_ROWS = 64
-# Numbers whose size is in this range are shown with all their digits and no decimals, and others with four digits.
-_MIN_SHOWN_IN_FULL = 1e3
-_MAX_SHOWN_IN_FULL = 1e15
 
 
 class Columns:
@@ -240,14 +237,7 @@ class Columns:
     def format_value(self, column: int, encoded: float) -> str:
         """One encoded value as the text that results show."""
         levels = self.levels[column]
-        if levels is not None:
-            value = levels.iloc[int(encoded)]
-            return "missing" if pd.isna(value) is True else str(value)
-        if math.isnan(encoded):
-            return "missing"
-        if _MIN_SHOWN_IN_FULL <= abs(encoded) < _MAX_SHOWN_IN_FULL:
-            return f"{encoded:.0f}"
-        return f"{encoded:.4g}"
+        return format_number(encoded) if levels is None else format_level(levels.iloc[int(encoded)])
 
     def _labels_to_match(self, present: list[Hashable], is_mapping: bool) -> list[Hashable] | None:
         """The labels by which rows with the `present` ones are matched, or None if they go by position."""

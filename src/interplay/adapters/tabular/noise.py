@@ -54,14 +54,15 @@ class Noise:
         return f"{text}, plain" if self.plain else text
 
     def stds(self, row: Floats, background: Background) -> Floats:
-        """The noise's standard deviation in each column of an encoded row. It is 0 where the value must stay."""
+        """The noise's standard deviation in each column of encoded rows. It is 0 where the value must stay."""
         _, column_stds = background.moments
         stds = self.sigma * column_stds
         movable = np.isfinite(row) & background.columns.numeric
         if self.plain:
             is_float = np.array([dtype.kind == "f" for dtype in background.columns.dtypes])
             return np.where(movable & is_float, stds, 0)
-        on_point_mass = (background.point_masses == row).any(axis=0)
+        masses = background.point_masses
+        on_point_mass = (masses[~np.isnan(masses).all(axis=1)] == row[..., None, :]).any(axis=-2)
         lost_in_rounding = background.integer_valued & (stds < _MIN_INTEGER_STD)
         fixed = background.discrete | on_point_mass | lost_in_rounding
         return np.where(movable & ~fixed, stds, 0)

@@ -162,6 +162,10 @@ class PreparedModel:
         """The outputs of encoded rows, from one call for each batch, and the readout that each row's game has."""
         return self._readouts.of_rows(rows, self.setup.model.run(rows))
 
+    def common_readout(self, any_target: bool) -> Readout | None:
+        """The readout of every row, if their outputs cannot change it; with `any_target`, in more than its target."""
+        return self._readouts.common(any_target)
+
     def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues | None:
         """The Shapley values of encoded rows, if the model's structure gives them without masks."""
         exact_values = getattr(self.ensemble, "exact_values", None)

@@ -58,6 +58,10 @@ class Readouts:
                 scores[members] = readout(outputs[members])
         return Predictions(outputs, list(numbers), readout_of_row, scores)
 
+    def common(self, any_target: bool) -> Readout | None:
+        usual, follows_prediction = self._usual
+        return usual if any_target or not follows_prediction else None
+
     def _groups(self, rows: Floats, outputs: Floats) -> Integers:
         """Numbers that are equal only for rows with the same readout."""
         usual, follows_prediction = self._usual

@@ -109,11 +109,21 @@ class Shapley(Method[Attribution]):
 
     def _known_values(self, game: Game) -> tuple[Floats, float] | None:
         """The game's own Shapley values and baseline, if it has them and this index can be built on them."""
-        if self.index not in ("SV", "SII", "k-SII") or self.order not in (1, 2):
-            return None
-        if self.order == 2 and len(game.players) > _MAX_PAIR_PLAYERS:
-            return None
-        return game.shapley_values() if isinstance(game, SupportsShapley) else None
+        can_ask = self.builds_on_known_values(len(game.players))
+        return game.shapley_values() if can_ask and isinstance(game, SupportsShapley) else None
+
+    def builds_on_known_values(self, n_players: int) -> bool:
+        """Say whether a model's own Shapley values and pair interactions give this index.
+
+        Args:
+            n_players: The size of the game.
+
+        Returns:
+            True if no mask need be scored for such a model.
+        """
+        if self.index not in ("SV", "SII", "k-SII"):
+            return False
+        return self.order == 1 or (self.order == 2 and n_players <= _MAX_PAIR_PLAYERS)
 
     def _sample_size(self, game: Game, n_screening_masks: int) -> int | None:
         """How many masks to sample, or None for the whole table. It refuses a game or a budget that allows neither."""
@@ -148,17 +158,8 @@ class Shapley(Method[Attribution]):
             )
 
     def _from_known_values(self, game: Game, values: Floats, baseline: float) -> Attribution:
-        n = len(game.players)
-        prediction = baseline + values.sum()
-        sets: list[Members] = [(player,) for player in range(n)]
-        if self.order == 2:
-            pairs = cast(SupportsShapley, game).pair_interactions()
-            # k-SII adds up to the prediction, so each member gives up half of a pair's index. SII does not.
-            share_given_up = 0.5 if self.index == "k-SII" else 0.0
-            singles = values - share_given_up * pairs.sum(axis=1)
-            sets += combinations(range(n), 2)
-            values = np.append(singles, pairs[np.triu_indices(n, 1)])
-        return self._attribution(game, Listing(sets, values, None), prediction, baseline)
+        pairs = cast(SupportsShapley, game).pair_interactions() if self.order == 2 else None
+        return self._attribution(game, known_listing(self.index, values, pairs), baseline + values.sum(), baseline)
 
     def _attribution(self, game: Game, listing: Listing, prediction: float, baseline: float) -> Attribution:
         sets, values, half_widths, totals = listing
@@ -175,3 +176,16 @@ class Shapley(Method[Attribution]):
             n_unlisted=self._index(game).count_sets(len(game.players)) - len(sets),
             whole_totals=None if totals is None else tuple(totals.tolist()),
         )
+
+
+def known_listing(index: str, values: Floats, pairs: Floats | None) -> Listing:
+    """The index, from the Shapley values and, for order 2, the symmetric matrix of Shapley interaction indices."""
+    n = len(values)
+    sets: list[Members] = [(player,) for player in range(n)]
+    if pairs is None:
+        return Listing(sets, values, None)
+    # k-SII adds up to the prediction, so each member gives up half of a pair's index. SII does not.
+    share_given_up = 0.5 if index == "k-SII" else 0.0
+    singles = values - share_given_up * pairs.sum(axis=1)
+    sets += combinations(range(n), 2)
+    return Listing(sets, np.append(singles, pairs[np.triu_indices(n, 1)]), None)

@@ -1,15 +1,19 @@
 """The report of a run."""
 
+from collections.abc import Hashable
 from functools import cache
 
+import numpy as np
 import pandas as pd
 
+from interplay.adapters.tabular.display import format_level, format_number
 from interplay.batch.run import Run
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_MEASURED
 from interplay.results.result import Result
 from interplay.views import answer_runs, formatting, run_formatting
 from interplay.views.pages.rendering import render
+from interplay.views.shortening import short_labels
 
 _MAX_INPUTS = 8  # in each table
 _TERMS_PER_INPUT = 3
@@ -19,25 +23,41 @@ _MAX_TEXT_LENGTH = 200
 def run_page(run: Run) -> str:
     """The strongest sets with the inputs where each matters most, the inputs explained worst, and the failures."""
 
+    numbered = run.by_number()
+
     # An input may lead several sets, and looking it up reads a whole chunk.
     @cache
-    def described(number: int) -> str:
-        return _describe(run[number])
+    def described(number: int, target: Hashable) -> str:
+        return _describe((run if target is None else run.for_target(target)).result(number))
 
-    strongest = run.summary().head(run_formatting.MAX_SETS)
-    inputs = [
-        effects[effects.iloc[:, 0].notna()].head(_MAX_INPUTS) for effects in run.effects_of(list(strongest.players))
-    ]
+    def label(number: int) -> str:
+        return formatting.printable(str(run.labels[numbered.labels.get_loc(number)]))
+
+    def with_inputs(sets: pd.DataFrame) -> list[tuple[object, str, pd.DataFrame]]:
+        target = sets.target.iloc[0] if len(sets) else None
+        own = numbered if target is None else numbered.for_target(target)
+        leading = [effects[effects.iloc[:, 0].notna()] for effects in own.effects_of(list(sets.players), _MAX_INPUTS)]
+        return list(zip(sets.itertuples(), run_formatting.set_names(sets.players), leading, strict=True))
+
+    groups, note = run_formatting.strongest(run.summary(), run_formatting.MAX_SETS)
+    worst = numbered.worst(_MAX_INPUTS)
     return render(
         "run.html",
-        facts=run_formatting.header_lines(run),
-        sets=list(zip(strongest.itertuples(), inputs, strict=True)),
-        worst=run.worst(_MAX_INPUTS),
-        errors=run.errors.head(_MAX_INPUTS),
+        facts=[*run_formatting.header_lines(run), *filter(None, [note])],
+        groups=[(heading, with_inputs(sets)) for heading, sets in groups],
+        worst=[(row.input, row.fidelity, None if pd.isna(row.target) else row.target) for row in worst.itertuples()],
+        errors=[(label(number), error) for number, error in numbered.errors.head(_MAX_INPUTS).items()],
         words=run_formatting,
-        has_unlisted=strongest.unlisted.any(),
+        has_unlisted=any(sets.unlisted.any() for _, sets in groups),
         described=described,
+        label=label,
+        shown=_shown,
     )
+
+
+def _shown(value: object) -> str:
+    text = format_number(float(value)) if isinstance(value, float | np.floating) else format_level(value)
+    return short_labels([text])[0]
 
 
 def _describe(result: Result) -> str:
@@ -56,7 +76,7 @@ def answers_page(run: Run) -> str:
 
     @cache
     def described(number: int) -> list[str]:
-        return _describe_answer(run[number])
+        return _describe_answer(run.result(number))
 
     def with_answers(frame: pd.DataFrame, cells: list[list[str]]) -> list[tuple[list[str], list[tuple[int, str]]]]:
         leading = [each.effect.dropna().head(_MAX_INPUTS) for each in run.effects_of(list(frame.players))]
@@ -65,7 +85,7 @@ def answers_page(run: Run) -> str:
 
     most = run_formatting.MAX_SETS
     parts = run.summary()
-    pairs = run.pairs()
+    pairs = run.cited_pairs()
     verdicts = run.verdicts
     uncited = verdicts[verdicts == "not from the context"]
     return render(

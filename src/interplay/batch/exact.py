@@ -1,0 +1,182 @@
+"""Whole chunks of rows straight to matrices, where the model's structure gives their Shapley values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from interplay.adapters.tabular.prepared import PreparedModel
+from interplay.api.arguments import with_provenance
+from interplay.batch.identity import RunSettings
+from interplay.batch.inputs import ROWS_PER_CHUNK, Games
+from interplay.batch.matrices import Layout, Matrices
+from interplay.batch.tables import SCHEMAS
+from interplay.core.exact_values import ExactValues
+from interplay.core.game import Game
+from interplay.core.protocols import SupportsShapley
+from interplay.core.readout import Readout, as_probabilities
+from interplay.core.subsets import Floats, Integers
+from interplay.methods.context import RunContext
+from interplay.methods.shapley.method import Shapley
+from interplay.results.estimates import Attribution, Estimates
+
+# A chunk holds at most this many rows, and about this many numbers. `benchmarks/datasets.py` times other sizes.
+MAX_CHUNK_ROWS = 1 << 15
+_MAX_CHUNK_NUMBERS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class RowBlock(Sequence[tuple[int, Floats]]):
+    """Encoded rows with consecutive numbers. As a sequence, it has each row with its number."""
+
+    first: int
+    rows: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> tuple[int, Floats]:  # type: ignore[override]
+        return self.first + index, self.rows[index]
+
+    def __iter__(self) -> Iterator[tuple[int, Floats]]:
+        return enumerate(self.rows, self.first)
+
+
+def chunk_size(games: Games, game: Game, settings: RunSettings) -> int | None:
+    """How many rows an exact chunk has, or None if this run cannot have any. `game` is one of the `games`."""
+    method = settings.method
+    n_players = len(game.players)
+    if not games.are_plain_rows or settings.focus is not None or not isinstance(method, Shapley):
+        return None
+    if not method.builds_on_known_values(n_players) or not all(map(_knows_its_values, _targets_of(game, settings))):
+        return None
+    n_values = n_players + (comb(n_players, 2) if method.order == 2 else 0)
+    n_numbers = len(games.inputs[0]) + n_values * len(settings.targets or [None])
+    return int(np.clip(_MAX_CHUNK_NUMBERS // n_numbers, ROWS_PER_CHUNK, MAX_CHUNK_ROWS))
+
+
+def _targets_of(game: Game, settings: RunSettings) -> list[Game]:
+    return [game] if settings.targets is None else list(game.for_targets(settings.targets).values())
+
+
+def _knows_its_values(game: Game) -> bool:
+    return isinstance(game, SupportsShapley) and game.shapley_values() is not None
+
+
+def explain_block(prepared: PreparedModel, settings: RunSettings, block: RowBlock) -> list[Matrices] | None:
+    """The matrices of each slot, or None if the rows need a game each after all."""
+    rows = block.rows
+    readouts, readout_of_row, outputs = _readouts(prepared, rows, settings)
+    if settings.targets is not None:
+        if len({each.with_target(settings.targets[0]) for each in readouts}) > 1:
+            return None
+        groups = [(np.arange(len(rows)), [readouts[0].with_target(target) for target in settings.targets])]
+    elif len({readout.name for readout in readouts}) < len(readouts):
+        return None
+    else:
+        groups = [(np.flatnonzero(readout_of_row == index), [readout]) for index, readout in enumerate(readouts)]
+
+    with_pairs = cast(Shapley, settings.method).order == 2
+    computed = []
+    for members, own_readouts in groups:
+        values = prepared.exact_values(rows if len(groups) == 1 else rows[members], own_readouts, with_pairs)
+        games = _targets_of(prepared.game(rows[members[0]]), settings)
+        if values is None or not all(map(_knows_its_values, games)):
+            return None
+        if outputs is None and any(readout.hides_probability for readout in own_readouts):
+            outputs = prepared.predictions(rows).outputs
+        computed.append(_Group(members, own_readouts, [_template(game, settings) for game in games], values))
+    noise = prepared.setup.noise
+    can_perturb = noise.stds(rows, prepared.setup.background).any(axis=1)
+    shared = {"noise": pa.array([None, str(noise)]).take(can_perturb.astype(np.int8))}
+    return [_slot(prepared, block, computed, slot, outputs, shared) for slot in range(len(computed[0].readouts))]
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The rows that have the same readouts, one for each slot."""
+
+    members: Integers
+    readouts: list[Readout]
+    templates: list[Attribution]
+    values: ExactValues
+
+
+def _readouts(
+    prepared: PreparedModel, rows: Floats, settings: RunSettings
+) -> tuple[list[Readout], Integers, Floats | None]:
+    """The distinct readouts, each row's index among them, and the model's outputs if it took them to tell."""
+    common = prepared.common_readout(any_target=settings.targets is not None)
+    if common is not None:
+        return [common], np.zeros(len(rows), np.int64), None
+    predictions = prepared.predictions(rows)
+    return predictions.readouts, predictions.readout_of_row, predictions.outputs
+
+
+def _template(game: Game, settings: RunSettings) -> Attribution:
+    template = Attribution(
+        players=game.players,
+        facts=replace(game.facts, values=(), noise=None, probability=None),
+        prediction=0.0,
+        baseline=0.0,
+        index=cast(Shapley, settings.method).index,
+        listed=Estimates((), ()),
+    )
+    return with_provenance(template, settings.method, settings.seed, RunContext(settings.seed))
+
+
+def _slot(
+    prepared: PreparedModel,
+    block: RowBlock,
+    groups: list[_Group],
+    slot: int,
+    outputs: Floats | None,
+    shared: dict[str, pa.Array],
+) -> Matrices:
+    def in_order(arrays: list[np.ndarray]) -> np.ndarray:
+        """The groups' arrays as one, in the order of the rows."""
+        if len(groups) == 1:
+            return np.ascontiguousarray(arrays[0])
+        whole = np.empty((len(block), *arrays[0].shape[1:]), arrays[0].dtype)
+        for group, array in zip(groups, arrays, strict=True):
+            whole[group.members] = array
+        return whole
+
+    totals = in_order([group.values.totals[:, slot] for group in groups])
+    pair_players = groups[0].values.pair_players
+    pairs = None if pair_players is None else in_order([cast(Floats, group.values.pairs)[:, slot] for group in groups])
+    group_of_row = in_order([np.full(len(group.members), index) for index, group in enumerate(groups)])
+    baselines = np.array([group.values.baselines[slot] for group in groups])[group_of_row]
+    probabilities = in_order([_probabilities(group.readouts[slot], outputs, group.members) for group in groups])
+    zeros = np.zeros(len(block), np.int64)
+    columns = shared | {
+        "input": np.arange(len(block)) + block.first,
+        "target": pa.array([group.templates[slot].facts.target for group in groups], pa.string()).take(group_of_row),
+        "prediction": baselines + totals.sum(axis=1),
+        "baseline": baselines,
+        "probability": pa.array(probabilities, from_pandas=True),
+        "masks": zeros,
+        "calls": zeros,
+        "context": zeros,
+    }
+    schema = SCHEMAS["results"]
+    arrays = [columns[field.name] if field.name in columns else pa.nulls(len(block), field.type) for field in schema]
+    background = prepared.setup.background
+    layout = Layout(
+        templates=tuple(group.templates[slot] for group in groups),
+        pairs=None if pair_players is None else tuple(map(tuple, pair_players.tolist())),
+        player_columns=tuple(map(tuple, background.player_columns)),
+        numeric=tuple(background.columns.numeric.tolist()),
+    )
+    return Matrices(layout, pa.table(arrays, schema=schema), totals, pairs)
+
+
+def _probabilities(readout: Readout, outputs: Floats | None, members: Integers) -> Floats:
+    """What `Facts.probability` is for each of some rows, or NaN."""
+    if outputs is None or not readout.hides_probability:
+        return np.full(len(members), np.nan)
+    return as_probabilities(outputs[members], readout.returns)[:, readout.require_column()]
