@@ -49,7 +49,7 @@ ip.explain_many(games, ip.Shapley("k-SII"), out={str(tmp_path)!r}, parallel=Fals
 
 
 def test_a_full_disk_loses_nothing_written(tmp_path, monkeypatch, expected):
-    room = iter(range(8))
+    room = iter(range(10))
 
     def sync(descriptor):
         if next(room, None) is None:

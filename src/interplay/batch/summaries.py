@@ -58,7 +58,7 @@ def summarise(selection: Selection, also: Iterable[Sequence[str]] = ()) -> pd.Da
     summary = pd.DataFrame(
         {
             "players": players,
-            "order": sums.order,
+            "order": sums.order.astype(int),
             "strength": strengths,
             "low": (strengths - margins).clip(lower=0),
             "high": strengths + margins + unseen / max(n_inputs, 1),

@@ -7,7 +7,6 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from interplay._utils.validation import check_choice
@@ -196,8 +195,8 @@ def _dependence(run: Run, players: Sequence[str], ax: Axes | None) -> Axes:
         colours = matplotlib.colormaps["cividis"].with_extremes(bad=canvas.MINUS)
         points = ax.scatter(xs, effects, _POINT_AREA, shades, cmap=colours, plotnonfinite=True)
         if not np.isfinite(shades).all():
-            ax.scatter([], [], _POINT_AREA, canvas.MINUS, label=f"{names[2]} is missing")
-            ax.legend(frameon=False, prop=FontProperties(**canvas.font(names)))
+            ax.scatter([], [], _POINT_AREA, canvas.MINUS, label="the colour's value is missing")
+            ax.legend(frameon=False)
         colour_bar = ax.figure.colorbar(points, ax=ax)
         colour_bar.set_label(names[2], **canvas.font(names))
         if shade_categories:
