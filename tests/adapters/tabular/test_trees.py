@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import interplay as ip
-from interplay.adapters.tabular.trees import kernels
+from interplay.adapters.tabular.trees import leaves
 from interplay.core.subsets import all_masks
 from tests.support import name_of
 
@@ -141,10 +141,10 @@ def test_pair_indices_from_the_leaves_equal_the_tables(index):
 
 
 def test_many_rows_count_the_background_once(wide, monkeypatch):
-    counted, count = [], kernels.count_patterns
-    monkeypatch.setattr(kernels, "count_patterns", lambda *arguments: counted.append(count(*arguments)))
+    counted, count = [], leaves.count_tree
+    monkeypatch.setattr(leaves, "count_tree", lambda *arguments: counted.append(1) or count(*arguments))
     ip.explain_many(ip.tabular_many(wide[0], wide[1][:9], wide[1]), ip.Shapley())
-    assert len(counted) == 1
+    assert len(counted) == wide[0].n_estimators
 
 
 def test_the_whole_background_is_used_unless_told_otherwise():

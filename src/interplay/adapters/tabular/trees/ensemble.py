@@ -1,23 +1,28 @@
 """A tree ensemble over a table's players, checked against the real model."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.row_model import RowModel
-from interplay.adapters.tabular.trees import kernels
+from interplay.adapters.tabular.trees.joint import max_background_rows, predict_joint
 from interplay.adapters.tabular.trees.leaves import Leaves
-from interplay.adapters.tabular.trees.reading import UnsupportedTreesError, read
+from interplay.adapters.tabular.trees.nodes import UnsupportedTreesError
+from interplay.adapters.tabular.trees.paths import predict
+from interplay.adapters.tabular.trees.reading import read
 from interplay.backends.wrappers import split_pipeline
 from interplay.core.exact_values import ExactValues
 from interplay.core.readout import Readout
-from interplay.core.subsets import Floats, Integers
+from interplay.core.subsets import Floats, Integers, Masks
 
-# The background is thinned to at most this many numbers, and this many rows × leaves.
+# The background is thinned to at most this many rows, this many numbers, and this many rows × leaves.
+_MAX_ROWS = 1 << 20
 _MAX_VALUES = 1 << 26
-_MAX_ROWS_TIMES_LEAVES = 1 << 32
-# The leaves must give the model's own outputs on this many masked rows, and on a few more for each row explained.
+_MAX_ROWS_TIMES_LEAVES = 1 << 33
+# The leaves must give the model's own outputs on this many masked rows, and on a few more for an unusual row.
 _CHECKED_ONCE = 1024
 _CHECKED_FOR_EACH_ROW = 8
 # They may differ by single precision's rounding over many trees, but never by more than a share of the outputs'
@@ -27,6 +32,24 @@ _SPREAD_TOLERANCE = 1e-3
 _DOUBLE_ROUNDING = 1e-12
 # The rows, besides those with a feature's extremes, on which a pipeline's steps are traced.
 _TRACED_ROWS = 32
+# Up to here, whole numbers are exact in single precision.
+_MAX_PLAIN_INTEGER = 1 << 24
+
+
+class LinearScore(NamedTuple):
+    """A readout as a weighted sum of the trees' outputs and a constant, and so what each node adds to the score."""
+
+    weights: Floats
+    constant: float
+    values: Floats
+
+
+class _Traced(NamedTuple):
+    """The leaves, and the rows that showed which player each feature comes from. A constant one could not be traced."""
+
+    leaves: Leaves
+    witnesses: Floats
+    untraced: Integers
 
 
 class Ensemble:
@@ -41,101 +64,190 @@ class Ensemble:
     def __init__(self, model: RowModel, background: Background, rows: Floats) -> None:
         self._model = model
         self._background = background
-        self._nodes, self._node_values, self._encode_features = read(model.model)
-        n_features = self.features(rows[:1]).shape[1]
-        n_leaves = np.count_nonzero(self._nodes.left < 0)
-        max_rows = min(_MAX_VALUES // n_features, _MAX_ROWS_TIMES_LEAVES // n_leaves)
+        self._forest = forest = read(model.model)
+        steps, estimator = split_pipeline(model.model)
+        self._has_steps = bool(steps) or getattr(estimator, "_preprocessor", None) is not None
+        n_features = self._encode(rows[:1]).shape[1]
+        n_leaves = np.count_nonzero(forest.nodes.left < 0)
+        max_rows = min(_MAX_ROWS, _MAX_VALUES // n_features, _MAX_ROWS_TIMES_LEAVES // n_leaves)
+        if forest.joint_trees:
+            max_rows = min(max_rows, max_background_rows(forest))
         rng = np.random.default_rng(0)
         self._rows = rows if len(rows) <= max_rows else rows[rng.choice(len(rows), max_rows, replace=False)]
-        self._features = self.features(self._rows)
-        self._player_of_feature = self._trace_features()
-        self._intercept = model.run(self._rows[:1]) - self._sum_of_leaves(self._features[:1])
+        self._features = self._encode(self._rows)
+        self._lowest, self._highest = np.fmin.reduce(self._features), np.fmax.reduce(self._features)
+        self._lacks_gaps, self._lacks_zeros = ~np.isnan(self._features).any(0), ~(self._features == 0).any(0)
+        self._is_narrow = np.array([dtype != np.float64 for dtype in background.columns.dtypes])
+        self._plain_precision = self._find_plain_precision()
+
+        player_of_feature, witnesses, untraced = self._trace_features(self._rows, self._features)
+        self._typical_output = model.run(self._rows[:1])
+        self._intercept = self._typical_output - self._sum_of_leaves(self._features[:1])
         picks = rng.integers(len(self._rows), size=_CHECKED_ONCE)
-        self._spread: Floats | float = 0.0
-        self._spread = self._check(self._rows[picks], self._features[picks], _CHECKED_ONCE, model.run)
-        self.leaves = Leaves(self._nodes, self._player_of_feature, len(background.players), self._features)
-        self._leaf_scores: dict[Readout, tuple[Floats, float]] = {}
+        real, ours = self._masked_outputs(self._rows[picks], self._features[picks], player_of_feature, model.run)
+        self._size, self._spread = np.abs(real).max(), np.ptp(real, axis=0)
+        self._require_close(real, ours)
+        self._traced = _Traced(self._count(player_of_feature), witnesses, untraced)
+        self._has_untraced = len(untraced) > 0
+        self._linear_scores: dict[Readout, LinearScore] = {}
+
+    def _encode(self, rows: Floats) -> Floats:
+        return self._forest.encode(self._background.columns.decode(rows.copy()))
+
+    def _find_plain_precision(self) -> type | None:
+        """The precision in which encoded rows are their own features, if all columns are plain numbers."""
+        columns = self._background.columns
+        if (
+            self._has_steps
+            or not columns.numeric.all()
+            or not all(isinstance(each, np.dtype) for each in columns.dtypes)
+        ):
+            return None
+        # A third differs between the precisions, so it shows which one the library takes.
+        trial = self._rows[:1].copy()
+        trial[:, ~self._is_narrow] = 1 / 3
+        rows = np.vstack([trial, self._rows])
+        features = np.vstack([self._encode(trial), self._features])
+        for precision in np.float32, np.float64:
+            if np.array_equal(rows.astype(precision), features, equal_nan=True):
+                return precision
+        return None
 
     def features(self, rows: Floats) -> Floats:
-        return self._encode_features(self._background.columns.decode(rows.copy()))
+        """Decoding a row into a frame takes longer than explaining it, so that is left out where it changes nothing."""
+        if self._plain_precision is not None:
+            narrow = rows[:, self._is_narrow]
+            if ((narrow == narrow.round()) & (np.abs(narrow) <= _MAX_PLAIN_INTEGER)).all():
+                return rows.astype(self._plain_precision).astype(float, order="C")
+        return self._encode(rows)
 
-    def check_row(self, row: Floats, features: Floats, run: Callable[[Floats], Floats]) -> None:
-        """Check the leaves on one row, which may hold values that the background does not."""
-        self._check(row, features, _CHECKED_FOR_EACH_ROW, run)
+    def _count(self, player_of_feature: Integers) -> Leaves:
+        return Leaves(self._forest, player_of_feature, len(self._background.players), self._features)
+
+    def leaves_for(self, rows: Floats, features: Floats) -> Leaves:
+        """The leaves, set up anew if the rows are the first to show where a feature comes from."""
+        leaves, witnesses, untraced = self._traced
+        if len(untraced) and (_comparable(features[:, untraced]) != _comparable(self._features[0, untraced])).any():
+            rows = np.vstack([witnesses, rows])
+            player_of_feature, witnesses, untraced = self._trace_features(rows, self._encode(rows))
+            leaves = self._count(player_of_feature)
+            self._traced = _Traced(leaves, witnesses, untraced)
+        return leaves
+
+    def check_row(self, row: Floats, features: Floats, output: Floats | None, run: Callable[[Floats], Floats]) -> None:
+        """Hold the leaves to the model's `output` for a row. If that is None, `run` gives it."""
+        self._check_unusual(row[None], features[None], run)
+        self._require_close(run(row[None].copy()) if output is None else output[None], self._outputs(features[None]))
 
     def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues:
         """The Shapley values of encoded rows for each readout, and the indices of their pairs if asked for."""
-        leaf_scores = [self.leaf_scores(readout) for readout in readouts]
-        features = self.features(rows)
-        if len(rows):
-            self._check(rows, features, len(rows), self._model.run, keep_all=True)
-        pair_players = np.transpose(np.triu_indices(len(self._background.players), 1))
-        totals = np.zeros((len(rows), len(readouts), len(self._background.players)))
-        pairs = np.zeros((len(rows), len(readouts), len(pair_players) if with_pairs else 0))
-        any_row = self.leaves.failed_patterns(self._features[0])
-        baselines = np.array([self.leaves.shapley(values, any_row)[1] + constant for values, constant in leaf_scores])
-        for row, row_features in enumerate(features):
-            failed = self.leaves.failed_patterns(row_features)
-            for target, (values, _) in enumerate(leaf_scores):
-                totals[row, target] = self.leaves.shapley(values, failed)[0]
-                if with_pairs:
-                    pairs[row, target] = self.leaves.pairs(values, failed)[tuple(pair_players.T)]
-        return ExactValues(totals, baselines, pairs, pair_players) if with_pairs else ExactValues(totals, baselines)
+        n_players = len(self._background.players)
+        n_outputs = self._forest.values.shape[1]
+        scores = [self.linear_score(readout) for readout in readouts]
+        weights = np.array([score.weights for score in scores]).reshape(len(scores), n_outputs)
+        features = self.features(rows) if len(rows) else self._features[:0]
+        leaves = self.leaves_for(rows, features)
+        pair_players = None
+        if with_pairs:  # Later rows may show more pairs, where features are still to be traced.
+            pair_players = np.transpose(np.triu_indices(n_players, 1)) if self._has_untraced else leaves.pair_players
 
-    def leaf_scores(self, readout: Readout) -> tuple[Floats, float]:
-        """What each leaf adds to the score, and the score's constant. The readout must be linear in the outputs."""
-        if readout not in self._leaf_scores:
-            width = self._node_values.shape[1]
+        # A boosted tree adds to one class, but to the centred margins of all, so its outputs can be the shorter way.
+        if np.count_nonzero(self._forest.values) < sum(np.count_nonzero(score.values) for score in scores):
+            results = weights @ leaves.values(features, self._forest.values, pair_players)
+        else:
+            results = leaves.values(features, self._forest.values @ weights.T, pair_players)
+        totals = results[:, :, :n_players]
+        baselines = np.array([self.baseline(score) for score in scores])
+
+        if len(rows):
+            self._check_unusual(rows, features, self._model.run)
+            real = self._model.run(rows)
+            errors = totals.sum(2) - (real - self._intercept - self._mean_of_leaves) @ weights.T
+            if not (np.abs(errors) <= np.abs(weights) @ self._allowed_error(real)).all():
+                raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
+        return ExactValues(totals, baselines, results[:, :, n_players:] if with_pairs else None, pair_players)
+
+    @cached_property
+    def _mean_of_leaves(self) -> Floats:
+        return self._traced.leaves.baselines(self._forest.values)
+
+    def baseline(self, score: LinearScore) -> float:
+        return float(self._mean_of_leaves @ score.weights + score.constant)
+
+    def linear_score(self, readout: Readout) -> LinearScore:
+        """The readout must be linear in the outputs."""
+        if readout not in self._linear_scores:
+            width = self._forest.values.shape[1]
             trials = np.vstack([np.zeros(width), np.eye(width), np.random.default_rng(0).random((3, width))]) + 1
             scores = readout(trials)
             weights = scores[1 : width + 1] - scores[0]
             if not np.allclose(scores, scores[0] + (trials - 1) @ weights, rtol=0, atol=1e-9):
                 raise UnsupportedTreesError(f"this {readout.scale} is no sum over the trees")
             constant = scores[0] + (self._intercept[0] - 1) @ weights
-            self._leaf_scores[readout] = self._node_values[self.leaves.leaf_nodes] @ weights, float(constant)
-        return self._leaf_scores[readout]
+            self._linear_scores[readout] = LinearScore(weights, float(constant), self._forest.values @ weights)
+        return self._linear_scores[readout]
 
     def _sum_of_leaves(self, features: Floats) -> Floats:
-        sums = np.zeros((len(features), self._node_values.shape[1]))
-        kernels.predict(self._nodes, self._node_values, np.ascontiguousarray(features), sums)
+        sums = predict_joint(self._forest, features)
+        predict(self._forest.nodes, self._forest.values, np.ascontiguousarray(features), sums)
         return sums
 
-    def _trace_features(self) -> Integers:
-        """The player that each feature comes from, found by changing one player at a time."""
+    def _outputs(self, features: Floats) -> Floats:
+        return self._sum_of_leaves(features) + self._intercept
+
+    def _trace_features(self, rows: Floats, features: Floats) -> tuple[Integers, Floats, Integers]:
+        """The player that each feature comes from, found by changing one at a time; and the rest of `_Traced`."""
         player_of_column = self._background.player_of_column
-        steps, estimator = split_pipeline(self._model.model)
-        if not steps and getattr(estimator, "_preprocessor", None) is None:
-            return player_of_column
-        explained = self._background.columns.rows[:_CHECKED_ONCE]
-        rows = np.vstack([self._rows, explained])
-        features = _comparable(np.vstack([self._features, self.features(explained)]))
+        if not self._has_steps:
+            column_of_feature = self._forest.column_of_feature
+            players = player_of_column if column_of_feature is None else player_of_column[column_of_feature]
+            return players, rows[:0], np.zeros(0, np.int64)
+        features = _comparable(features)
         # Every feature varies on the rows that hold its extremes.
         picks = np.unique([*features.argmin(0), *features.argmax(0), *range(min(len(rows), _TRACED_ROWS))])
         changed = []
         for player in range(len(self._background.players)):
             swapped = np.where(player_of_column == player, rows[np.roll(picks, 1)], rows[picks])
-            changed.append((_comparable(self.features(swapped)) != features[picks]).any(0))
-        if np.sum(changed, axis=0).max() > 1:
+            changed.append((_comparable(self._encode(swapped)) != features[picks]).any(0))
+        n_sources = np.sum(changed, axis=0)
+        if n_sources.max() > 1 or (features[picks] != features[0])[:, n_sources == 0].any():
             raise UnsupportedTreesError("a step of the pipeline mixes players")
-        return np.argmax(changed, axis=0)
+        tested = [element.feature for split in self._forest.joint_splits for element in split.elements]
+        tested += np.unique(self._forest.nodes.feature[self._forest.nodes.left >= 0]).tolist()
+        untraced = np.intersect1d(np.flatnonzero(n_sources == 0), np.array(tested, np.int64))
+        return np.argmax(changed, axis=0), rows[picks], untraced
 
-    def _check(
-        self, rows: Floats, features: Floats, n_masks: int, run: Callable[[Floats], Floats], keep_all: bool = False
-    ) -> Floats:
-        """Masked rows must get the model's own outputs. The first keeps every player. Returns each output's spread."""
+    def _is_unusual(self, features: Floats) -> Masks:
+        """Whether a row has a kind of value that the background lacks, and that a library may treat in its own way."""
+        is_usual = (features >= self._lowest) & (features <= self._highest) & ~((features == 0) & self._lacks_zeros)
+        return ~(is_usual | (np.isnan(features) & ~self._lacks_gaps)).all(1)
+
+    def _check_unusual(self, rows: Floats, features: Floats, run: Callable[[Floats], Floats]) -> None:
+        """A row's own output tests only the splits on its own paths, so an unusual row is also checked under masks."""
+        unusual = np.flatnonzero(self._is_unusual(features))
+        if len(unusual):
+            picks = np.repeat(unusual, min(max(_CHECKED_ONCE // len(unusual), 1), _CHECKED_FOR_EACH_ROW))
+            player_of_feature = self.leaves_for(rows, features).player_of_feature
+            self._require_close(*self._masked_outputs(rows[picks], features[picks], player_of_feature, run))
+
+    def _masked_outputs(
+        self, rows: Floats, features: Floats, player_of_feature: Integers, run: Callable[[Floats], Floats]
+    ) -> tuple[Floats, Floats]:
+        """The outputs of the model and of the leaves, for each row under a random mask."""
         rng = np.random.default_rng(1)
-        masks = rng.random((n_masks, len(self._background.players))) < 0.5
-        masks[: n_masks if keep_all else 1] = True
-        picks = rng.integers(len(self._rows), size=n_masks)
+        masks = rng.random((len(rows), len(self._background.players))) < 0.5
+        picks = rng.integers(len(self._rows), size=len(rows))
         real = run(np.where(masks[:, self._background.player_of_column], rows, self._rows[picks]))
-        masked_features = np.where(masks[:, self._player_of_feature], features, self._features[picks])
-        ours = self._sum_of_leaves(masked_features) + self._intercept
-        size = np.abs(real).max()
-        spread = np.maximum(np.ptp(real, axis=0), self._spread)
-        allowed = np.minimum(_SIZE_TOLERANCE * size, _SPREAD_TOLERANCE * spread) + _DOUBLE_ROUNDING * size
-        if real.shape != ours.shape or (np.abs(real - ours) > allowed).any():
+        return real, self._outputs(np.where(masks[:, player_of_feature], features, self._features[picks]))
+
+    def _allowed_error(self, real: Floats) -> Floats:
+        size = max(np.abs(real).max(), self._size)
+        spread = np.maximum(np.abs(real - self._typical_output).max(0), self._spread)
+        return np.minimum(_SIZE_TOLERANCE * size, _SPREAD_TOLERANCE * spread) + _DOUBLE_ROUNDING * size
+
+    def _require_close(self, real: Floats, ours: Floats) -> None:
+        if real.shape != ours.shape or not (np.abs(real - ours) <= self._allowed_error(real)).all():
             raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
-        return spread
 
 
 def _comparable(features: Floats) -> Floats:

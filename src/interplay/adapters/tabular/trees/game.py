@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from interplay._utils.progress import counting
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
-from interplay.adapters.tabular.trees.reading import UnsupportedTreesError
+from interplay.adapters.tabular.trees.nodes import UnsupportedTreesError
 from interplay.core.evaluator import Evaluator
 from interplay.core.exact_values import ExactValues
 from interplay.core.facts import LEAVES_ROUTE, Facts
@@ -73,10 +73,15 @@ def _garbage_collection_paused() -> Iterator[None]:
 
 
 class RowCheck:
-    """Checks the leaves on a row once, for all its targets and perturbed copies."""
+    """Checks the leaves on a row once, for all its targets and perturbed copies.
+
+    Attributes:
+        output: The model's output for the row, if that is known already.
+    """
 
     def __init__(self, ensemble: LazyEnsemble, adapter: RowAdapter) -> None:
         self.ensemble = ensemble
+        self.output: Floats | None = None
         self._adapter = adapter
         self._has_passed = False
 
@@ -86,7 +91,7 @@ class RowCheck:
             row = self._adapter.row
             if adapter is not self._adapter:
                 features = ensemble.features(row[None])[0]
-            ensemble.check_row(row, features, partial(adapter.setup.model.outputs, call=adapter.call))
+            ensemble.check_row(row, features, self.output, partial(adapter.setup.model.outputs, call=adapter.call))
             self._has_passed = True
 
 
@@ -97,16 +102,20 @@ class _LeafScores:
         ensemble = row_check.ensemble.value
         if isinstance(ensemble, UnsupportedTreesError):
             raise UnsupportedTreesError(str(ensemble))
-        self.leaves = ensemble.leaves
-        self._values, self._constant = ensemble.leaf_scores(readout)
-        features = ensemble.features(adapter.row[None])[0]
-        row_check.require(ensemble, features, adapter)
-        self._failed = self.leaves.failed_patterns(features)
-        self._memory = MemoryCache()
+        self._ensemble = ensemble
+        self._score = ensemble.linear_score(readout)
+        self._n_players = len(adapter.setup.background.players)
+        self._features = ensemble.features(adapter.row[None])[0]
+        row_check.require(ensemble, self._features, adapter)
+        self.leaves = ensemble.leaves_for(adapter.row[None], self._features[None])
+
+    @cached_property
+    def _memory(self) -> MemoryCache:
+        return MemoryCache()
 
     @cached_property
     def _table(self) -> Floats:
-        return self.leaves.table(self._values, self._failed) + self._constant
+        return self.leaves.table(self._features, self._score.values) + self._score.constant
 
     def scores(self, masks: Masks) -> Floats:
         if masks.shape[1] <= _ALWAYS_TABLE_PLAYERS:
@@ -118,14 +127,18 @@ class _LeafScores:
         with counting(len(masks)):
             if masks.shape[1] <= _MAX_TABLE_PLAYERS and len(masks) > _MASKS_WORTH_A_TABLE:
                 return self._table[to_keys(masks)]
-            return self.leaves.scores(self._values, self._failed, masks) + self._constant
+            return self.leaves.scores(self._features, self._score.values, masks) + self._score.constant
 
     def shapley_values(self) -> tuple[Floats, float]:
-        values, empty = self.leaves.shapley(self._values, self._failed)
-        return values, empty + self._constant
+        values = self.leaves.values(self._features[None], self._score.values[:, None])
+        return values[0, 0], self._ensemble.baseline(self._score)
 
     def pair_interactions(self) -> Floats:
-        return self.leaves.pairs(self._values, self._failed)
+        pairs = self.leaves.pair_players
+        indices = self.leaves.values(self._features[None], self._score.values[:, None], pairs)[0, 0, self._n_players :]
+        matrix = np.zeros((self._n_players, self._n_players))
+        matrix[pairs[:, 0], pairs[:, 1]] = indices
+        return matrix + matrix.T
 
 
 class TreeGame(RowGame):
@@ -141,6 +154,8 @@ class TreeGame(RowGame):
     ) -> None:
         super().__init__(evaluator, readout, rounding, original_output)
         self._row_check = row_check
+        if original_output is not None:
+            row_check.output = original_output
 
     def _assemble(
         self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool

@@ -1,135 +1,150 @@
-"""Exact scores and Shapley values of a tree ensemble, from counts of the background at each leaf.
+"""Exact scores and Shapley values of a tree ensemble, with the algorithm that suits each tree.
 
-The background is counted once, and the counts serve every explained row. `kernels` explains the method, and the words
-*slot*, *pattern* and *fail*.
+- `counted`: trees of up to a few thousand leaves, at which the background is counted once.
+- `walked`: any other tree, however deep. For many rows at once it is counted after all, and the counts are dropped.
+- `joint`: CatBoost's trees with combinations of categories.
 """
 
-from functools import cached_property
-from math import factorial
+from functools import cached_property, partial
 
 import numpy as np
 
-from interplay._utils.progress import batches
-from interplay.adapters.tabular.trees import kernels
-from interplay.adapters.tabular.trees.reading import Nodes, UnsupportedTreesError
-from interplay.core.subsets import Floats, Integers, Masks, orders, subset_sums
+from interplay._utils.progress import batches, progress
+from interplay._utils.threads import map_in_threads, thread_limit
+from interplay.adapters.tabular.trees.counted import MAX_PATTERNS, CountedTrees, Counts, count_tree
+from interplay.adapters.tabular.trees.joint import JointTrees
+from interplay.adapters.tabular.trees.nodes import Forest, Indices
+from interplay.adapters.tabular.trees.paths import NO_PAIRS, Trees, mark_pairs, trace_paths
+from interplay.adapters.tabular.trees.walked import WalkedTrees
+from interplay.core.subsets import Floats, Integers, Masks, subset_sums
 
-# The most players that one path may test, because the kernels hold a pattern in 16 bits.
-_MAX_SLOTS = 16
-# The most patterns over all leaves, which keeps their counts within 64 MiB.
-_MAX_PATTERNS = 1 << 24
-# How many background rows, or masks, go through the trees in one call of a kernel.
-_BATCH_SIZE = 1024
-
-
-def _shapley_weight(n_kept: int, n_removed: int) -> float:
-    """The Shapley value of a player of B in the game "B kept and F removed", from |B| and |F|."""
-    if n_kept == 0:
-        return 0.0
-    return factorial(n_kept - 1) * factorial(n_removed) / factorial(n_kept + n_removed)
-
-
-def _pair_weight(n_kept: int, n_removed: int, n_pair_removed: int) -> float:
-    """The Shapley interaction index, in that game, of a pair in B ∪ F with `n_pair_removed` of its players in F."""
-    other_kept = n_kept - (2 - n_pair_removed)
-    other_removed = n_removed - n_pair_removed
-    if other_kept < 0 or other_removed < 0:
-        return 0.0
-    sign = (-1) ** n_pair_removed
-    return sign * factorial(other_kept) * factorial(other_removed) / factorial(other_kept + other_removed + 1)
-
-
-_POPCOUNT = orders(_MAX_SLOTS)
-_PATTERN_SIZES = range(_MAX_SLOTS + 1)
-_SHAPLEY_WEIGHTS = np.array([[_shapley_weight(b, f) for f in _PATTERN_SIZES] for b in _PATTERN_SIZES])
-_PAIR_WEIGHTS = np.array([[[_pair_weight(b, f, k) for k in range(3)] for f in _PATTERN_SIZES] for b in _PATTERN_SIZES])
-
-
-def _trace_paths(nodes: Nodes, owner: Integers) -> kernels.Paths:
-    """The paths to all leaves. Raises `UnsupportedTreesError` if they have too many patterns to count."""
-    n_nodes = len(nodes.left)
-    is_inner = nodes.left >= 0
-    player = owner[np.where(is_inner, nodes.feature, 0)]
-    order, depth, slot, stack = np.zeros((4, n_nodes), np.int64)
-    # The spare slot shows when a path has too many players.
-    players_above = np.full((n_nodes, _MAX_SLOTS + 1), -1, np.int16)
-    kernels.trace_paths(nodes, player, order, depth, slot, players_above, stack)
-
-    leaves = order[~is_inner[order]]
-    n_slots = (players_above[leaves] >= 0).sum(axis=1)
-    if n_slots.max() > _MAX_SLOTS or (1 << n_slots).sum() > _MAX_PATTERNS:
-        raise UnsupportedTreesError("the trees are too deep")
-    starts = np.append(0, (1 << n_slots).cumsum())
-    return kernels.Paths(order, depth, slot, player, leaves, players_above[leaves].astype(np.int64), starts)
+# The counts of a tree with more nodes are not kept: one row walks it sooner than it reads them.
+_MAX_COUNTED_NODES = 1 << 12
+# From this many rows, both to explain and in the background, counting a large tree anew is quicker than walking it.
+_ROWS_WORTH_COUNTING = 1000
+# A block of rows is one thread's task. It has at most this many rows, and this many results.
+_MAX_BLOCK_ROWS = 4096
+_MAX_BLOCK_RESULTS = 1 << 22
+# Fewer rows than this are not divided among threads.
+_MIN_BLOCK_ROWS = 32
+# Threads take longer to start than a small background takes to count.
+_ROWS_WORTH_THREADS = 2048
+_TREES_AT_ONCE = 16
 
 
 class Leaves:
-    """The leaves of an ensemble, with the background counted at each.
+    """The leaves of an ensemble, with a background of features.
 
-    `owner` gives the player of each feature, `n` is the number of players, and `background` is (rows, features). The
-    methods take two arrays with an entry for each leaf: `values`, what it adds to the score, and `fails`, the result
-    of `fails` for the explained row. Their results are means over the background.
-
-    Attributes:
-        leaf_nodes: The node of each leaf.
-        n_background_rows: The number of background rows.
+    The methods take `values`, what each node adds to the score or to each of some targets, and rows of features. Their
+    results are means over the background.
     """
 
-    def __init__(self, nodes: Nodes, owner: Integers, n: int, background: Floats) -> None:
-        self._trees = nodes
-        self._n_players = n
-        self._paths = _trace_paths(nodes, owner)
-        self.leaf_nodes = self._paths.leaves
+    def __init__(self, forest: Forest, player_of_feature: Integers, n_players: int, background: Floats) -> None:
+        self.player_of_feature = player_of_feature
         self.n_background_rows = len(background)
-        self._counts = np.zeros(self._paths.starts[-1], np.int32)
-        for batch in batches(len(background), _BATCH_SIZE, "Counting the background"):
-            kernels.count_patterns(
-                nodes, self._paths, np.ascontiguousarray(background[batch].T), self._counts, self._stack()
-            )
+        self._n_players = n_players
+        self._nodes = forest.nodes
+        self._paths = trace_paths(forest.nodes, player_of_feature, n_players)
+        self._background = np.ascontiguousarray(background.T)
+        self._tree_starts = np.append(forest.nodes.roots, len(forest.nodes.left))
 
-    def _stack(self) -> kernels.Patterns:
-        """Scratch space for a batch of patterns at each depth."""
-        return np.zeros((self._paths.depth.max() + 1, _BATCH_SIZE), np.uint16)
+        counted = self._count_small_trees()
+        self._large_trees = [tree for tree in range(len(forest.nodes.roots)) if tree not in counted]
+        self._kept: list[Trees] = [CountedTrees(self._nodes, self._paths, list(counted.values()))] if counted else []
+        self._joint = JointTrees(forest, player_of_feature, self._background) if forest.joint_trees else None
+        if self._joint is not None:
+            self._kept.append(self._joint)
+        self._parts = [*self._kept, self._walked(self._large_trees)] if self._large_trees else self._kept
+
+    def _count(self, tree: int) -> Counts | None:
+        return count_tree(self._nodes, self._paths, slice(*self._tree_starts[tree : tree + 2]), self._background)
+
+    def _walked(self, trees: list[int]) -> Trees:
+        return WalkedTrees(self._nodes, self._paths, self._nodes.roots[trees], self._background)
+
+    def _count_small_trees(self) -> dict[int, Counts]:
+        small = np.flatnonzero(np.diff(self._tree_starts) <= _MAX_COUNTED_NODES).tolist()
+        mapping = map_in_threads if self.n_background_rows >= _ROWS_WORTH_THREADS else map
+        counted = {}
+        n_patterns = 0
+        for batch in batches(len(small), _TREES_AT_ONCE, "Counting the background"):
+            trees = small[batch] if n_patterns < MAX_PATTERNS else []
+            for tree, counts in zip(trees, mapping(self._count, trees), strict=True):
+                if counts is not None and n_patterns < MAX_PATTERNS:
+                    counted[tree] = counts
+                    n_patterns += len(counts.patterns)
+        return counted
 
     @cached_property
-    def _subset_counts(self) -> kernels.Counts:
-        """For each pattern, the number of background rows that fail no slot outside it."""
-        counts = self._counts.copy()
-        kernels.sum_over_subsets(self._paths, counts)
-        return counts
+    def pair_players(self) -> Integers:
+        """The pairs of players that share a path, in rising order. No other pair interacts."""
+        is_pair = np.zeros((self._n_players, self._n_players), bool)
+        mark_pairs(self._nodes, self._paths, np.zeros(self._n_players, np.int32), is_pair)
+        for players in () if self._joint is None else self._joint.players_of_trees:
+            is_pair[np.ix_(players, players)] = True
+        return np.argwhere(np.triu(is_pair | is_pair.T, 1))
 
-    def failed_patterns(self, row: Floats) -> Integers:
-        """The pattern that a row of features fails at each leaf."""
-        by_node = np.zeros(len(self._trees.left), np.int64)
-        kernels.failed_patterns(self._trees, self._paths, row, by_node)
-        return by_node[self.leaf_nodes]
+    def baselines(self, values: Floats) -> Floats:
+        """The score of the empty mask, for each target."""
+        sums = np.zeros(values.shape[1])
+        for part in self._parts:
+            part.add_baselines(values, sums)
+        return sums / self.n_background_rows
 
-    def table(self, values: Floats, fails: Integers) -> Floats:
+    def table(self, row: Floats, values: Floats) -> Floats:
         """The scores of all 2**n masks."""
         dividends = np.zeros(1 << self._n_players)
-        codes, signs = np.empty((2, 1 << _MAX_SLOTS), np.int64)
-        kernels.dividends(self._paths, self._counts, values, fails, dividends, codes, signs)
-        del codes, signs  # Freeing the scratch arrays now lowers the peak memory.
+        for part in self._parts:
+            part.add_dividends(row, values, dividends)
         return subset_sums(dividends) / self.n_background_rows
 
-    def scores(self, values: Floats, fails: Integers, masks: Masks) -> Floats:
+    def scores(self, row: Floats, values: Floats, masks: Masks) -> Floats:
         """The score of each of the given masks."""
-        totals = np.zeros(len(masks))
-        for batch in batches(len(masks), _BATCH_SIZE, "Scoring masks"):
-            kept = np.ascontiguousarray(masks[batch].T)
-            kernels.scores(
-                self._trees, self._paths, self._subset_counts, values, fails, kept, totals[batch], self._stack()
-            )
-        return totals / self.n_background_rows
+        sums = np.zeros(len(masks))
+        for part in self._parts if len(masks) else ():
+            part.add_scores(row, values, np.ascontiguousarray(masks), sums)
+        return sums / self.n_background_rows
 
-    def shapley(self, values: Floats, fails: Integers) -> tuple[Floats, float]:
-        """The Shapley values, and the score of the empty mask."""
-        totals = np.zeros(self._n_players + 1)
-        kernels.shapley(self._paths, self._counts, values, fails, _POPCOUNT, _SHAPLEY_WEIGHTS, totals)
-        return totals[:-1] / self.n_background_rows, float(totals[-1] / self.n_background_rows)
+    def values(self, rows: Floats, values: Floats, pairs: Integers | None = None) -> Floats:
+        """In shape (rows, targets, columns), the Shapley values and then the interaction indices of `pairs`.
 
-    def pairs(self, values: Floats, fails: Integers) -> Floats:
-        """The Shapley interaction index of every pair of players, as a symmetric matrix."""
-        totals = np.zeros((self._n_players, self._n_players))
-        kernels.pairs(self._paths, self._counts, values, fails, _POPCOUNT, _PAIR_WEIGHTS, totals)
-        return (totals + totals.T) / self.n_background_rows
+        Those must include all `pair_players`.
+        """
+        pair_columns = NO_PAIRS
+        n_columns = self._n_players
+        if pairs is not None:
+            pair_columns = np.zeros((self._n_players, self._n_players), np.int32)
+            pair_columns[pairs[:, 0], pairs[:, 1]] = n_columns + np.arange(len(pairs))
+            pair_columns = pair_columns + pair_columns.T
+            n_columns += len(pairs)
+        sums = np.zeros((len(rows), values.shape[1], n_columns))
+        add = partial(self._add_values, rows, values, pair_columns, sums)
+        if len(rows) == 1:
+            add(slice(None))
+        elif len(rows):
+            blocks = _blocks(len(rows), sums[0].size)
+            with progress("Explaining rows") as update:
+                for n_done, _ in enumerate(map_in_threads(add, blocks), 1):
+                    update(n_done / len(blocks))
+        sums /= self.n_background_rows
+        return sums
+
+    def _add_values(self, rows: Floats, values: Floats, pair_columns: Indices, sums: Floats, block: slice) -> None:
+        arguments = rows[block], values, pair_columns, sums[block]
+        is_many = min(len(rows[block]), self.n_background_rows) >= _ROWS_WORTH_COUNTING
+        for part in self._kept if is_many else self._parts:
+            part.add_values(*arguments)
+        for tree in self._large_trees if is_many else ():
+            counts = self._count(tree)
+            if counts is None:
+                self._walked([tree]).add_values(*arguments)
+            else:
+                CountedTrees(self._nodes, self._paths, [counts], is_kept=False).add_values(*arguments)
+
+
+def _blocks(n_rows: int, results_per_row: int) -> list[slice]:
+    """Blocks of about equal size, and as many for each thread."""
+    most_rows = min(max(_MAX_BLOCK_RESULTS // max(results_per_row, 1), _MIN_BLOCK_ROWS), _MAX_BLOCK_ROWS)
+    n_threads = max(min(thread_limit(), n_rows // _MIN_BLOCK_ROWS), 1)
+    n_blocks = n_threads * -(-n_rows // (most_rows * n_threads))
+    return [slice(block * n_rows // n_blocks, (block + 1) * n_rows // n_blocks) for block in range(n_blocks)]

@@ -1,4 +1,4 @@
-"""Reads a tree ensemble from XGBoost, LightGBM or scikit-learn into flat arrays, through Treelite.
+"""Reads a tree ensemble from XGBoost, LightGBM or scikit-learn through Treelite, and one from CatBoost directly.
 
 A tree's splits do not test the table's columns, but what the library makes of them: the output of a pipeline's
 steps, codes for categories, numbers in single precision. So `read` also returns the function that gives those features.
@@ -8,12 +8,14 @@ import copy
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from interplay._utils.types import Model, ModelInput
+from interplay.adapters.tabular.trees.catboost import read_catboost
+from interplay.adapters.tabular.trees.nodes import MAX_NODES, Forest, Nodes, UnsupportedTreesError, as_nodes
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
 from interplay.backends.classifiers import has_half_logits
@@ -23,13 +25,12 @@ from interplay.core.subsets import Floats, Integers, Masks
 if TYPE_CHECKING:
     import treelite
 
+_BOOSTING_LIBRARIES = ("xgboost", "lightgbm", "catboost")
 _SKLEARN_ENSEMBLES = {
     f"{kind}{task}"
     for kind in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting")
     for task in ("Classifier", "Regressor")
 }
-# The tables built for the leaves of a larger ensemble would take too much memory.
-_MAX_NODES = 1 << 19
 
 # Treelite's codes for a split's comparison, and for a node's type.
 _LESS_THAN = 2
@@ -38,37 +39,6 @@ _CATEGORICAL_NODE = 2
 
 # Gives one of Treelite's arrays for a tree, by its name.
 _FieldGetter: TypeAlias = Callable[[str], np.ndarray]
-
-
-class UnsupportedTreesError(Exception):
-    """Why a game cannot be scored from the model's leaves. The message completes a sentence that ends in "since"."""
-
-
-class Nodes(NamedTuple):
-    """The nodes of all trees, one tree after another. All fields but `roots` and `sides` have an entry for each node.
-
-    Attributes:
-        roots: Each tree's first node.
-        left: The left child, or −1 at a leaf.
-        right: The right child, or −1 at a leaf.
-        feature: The feature that the node tests.
-        threshold: At a numerical split, a value goes left if it is at most this.
-        missing_left: Whether a missing value goes left.
-        category_start: Where a categorical split's entries in `sides` start, or −1 at any other node.
-        category_count: How many entries it has there.
-        sides: Whether a category goes left. Of a split's entries, entry c + 1 is for category c, and entry 0 is for
-            all categories that have none.
-    """
-
-    roots: Integers
-    left: Integers
-    right: Integers
-    feature: Integers
-    threshold: Floats
-    missing_left: Masks
-    category_start: Integers
-    category_count: Integers
-    sides: Masks
 
 
 @dataclass(frozen=True)
@@ -119,15 +89,11 @@ class _FeatureEncoder:
 def is_ensemble(model: Model) -> bool:
     """Whether the model, or the last step of its pipeline, is of a kind that `read` knows."""
     _, estimator = estimators.split_pipeline(model)
-    return estimators.library(estimator) in ("xgboost", "lightgbm") or type(estimator).__name__ in _SKLEARN_ENSEMBLES
+    return estimators.library(estimator) in _BOOSTING_LIBRARIES or type(estimator).__name__ in _SKLEARN_ENSEMBLES
 
 
-def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
+def read(model: Model) -> Forest:
     """Read a tree ensemble, or a pipeline that ends in one.
-
-    Returns:
-        The nodes; what each leaf adds to each output, with shape (nodes, outputs); and the function from model input
-        to the features that the splits test.
 
     Raises:
         UnsupportedTreesError: If the model has no trees, or they are too large or of an unknown form.
@@ -136,6 +102,8 @@ def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
     if is_overridden(estimator, "predict_proba" if hasattr(estimator, "predict_proba") else "predict"):
         raise UnsupportedTreesError("the model has a prediction method of its own")
     library = estimators.library(estimator)
+    if library == "catboost":
+        return read_catboost(estimator, steps)
     if library == "xgboost":
         imported, encoder = _import_xgboost(estimator, steps)
     elif library == "lightgbm":
@@ -145,7 +113,7 @@ def read(model: Model) -> tuple[Nodes, Floats, Callable[[ModelInput], Floats]]:
     nodes, leaf_values = _flatten(imported)
     if has_half_logits(estimator):
         leaf_values = 2 * leaf_values
-    return nodes, leaf_values, encoder
+    return Forest(nodes, leaf_values, encoder)
 
 
 def _import_xgboost(estimator: Model, steps: list[Model]) -> tuple["treelite.Model", _FeatureEncoder]:
@@ -188,7 +156,7 @@ def _import_sklearn(estimator: Model, steps: list[Model]) -> tuple["treelite.Mod
         ensemble._preprocessor = None
     # Importing a large forest is slow, so its size is checked first.
     trees = np.array(getattr(ensemble, "estimators_", []), object).ravel()
-    if sum(tree.tree_.node_count for tree in trees) > _MAX_NODES:
+    if sum(tree.tree_.node_count for tree in trees) > MAX_NODES:
         raise UnsupportedTreesError("the trees are too large")
     return treelite.sklearn.import_model(ensemble), _FeatureEncoder(steps, single_precision)
 
@@ -228,9 +196,7 @@ def _flatten(model: "treelite.Model") -> tuple[Nodes, Floats]:
         n_nodes += len(tree.left)
         n_sides += len(tree.sides)
 
-    fields = [np.concatenate(parts) for parts in zip(*trees, strict=True)]
-    # Treelite's integers are of several widths, and the compiled kernels take one.
-    nodes = Nodes._make(field.astype(np.int64) if field.dtype.kind in "iu" else field for field in fields)
+    nodes = as_nodes([np.concatenate(parts) for parts in zip(*trees, strict=True)])
     values = np.concatenate(leaf_values)
     if header.get_field("average_tree_output")[0]:
         n_trees_per_output = np.count_nonzero(output_of_tree <= 0)
@@ -245,8 +211,8 @@ def _read_nodes(get_field: _FieldGetter, first_node: int, first_side: int) -> No
     comparison = get_field("cmp")
     categorical = get_field("node_type") == _CATEGORICAL_NODE
     numerical = (left >= 0) & ~categorical
-    has_known_splits = np.isin(comparison[numerical], (_LESS_THAN, _AT_MOST)).all()
-    if not has_known_splits or first_node + len(left) > _MAX_NODES:
+    has_known_splits = ((comparison == _LESS_THAN) | (comparison == _AT_MOST))[numerical].all()
+    if not has_known_splits or first_node + len(left) > MAX_NODES:
         raise UnsupportedTreesError("the trees are too large, or split in another way")
 
     # x < t is the same as x ≤ the float just below t.
