@@ -11,6 +11,8 @@ Arrays go in and rows come out; nothing here knows of games. The modules, in rea
 - `selection`: two ways to choose among them, one stable and one greedy.
 - `choice`: the choice between those two, and between a curve and none.
 - `evidence`: the rows of a fit with their intervals. What has no evidence is dropped here.
+
+Their inner loops are in `compiled`.
 """
 
 from interplay.methods.concise.short.evidence import ShortFit, short_fit

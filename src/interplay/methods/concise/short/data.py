@@ -68,11 +68,13 @@ class Data:
         is_additive: bool = False,
         even_share: float = _EVEN_SHARE,
     ) -> None:
+        from interplay.methods.concise.short.compiled.bit_sums import PackedMasks
+
         n_all = sample.masks.shape[1]
         self.sample = sample
         self.players = players
         self.has_sum = has_sum
-        self.masks = sample.masks[:, players]
+        self.masks = sample.masks if len(players) == n_all else sample.masks[:, players]
         self.n_players = len(players)
         even_share = even_share if has_sum else _EVEN_SHARE_WITHOUT_SUM
         self.weights = sample.weights((1 - even_share) * binomial_shares(n_all) + even_share / (n_all + 1))
@@ -92,8 +94,7 @@ class Data:
         self.sampling_factor = 0.0 if is_exact else inverse_count
         self.chance_factor = min(inverse_count, 1 / _MIN_TABLE_MASKS) if is_exact else inverse_count
 
-        kept = np.packbits(self.masks, axis=0).T
-        self._kept_and_removed = np.ascontiguousarray([kept, ~kept])  # Shape (2, players, masks / 8).
+        self.packed = PackedMasks(self.masks, self.weights)
         guess = None if slopes is None or not self.sampling_factor or not slopes[players].any() else slopes[players]
         self.beliefs = np.ones(self.n_players, np.float32)
         if guess is not None:
@@ -105,8 +106,10 @@ class Data:
         self.loadings = np.vstack([singles, *mixtures]).astype(float) if has_sum else np.zeros((0, self.n_players))
         self.is_guess = np.arange(len(self.loadings)) == (len(self.loadings) - 1 if guess is not None else -1)
         features = np.empty((len(self.loadings), len(self.scores)))
-        if has_sum:
-            features[: len(singles)] = self.masks.T[self.free_players]
+        own_terms = [Term(False, (player,)) for player in self.free_players.tolist()] if has_sum else []
+        self._sum_bits = self.packed.bits([Term(False, ()), *own_terms])  # The intercept comes first.
+        features[: len(own_terms)] = self.packed.unpacked(self._sum_bits[1:])
+        if has_sum and mixtures:
             features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks32.T
         self.features: Floats = features.T
 
@@ -133,25 +136,42 @@ class Data:
     def indicator_deviations(self) -> Floats:
         """For each order, the standard deviation of a term's indicator. AND and OR are alike, by symmetry."""
         n = self.n_players
-        size_weights = np.bincount(self.masks.sum(1), self.weights, n + 1)
-        all_kept = np.ones(n + 1)
-        probabilities = np.ones(n + 1)
-        for order in range(1, n + 1):
-            all_kept *= np.clip((np.arange(n + 1) - order + 1) / (n - order + 1), 0, 1)
-            probabilities[order] = size_weights @ all_kept
+        sizes = self.sample.sizes if self.masks is self.sample.masks else self.masks.sum(1)
+        size_weights = np.bincount(sizes, self.weights, n + 1)
+        # Entry (k, size) is the chance that a mask of that size keeps one more given player, after k others.
+        n_others = np.arange(n)[:, None]
+        keeps_next = np.maximum(np.arange(n + 1) - n_others, 0) / (n - n_others)
+        probabilities = np.append(1, keeps_next.cumprod(0) @ size_weights)
         return np.sqrt(probabilities * (1 - probabilities))
 
     def indicators(self, terms: Sequence[Term]) -> Masks:
         """For each term, the masks that switch it on."""
-        if not terms:
-            return np.zeros((0, len(self.scores)), bool)
-        # A short row of members repeats its first, which changes no term.
-        width = max(len(members) for _, members in terms)
-        members = np.array([members + members[:1] * (width - len(members)) for _, members in terms])
-        kinds = np.array([is_or for is_or, _ in terms], np.uint8)[:, None]
-        # An AND term is "all kept", and an OR term is "not all removed".
-        packed = np.bitwise_and.reduce(self._kept_and_removed[kinds, members], axis=1) ^ (kinds * 0xFF)
-        return np.unpackbits(packed, axis=1, count=len(self.scores)).view(np.bool_)
+        return self.packed.unpacked(self.packed.bits(terms))
+
+    def straight_gram(self, bits: np.ndarray, scores: Floats) -> Floats:
+        """The weighted products among the intercept, the features, some terms' `bits` and `scores`, in that order."""
+        bits = np.concatenate([self._sum_bits, bits])
+        n_own = len(self._sum_bits) - 1
+        dense = np.concatenate([self.features.T[n_own:], scores[None]])
+        return self.gram(bits, dense, bits_first=1 + n_own)
+
+    def gram(self, bits: np.ndarray, dense: Floats, bits_first: int = 0) -> Floats:
+        """The weighted products among rows of bits and rows of numbers.
+
+        The order is: that many first rows of `bits`, all rows of `dense` but the last, the other bits, and that last.
+        """
+        n_bits = len(bits)
+        weighted = self.packed.weighted(dense)
+        gram = np.empty((n_bits + len(dense),) * 2)
+        gram[:n_bits, :n_bits] = self.packed.gram(bits)
+        gram[n_bits:, :n_bits] = self.packed.sums(bits, weighted)
+        gram[:n_bits, n_bits:] = gram[n_bits:, :n_bits].T
+        gram[n_bits:, n_bits:] = weighted[:, : dense.shape[1]] @ dense.T
+        if len(dense) == 1:
+            return gram
+        last = len(gram) - 1
+        order = np.r_[:bits_first, n_bits:last, bits_first:n_bits, last]
+        return gram[order][:, order]
 
     def player_weights(self, feature_weights: Floats) -> Floats:
         """Each player's weight in the sum."""

@@ -212,7 +212,7 @@ def _pinned_to_ends(rows: Rows) -> Fit:
     fit = rows.fit
     data = fit.data
     n_weights = len(fit.weights)
-    n_tangent = fit.tangent.shape[1]
+    n_tangent = fit.n_tangent
     is_linear = np.ones(rows.columns.shape[1], bool)  # The scores are linear in these parameters.
     is_linear[1 : 1 + n_weights] = fit.curve is None
     columns = rows.columns[:, is_linear]

@@ -15,7 +15,6 @@ import numpy as np
 from interplay.core.subsets import Floats, Integers
 from interplay.methods.concise.short import spline
 from interplay.methods.concise.short.data import Data
-from interplay.methods.concise.short.nonnegative import nonnegative_minimum
 from interplay.methods.concise.short.spline import Spline
 from interplay.methods.concise.terms import Term
 
@@ -74,6 +73,11 @@ class Fit:
     def n_interactions(self) -> int:
         return sum(len(term.members) > 1 for term in self.terms)
 
+    @property
+    def n_tangent(self) -> int:
+        """The number of columns in `tangent`."""
+        return 1 + len(self.weights) + (0 if self.curve is None else spline.N_KNOTS)
+
     @cached_property
     def tangent(self) -> Floats:
         """How the fitted scores change with the intercept, the weights and the curve's slopes, in that order."""
@@ -114,10 +118,11 @@ def weighted_gram(columns: Floats, weights: Floats) -> Floats:
 def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = None) -> Fit:
     """Fit terms beside a straight sum of the features, each with its `freedom`."""
     n_weights = data.features.shape[1]
-    indicators = data.indicators(terms).T.astype(float)
-    columns = side_by_side(np.ones((len(indicators), 1)), data.features, indicators)
-    gram = weighted_gram(columns, data.weights)
-    moments = (data.weights * data.scores) @ columns
+    bits = data.packed.bits(terms)
+    indicators = data.packed.unpacked(bits).T.astype(float)
+    products = data.straight_gram(bits, data.scores)
+    gram = products[:-1, :-1]
+    moments = products[-1, :-1]
 
     # The ridge follows the noise, which follows the fit.
     misfit = 1.0
@@ -125,11 +130,12 @@ def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = N
         ridge = _shrinking_ridge(data, misfit, freedom)
         penalties = np.concatenate([[0], ridge, np.zeros(len(terms))]) + JITTER
         solution = np.linalg.solve(gram + np.diag(penalties), moments)
-        residuals = data.scores - columns @ solution
+        weights = solution[1 : 1 + n_weights]
+        effects = solution[1 + n_weights :]
+        residuals = data.scores - solution[0] - data.features @ weights - indicators @ effects
         misfit_before, misfit = misfit, _unseen_misfit(data, residuals, ridge)
         if misfit > _SETTLED_NOISE * misfit_before or misfit < JITTER**2:
             break
-    weights, effects = np.split(solution[1:], [n_weights])
     return Fit(data, tuple(terms), indicators, effects, solution[0], weights, ridge, None, residuals)
 
 
@@ -169,7 +175,7 @@ def _gauss_newton_step(fit: Fit, freedom: Integers | None) -> Fit | None:
     columns = side_by_side(fit.tangent, fit.indicators)
     gradient = (data.weights * fit.residuals) @ columns
     gradient[1 : 1 + n_weights] -= fit.ridge * fit.weights
-    gradient[fit.tangent.shape[1] :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
+    gradient[fit.n_tangent :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
     step = np.linalg.solve(weighted_gram(columns, data.weights) + fit.penalty, gradient)[1 : 1 + n_weights]
     if freedom is not None:
         step *= freedom != FORBIDDEN
@@ -188,6 +194,8 @@ def _best_curve(
     data: Data, terms: tuple[Term, ...], indicators: Floats, weights: Floats, misfit: float, freedom: Integers | None
 ) -> Fit | None:
     """The best spline and effects for fixed weights. `misfit` is a guess, which sets the penalties."""
+    from interplay.methods.concise.short.compiled.active_set import nonnegative_minimum
+
     sums = data.features @ weights
     if np.ptp(sums) < _MIN_SLOPE:
         return None

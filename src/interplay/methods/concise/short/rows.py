@@ -67,7 +67,7 @@ class Rows:
 
 def rows_of(fit: Fit) -> Rows:
     data = fit.data
-    n_tangent = fit.tangent.shape[1]
+    n_tangent = fit.n_tangent
     n_parameters = n_tangent + len(fit.terms)
     of_weights = slice(1, 1 + len(fit.weights))
     of_slopes = slice(of_weights.stop, n_tangent)

@@ -5,6 +5,7 @@ There are too many to try them all, so the search is local. A *parent* is a term
 the present fit also bring their neighbours: one player more, one less, or one swapped.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ _DUPLICATE_MARGIN = 3
 class _Search:
     def __init__(self, fit: Fit) -> None:
         self._data = fit.data
-        self._residuals = (fit.data.weights * fit.residuals).astype(np.float32)
+        self._residuals = fit.data.packed.weighted(fit.residuals, np.float32)
 
     def children(self, parents: Sequence[Term], count: int) -> dict[Term, float]:
         """The children that correlate most with the residuals, best first, with that correlation."""
@@ -37,26 +38,21 @@ class _Search:
         parents = [parent for parent in parents if len(parent.members) < data.n_players]
         if not parents:
             return {}
-        is_or = np.array([parent.is_or for parent in parents])
-        # An OR term is off where all its members are removed, and its child where one more player is.
-        weighted = (data.indicators(parents) ^ is_or[:, None]) * self._residuals
-        moments = weighted @ data.masks32
-        moments[is_or] = weighted[is_or].sum(1, keepdims=True) - moments[is_or]
-        orders = np.array([len(parent.members) + 1 for parent in parents])
-        correlations = np.abs(moments) * data.beliefs / data.indicator_deviations[orders, None]
-        for row, parent in zip(correlations, parents, strict=True):
-            row[list(parent.members)] = -1
+        orders = [len(parent.members) + 1 for parent in parents]
+        moments = data.packed.child_sums(parents, self._residuals)
+        correlations = (np.abs(moments) * data.beliefs / data.indicator_deviations[orders, None]).ravel()
 
-        flat = correlations.ravel()
-        n_looked_at = min(_DUPLICATE_MARGIN * count, len(flat))
-        best = np.argpartition(-flat, n_looked_at - 1)[:n_looked_at]
+        # A parent's own players have NaN, which is sorted last.
+        n_looked_at = min(_DUPLICATE_MARGIN * count, len(correlations))
+        best = np.argpartition(-correlations, n_looked_at - 1)[:n_looked_at]
+        best = best[np.argsort(-correlations[best], kind="stable")]
         found: dict[Term, float] = {}
-        for position in best[np.argsort(-flat[best], kind="stable")].tolist():
-            if flat[position] < 0 or len(found) == count:
+        for position, correlation in zip(best.tolist(), correlations[best].tolist(), strict=True):
+            if math.isnan(correlation) or len(found) == count:
                 break
             row_index, player = divmod(position, data.n_players)
-            parent = parents[row_index]
-            found.setdefault(Term(parent.is_or, tuple(sorted((*parent.members, player)))), float(flat[position]))
+            is_or, members = parents[row_index]
+            found.setdefault(Term(is_or, tuple(sorted((*members, player)))), correlation)
         return found
 
     def beam(self, width: int) -> list[Term]:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay.core.subsets import Floats, Integers
-from interplay.methods.concise.short.nonnegative import nonnegative_minimum
 from interplay.methods.concise.short.regression import JITTER, Fit
 from interplay.methods.concise.terms import Term
 
@@ -23,14 +22,11 @@ EXACT_MISFIT = 1e-9
 CURVE_MISFIT = 2e-3
 # A candidate with less variance than this, given the rest of the fit, depends on the rest.
 _MIN_VARIANCE = 1e-9
-# From this misfit on, single precision is enough to choose terms. The least variance is then the next number.
+# From this misfit on, so little variance cannot matter to the choice. The least is then the next number.
 _COARSE_MISFIT = 0.01
 _MIN_COARSE_VARIANCE = 1e-5
 _JITTER_SHARE = 0.01
-_MIN_STEP_GAIN = 1e-4
 _EQUAL_SHARES = 1e-4
-# Rounding could make greedy selection go round in a circle, so it takes at most this many steps for each candidate.
-_MAX_STEPS_PER_CANDIDATE = 2
 
 # The elastic net's L1 penalty on a pair's correlation: this share of the residuals' deviation, and at least this many
 # standard errors. Without a sum, single players compete for the same few rows, so the share is larger.
@@ -84,17 +80,15 @@ class Candidates:
         # Beside a sum, a single player's own term is merged into its row, so it takes no room.
         self.needs_row = (self.orders > 1) | (not data.has_sum)
 
-        n_tangent = fit.tangent.shape[1]
+        n_tangent = fit.n_tangent
         is_coarse = fit.misfit >= _COARSE_MISFIT
         self._min_variance = _MIN_COARSE_VARIANCE if is_coarse else _MIN_VARIANCE
-        rows: np.ndarray = np.empty(
-            (n_tangent + len(terms) + 1, len(data.scores)), np.float32 if is_coarse else np.float64
-        )
-        rows[:n_tangent] = fit.tangent.T
-        rows[n_tangent:-1] = data.indicators(terms)
-        rows[-1] = fit.residuals + fit.indicators @ fit.effects
-        rows *= np.sqrt(data.weights).astype(rows.dtype)
-        gram = (rows @ rows.T).astype(float)
+        bits = data.packed.bits(terms)
+        scores = fit.residuals + fit.indicators @ fit.effects
+        if fit.curve is None:
+            gram = data.straight_gram(bits, scores)
+        else:
+            gram = data.gram(bits, np.concatenate([fit.tangent.T, scores[None]]))
         tangent_gram = gram[:n_tangent, :n_tangent] + fit.penalty[:n_tangent, :n_tangent]
         tangent_gram += _JITTER_SHARE * self._min_variance * np.eye(n_tangent)
         cross = gram[:n_tangent, n_tangent:]
@@ -102,6 +96,8 @@ class Candidates:
         self._gram = gram[n_tangent:, n_tangent:] - cross.T @ np.linalg.solve(tangent_gram, cross)
 
     def elastic_net(self) -> Ranking:
+        from interplay.methods.concise.short.compiled.active_set import lasso_minimum
+
         data = self.fit.data
         misfit = self.fit.misfit
         error = np.sqrt(misfit * data.chance_factor)
@@ -113,13 +109,8 @@ class Candidates:
         l1 = pair_l1 * deviations
         l1 *= growth ** (np.clip(self.orders, 2 if data.has_sum else 1, _LAST_GROWING_ORDER) - 2.0)
 
-        # An effect is the difference of two non-negative parts.
-        gram = self._gram[:-1, :-1]
-        ridged = gram + np.diag(_L2_SHARE * deviations**2)
-        moments = self._gram[-1, :-1]
-        parts_gram = np.block([[ridged, -gram], [-gram, ridged]])
-        parts = nonnegative_minimum(parts_gram, np.append(moments - l1, -moments - l1), _ENTERING_TERMS)
-        effects = np.subtract(*np.split(parts, 2))
+        ridged = self._gram[:-1, :-1] + np.diag(_L2_SHARE * deviations**2)
+        effects = lasso_minimum(ridged, self._gram[-1, :-1], l1, _ENTERING_TERMS)
 
         merged: dict[Term, float] = {}
         deviation_of: dict[Term, float] = {}
@@ -138,22 +129,18 @@ class Candidates:
 
     def greedy(self, max_rows: int, from_nothing: bool = False) -> Choice:
         """From the fit's terms, add, drop or swap one at a time, for as long as that lowers the cost."""
-        costs = term_costs(self.fit, self.orders)
-        floor = EXACT_MISFIT if self.fit.curve is None else CURVE_MISFIT
-        chosen = [] if from_nothing else list(range(len(self.fit.terms)))
-        misfit = self.fit.misfit
-        for _ in range(_MAX_STEPS_PER_CANDIDATE * len(self.terms)):
-            changes, misfit = self._cost_changes(chosen, costs, floor)
-            n_spare_rows = max_rows - np.count_nonzero(self.needs_row[chosen])
-            rows_added = np.append(self.needs_row, False) * 1 - np.append(self.needs_row[chosen], False)[:, None]
-            changes[rows_added > max(n_spare_rows, -1)] = np.inf
-            leaving, entering = np.unravel_index(changes.argmin(), changes.shape)
-            if changes[leaving, entering] > -_MIN_STEP_GAIN and n_spare_rows >= 0:
-                break
-            if leaving < len(chosen):
-                del chosen[leaving]
-            if entering < len(self.terms):
-                chosen.append(int(entering))
+        from interplay.methods.concise.short.compiled.stepwise import stepwise
+
+        chosen, misfit = stepwise(
+            self._gram,
+            term_costs(self.fit, self.orders),
+            self.needs_row,
+            n_chosen=0 if from_nothing else len(self.fit.terms),
+            max_rows=max_rows,
+            floor=EXACT_MISFIT if self.fit.curve is None else CURVE_MISFIT,
+            min_variance=self._min_variance,
+            jitter=JITTER,
+        )
         return Choice([self.terms[index] for index in chosen], misfit)
 
     def shorter_equivalent(self) -> list[Term] | None:
@@ -172,27 +159,6 @@ class Candidates:
                 if is_replaced.sum() > 1:
                     return [*compress(self.fit.terms, ~is_replaced), self.terms[index]]
         return None
-
-    def _cost_changes(self, chosen: list[int], costs: Floats, floor: float) -> tuple[Floats, float]:
-        """Entry (i, j) is for the i-th chosen term leaving and candidate j entering. The last of each is nobody."""
-        rows = self._gram[chosen]
-        inverse = np.linalg.inv(rows[:, chosen] + JITTER * np.eye(len(chosen)))
-        coefficients = inverse @ rows
-        variances = self._gram.diagonal() - (coefficients * rows).sum(0)
-        moments = self._gram[-1] - rows[:, -1] @ coefficients
-        misfit = max(float(variances[-1]), 0.0)
-
-        # What a term alone explains, of the candidates and of the scores, comes back when it leaves.
-        own_parts = np.vstack([coefficients / np.sqrt(np.abs(inverse.diagonal()))[:, None], np.zeros(len(moments))])
-        variances = variances + own_parts**2
-        moments = moments + own_parts * own_parts[:, -1:]
-        gains = np.divide(moments**2, variances, out=np.zeros_like(variances), where=variances > self._min_variance)
-        gains[:, -1] = 0
-        misfits = np.maximum(variances[:, -1:] - gains, 0)
-        changes = np.log((misfits + floor) / (misfit + floor))
-        changes += np.append(costs, 0) - np.append(costs[chosen], 0)[:, None]
-        changes[:, chosen] = np.inf
-        return changes, misfit
 
 
 def term_costs(fit: Fit, orders: Integers) -> Floats:
