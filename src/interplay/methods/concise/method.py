@@ -23,6 +23,7 @@ from interplay.methods.concise.scarce.scoring import scarce_samples
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
 from interplay.methods.concise.short.data import MAX_FREE_PLAYERS
+from interplay.methods.concise.stages import FREE_MASKS
 from interplay.methods.concise.stopping import is_settled
 from interplay.methods.concise.terms import renumbered
 from interplay.methods.context import RunContext
@@ -39,6 +40,9 @@ _PILOT_MASKS = 8
 _TABLE_TIME_SHARE = 0.7
 # A network's rerun takes about this share of a run's time.
 _RERUN_TIME_SHARE = 0.12
+# So many rows of so many players are settled by `FREE_MASKS` scores from a tree's leaves.
+_FEW_ROWS = 10
+_FEW_PLAYERS = 24
 # Where scores are noisy, a fit of any length also needs evidence for its terms. It looks for up to this many.
 _MAX_NOISY_TERMS = 100
 # Otherwise it takes the curve from a short fit of this many rows.
@@ -159,7 +163,11 @@ class Concise(Method[Explanation]):
         return self._explanation(game, moved, self._fit(game, context, moved))
 
     def _allocate(self, game: Game, context: RunContext) -> allocation.MaskAllocation | None:
-        return allocation.allocate_masks(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
+        allocated = allocation.allocate_masks(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
+        is_small = len(game.players) <= _FEW_PLAYERS and self.terms is not None and self.terms <= _FEW_ROWS
+        if allocated is not None and self.budget is None and is_small and not game.table_rows():
+            return dataclasses.replace(allocated, n_fit=min(allocated.n_fit, FREE_MASKS))
+        return allocated
 
     def _judged(self, game: Game, context: RunContext, scores: Scores, fit: ShortFit) -> Explanation:
         def explain(sample: Sample) -> Explanation:

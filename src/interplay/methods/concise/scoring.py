@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from interplay.methods.sampling.allocation import MaskAllocation
 from interplay.methods.sampling.checks import dummies_of
 from interplay.methods.sampling.design import MIDDLE_SHARE, PairStreams, binomial_shares, spread_pairs, to_pair_sizes
 from interplay.methods.sampling.noise import Noise, measure_noise
-from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample, score_table
+from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample, score_table, table_codes
 
 # More of the masks are spread as uniformly random ones are for a fit of any length, which is there for its fidelity
 # alone, and where a network gets fewer than this many masks for each player.
@@ -62,13 +63,18 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     table, whole = score_table(game, context)
     noise = measure_noise(game, context, whole, max_repeats)
     fitted = whole = replace(whole, noise_variance=noise.for_intervals + context.rounding_error**2)
-    n_players = len(game.players)
     n_pairs = int(np.clip(len(table) // 8, *_TABLE_PAIR_BOUNDS))
     if len(table) > 2 * n_pairs:
-        streams = PairStreams(n_players, np.random.default_rng(0))
-        masks = streams.take(0, spread_pairs(n_players, n_pairs, _TABLE_MIDDLE_SHARE))
-        fitted = whole.take(np.argsort(to_keys(whole.masks))[to_keys(masks)])
+        fitted = whole.take(_fitted_rows(len(game.players), n_pairs))
     return Scores(fitted, np.flatnonzero((influences(table) != 0) | whole.is_read_beyond_samples), noise, table, whole)
+
+
+@lru_cache(maxsize=16)
+def _fitted_rows(n_players: int, n_pairs: int) -> Integers:
+    """The part of a large table that is fitted, as rows of its sample."""
+    streams = PairStreams(n_players, np.random.default_rng(0))
+    masks = streams.take(0, spread_pairs(n_players, n_pairs, _TABLE_MIDDLE_SHARE))
+    return np.argsort(table_codes(n_players))[to_keys(masks)]
 
 
 def growing_samples(

@@ -12,6 +12,8 @@ from interplay.methods.sampling.allocation import MaskAllocation
 # many for each player.
 _MIN_FIRST_MASKS = 512
 _MIN_FIRST_MASKS_PER_PLAYER = 8
+# Where scores need no model, as from a tree's leaves, fits take all the time. So there is only one up to this size.
+FREE_MASKS = 2048
 # Where people wait for them, stages grow by this factor from a few masks, so that there is soon something to show.
 _GROWTH = 1.5
 _FEW_MASKS = 32
@@ -32,6 +34,8 @@ def stages(
     if clock is not None:
         yield from _timed_stages(game, context, allocated, clock)
     elif allocated.subsamples(game) or game.is_costly or allocated.is_cross_validated:
+        yield n_fit, True
+    elif n_fit <= FREE_MASKS and not game.table_rows():
         yield n_fit, True
     elif game.is_network:
         n_stages = 1 + max(int(math.log(n_fit / _FEW_MASKS, _GROWTH)), 0)

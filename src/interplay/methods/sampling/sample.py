@@ -73,7 +73,7 @@ class Sample:
 
     @cached_property
     def sizes(self) -> Integers:
-        return self.masks.sum(1)
+        return np.einsum("mn->m", self.masks, dtype=np.int64)  # Quicker than `sum` along a short axis.
 
     @cached_property
     def _n_of_same_size(self) -> Integers:
@@ -126,7 +126,7 @@ class Sample:
         blocks = self.blocks
         if blocks is not None:
             blocks = replace(blocks, scores=blocks.scores[rows], deviations=blocks.deviations[rows])
-        return replace(self, masks=self.masks[rows], scores=self.scores[rows], blocks=blocks)
+        return replace(self, masks=self.masks.take(rows, axis=0), scores=self.scores[rows], blocks=blocks)
 
 
 def score_sample(game: Game, context: RunContext, masks: Masks) -> Sample:
@@ -148,7 +148,10 @@ def score_table(game: Game, context: RunContext) -> tuple[Floats, Sample]:
     """Score all masks, and return them both as a table and as a sample."""
     table = context.table(game)
     n = player_count(table)
-    return table, replace(score_sample(game, context, to_masks(table_codes(n), n)), is_table=True)
+    codes = table_codes(n)
+    masks = to_masks(codes, n)
+    sample = Sample(masks, table[codes]) if game.n_samples == 1 else score_sample(game, context, masks)
+    return table, replace(sample, is_table=True)
 
 
 class BlockScorer:

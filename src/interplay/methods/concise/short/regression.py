@@ -34,6 +34,9 @@ _DIRECT_RIDGE = 0.3
 # The penalty on the differences between neighbouring slopes, times the misfit and the chance factor.
 _ROUGHNESS = 2.0
 _MIN_ROUGHNESS = 1e-10
+_DIFFERENCES = np.diff(np.eye(spline.N_KNOTS), axis=0)
+_SQUARED_DIFFERENCES = _DIFFERENCES.T @ _DIFFERENCES
+_SLOPES_JITTER = JITTER * np.eye(spline.N_KNOTS)
 
 # Gauss-Newton steps are tried at these lengths, and end once one gains less than this share, plus this amount.
 _STEP_LENGTHS = (1.0, 0.4, 0.1)
@@ -183,9 +186,10 @@ def _gauss_newton_step(fit: Fit, freedom: Integers | None) -> Fit | None:
     def objective(other: Fit) -> float:
         return float(data.weights @ other.residuals**2 + fit.ridge @ other.weights**2)
 
+    to_beat = objective(fit)
     for length in _STEP_LENGTHS:
         trial = _best_curve(data, fit.terms, fit.indicators, fit.weights + length * step, fit.misfit, freedom)
-        if trial is not None and objective(trial) < objective(fit):
+        if trial is not None and objective(trial) < to_beat:
             return trial
     return None
 
@@ -197,7 +201,7 @@ def _best_curve(
     from interplay.methods.concise.short.compiled.active_set import nonnegative_minimum
 
     sums = data.features @ weights
-    if np.ptp(sums) < _MIN_SLOPE:
+    if sums.max() - sums.min() < _MIN_SLOPE:
         return None
     knots = spline.place_knots(sums, data.weights)
     columns = side_by_side(np.ones((len(sums), 1)), indicators, spline.basis(sums, knots))
@@ -229,7 +233,7 @@ def _shrinking_ridge(data: Data, misfit: float, freedom: Integers | None) -> Flo
         ridge = np.where(data.is_guess, 0, misfit * data.sampling_factor / data.prior_variances)
     if freedom is None:
         return ridge
-    return np.select([freedom == FORBIDDEN, freedom == FREE], [_FORBIDDING_RIDGE, 0], ridge)
+    return np.where(freedom == FORBIDDEN, _FORBIDDING_RIDGE, ridge * (freedom != FREE))
 
 
 def _unseen_misfit(data: Data, residuals: Floats, ridge: Floats) -> float:
@@ -239,7 +243,7 @@ def _unseen_misfit(data: Data, residuals: Floats, ridge: Floats) -> float:
         return misfit
     of_differences = float(data.weights[::2] @ (residuals[::2] - residuals[1::2]) ** 2) / 2
     # A player's feature has a variance of 1/4.
-    n_parameters = np.sum(1 / (1 + 4 * ridge))
+    n_parameters = (1 / (1 + 4 * ridge)).sum()
     free_share = max(1 - 2 * n_parameters * data.sampling_factor, _MIN_FREE_SHARE)
     return float(misfit + of_differences * (1 / free_share**2 - 1))
 
@@ -249,6 +253,5 @@ def _direct_ridge(terms: Sequence[Term], misfit: float) -> Floats:
 
 
 def _roughness(data: Data, misfit: float) -> Floats:
-    differences = np.diff(np.eye(spline.N_KNOTS), axis=0)
     strength = _ROUGHNESS * misfit * data.chance_factor + _MIN_ROUGHNESS
-    return strength * differences.T @ differences + JITTER * np.eye(spline.N_KNOTS)
+    return strength * _SQUARED_DIFFERENCES + _SLOPES_JITTER

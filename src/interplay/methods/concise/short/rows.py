@@ -76,16 +76,17 @@ def rows_of(fit: Fit) -> Rows:
 
     effects: dict[Term, float] = {}
     gradients: dict[Term, Floats] = {}
-    weights = data.player_weights(fit.weights)
-    for player in data.free_players.tolist() if data.has_sum else []:
-        single = Term(False, (player,))
-        effects[single] = slope * weights[player]
-        gradients[single] = np.zeros(n_parameters)
-        gradients[single][of_weights] = slope * data.loadings[:, player]
-        gradients[single][of_slopes] = weights[player] * slope_gradient
+    if data.has_sum:
+        singles = [Term(False, (player,)) for player in data.free_players.tolist()]
+        weights = data.player_weights(fit.weights)[data.free_players]
+        of_singles = np.zeros((len(singles), n_parameters))
+        of_singles[:, of_weights] = slope * data.loadings.T[data.free_players]
+        of_singles[:, of_slopes] = weights[:, None] * slope_gradient
+        effects.update(zip(singles, (slope * weights).tolist(), strict=True))
+        gradients.update(zip(singles, of_singles, strict=True))
 
     def add(term: Term, index: int, sign: float) -> None:
-        effects[term] = effects.get(term, 0) + sign * fit.effects[index]
+        effects[term] = effects.get(term, 0) + sign * float(fit.effects[index])
         gradients.setdefault(term, np.zeros(n_parameters))[n_tangent + index] += sign
 
     def flip_pair(pair: Term) -> None:
@@ -115,7 +116,7 @@ def rows_of(fit: Fit) -> Rows:
         gradient[of_slopes] = at_ends[0] - at_ends[1] - total * slope_gradient
         row_effects.append(float(gradient[of_slopes] @ fit.curve.slopes))
         row_gradients.append(gradient)
-    return Rows(fit, list(effects), np.array(row_effects), np.reshape(row_gradients, (-1, n_parameters)), slope)
+    return Rows(fit, list(effects), np.array(row_effects), np.array(row_gradients).reshape(-1, n_parameters), slope)
 
 
 def _better_as_or(effects: dict[Term, float]) -> list[Term]:
@@ -129,9 +130,10 @@ def _better_as_or(effects: dict[Term, float]) -> list[Term]:
             singles[player] = singles.get(player, 0) + effects[pair] / 2
     for pair in pairs * 3:
         effect = effects[pair]
-        halfway = np.array([singles[player] for player in pair.members]) + (0.5 - shares[pair]) * effect
-        aligned = halfway * np.sign(effect)
-        is_or = np.clip(aligned, -abs(effect) / 2, abs(effect) / 2).sum() + 1e-6 * aligned.sum() < 0
+        sign = (effect > 0) - (effect < 0)
+        half = abs(effect) / 2
+        aligned = [sign * (singles[player] + (0.5 - shares[pair]) * effect) for player in pair.members]
+        is_or = sum(min(max(single, -half), half) + 1e-6 * single for single in aligned) < 0
         for player in pair.members:
             singles[player] += (is_or - shares[pair]) * effect
         shares[pair] = float(is_or)

@@ -100,7 +100,7 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
         ]
         found += [Term(False, (player,)) for player in data.free_players[strongest].tolist()]
     if data.has_sum:
-        found += [Term(False, term.members) for term in (*fit.terms, *found) if len(term.members) == 2]
+        found += [Term(False, members) for is_or, members in (*fit.terms, *found) if is_or and len(members) == 2]
     if data.has_sum and fit.curve is None:  # Beside a straight sum, a pair's OR adds nothing to its AND.
         found = [term for term in found if len(term.members) > 2 or not term.is_or]
     return list(dict.fromkeys([*fit.terms, *found]))

@@ -9,6 +9,7 @@ from interplay.core.subsets import Floats
 N_KNOTS = 10
 # Knots are evenly spaced within about this many standard deviations of the mean sum, and ever wider apart beyond.
 _DENSE_DEVIATIONS = 1.5
+_EVEN_STEPS = np.linspace(0, 1, N_KNOTS)
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,13 @@ def place_knots(sums: Floats, weights: Floats) -> Floats:
     mean = weights @ sums
     width = _DENSE_DEVIATIONS * np.sqrt(weights @ (sums - mean) ** 2)
     lowest, highest = np.arcsinh((np.array([sums.min(), sums.max()]) - mean) / width)
-    return mean + width * np.sinh(np.linspace(lowest, highest, N_KNOTS))
+    return mean + width * np.sinh(lowest + (highest - lowest) * _EVEN_STEPS)
 
 
 def basis(sums: Floats, knots: Floats) -> Floats:
     """Shape (sums, knots): the curve with a slope of 1 at each knot, and of 0 at the others."""
-    widths = np.diff(knots)[:, None]
-    passed = np.clip(sums - knots[:-1, None], 0, widths)  # How much of each stretch lies below each sum.
-    rising = passed * passed
-    rising /= 2 * widths
-    values = np.zeros((len(knots), len(sums)))
-    np.subtract(passed, rising, out=values[:-1])
-    values[1:] += rising
+    from interplay.methods.concise.short.compiled.basis import fill_basis
+
+    values = np.empty((len(knots), len(sums)))
+    fill_basis(sums, knots, values)
     return values.T
