@@ -52,6 +52,7 @@ class Data:
         free_players: Those whose weight in the sum is fitted.
         features: What the sum is made of: each of the `free_players`, and then perhaps two that are made of many
             players: the others together, and all in proportion to their slopes.
+        own_terms: The first features, as terms.
         loadings: Shape (features, players): what each feature is made of.
         is_guess: Which feature is that of the slopes.
         beliefs: How promising each player is as a member of a term.
@@ -106,12 +107,15 @@ class Data:
         self.loadings = np.vstack([singles, *mixtures]).astype(float) if has_sum else np.zeros((0, self.n_players))
         self.is_guess = np.arange(len(self.loadings)) == (len(self.loadings) - 1 if guess is not None else -1)
         features = np.empty((len(self.loadings), len(self.scores)))
-        own_terms = [Term(False, (player,)) for player in self.free_players.tolist()] if has_sum else []
-        self._sum_bits = self.packed.bits([Term(False, ()), *own_terms])  # The intercept comes first.
-        features[: len(own_terms)] = self.packed.unpacked(self._sum_bits[1:])
+        self.own_terms = [Term(False, (player,)) for player in self.free_players.tolist()] if has_sum else []
+        features[: len(self.own_terms)] = self.indicators(self.own_terms)
         if has_sum and mixtures:
             features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks32.T
         self.features: Floats = features.T
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        return np.sqrt(self.weights)
 
     @cached_property
     def masks32(self) -> np.ndarray:
@@ -146,31 +150,21 @@ class Data:
 
     def indicators(self, terms: Sequence[Term]) -> Masks:
         """For each term, the masks that switch it on."""
-        return self.packed.unpacked(self.packed.bits(terms))
+        return self.packed.indicators(terms)
 
-    def straight_gram(self, bits: np.ndarray, scores: Floats) -> Floats:
-        """The weighted products among the intercept, the features, some terms' `bits` and `scores`, in that order."""
-        bits = np.concatenate([self._sum_bits, bits])
-        n_own = len(self._sum_bits) - 1
-        dense = np.concatenate([self.features.T[n_own:], scores[None]])
-        return self.gram(bits, dense, bits_first=1 + n_own)
+    def gram(self, terms: Sequence[Term], scores: Floats, tangent: Floats | None = None) -> Floats:
+        """The weighted products among the columns of `tangent`, the terms and `scores`, in that order.
 
-    def gram(self, bits: np.ndarray, dense: Floats, bits_first: int = 0) -> Floats:
-        """The weighted products among rows of bits and rows of numbers.
-
-        The order is: that many first rows of `bits`, all rows of `dense` but the last, the other bits, and that last.
+        By default the tangent is that of a straight sum: a constant, and the features.
         """
-        n_bits = len(bits)
-        weighted = self.packed.weighted(dense)
-        gram = np.empty((n_bits + len(dense),) * 2)
-        gram[:n_bits, :n_bits] = self.packed.gram(bits)
-        gram[n_bits:, :n_bits] = self.packed.sums(bits, weighted)
-        gram[:n_bits, n_bits:] = gram[n_bits:, :n_bits].T
-        gram[n_bits:, n_bits:] = weighted[:, : dense.shape[1]] @ dense.T
-        if len(dense) == 1:
+        leading = [Term(False, ()), *self.own_terms] if tangent is None else []
+        dense = self.features.T[len(self.own_terms) :] if tangent is None else tangent.T
+        gram = self.packed.gram([*leading, *terms], np.concatenate([dense, scores[None]]))
+        if not len(dense):
             return gram
+        n_binary = len(leading) + len(terms)
         last = len(gram) - 1
-        order = np.r_[:bits_first, n_bits:last, bits_first:n_bits, last]
+        order = np.r_[: len(leading), n_binary:last, len(leading) : n_binary, last]
         return gram[order][:, order]
 
     def player_weights(self, feature_weights: Floats) -> Floats:

@@ -118,12 +118,22 @@ def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     return scaled.T @ scaled
 
 
+def _normal_equations(data: Data, blocks: list[Floats], targets: Floats) -> tuple[Floats, Floats]:
+    """The weighted Gram matrix of some blocks of columns, and their moments with the targets."""
+    rows = np.empty((sum(block.shape[1] for block in blocks) + 1, len(targets)))
+    start = 0
+    for block in *blocks, targets[:, None]:
+        np.multiply(block.T, data.root_weights, out=rows[start : start + block.shape[1]])
+        start += block.shape[1]
+    products = rows @ rows.T
+    return products[:-1, :-1], products[-1, :-1]
+
+
 def fit_straight(data: Data, terms: Sequence[Term], freedom: Integers | None = None) -> Fit:
     """Fit terms beside a straight sum of the features, each with its `freedom`."""
     n_weights = data.features.shape[1]
-    bits = data.packed.bits(terms)
-    indicators = data.packed.unpacked(bits).T.astype(float)
-    products = data.straight_gram(bits, data.scores)
+    indicators = data.indicators(terms).T.astype(float)
+    products = data.gram(terms, data.scores)
     gram = products[:-1, :-1]
     moments = products[-1, :-1]
 
@@ -175,11 +185,10 @@ def refit(fit: Fit, terms: Sequence[Term], max_steps: int, freedom: Integers | N
 def _gauss_newton_step(fit: Fit, freedom: Integers | None) -> Fit | None:
     data = fit.data
     n_weights = len(fit.weights)
-    columns = side_by_side(fit.tangent, fit.indicators)
-    gradient = (data.weights * fit.residuals) @ columns
+    gram, gradient = _normal_equations(data, [fit.tangent, fit.indicators], fit.residuals)
     gradient[1 : 1 + n_weights] -= fit.ridge * fit.weights
     gradient[fit.n_tangent :] -= _direct_ridge(fit.terms, fit.misfit) * fit.effects
-    step = np.linalg.solve(weighted_gram(columns, data.weights) + fit.penalty, gradient)[1 : 1 + n_weights]
+    step = np.linalg.solve(gram + fit.penalty, gradient)[1 : 1 + n_weights]
     if freedom is not None:
         step *= freedom != FORBIDDEN
 
@@ -204,9 +213,8 @@ def _best_curve(
     if sums.max() - sums.min() < _MIN_SLOPE:
         return None
     knots = spline.place_knots(sums, data.weights)
-    columns = side_by_side(np.ones((len(sums), 1)), indicators, spline.basis(sums, knots))
-    gram = weighted_gram(columns, data.weights)
-    moments = (data.weights * data.scores) @ columns
+    basis = spline.basis(sums, knots)
+    gram, moments = _normal_equations(data, [np.ones((len(sums), 1)), indicators, basis], data.scores)
 
     # The intercept and the effects are eliminated, which leaves a non-negative problem in the slopes.
     free = slice(1 + len(terms))
@@ -219,7 +227,7 @@ def _best_curve(
     if stretch < _MIN_SLOPE:
         return None
     others = solved[:, -1] - solved[:, :-1] @ slopes
-    residuals = data.scores - columns @ np.append(others, slopes)
+    residuals = data.scores - others[0] - indicators @ others[1:] - basis @ slopes
 
     weights = stretch * weights
     ridge = _shrinking_ridge(data, _unseen_misfit(data, residuals, _shrinking_ridge(data, misfit, freedom)), freedom)

@@ -77,7 +77,7 @@ def rows_of(fit: Fit) -> Rows:
     effects: dict[Term, float] = {}
     gradients: dict[Term, Floats] = {}
     if data.has_sum:
-        singles = [Term(False, (player,)) for player in data.free_players.tolist()]
+        singles = data.own_terms
         weights = data.player_weights(fit.weights)[data.free_players]
         of_singles = np.zeros((len(singles), n_parameters))
         of_singles[:, of_weights] = slope * data.loadings.T[data.free_players]

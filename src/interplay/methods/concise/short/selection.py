@@ -83,12 +83,8 @@ class Candidates:
         n_tangent = fit.n_tangent
         is_coarse = fit.misfit >= _COARSE_MISFIT
         self._min_variance = _MIN_COARSE_VARIANCE if is_coarse else _MIN_VARIANCE
-        bits = data.packed.bits(terms)
         scores = fit.residuals + fit.indicators @ fit.effects
-        if fit.curve is None:
-            gram = data.straight_gram(bits, scores)
-        else:
-            gram = data.gram(bits, np.concatenate([fit.tangent.T, scores[None]]))
+        gram = data.gram(terms, scores, None if fit.curve is None else fit.tangent)
         tangent_gram = gram[:n_tangent, :n_tangent] + fit.penalty[:n_tangent, :n_tangent]
         tangent_gram += _JITTER_SHARE * self._min_variance * np.eye(n_tangent)
         cross = gram[:n_tangent, n_tangent:]

@@ -4,6 +4,7 @@ A row of bits is an array of 64-bit words. Bit b of word w belongs to mask 64·w
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,6 +17,9 @@ from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.concise.terms import Term
 
 _WORD_BITS = 64
+_WORD = ir.IntType(_WORD_BITS)
+# A term is multiplied with this many others at once, as one SIMD vector.
+_BLOCK_TERMS = 16
 # Weights that differ by less than this share are the same but for rounding.
 _SAME_WEIGHT = 1e-13
 
@@ -25,51 +29,55 @@ class PackedMasks:
 
     Args:
         masks: Shape (masks, players).
-        weights: One for each mask. Products are quickest where neighbouring masks weigh the same.
+        weights: One for each mask. Products are quickest where many masks weigh the same.
     """
 
     def __init__(self, masks: Masks, weights: Floats) -> None:
-        self._n_masks, n_players = masks.shape
-        self._n_words = -(-self._n_masks // _WORD_BITS)
-        by_word = np.zeros((self._n_words, n_players), np.uint64)
-        _pack(np.ascontiguousarray(masks).view(np.uint8), by_word)
-        self._kept_and_removed = np.ascontiguousarray([by_word.T, ~by_word.T])
-        self._all_words = np.arange(self._n_words)
+        self._n_masks = len(masks)
+        self._weights = weights
+        self._kept_and_removed = _packed(masks, np.arange(len(masks)))
+        self._n_words = self._kept_and_removed.shape[2]
 
-        self._weights = aligned_zeros((self._n_words * _WORD_BITS,), np.float64)
-        self._weights[: self._n_masks] = weights
-        in_words = self._weights.reshape(self._n_words, _WORD_BITS)
-        is_even = np.ptp(in_words, axis=1) <= _SAME_WEIGHT * in_words[:, 0]
-        self._word_weights = np.where(is_even, in_words[:, 0], 0)
-        self._uneven_words = np.flatnonzero(~is_even)
+        # In a second order, all masks of a word weigh the same, so that it is enough to count them.
+        order = np.argsort(weights, kind="stable")
+        ascending = weights[order]
+        starts = np.flatnonzero(np.diff(ascending, prepend=-1) > _SAME_WEIGHT * ascending)
+        counts = np.diff(starts, append=len(masks))
+        n_words = -(-counts // _WORD_BITS)
+        first_places = _WORD_BITS * (n_words.cumsum() - n_words)
+        places = np.empty(len(masks), np.int64)
+        places[order] = np.arange(len(masks)) + (first_places - starts).repeat(counts)
+        self._by_weight = _packed(masks, places)
+        self._word_weights = ascending[starts].repeat(n_words)
 
-    def bits(self, terms: Sequence[Term]) -> np.ndarray:
-        """Shape (terms, words): the masks that switch each term on. A term without members is always on."""
-        bits = np.empty((len(terms), self._n_words), np.uint64)
-        _switch_on(self._kept_and_removed, _listed(terms), bits)
-        return bits
+    def indicators(self, terms: Sequence[Term]) -> Masks:
+        """Shape (terms, masks): where each term is on."""
+        as_bytes = _bits(self._kept_and_removed, _listed(terms), len(terms)).view(np.uint8)
+        return np.unpackbits(as_bytes, axis=1, count=self._n_masks, bitorder="little").view(np.bool_)
 
-    def unpacked(self, bits: np.ndarray) -> Masks:
-        """Shape (rows of bits, masks)."""
-        return np.unpackbits(bits.view(np.uint8), axis=1, count=self._n_masks, bitorder="little").view(np.bool_)
+    def gram(self, terms: Sequence[Term], rows: Floats) -> Floats:
+        """The weighted products among the terms' indicators, followed by some `rows` of a number for each mask.
 
-    def gram(self, bits: np.ndarray) -> Floats:
-        """For each two rows, the weight of the masks that are in both."""
-        gram = np.empty((len(bits), len(bits)))
-        _gram(bits, self._word_weights, self._uneven_words, self._weights, gram)
+        A term without members is always on.
+        """
+        n_terms = len(terms)
+        listed = _listed(terms)
+        n_blocks = -(-n_terms // _BLOCK_TERMS)
+        bits = _bits(self._by_weight, listed, n_blocks * _BLOCK_TERMS)
+        blocks = np.ascontiguousarray(bits.reshape(n_blocks, _BLOCK_TERMS, bits.shape[1]).swapaxes(1, 2))
+        gram = np.empty((n_terms + len(rows),) * 2)
+        _fill_overlaps(bits[:n_terms], blocks, self._word_weights, gram)
+
+        weighted = self.weighted(rows)
+        _fill_sums(_bits(self._kept_and_removed, listed, n_terms), weighted, gram)
+        gram[n_terms:, n_terms:] = weighted[:, : self._n_masks] @ rows.T
         return gram
 
     def weighted(self, values: Floats, dtype: type = np.float64) -> np.ndarray:
         """Values with masks along the last axis, times their weights, and padded to whole words."""
-        padded = aligned_zeros((*values.shape[:-1], len(self._weights)), dtype)
-        np.multiply(values, self._weights[: self._n_masks], out=padded[..., : self._n_masks], casting="same_kind")
+        padded = aligned_zeros((*values.shape[:-1], self._n_words * _WORD_BITS), dtype)
+        np.multiply(values, self._weights, out=padded[..., : self._n_masks], casting="same_kind")
         return padded
-
-    def sums(self, bits: np.ndarray, weighted: np.ndarray) -> Floats:
-        """Shape (rows of `weighted`, rows of bits): the sum of each over the masks of each."""
-        sums = np.empty((len(weighted), len(bits)))
-        _sums(bits, self._all_words, weighted, sums)
-        return sums
 
     def child_sums(self, parents: Sequence[Term], weighted: np.ndarray) -> Floats:
         """Shape (parents, players): the sum over the masks where that AND child is on, or that OR child is off.
@@ -78,8 +86,24 @@ class PackedMasks:
         """
         sums = np.empty((len(parents), self._kept_and_removed.shape[1]))
         scratch = np.empty(self._n_words, np.uint64)
-        _child_sums(self._kept_and_removed, _listed(parents), self._all_words, weighted, scratch, sums)
+        _child_sums(self._kept_and_removed, _listed(parents), weighted, scratch, sums)
         return sums
+
+
+def _packed(masks: Masks, places: Integers) -> np.ndarray:
+    """Shape (2, players, words): who is kept, and who is removed. A place that no mask takes is set in neither."""
+    n_words = int(places.max()) // _WORD_BITS + 1
+    kept = np.zeros((n_words, masks.shape[1]), np.uint64)
+    taken = np.zeros(n_words, np.uint64)
+    _pack(np.ascontiguousarray(masks).view(np.uint8), places, kept, taken)
+    return np.ascontiguousarray([kept.T, kept.T ^ taken])
+
+
+def _bits(kept_and_removed: np.ndarray, listed: Integers, n_rows: int) -> np.ndarray:
+    """A row for each listed term, followed by empty ones."""
+    bits = np.zeros((n_rows, kept_and_removed.shape[2]), np.uint64)
+    _switch_on(kept_and_removed, listed, bits)
+    return bits
 
 
 def _listed(terms: Sequence[Term]) -> Integers:
@@ -90,42 +114,59 @@ def _listed(terms: Sequence[Term]) -> Integers:
     return np.fromiter(numbers, np.int64, len(numbers))
 
 
-@intrinsic
-def _count_bits(_context, word):  # type: ignore[no-untyped-def]
-    def generate(_context, builder, _signature, arguments):  # type: ignore[no-untyped-def]
-        return builder.ctpop(arguments[0])
-
-    return types.uint64(word), generate
+def _arrays(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> list[Any]:
+    """An intrinsic's arguments, with their `data` and `nitems`."""
+    pairs = zip(signature.args, arguments, strict=True)
+    return [context.make_array(kind)(context, builder, argument) for kind, argument in pairs]
 
 
-@intrinsic
-def _add_in_any_order(_context, total, term):  # type: ignore[no-untyped-def]
-    """An addition that the compiler may reorder, so that a loop of them becomes SIMD."""
+def _load(builder: ir.IRBuilder, array: Any, index: ir.Value, kind: ir.Type) -> ir.Value:
+    """Read an array as a sequence of values of that kind."""
+    return builder.load(builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index]), align=1)
 
-    def generate(_context, builder, _signature, arguments):  # type: ignore[no-untyped-def]
-        return builder.fadd(*arguments, flags=("reassoc",))
 
-    return types.float64(total, term), generate
+def _repeated(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(ir.IntType(32), _BLOCK_TERMS), None))
 
 
 @intrinsic
-def _sum_where_both(_context, first, second, words, values):  # type: ignore[no-untyped-def]
-    """The sum of the values whose bit is set in two rows, within some words. Each word selects from one vector."""
+def _overlaps(_context: Any, bits: Any, block: Any, word_weights: Any) -> Any:
+    """The weight of the masks that a row shares with each column of a block, of shape (words, terms), as a tuple."""
 
-    def generate(context, builder, signature, arguments):  # type: ignore[no-untyped-def]
-        first, second, words, values = (
-            context.make_array(kind)(context, builder, argument)
-            for kind, argument in zip(signature.args, arguments, strict=True)
-        )
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        bits, block, word_weights = _arrays(context, builder, signature, arguments)
+        words = ir.VectorType(_WORD, _BLOCK_TERMS)
+        floats = ir.VectorType(ir.DoubleType(), _BLOCK_TERMS)
+        name = f"llvm.ctpop.v{_BLOCK_TERMS}i{_WORD_BITS}"
+        count_bits = cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [words]), name)
+        totals = cgutils.alloca_once_value(builder, ir.Constant(floats, None))
+        with cgutils.for_range(builder, bits.nitems) as loop:
+            own = _repeated(builder, _load(builder, bits, loop.index, _WORD))
+            counts = builder.call(count_bits, [builder.and_(own, _load(builder, block, loop.index, words))])
+            weight = _repeated(builder, _load(builder, word_weights, loop.index, floats.element))
+            shared = builder.fmul(weight, builder.sitofp(counts, floats))
+            builder.store(builder.fadd(builder.load(totals), shared), totals)
+        lanes = builder.load(totals)
+        values = [builder.extract_element(lanes, ir.IntType(32)(lane)) for lane in range(_BLOCK_TERMS)]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(types.float64, _BLOCK_TERMS)(bits, block, word_weights), generate
+
+
+@intrinsic
+def _sum_where_both(_context: Any, first: Any, second: Any, values: Any) -> Any:
+    """The sum of the values whose bit is set in two rows. Each word selects from one vector of values."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        first, second, values = _arrays(context, builder, signature, arguments)
         vector = ir.VectorType(context.get_value_type(signature.return_type), _WORD_BITS)
-        vectors = builder.bitcast(values.data, vector.as_pointer())
         totals = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
-        with cgutils.for_range(builder, words.nitems) as loop:
-            word = builder.load(builder.gep(words.data, [loop.index]))
-            both = builder.and_(*(builder.load(builder.gep(row.data, [word])) for row in (first, second)))
+        with cgutils.for_range(builder, first.nitems) as loop:
+            both = builder.and_(*(_load(builder, row, loop.index, _WORD) for row in (first, second)))
             is_set = builder.bitcast(both, ir.VectorType(ir.IntType(1), _WORD_BITS))
             before = builder.load(totals)
-            after = builder.fadd(before, builder.load(builder.gep(vectors, [word]), align=1))
+            after = builder.fadd(before, _load(builder, values, loop.index, vector))
             builder.store(builder.select(is_set, after, before), totals)
 
         lanes = builder.load(totals)
@@ -135,73 +176,77 @@ def _sum_where_both(_context, first, second, words, values):  # type: ignore[no-
             lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, chosen) for chosen in halves))
         return builder.extract_element(lanes, ir.Constant(ir.IntType(32), 0))
 
-    return values.dtype(first, second, words, values), generate
+    return values.dtype(first, second, values), generate
 
 
 @kernel
-def _pack(masks: np.ndarray, by_word: np.ndarray) -> None:
+def _pack(masks: np.ndarray, places: Integers, kept: np.ndarray, taken: np.ndarray) -> None:
     for mask in range(len(masks)):
-        word = mask // _WORD_BITS
-        bit = np.uint64(mask % _WORD_BITS)
+        word = places[mask] // _WORD_BITS
+        bit = np.uint64(places[mask] % _WORD_BITS)
+        taken[word] |= np.uint64(1) << bit
         for player in range(masks.shape[1]):
-            by_word[word, player] |= np.uint64(masks[mask, player] != 0) << bit
+            kept[word, player] |= np.uint64(masks[mask, player] != 0) << bit
 
 
 @kernel
-def _all_of(rows: np.ndarray, members: Integers, bits: np.ndarray) -> None:
+def _all_of(kept_and_removed: np.ndarray, listed: Integers, start: int, is_negated: bool, bits: np.ndarray) -> int:
+    """Where the members of the term at `start` are all kept or, for an OR, all removed. Returns the next start."""
+    stop = start + 2 + listed[start + 1]
+    kept = kept_and_removed[0, 0]
+    removed = kept_and_removed[1, 0]
     for word in range(len(bits)):
-        bits[word] = ~np.uint64(0)
-    for member in members:
+        bits[word] = kept[word] | removed[word]
+    for place in range(start + 2, stop):
+        row = kept_and_removed[listed[start], listed[place]]
         for word in range(len(bits)):
-            bits[word] &= rows[member, word]
+            bits[word] &= row[word]
+    if is_negated:
+        for word in range(len(bits)):
+            bits[word] ^= kept[word] | removed[word]
+    return stop
 
 
 @kernel
 def _switch_on(kept_and_removed: np.ndarray, listed: Integers, bits: np.ndarray) -> None:
     """An AND term is "all kept", and an OR term is "not all removed"."""
-    start = 0
-    for term in range(len(bits)):
-        is_or = listed[start]
-        stop = start + 2 + listed[start + 1]
-        _all_of(kept_and_removed[is_or], listed[start + 2 : stop], bits[term])
-        if is_or:
-            for word in range(bits.shape[1]):
-                bits[term, word] = ~bits[term, word]
-        start = stop
+    start = np.int64(0)
+    term = 0
+    while start < len(listed):
+        start = _all_of(kept_and_removed, listed, start, listed[start] == 1, bits[term])
+        term += 1
 
 
 @kernel
-def _gram(bits: np.ndarray, word_weights: Floats, uneven_words: Integers, weights: Floats, gram: Floats) -> None:
-    """Where a word's masks weigh the same, it is enough to count them."""
-    for row in range(len(bits)):
-        for column in range(row + 1):
-            total = _sum_where_both(bits[row], bits[column], uneven_words, weights)
-            for word in range(len(word_weights)):
-                n_in_both = _count_bits(bits[row, word] & bits[column, word])
-                total = _add_in_any_order(total, word_weights[word] * n_in_both)
-            gram[row, column] = total
-            gram[column, row] = total
+def _fill_overlaps(bits: np.ndarray, blocks: np.ndarray, word_weights: Floats, gram: Floats) -> None:
+    for block in range(len(blocks)):
+        first = block * _BLOCK_TERMS
+        for row in range(first, len(bits)):
+            overlaps = _overlaps(bits[row], blocks[block], word_weights)
+            for lane in range(min(_BLOCK_TERMS, len(bits) - first)):
+                gram[row, first + lane] = overlaps[lane]
+                gram[first + lane, row] = overlaps[lane]
 
 
 @kernel
-def _sums(bits: np.ndarray, words: Integers, weighted: np.ndarray, sums: Floats) -> None:
+def _fill_sums(bits: np.ndarray, weighted: Floats, gram: Floats) -> None:
     for row in range(len(weighted)):
         for term in range(len(bits)):
-            sums[row, term] = _sum_where_both(bits[term], bits[term], words, weighted[row])
+            total = _sum_where_both(bits[term], bits[term], weighted[row])
+            gram[len(bits) + row, term] = total
+            gram[term, len(bits) + row] = total
 
 
 @kernel
 def _child_sums(
-    kept_and_removed: np.ndarray, listed: Integers, words: Integers, weighted: np.ndarray, bits: np.ndarray, sums: Floats
+    kept_and_removed: np.ndarray, listed: Integers, weighted: np.ndarray, bits: np.ndarray, sums: Floats
 ) -> None:
-    start = 0
+    start = np.int64(0)
     for parent in range(len(sums)):
         rows = kept_and_removed[listed[start]]
-        stop = start + 2 + listed[start + 1]
-        members = listed[start + 2 : stop]
-        _all_of(rows, members, bits)
+        stop = _all_of(kept_and_removed, listed, start, np.bool_(False), bits)
         for player in range(len(rows)):
-            sums[parent, player] = _sum_where_both(bits, rows[player], words, weighted)
-        for member in members:
-            sums[parent, member] = np.nan
+            sums[parent, player] = _sum_where_both(bits, rows[player], weighted)
+        for place in range(start + 2, stop):
+            sums[parent, listed[place]] = np.nan
         start = stop
