@@ -31,11 +31,10 @@ def stages(
 ) -> Iterator[tuple[int, bool]]:
     """The masks of each stage, and whether it is a checkpoint."""
     n_fit = allocated.n_fit
+    is_one_quick_fit = n_fit <= FREE_MASKS and not game.table_rows()
     if clock is not None:
         yield from _timed_stages(game, context, allocated, clock)
-    elif allocated.subsamples(game) or game.is_costly or allocated.is_cross_validated:
-        yield n_fit, True
-    elif n_fit <= FREE_MASKS and not game.table_rows():
+    elif allocated.subsamples(game) or game.is_costly or allocated.is_cross_validated or is_one_quick_fit:
         yield n_fit, True
     elif game.is_network:
         n_stages = 1 + max(int(math.log(n_fit / _FEW_MASKS, _GROWTH)), 0)

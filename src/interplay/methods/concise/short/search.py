@@ -25,12 +25,15 @@ _NEIGHBOURS_PER_TERM = 4
 _DIRECT_SINGLES = 12
 # A child may be found through several parents, so this many times the number wanted are looked at.
 _DUPLICATE_MARGIN = 3
+# A correlation under this share of the residuals' deviation is rounding, in single precision.
+_ROUNDING_SHARE = 1e-4
 
 
 class _Search:
     def __init__(self, fit: Fit) -> None:
         self._data = fit.data
         self._residuals = fit.data.packed.weighted(fit.residuals, np.float32)
+        self._rounding = _ROUNDING_SHARE * np.sqrt(fit.misfit)
 
     def children(self, parents: Sequence[Term], count: int) -> dict[Term, float]:
         """The children that correlate most with the residuals, best first, with that correlation."""
@@ -55,7 +58,7 @@ class _Search:
             found.setdefault(Term(is_or, tuple(sorted((*members, player)))), correlation)
         return found
 
-    def beam(self, width: int) -> list[Term]:
+    def beam(self, width: int, terms: Sequence[Term]) -> list[Term]:
         singles = [Term(False, (player,)) for player in self._data.free_players.tolist()]
         level = self.children(singles, width)
         if self._data.has_sum:  # Beside single players, a pair's AND and OR explain the same.
@@ -64,6 +67,9 @@ class _Search:
             level |= self.children([Term(True, single.members) for single in singles], width)
         found = list(level)
         best = max(level.values(), default=0.0)
+        if best < self._rounding:  # The fit's own pairs leave nothing to the others, so only they point to wider terms.
+            pairs = [term.members for term in terms if len(term.members) == 2]
+            level |= {Term(is_or, members): 0.0 for members in pairs for is_or in (False, True)}
         for order in range(3, self._data.n_players + 1):
             level = self.children(list(level), width if order < _NARROW_FROM_ORDER else _NARROW_BEAM_WIDTH)
             found += level
@@ -90,7 +96,7 @@ def candidates(fit: Fit, n_wanted: int) -> list[Term]:
     """The fit's own terms, followed by others that may improve it, for a choice of up to `n_wanted`."""
     data = fit.data
     search = _Search(fit)
-    found = [*search.beam(max(_BEAM_WIDTH, n_wanted)), *search.neighbours(fit.terms)]
+    found = [*search.beam(max(_BEAM_WIDTH, n_wanted), fit.terms), *search.neighbours(fit.terms)]
     found += of_the_strongest(fit)
     if not data.has_sum:
         found += [Term(False, (player,)) for player in data.free_players.tolist()]

@@ -86,7 +86,7 @@ class Candidates:
         scores = fit.residuals + fit.indicators @ fit.effects
         gram = data.gram(terms, scores, None if fit.curve is None else fit.tangent)
         tangent_gram = gram[:n_tangent, :n_tangent] + fit.penalty[:n_tangent, :n_tangent]
-        tangent_gram += _JITTER_SHARE * self._min_variance * np.eye(n_tangent)
+        tangent_gram += _JITTER_SHARE * _MIN_VARIANCE * np.eye(n_tangent)
         cross = gram[:n_tangent, n_tangent:]
         # The last row and column are those of the scores.
         self._gram = gram[n_tangent:, n_tangent:] - cross.T @ np.linalg.solve(tangent_gram, cross)

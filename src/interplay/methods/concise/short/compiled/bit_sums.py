@@ -210,7 +210,7 @@ def _all_of(kept_and_removed: np.ndarray, listed: Integers, start: int, is_negat
 @kernel
 def _switch_on(kept_and_removed: np.ndarray, listed: Integers, bits: np.ndarray) -> None:
     """An AND term is "all kept", and an OR term is "not all removed"."""
-    start = np.int64(0)
+    start = 0
     term = 0
     while start < len(listed):
         start = _all_of(kept_and_removed, listed, start, listed[start] == 1, bits[term])
@@ -241,10 +241,10 @@ def _fill_sums(bits: np.ndarray, weighted: Floats, gram: Floats) -> None:
 def _child_sums(
     kept_and_removed: np.ndarray, listed: Integers, weighted: np.ndarray, bits: np.ndarray, sums: Floats
 ) -> None:
-    start = np.int64(0)
+    start = 0
     for parent in range(len(sums)):
         rows = kept_and_removed[listed[start]]
-        stop = _all_of(kept_and_removed, listed, start, np.bool_(False), bits)
+        stop = _all_of(kept_and_removed, listed, start, False, bits)
         for player in range(len(rows)):
             sums[parent, player] = _sum_where_both(bits, rows[player], weighted)
         for place in range(start + 2, stop):
