@@ -2,7 +2,10 @@ from . import testing as testing
 from .adapters.answer.answer import answer as answer
 from .adapters.answer.game import AnswerGame as AnswerGame
 from .adapters.answer.parts import Part as Part
+from .adapters.custom import adapt as adapt
+from .adapters.custom import readout as readout
 from .adapters.image.game import image as image
+from .adapters.series.game import series as series
 from .adapters.tabular.imputers import Baseline as Baseline
 from .adapters.tabular.imputers import Conditional as Conditional
 from .adapters.tabular.imputers import Copula as Copula
@@ -17,6 +20,7 @@ from .adapters.tabular.noise import Noise as Noise
 from .adapters.text.classification import text as text
 from .adapters.text.completion import completion as completion
 from .adapters.text.maskers import MaskedLanguageModel as MaskedLanguageModel
+from .adapters.units.game import units as units
 from .analysis.attack import pgd as pgd
 from .analysis.comparison import compare as compare
 from .analysis.curves import faithfulness as faithfulness
@@ -26,6 +30,7 @@ from .api.explain import explain as explain
 from .api.explain import explain_each as explain_each
 from .api.explain import explain_jointly as explain_jointly
 from .api.stability import stability as stability
+from .backends.backend import Backend as Backend
 from .backends.endpoint import Endpoint as Endpoint
 from .backends.endpoint_client import EndpointError as EndpointError
 from .batch.explain import explain_many as explain_many
@@ -33,13 +38,16 @@ from .batch.inputs import answer_many as answer_many
 from .batch.inputs import image_many as image_many
 from .batch.inputs import tabular_many as tabular_many
 from .batch.inputs import text_many as text_many
+from .batch.many import many as many
 from .batch.run import Run as Run
 from .batch.tabular_model import TabularModel as TabularModel
 from .core.adapter import Adapter as Adapter
 from .core.adapter import Batch as Batch
+from .core.adapter import Identity as Identity
+from .core.examples import Examples as Examples
 from .core.facts import Facts as Facts
+from .core.facts import Grid as Grid
 from .core.game import Game as Game
-from .core.imputed_game import adapt as adapt
 from .core.loss_game import loss as loss
 from .core.masker import Masker as Masker
 from .methods.base import Method as Method

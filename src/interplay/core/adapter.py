@@ -1,5 +1,6 @@
 """A model and one input: the part of a game that differs from one kind of input to another."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import numpy as np
 from interplay._utils.types import ModelInput, ModelOutput
 from interplay.core.masker import Masker
 from interplay.core.subsets import Floats, Integers, Masks
+
+_DEFAULT_BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -101,18 +104,53 @@ def check_stand_ins(stand_ins: ModelInput, shape: tuple[int, ...]) -> np.ndarray
 
 
 class Identity(NamedTuple):
-    """All that decides an adapter's outputs besides the masks and the masker. Stored work is keyed by its content."""
+    """All that decides an adapter's outputs besides the masks and the masker. Stored work is keyed by its content.
 
-    model: object  # A user's `key=` takes the place of this.
-    setup: object  # What all inputs of a data set share, such as the background and the noise.
+    Attributes:
+        model: A user's `key=` takes the place of this.
+        setup: What all inputs of a data set share, such as the background and the noise.
+        input: What differs between them.
+
+    Example:
+        >>> import interplay as ip
+        >>> ip.Identity(model=sum, setup={"noise": 0.1}, input=[1.0, 2.0]).input
+        [1.0, 2.0]
+    """
+
+    model: object
+    setup: object
     input: object
+
+
+class BaseBackend(ABC):
+    """What an adapter asks of an `ip.Backend` that is its `model`. `n_positions` is the adapter's."""
+
+    model: object
+    score: object
+
+    @abstractmethod
+    def is_large(self, n_positions: float) -> bool:
+        """Whether people wait for each row."""
+
+    @abstractmethod
+    def affordable_rows(self, n_positions: float) -> float:
+        """How many rows take a few seconds."""
+
+    @abstractmethod
+    def gains_from_bfloat16(self, n_rows: int, n_positions: float) -> bool:
+        """Whether this many rows would take much less time in bfloat16."""
+
+    @abstractmethod
+    def in_bfloat16(self) -> "BaseBackend":
+        """The backend of the model's copy in bfloat16."""
 
 
 class Adapter(ABC):
     """A model and one input. Subclass it for a new kind of input, and make a game of it with `adapt`.
 
-    Keep the model in the attribute `model`. To make churn and `OnManifold` possible, add a method `perturbed(rng)`
-    that returns the adapter of a slightly changed input.
+    Keep the model in the attribute `model`. As a `Backend`, it also gets a device, a precision and a budget that suit
+    it. To make churn and `OnManifold` possible, add a method `perturbed(rng)` that returns the adapter of a slightly
+    changed input.
 
     Example:
         >>> import interplay as ip
@@ -140,7 +178,39 @@ class Adapter(ABC):
     @property
     def is_network(self) -> bool:
         """Whether each row is a pass of a large network. The default method then makes do with fewer."""
-        return False
+        return self._backend is not None and self._backend.is_large(self.n_positions)
+
+    @property
+    def n_positions(self) -> float:
+        """About how often the model uses each weight for one row, such as the number of steps or tokens."""
+        return 1
+
+    @property
+    def affordable_rows(self) -> float:
+        """The rows that a method may spend unasked, where that is more than the few thousand that any model gets."""
+        return 0 if self._backend is None else self._backend.affordable_rows(self.n_positions)
+
+    @property
+    def default_batch_size(self) -> int:
+        """The most rows in a batch, unless the user chooses."""
+        return _DEFAULT_BATCH_SIZE
+
+    @property
+    def _backend(self) -> BaseBackend | None:
+        model = getattr(self, "model", None)
+        return model if isinstance(model, BaseBackend) else None
+
+    def gains_from_bfloat16(self, n_rows: int) -> bool:
+        """Whether this many rows would take much less time in bfloat16."""
+        return self._backend is not None and self._backend.gains_from_bfloat16(n_rows, self.n_positions)
+
+    def in_bfloat16(self) -> "Adapter":
+        """The same input, for the model's copy in bfloat16."""
+        if self._backend is None:
+            raise ValueError(f"{type(self).__name__} does not call its model through a Backend")
+        adapter = copy.copy(self)
+        vars(adapter)["model"] = self._backend.in_bfloat16()  # The adapter may be frozen.
+        return adapter
 
     @property
     def is_noisy(self) -> bool:
@@ -162,7 +232,10 @@ class Adapter(ABC):
     def identity(self) -> Identity:
         """By default the attribute `model`, the adapter's class, and its other attributes."""
         attributes = dict(vars(self))
-        return Identity(model=attributes.pop("model", None), setup=type(self), input=attributes)
+        model = attributes.pop("model", None)
+        if isinstance(model, BaseBackend):
+            return Identity(model.model, setup=(type(self), model.score), input=attributes)
+        return Identity(model, setup=type(self), input=attributes)
 
 
 @runtime_checkable

@@ -53,6 +53,44 @@ class Truth(Struct, frozen=True):
     predicted: str | bool | int | float
 
 
+class Grid(Struct, frozen=True, omit_defaults=True):
+    """Where the players lie in rows and columns. A result that has one plots as a heat map by default.
+
+    Attributes:
+        rows: The rows' labels, from the top.
+        n_columns: The number of columns. Column k reaches from k to k + 1.
+        blocks: Rectangles (player, top, bottom, left, right), without the row `bottom` and the column `right`. A player
+            may have several.
+        axis: What the columns are.
+        ticks: Places along the columns, with their labels. By default the columns are numbered.
+        traces: For each row, values that are drawn as a line across it, evenly spaced.
+
+    Example:
+        >>> import interplay as ip
+        >>> grid = ip.Grid(("north", "south"), 2, blocks=((0, 0, 1, 0, 1), (1, 0, 1, 1, 2), (2, 1, 2, 0, 2)))
+        >>> game = ip.Game(lambda masks: masks.all(axis=1), 3, facts=ip.Facts(grid=grid))
+        >>> ip.explain(game).plot_kinds[0]
+        'grid'
+    """
+
+    rows: tuple[str, ...]
+    n_columns: int
+    blocks: tuple[tuple[int, int, int, int, int], ...]
+    axis: str = ""
+    ticks: tuple[tuple[float, str], ...] = ()
+    traces: tuple[tuple[float, ...], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.blocks:
+            raise ValueError("A grid needs at least one block.")
+        for block in self.blocks:
+            player, top, bottom, left, right = block
+            if player < 0 or not 0 <= top < bottom <= len(self.rows) or not 0 <= left < right <= self.n_columns:
+                raise ValueError(f"The block {block} is not within {len(self.rows)} rows and {self.n_columns} columns.")
+        if len(self.traces) not in (0, len(self.rows)):
+            raise ValueError(f"The grid has {len(self.traces)} traces for {len(self.rows)} rows.")
+
+
 class Facts(Struct, frozen=True, omit_defaults=True):
     """What a game's score and players are. Results keep a copy, and views print it.
 
@@ -79,6 +117,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         precision: The float type in which it scored the masks. The prediction and the baseline are in its own.
         answer: For the game of a language model's answer, the answer and the parts of its prompt.
         truth: For the game of a loss, the true label and the model's prediction.
+        grid: Where the input's players lie, for a heat map.
 
     Example:
         >>> import interplay as ip
@@ -110,3 +149,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     precision: str | None = None
     answer: AnswerFacts | None = None
     truth: Truth | None = None
+    grid: Grid | None = None

@@ -1,6 +1,6 @@
 """The game of an adapter: a score is the mean over samples of what stands in for the removed players."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import cast
 
@@ -8,22 +8,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from interplay._utils.progress import batches
-from interplay._utils.types import Label, ModelInput, Target
+from interplay._utils.types import ModelInput
 from interplay._utils.validation import check_int
-from interplay.core.adapter import Adapter, SupportsNoise
-from interplay.core.batching import FIRST_PAID_BATCH, Batcher
+from interplay.core.adapter import SupportsNoise
 from interplay.core.cache_format_1 import Format1Identity
 from interplay.core.evaluator import Evaluator, Rows, every_pair
 from interplay.core.facts import Facts
 from interplay.core.game import Game, player_names
-from interplay.core.masker import Masker, NoStandIns
+from interplay.core.masker import Masker
 from interplay.core.memory_cache import MemoryCache
-from interplay.core.outputs import require_repeatable
 from interplay.core.protocols import N_BLOCKS, Evaluation, SampleOutputs, blocks_of
 from interplay.core.quickening import QuickeningGame
 from interplay.core.rare_values import BackgroundMasker, ProbeRows, RareValues
-from interplay.core.readout import Readout, Returns
-from interplay.core.readout_choice import choose_readout
+from interplay.core.readout import Readout
 from interplay.core.slopes import check_presences, score_gradient
 from interplay.core.subsets import Floats, Integers, Masks, all_masks, end_masks
 
@@ -37,7 +34,6 @@ _N_COARSE_BLOCKS = 10
 _BUDGET_MASKS = 2048
 _BUDGET_MASKS_PER_PLAYER = 16
 _BUDGET_SAMPLES = 4
-_CUSTOM_BATCH_SIZE = 256
 
 
 class ImputedGame(QuickeningGame):
@@ -89,7 +85,7 @@ class ImputedGame(QuickeningGame):
     @property
     def default_budget(self) -> float:
         n_masks = max(_BUDGET_MASKS, _BUDGET_MASKS_PER_PLAYER * len(self.players))
-        return n_masks * min(self.n_samples, _BUDGET_SAMPLES)
+        return max(n_masks * min(self.n_samples, _BUDGET_SAMPLES), self._evaluator.adapter.affordable_rows)
 
     def evaluate(self, masks: Masks) -> Evaluation:
         if self._has_one_row_per_mask():
@@ -290,62 +286,3 @@ def draw_samples(masker: Masker, seed: int) -> Floats:
     if samples.ndim != 2 or len(samples) != n_samples:
         raise ValueError(f"The masker must draw one row for each sample: shape ({n_samples}, k), not {samples.shape}.")
     return samples
-
-
-def adapt(
-    adapter: Adapter,
-    players: int | Iterable[object],
-    masker: Masker | None = None,
-    *,
-    target: Target = None,
-    output: str | None = None,
-    returns: Returns | None = None,
-    classes: Sequence[Label] | None = None,
-    facts: Facts | None = None,
-    seed: int = 0,
-    batch_size: int | None = None,
-) -> Game:
-    """Make the game of your own adapter. It gets batching, caching, targets and every method.
-
-    Args:
-        adapter: The model and the input.
-        players: Their names, or their count.
-        masker: Makes the stand-ins of `batch.masked`. An adapter that removes players by itself needs none.
-        target: A class or an output, or a pair to contrast; by default the predicted class.
-        output: The scale: "log-odds", "probability", "margin" or "prediction".
-        returns: What the outputs are: "logits", "probabilities", "votes", "labels", "margins" or "values".
-        classes: The outputs' names.
-        facts: The players' `values` and the name of the `noise`, for results to print.
-        seed: Picks the masker's samples.
-        batch_size: The most rows in a batch; by default 256.
-
-    Returns:
-        A game. The model has been run twice on the input and on the input with all players removed.
-
-    Example:
-        >>> import numpy as np
-        >>> import interplay as ip
-        >>> class Product(ip.Adapter):
-        ...     def outputs(self, batch):
-        ...         return batch.masked(np.array([2.0, 3.0])).prod(axis=1)
-        >>> class Ones(ip.Masker):
-        ...     def fill(self, original, removed, samples):
-        ...         return np.ones(removed.shape)
-        >>> ip.adapt(Product(), ["a", "b"], Ones())([[True, True], [False, True]])
-        array([6., 3.])
-    """
-    if not isinstance(adapter, Adapter) or not isinstance(masker, Masker | None):
-        raise TypeError("adapt takes an instance of an ip.Adapter subclass, the players, and an ip.Masker or None.")
-    names = player_names(players)
-    facts = facts or Facts()
-    if len(facts.values) not in (0, len(names)):
-        raise ValueError(f"The facts have {len(facts.values)} values for {len(names)} players.")
-    masker = masker or NoStandIns(facts.masking or "deletion")
-    batcher = Batcher(_CUSTOM_BATCH_SIZE, batch_size, FIRST_PAID_BATCH)
-    evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)
-    ends = evaluator.rows(end_masks(len(names)), *every_pair(2, 1))
-    examples = evaluator.run_uncached(ends)
-    require_repeatable(examples, evaluator.run_uncached(ends))
-    noise = (facts.noise or f"from {type(adapter).__name__}") if isinstance(adapter, SupportsNoise) else None
-    readout = choose_readout(examples, target, output, returns, classes)
-    return ImputedGame(names, evaluator, readout, replace(facts, noise=noise), examples[0])

@@ -8,7 +8,7 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.views.plots import answer, bars, curves, regions, saturation, words
+from interplay.views.plots import answer, bars, curves, grid, regions, saturation, words
 
 # Functions by the kind of plot, the default first. Each takes a record, the axes or None, and optionally `most`.
 Plots = dict[str, Callable[..., Axes]]
@@ -56,10 +56,12 @@ def relevance_plots(relevance: Relevance) -> Plots:
 
 
 def _input_plots(result: Result, on_picture: Plots) -> Plots:
-    """The plots that draw on the text or the picture that was explained."""
+    """The plots that draw on the text, the picture or the grid that was explained."""
     plots: Plots = {}
     if result.facts.texts:
         plots["text"] = words.text
     if result.facts.picture:
         plots.update(on_picture)
+    if result.facts.grid is not None:
+        plots["grid"] = grid.grid
     return plots

@@ -1,0 +1,163 @@
+"""Reading a window and its background as arrays of steps × channels, and handing batches to the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MAX_STEPS = 2**22
+MAX_CELLS = 2**23
+# A background gives at most this many windows, with at most this many values in all, spread evenly over it.
+_MAX_BACKGROUND_WINDOWS = 2048
+_MAX_BACKGROUND_VALUES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """How the model takes a batch.
+
+    Attributes:
+        is_flat: Whether the window has no axis of channels.
+        channels_first: Whether channels come before steps.
+        like: An empty tensor of the window's type and device, if that was a tensor.
+    """
+
+    is_flat: bool
+    channels_first: bool
+    like: Any = None
+
+    def for_model(self, windows: np.ndarray) -> Any:
+        """`windows` has the shape (m, steps, channels)."""
+        if self.channels_first:
+            windows = np.ascontiguousarray(windows.swapaxes(1, 2))
+        elif self.is_flat:
+            windows = windows[:, :, 0]
+        if self.like is None:
+            return windows
+        import torch
+
+        return torch.from_numpy(windows).to(self.like)
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The input.
+
+    Attributes:
+        values: Floats of shape (steps, channels).
+        channels: Their names.
+        columns: A frame's own labels, by which the background's columns are found.
+        times: The labels of a frame's steps, if they are times.
+    """
+
+    values: np.ndarray
+    channels: tuple[str, ...]
+    form: Form
+    columns: list[Any] | None
+    times: Any
+
+
+def read_window(window: Any, channels: Sequence[str] | None, channels_first: bool) -> Window:
+    shape = tuple(window.shape) if hasattr(window, "shape") else _numbers(window, "window").shape
+    if len(shape) not in (1, 2) or not all(shape):
+        raise ValueError(
+            f"The window must have the shape (steps, channels) or (steps,), not {shape}. Pass one window, without "
+            "the axis of the batch. For several, use ip.many(ip.series, model, windows, background)."
+        )
+    columns = list(window.columns) if hasattr(window, "columns") else None
+    is_transposed = channels_first and len(shape) == 2 and columns is None
+    n_steps = shape[-1] if is_transposed else shape[0]
+    if n_steps > MAX_STEPS or np.prod(shape) > MAX_CELLS:
+        raise ValueError(
+            f"The window has the shape {shape}, and the limits are {MAX_STEPS:,} steps and {MAX_CELLS:,} values. "
+            "Explain a shorter part of it."
+        )
+    values = _numbers(window, "window")
+    values = np.array(values.T if is_transposed else values.reshape(n_steps, -1), order="C")
+    is_float_tensor = hasattr(window, "detach") and window.is_floating_point()
+    like = (window if is_float_tensor else window[:0].float()).new_empty(0) if hasattr(window, "detach") else None
+    names = _channel_names(window, channels, columns, values.shape[1])
+    return Window(values, names, Form(len(shape) == 1, channels_first, like), columns, _times(window, "window"))
+
+
+def _channel_names(window: Any, given: Sequence[str] | None, columns: list[Any] | None, count: int) -> tuple[str, ...]:
+    if given is None and columns is None:
+        own_name = getattr(window, "name", None)
+        if count == 1:
+            return (own_name if isinstance(own_name, str) else "signal",)
+        return tuple(f"channel {index}" for index in range(count))
+    names = (given,) if isinstance(given, str) else tuple(map(str, columns or () if given is None else given))
+    if len(names) != count or len(set(names)) < count:
+        raise ValueError(
+            f"The window has {count:,} channels, which need as many different names, but there are "
+            f"{len(set(names)):,}. If its channels come before its steps, pass channels_first=True."
+        )
+    return names
+
+
+def _times(table: Any, what: str) -> Any:
+    index = getattr(table, "index", None)
+    if not hasattr(index, "strftime"):
+        return None
+    if not index.is_monotonic_increasing:
+        raise ValueError(f"The times of the {what} are not in ascending order. Sort it with sort_index().")
+    return index
+
+
+def _numbers(data: Any, what: str) -> np.ndarray:
+    if hasattr(data, "detach"):
+        data = data.detach().cpu()
+        data = data if data.element_size() == 8 else data.float()
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {array.dtype}")
+        return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The {what} must hold real numbers in a regular shape ({error}). Put times in the index, and encode or "
+            "drop other columns."
+        ) from None
+
+
+def read_background(background: Any, window: Window) -> np.ndarray:
+    """Windows (n, steps, channels), from a stack or a list of them, or cut from a longer series."""
+    if isinstance(background, list | tuple) and background and hasattr(background[0], "shape"):
+        parts = [_by_steps(part, window) for part in background]
+        if len({part.shape for part in parts}) > 1:
+            raise ValueError("The windows of the background differ in their shapes. Each must be like the window.")
+        values = np.stack(parts)
+    else:
+        values = _by_steps(background, window)
+    n_steps, n_channels = window.values.shape
+    if window.form.is_flat:
+        values = values[..., None]
+    if values.ndim == 2 and values.shape[1] == n_channels and len(values) >= n_steps:
+        values = np.lib.stride_tricks.sliding_window_view(values, n_steps, axis=0).swapaxes(1, 2)
+    if values.shape[1:] != (n_steps, n_channels) or not len(values):
+        raise ValueError(
+            f"The window has {n_steps:,} steps and {n_channels:,} channels. The background must be windows like it, "
+            f"or one series of at least as many steps, but its shape is {np.shape(background)}. If channels come "
+            "before steps, pass channels_first=True."
+        )
+    count = min(len(values), _MAX_BACKGROUND_WINDOWS, _MAX_BACKGROUND_VALUES // window.values.size)
+    # One window at random from each stretch: a fixed stride could meet a season always at the same phase.
+    edges = np.linspace(0, len(values), count + 1).astype(np.intp)
+    chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
+    return values[chosen].astype(window.values.dtype, copy=False)
+
+
+def _by_steps(data: Any, window: Window) -> np.ndarray:
+    """An array whose steps come before its channels, and whose channels are in the window's order."""
+    _times(data, "background")
+    if not hasattr(data, "columns"):
+        values = _numbers(data, "background")
+        is_transposed = window.form.channels_first and not window.form.is_flat and values.ndim > 1
+        return values.swapaxes(-1, -2) if is_transposed else values
+    if window.columns is None:
+        return _numbers(data, "background")
+    missing = [column for column in window.columns if column not in list(data.columns)]
+    if missing:
+        raise ValueError(f"The background lacks the window's column {missing[0]!r}.")
+    return _numbers(data[window.columns], "background")

@@ -1,0 +1,1 @@
+"""Heads, channels, neurons and layers of a PyTorch model. It uses only what `interplay` offers to everyone."""

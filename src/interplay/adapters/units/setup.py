@@ -1,0 +1,155 @@
+"""Setting up the game of a model's units: the steps of `units` that need PyTorch."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+import interplay as ip
+from interplay.adapters.units.adapter import N_CHECKED_INPUTS, UnitsAdapter, agree
+from interplay.adapters.units.inputs import Inputs, read_inputs
+from interplay.adapters.units.running import Ablation, Shape, attach_all, mean_activations, measure_shapes, run, run_own
+from interplay.adapters.units.sites import Site, find_sites
+from interplay.adapters.units.targets import choose_scoring, choose_token_scoring
+
+MAX_PLAYERS = 4096
+# The widest activations of a pass have about this many values, on a processor and on an accelerator.
+_CPU_PASS_VALUES = 1 << 20
+_GPU_PASS_VALUES = 1 << 24
+_MAX_PASS_INPUTS = 16_384
+_UNIT_NAMES = {"heads": "head", "channels": "channel", "neurons": "neuron"}
+
+
+def as_names(layers: Any, model: Any) -> Any:
+    """Modules by their names, which also hold in the model's copy on another device."""
+    if layers is None or isinstance(layers, str):
+        return layers
+    module = model if isinstance(model, nn.Module) else getattr(model, "model", None)
+    paths = {id(part): path for path, part in module.named_modules()} if isinstance(module, nn.Module) else {}
+    is_several = isinstance(layers, Iterable) and not isinstance(layers, nn.Sequential)
+    return [paths.get(id(layer), layer) for layer in (layers if is_several else [layers])]
+
+
+def make_game(
+    backend: ip.Backend,
+    inputs: Any,
+    layers: Any,
+    players: str | None,
+    is_mean: bool,
+    background: Any,
+    reading: dict[str, Any],
+    batch_size: int | None,
+) -> ip.Game:
+    """`reading` holds the user's `target`, `output`, `returns` and `classes`."""
+    sites = find_sites(backend.module, layers, players)
+    given = read_inputs(inputs, backend.tokenizer, "inputs")
+    others = given if background is None else read_inputs(background, backend.tokenizer, "background")
+    if is_mean and background is None and len(given) == 1:
+        raise ValueError(
+            "A unit's mean over one input is close or equal to its own value, so removing it would change nothing. "
+            "Pass other inputs as background=, or ablation='zero'."
+        )
+    reads_next_token = backend.is_language_model and backend.score is None
+    shapes = measure_shapes(backend, given, reads_next_token, sites)
+    counts = [_count_units(site, shape) for site, shape in zip(sites, shapes, strict=True)]
+    if sum(counts) > MAX_PLAYERS:
+        raise ValueError(
+            f"These layers have {sum(counts):,} units, and the limit is {MAX_PLAYERS:,}. Name fewer with layers=, or "
+            "take each as a whole with players='layers'."
+        )
+    examples = _checked_outputs(backend, given, reads_next_token, sites)
+    pass_size = batch_size or _pass_size(backend, given, shapes, examples.shape[1])
+
+    if is_mean:
+        stand_ins = mean_activations(backend, others, reads_next_token, sites, shapes, pass_size)
+    else:
+        stand_ins = [torch.zeros(shape.width) for shape in shapes]
+    ends = np.cumsum(counts).tolist()
+    ablations = [
+        Ablation(shape, slice(end - count, end), values)
+        for shape, end, count, values in zip(shapes, ends, counts, stand_ins, strict=True)
+    ]
+
+    predicted: list[int] = []
+    for rows in given.chunks(pass_size):
+        outputs = run(backend, given.take(rows), reads_next_token, lambda model: None)
+        predicted += _largest(outputs, reading["returns"] or backend.returns)
+    if reads_next_token:
+        scoring = choose_token_scoring(examples, predicted, reading["target"], reading["output"], backend.tokenizer)
+    else:
+        returns = reading["returns"] or backend.returns
+        classes = backend.classes if reading["classes"] is None else reading["classes"]
+        scoring = choose_scoring(examples, predicted, reading["target"], reading["output"], returns, classes)
+
+    adapter = UnitsAdapter(backend, given, reads_next_token, sites, ablations, scoring, pass_size).with_shortcuts()
+    names, grid = _layout(sites, counts)
+    scale = scoring.readout.scale
+    is_named = len(scoring.names) == 1
+    facts = ip.Facts(
+        score=scale if len(given) == 1 else f"mean {scale} over {len(given):,} inputs",
+        target=str(scoring.names[0]) if is_named else None,
+        masking=f"each unit's mean over {len(others):,} input{'s' * (len(others) > 1)}" if is_mean else "zeros",
+        grid=grid,
+    )
+    if len(scoring.names) < 2:
+        return ip.adapt(adapter, names, returns="values", facts=facts)
+    target = None if scoring.default is None else scoring.names[scoring.default]
+    return ip.adapt(adapter, names, returns="values", classes=scoring.names, target=target, facts=facts)
+
+
+def _count_units(site: Site, shape: Shape) -> int:
+    return site.n_heads or (shape.width if site.kind in _UNIT_NAMES else 1)
+
+
+def _largest(outputs: np.ndarray, returns: str | None) -> list[int]:
+    """Each input's predicted class. A single column is about the second of two."""
+    if outputs.shape[1] > 1 or returns == "labels":
+        return outputs.argmax(1).tolist()
+    threshold = 0.5 if returns in ("probabilities", "votes") else 0
+    return (outputs[:, 0] > threshold).astype(int).tolist()
+
+
+def _checked_outputs(backend: ip.Backend, inputs: Inputs, reads_next_token: bool, sites: Sequence[Site]) -> np.ndarray:
+    """The outputs for the first inputs, after holding the hooked model to the model's own call."""
+    rows = slice(N_CHECKED_INPUTS)
+    own = run_own(backend, inputs.take(rows), reads_next_token)
+    if not np.isfinite(own).all():
+        raise ValueError("The model returned NaN or an infinite value for the inputs themselves.")
+    alone = run_own(backend, inputs.take(slice(1)), reads_next_token)
+    if not agree(alone, own[:1], backend):
+        raise ValueError(
+            "The model's output for an input changes between calls, or with the other inputs in its batch. Inputs "
+            "must lie along the first axis (batch_first=True), and the model must not sample or use batch statistics."
+        )
+
+    def prepare(model: nn.Module) -> None:
+        attach_all(sites, lambda index, values: values, model)
+
+    if not agree(run(backend, inputs.take(rows), reads_next_token, prepare), own, backend):
+        raise ValueError(
+            "With its layers exposed, the model does not give its own outputs. If it reads the padding of an "
+            "nn.TransformerEncoder, build that with enable_nested_tensor=False."
+        )
+    return own
+
+
+def _pass_size(backend: ip.Backend, inputs: Inputs, shapes: Sequence[Shape], n_outputs: int) -> int:
+    is_on_cpu = all(weights.device.type == "cpu" for weights in backend.module.parameters())
+    sizes = [tensor[0].numel() for tensor in inputs.tensors] + [shape.n_values for shape in shapes]
+    n_inputs = (_CPU_PASS_VALUES if is_on_cpu else _GPU_PASS_VALUES) // max(*sizes, n_outputs // 4)
+    return min(max(n_inputs, 1), _MAX_PASS_INPUTS)
+
+
+def _layout(sites: Sequence[Site], counts: Sequence[int]) -> tuple[list[str], ip.Grid]:
+    """The players' names, and a row of the grid for each layer."""
+    names: list[str] = []
+    blocks = []
+    for row, (site, count) in enumerate(zip(sites, counts, strict=True)):
+        for unit in range(count):
+            blocks.append((len(names), row, row + 1, unit, unit + 1))
+            names.append(f"{site.label} {_UNIT_NAMES[site.kind]} {unit}" if site.kind in _UNIT_NAMES else site.label)
+    axis = " or ".join(dict.fromkeys(_UNIT_NAMES[site.kind] for site in sites if site.kind in _UNIT_NAMES))
+    ticks = () if axis else ((0.5, ""),)
+    return names, ip.Grid(tuple(site.label for site in sites), max(counts), tuple(blocks), axis, ticks)
