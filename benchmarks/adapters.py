@@ -1,5 +1,8 @@
 """Scoring masks through an adapter, against the bare model on ready-made batches of the same inputs."""
 
+import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +43,70 @@ def _compare(what: str, bare, make_game):
     return share(what, *np.min(pairs, 0), _TARGET)
 
 
+def _against_loop(what: str, make_game, loop, n_masks: int):
+    """Processor time for the same masks, the best of three. `loop` must give the same scores."""
+    times = []
+    for game in [make_game() for _ in range(3)]:
+        masks = np.random.default_rng(0).random((n_masks, len(game.players))) < 0.5
+        start = time.process_time()
+        scores = game(masks)
+        middle = time.process_time()
+        with torch.no_grad():
+            expected = loop(torch.tensor(masks))
+        times.append((middle - start, time.process_time() - middle))
+        np.testing.assert_allclose(scores, expected, atol=1e-3)
+    return share(what, *np.min(times, 0), _TARGET)
+
+
+class _Forecaster(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = torch.nn.GRU(4, 32, batch_first=True)
+        self.head = torch.nn.Linear(32, 1)
+
+    def forward(self, windows):
+        return self.head(self.gru(windows)[0][:, -1])
+
+
+def series_row():
+    torch.manual_seed(0)
+    model = _Forecaster().eval()
+    window, others = torch.randn(24, 4), torch.randn(32, 24, 4)
+
+    def loop(masks):
+        batches = (torch.where(part.view(-1, 1, 4, 24).mT, window, others) for part in masks.split(32))
+        return torch.cat([model(batch.flatten(0, 1)).view(-1, 32).mean(1) for batch in batches])
+
+    return _against_loop("series, a GRU", lambda: ip.series(model, window, others, players="cells"), loop, 1024)
+
+
+def units_rows():
+    classifier = transformers.pipeline("text-classification", DISTILBERT)
+    texts = ["not bad at all", "a dull , lifeless film", "never boring", "it is not good"]
+    encoded = classifier.tokenizer(texts, padding=True, return_tensors="pt")
+
+    def loop(layers, masks):
+        scores = []
+        for part in masks.split(32):
+            gates = part.view(len(part), len(layers), 12).repeat_interleave(64, 2).repeat_interleave(len(texts), 0)
+            with ExitStack() as hooks:
+                for layer, gate in zip(layers, gates.unbind(1), strict=True):
+                    projection = classifier.model.distilbert.transformer.layer[layer].attention.out_lin
+                    hook = projection.register_forward_pre_hook(lambda _, args, gate=gate: args[0] * gate[:, None])
+                    hooks.enter_context(hook)
+                logits = classifier.model(**{name: each.repeat(len(part), 1) for name, each in encoded.items()}).logits
+            scores.append((logits[:, 1] - logits[:, 0]).view(len(part), -1).mean(1))
+        return torch.cat(scores)
+
+    for layers in range(6), (4, 5):
+        make_game = partial(ip.units, classifier, texts, layers, target="POSITIVE", ablation="zero")
+        yield _against_loop(f"units, DistilBERT's last {12 * len(layers)} heads", make_game, partial(loop, layers), 64)
+
+
 def run(shared: Path):
+    yield series_row()
+    yield from units_rows()
+
     rows, labels = adult(shared)
     encoder = make_column_transformer(
         (OrdinalEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"

@@ -78,8 +78,8 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_example_adapter_is_short():
-    [example] = [example for example in examples_of(ROOT / "docs/extending.md") if "ip.Adapter" in example]
-    assert len(example.splitlines()) < 40
+    examples = [example for example in examples_of(ROOT / "docs/extending.md") if "ip.Adapter" in example]
+    assert max(len(example.splitlines()) for example in examples) < 40
 
 
 def test_no_module_imports_itself_in_a_circle():

@@ -1,5 +1,4 @@
 import copy
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -194,7 +193,7 @@ def test_a_layer_that_interleaves_its_inputs_gets_one_mask_a_pass():
 def test_the_model_is_untouched_during_a_call_after_an_error_and_across_threads():
     model = convolutions()
     pictures = torch.randn(4, 1, 6, 6)
-    before = pickle.dumps([(vars(part).keys() - set(), part.training) for part in model.modules()])
+    before = [(set(vars(part)), part.training) for part in model.modules()]
     fails = []
 
     def score(logits):
@@ -210,7 +209,7 @@ def test_the_model_is_untouched_during_a_call_after_an_error_and_across_threads(
     fails.append(True)
     with pytest.raises(ZeroDivisionError):
         games[5](masks)
-    assert pickle.dumps([(vars(part).keys() - set(), part.training) for part in model.modules()]) == before
+    assert [(set(vars(part)), part.training) for part in model.modules()] == before
 
 
 def test_bfloat16_stays_close(tiny_bert, wordpiece):

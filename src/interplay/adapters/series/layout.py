@@ -14,7 +14,7 @@ _TRACE_POINTS = 1600
 _MAX_TRACES = 32
 _TRACE_LEVELS = 1000
 _MAX_TICKS = 12
-_MAX_TIME_TICKS = 5
+_MAX_TIME_TICKS = 6
 
 
 def grid_of(window: Window, regions: Sequence[Region], sampling_rate: float | None) -> ip.Grid:

@@ -12,7 +12,7 @@ from interplay.adapters.units.adapter import N_CHECKED_INPUTS, UnitsAdapter, agr
 from interplay.adapters.units.inputs import Inputs, read_inputs
 from interplay.adapters.units.running import Ablation, Shape, attach_all, mean_activations, measure_shapes, run, run_own
 from interplay.adapters.units.sites import Site, find_sites
-from interplay.adapters.units.targets import choose_scoring, choose_token_scoring
+from interplay.adapters.units.targets import Scoring, choose_scoring, choose_token_scoring
 
 MAX_PLAYERS = 4096
 # The widest activations of a pass have about this many values, on a processor and on an accelerator.
@@ -72,17 +72,7 @@ def make_game(
         for shape, end, count, values in zip(shapes, ends, counts, stand_ins, strict=True)
     ]
 
-    predicted: list[int] = []
-    for rows in given.chunks(pass_size):
-        outputs = run(backend, given.take(rows), reads_next_token, lambda model: None)
-        predicted += _largest(outputs, reading["returns"] or backend.returns)
-    if reads_next_token:
-        scoring = choose_token_scoring(examples, predicted, reading["target"], reading["output"], backend.tokenizer)
-    else:
-        returns = reading["returns"] or backend.returns
-        classes = backend.classes if reading["classes"] is None else reading["classes"]
-        scoring = choose_scoring(examples, predicted, reading["target"], reading["output"], returns, classes)
-
+    scoring = _scoring(backend, given, reads_next_token, examples, pass_size, reading)
     adapter = UnitsAdapter(backend, given, reads_next_token, sites, ablations, scoring, pass_size).with_shortcuts()
     names, grid = _layout(sites, counts)
     scale = scoring.readout.scale
@@ -103,7 +93,30 @@ def _count_units(site: Site, shape: Shape) -> int:
     return site.n_heads or (shape.width if site.kind in _UNIT_NAMES else 1)
 
 
-def _largest(outputs: np.ndarray, returns: str | None) -> list[int]:
+def _scoring(
+    backend: ip.Backend,
+    inputs: Inputs,
+    reads_next_token: bool,
+    examples: np.ndarray,
+    pass_size: int,
+    reading: dict[str, Any],
+) -> Scoring:
+    if reads_next_token:
+        readout = ip.readout(examples, output=reading["output"] or "log-odds", returns="logits")
+    else:
+        returns = reading["returns"] or backend.returns
+        classes = backend.classes if reading["classes"] is None else reading["classes"]
+        readout = ip.readout(examples, output=reading["output"], returns=returns, classes=classes)
+    predicted: list[int] = []
+    for rows in inputs.chunks(pass_size):
+        outputs = run(backend, inputs.take(rows), reads_next_token, lambda model: None)
+        predicted += _largest(outputs, readout.returns)
+    if reads_next_token:
+        return choose_token_scoring(readout, predicted, reading["target"], backend.tokenizer)
+    return choose_scoring(readout, predicted, reading["target"])
+
+
+def _largest(outputs: np.ndarray, returns: str) -> list[int]:
     """Each input's predicted class. A single column is about the second of two."""
     if outputs.shape[1] > 1 or returns == "labels":
         return outputs.argmax(1).tolist()

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-import interplay as ip
-
 # Every class is a target too, for a model with at most this many.
 _MAX_CLASS_TARGETS = 100
 
@@ -48,11 +46,8 @@ class Scoring:
         return self.readout.returns, self.readout.scale, list(self.readout.floors), self.columns
 
 
-def choose_scoring(
-    examples: np.ndarray, predicted: Sequence[int], target: Any, output: str | None, returns: Any, classes: Any
-) -> Scoring:
+def choose_scoring(readout: Any, predicted: Sequence[int], target: Any) -> Scoring:
     """The scoring of a classifier's or a regressor's outputs. `predicted` has each input's largest."""
-    readout = ip.readout(examples, output=output, returns=returns, classes=classes)
     n_inputs = len(predicted)
     labels = list(readout.labels)
     if not labels:
@@ -80,14 +75,11 @@ def choose_scoring(
     return Scoring(readout, [name, *names], [own, *columns], 0)
 
 
-def choose_token_scoring(
-    examples: np.ndarray, predicted: Sequence[int], target: Any, output: str | None, tokenizer: Any
-) -> Scoring:
+def choose_token_scoring(readout: Any, predicted: Sequence[int], target: Any, tokenizer: Any) -> Scoring:
     """The scoring of a language model's next token."""
-    readout = ip.readout(examples, output=output or "log-odds", returns="logits")
 
     def columns_of(one: Any) -> Columns:
-        ids = [_token_id(token, tokenizer, examples.shape[1]) for token in (one if isinstance(one, tuple) else [one])]
+        ids = [_token_id(token, tokenizer, len(readout.labels)) for token in (one if isinstance(one, tuple) else [one])]
         if len(ids) not in (1, 2) or len(set(ids)) < len(ids):
             raise ValueError(f"target must be a token or a pair of different tokens, not {one!r}.")
         return ids[0], ids[1] if len(ids) == 2 else None

@@ -28,6 +28,8 @@ _MAX_HEIGHT = 7.0
 _MARGINS_HEIGHT = 1.3
 _AXIS_HEIGHT = 0.5
 
+_MIN_MARKED_SHARE = 0.05  # of the largest effect
+_DENSE_TRACE_POINTS = 400
 _MAX_ROW_LABELS = 40
 _MAX_LABEL_LENGTH = 28  # characters
 _MAX_LEGEND_LENGTH = 90
@@ -43,7 +45,8 @@ def grid(result: Result, ax: Axes | None, most: int = 5) -> Axes:
     """Each player coloured by its total, with the `most` strongest interactions marked and listed."""
     plan = result.facts.grid
     assert plan is not None
-    rows = result.listed.largest_interactions(most)
+    smallest = _MIN_MARKED_SHARE * result.effect_scale
+    rows = [row for row in result.listed.largest_interactions(most) if abs(row.effect) > max(smallest, row.half_width)]
     n_left_out = int((result.listed.orders > 1).sum()) - len(rows)
     height = np.clip(_ROW_HEIGHT * len(plan.rows), _MIN_HEIGHT, _MAX_HEIGHT) + _MARGINS_HEIGHT
     ax = canvas.axes_or_new(ax, _WIDTH, height + canvas.title_height(result) + 1.3 * canvas.LINE_HEIGHT * len(rows))
@@ -58,7 +61,10 @@ def grid(result: Result, ax: Axes | None, most: int = 5) -> Axes:
     _label_axes(ax, plan)
     _mark_interactions(ax, result, rows, rectangles)
     widest = formatting.margin(float(result.total_half_widths().max()), result.effect_scale)
-    details = [f"totals within {widest} (95 %)" if widest else "", canvas.omitted(n_left_out, "interaction")]
+    details = [
+        f"totals within {widest} (95 %)" if widest else "",
+        f"{formatting.count(n_left_out, 'weaker interaction')} not marked" if n_left_out else "",
+    ]
     canvas.result_title(ax, result, "; ".join(filter(None, details)), result.why_no_terms or "")
     return ax
 
@@ -86,7 +92,8 @@ def _draw_traces(ax: Axes, plan: Grid) -> None:
             continue
         centred = (values - (values.min() + values.max()) / 2) / (np.ptp(values) or 1)
         places = (np.arange(len(values)) + 0.5) * plan.n_columns / len(values)
-        ax.plot(places, row + 0.5 - _TRACE_HEIGHT * centred, color="#333333", linewidth=0.7, alpha=0.55)
+        opacity = 0.25 if len(values) > _DENSE_TRACE_POINTS else 0.6  # A waveform covers the colour behind it.
+        ax.plot(places, row + 0.5 - _TRACE_HEIGHT * centred, color="#333333", linewidth=0.7, alpha=opacity)
 
 
 def _label_axes(ax: Axes, plan: Grid) -> None:
@@ -141,8 +148,8 @@ def _below_the_axis(ax: Axes) -> Transform:
 def _mark_place(
     player: int, number: int, rows: list[Row], rectangles: dict[int, list[Rectangle]]
 ) -> tuple[float, float]:
-    """The marks of a player that is in several interactions lie along the diagonal of its first block."""
+    """A player's marks lie side by side in its first block. Each number has its own height, so that lines part."""
     top, bottom, left, right = rectangles[player][0]
     numbers = [each for each, row in enumerate(rows, start=1) if player in row.members]
     share = (numbers.index(number) + 0.5) / len(numbers)
-    return left + share * (right - left), top + share * (bottom - top)
+    return left + share * (right - left), top + (number + 0.5) / (len(rows) + 2) * (bottom - top)
