@@ -16,7 +16,7 @@ def test_a_saved_grid_colours_totals_warm_for_positive_and_marks_the_interaction
     ip.explain(game()).save(tmp_path / "result.json")
     ax = ip.load(tmp_path / "result.json").plot()
     ax.figure.canvas.draw()
-    [cells] = ax.collections
+    cells = ax.collections[0]
     assert cells.get_array().tolist() == pytest.approx([2, -1, 0, 2])
     red, _, blue, _ = cells.get_facecolor().T
     assert red[0] > blue[0]
@@ -27,7 +27,7 @@ def test_a_saved_grid_colours_totals_warm_for_positive_and_marks_the_interaction
 
 
 def test_after_a_focus_only_the_players_are_coloured():
-    [cells] = ip.explain(game(), focus=["w", "z"]).plot().collections
+    cells = ip.explain(game(), focus=["w", "z"]).plot().collections[0]
     assert [path.vertices[0].tolist() for path in cells.get_paths()] == [[0, 0], [1, 1]]
 
 

@@ -235,3 +235,20 @@ def test_bfloat16_stays_close(tiny_bert, wordpiece):
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         ip.units(convolutions(), **{"inputs": torch.randn(4, 1, 6, 6)} | options)
+
+
+def test_a_model_that_differs_once_its_layers_are_exposed_is_refused():
+    class ReadsPadding(Encoder):
+        def forward(self, x, padding):
+            return self.head(self.encoder(x, src_key_padding_mask=padding).mean(1))
+
+    inputs = torch.randn(3, 5, 8), torch.arange(5) >= torch.tensor([[5], [5], [2]])
+    with pytest.raises(ValueError, match="enable_nested_tensor=False"):
+        ip.units(ReadsPadding(), inputs)
+
+
+def test_a_single_probability_is_about_the_second_class():
+    model = nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 1), nn.Sigmoid())
+    rows = 9 * torch.randn(20, 2)
+    expected = model[:2](rows).abs().mean().item()
+    assert ip.units(model, rows, classes=["no", "yes"]).prediction() == pytest.approx(expected, abs=1e-4)

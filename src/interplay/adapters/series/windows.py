@@ -97,7 +97,7 @@ def _channel_names(window: Any, given: Sequence[str] | None, columns: list[Any] 
 
 
 def _times(table: Any, what: str) -> Any:
-    index = getattr(table, "index", None)
+    index: Any = getattr(table, "index", None)
     if not hasattr(index, "strftime"):
         return None
     if not index.is_monotonic_increasing:

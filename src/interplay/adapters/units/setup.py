@@ -1,6 +1,8 @@
 """Setting up the game of a model's units: the steps of `units` that need PyTorch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -43,7 +45,7 @@ def make_game(
     batch_size: int | None,
 ) -> ip.Game:
     """`reading` holds the user's `target`, `output`, `returns` and `classes`."""
-    sites = find_sites(backend.module, layers, players)
+    sites = find_sites(backend.fork().module, layers, players)
     given = read_inputs(inputs, backend.tokenizer, "inputs")
     others = given if background is None else read_inputs(background, backend.tokenizer, "background")
     if is_mean and background is None and len(given) == 1:
@@ -59,7 +61,7 @@ def make_game(
             f"These layers have {sum(counts):,} units, and the limit is {MAX_PLAYERS:,}. Name fewer with layers=, or "
             "take each as a whole with players='layers'."
         )
-    examples = _checked_outputs(backend, given, reads_next_token, sites)
+    examples = _first_outputs(backend, given, reads_next_token)
     pass_size = batch_size or _pass_size(backend, given, shapes, examples.shape[1])
 
     if is_mean:
@@ -72,7 +74,8 @@ def make_game(
         for shape, end, count, values in zip(shapes, ends, counts, stand_ins, strict=True)
     ]
 
-    scoring = _scoring(backend, given, reads_next_token, examples, pass_size, reading)
+    intact = (_checked_outputs(backend, given.take(rows), reads_next_token, sites) for rows in given.chunks(pass_size))
+    scoring = _scoring(backend, reads_next_token, intact, reading)
     adapter = UnitsAdapter(backend, given, reads_next_token, sites, ablations, scoring, pass_size).with_shortcuts()
     names, grid = _layout(sites, counts)
     scale = scoring.readout.scale
@@ -94,13 +97,10 @@ def _count_units(site: Site, shape: Shape) -> int:
 
 
 def _scoring(
-    backend: ip.Backend,
-    inputs: Inputs,
-    reads_next_token: bool,
-    examples: np.ndarray,
-    pass_size: int,
-    reading: dict[str, Any],
+    backend: ip.Backend, reads_next_token: bool, intact: Iterator[np.ndarray], reading: dict[str, Any]
 ) -> Scoring:
+    """`intact` gives the outputs for all inputs, a pass at a time."""
+    examples = next(intact)
     if reads_next_token:
         readout = ip.readout(examples, output=reading["output"] or "log-odds", returns="logits")
     else:
@@ -108,8 +108,7 @@ def _scoring(
         classes = backend.classes if reading["classes"] is None else reading["classes"]
         readout = ip.readout(examples, output=reading["output"], returns=returns, classes=classes)
     predicted: list[int] = []
-    for rows in inputs.chunks(pass_size):
-        outputs = run(backend, inputs.take(rows), reads_next_token, lambda model: None)
+    for outputs in chain([examples], intact):
         predicted += _largest(outputs, readout.returns)
     if reads_next_token:
         return choose_token_scoring(readout, predicted, reading["target"], backend.tokenizer)
@@ -124,28 +123,31 @@ def _largest(outputs: np.ndarray, returns: str) -> list[int]:
     return (outputs[:, 0] > threshold).astype(int).tolist()
 
 
-def _checked_outputs(backend: ip.Backend, inputs: Inputs, reads_next_token: bool, sites: Sequence[Site]) -> np.ndarray:
-    """The outputs for the first inputs, after holding the hooked model to the model's own call."""
-    rows = slice(N_CHECKED_INPUTS)
-    own = run_own(backend, inputs.take(rows), reads_next_token)
-    if not np.isfinite(own).all():
-        raise ValueError("The model returned NaN or an infinite value for the inputs themselves.")
+def _first_outputs(backend: ip.Backend, inputs: Inputs, reads_next_token: bool) -> np.ndarray:
+    """The model's own outputs for the first inputs, which must not affect each other."""
+    own = run_own(backend, inputs.take(slice(N_CHECKED_INPUTS)), reads_next_token)
     alone = run_own(backend, inputs.take(slice(1)), reads_next_token)
-    if not agree(alone, own[:1], backend):
+    if np.isfinite(own).all() and not agree(alone, own[:1], backend):
         raise ValueError(
             "The model's output for an input changes between calls, or with the other inputs in its batch. Inputs "
             "must lie along the first axis (batch_first=True), and the model must not sample or use batch statistics."
         )
+    return own
 
-    def prepare(model: nn.Module) -> None:
-        attach_all(sites, lambda index, values: values, model)
 
-    if not agree(run(backend, inputs.take(rows), reads_next_token, prepare), own, backend):
+def _checked_outputs(backend: ip.Backend, inputs: Inputs, reads_next_token: bool, sites: Sequence[Site]) -> np.ndarray:
+    """The outputs with every unit kept, after holding them to the model's own call."""
+    outputs = run(backend, inputs.take(slice(None)), reads_next_token, partial(attach_all, sites, lambda _, kept: kept))
+    # A language model's own call gives logits for every position, which fit into memory for few inputs only.
+    checked = slice(N_CHECKED_INPUTS if reads_next_token else None)
+    if not np.isfinite(outputs).all():
+        raise ValueError("The model returned NaN or an infinite value for the inputs themselves.")
+    if not agree(outputs[checked], run_own(backend, inputs.take(checked), reads_next_token), backend):
         raise ValueError(
             "With its layers exposed, the model does not give its own outputs. If it reads the padding of an "
             "nn.TransformerEncoder, build that with enable_nested_tensor=False."
         )
-    return own
+    return outputs
 
 
 def _pass_size(backend: ip.Backend, inputs: Inputs, shapes: Sequence[Shape], n_outputs: int) -> int:

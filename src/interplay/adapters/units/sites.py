@@ -17,7 +17,7 @@ Edit = Callable[[torch.Tensor], torch.Tensor]
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _NORMS_OF_CHANNELS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.GroupNorm)
 # What Transformers and timm call the layer that mixes the heads' outputs, and the number of heads.
-_PROJECTIONS = ("o_proj", "out_proj", "out_lin", "c_proj", "output.dense", "dense", "o", "proj")
+_PROJECTIONS = ("o_proj", "out_proj", "out_lin", "c_proj", "output.dense", "dense", "o", "Wo", "proj")
 _HEAD_COUNTS = ("num_heads", "n_heads", "num_attention_heads")
 
 

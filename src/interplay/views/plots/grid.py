@@ -14,6 +14,7 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
+from interplay.views.shortening import short_labels
 
 # Okabe and Ito's vermilion and blue, which stay apart under every common colour blindness. Warm is positive.
 _WARM = "#d55e00"
@@ -98,7 +99,7 @@ def _draw_traces(ax: Axes, plan: Grid) -> None:
 
 def _label_axes(ax: Axes, plan: Grid) -> None:
     every = -(-len(plan.rows) // _MAX_ROW_LABELS)
-    labels = [_plain(label, _MAX_LABEL_LENGTH) for label in plan.rows[::every]]
+    labels = [canvas.literal(label) for label in short_labels(plan.rows[::every])]
     ax.set_yticks(np.arange(0, len(plan.rows), every) + 0.5, labels, **canvas.font(labels))
     numbers = MaxNLocator(16, integer=True, min_n_ticks=1).tick_values(0, plan.n_columns - 1)
     ticks = plan.ticks or tuple((number + 0.5, f"{number:.0f}") for number in numbers if 0 <= number < plan.n_columns)
@@ -122,14 +123,14 @@ def _mark_interactions(ax: Axes, result: Result, rows: list[Row], rectangles: di
         points = sorted(_mark_place(player, number, rows, rectangles) for player in row.members if player in rectangles)
         colour = _WARM if row.effect >= 0 else _COOL
         style: canvas.Style = {"color": colour, "linestyle": canvas.line_style(row), "marker": canvas.marker(row)}
-        style |= {"markersize": _MARK_SIZE, "markerfacecolor": "white", "linewidth": 1.6}
+        style |= {"markerfacecolor": "white", "linewidth": 1.6}
         if points:
             xs, ys = np.transpose(points)
-            ax.plot(xs, ys, **style | {"marker": "none"}, path_effects=[_HALO], zorder=3)
-            ax.plot(xs, ys, **style | {"linestyle": "none"}, zorder=4)
+            ax.plot(xs, ys, **style, markersize=0, path_effects=[_HALO], zorder=3)
+            ax.scatter(xs, ys, _MARK_SIZE**2, "white", marker=canvas.marker(row), edgecolors=colour, zorder=4)
         for x, y in points:
             ax.text(x, y, str(number), ha="center", va="center_baseline", fontsize=canvas.FONT_SIZE - 2, zorder=5)
-        handles.append(Line2D([], [], **style | {"markersize": _MARK_SIZE - 4}))
+        handles.append(Line2D([], [], **style, markersize=_MARK_SIZE - 4))
         effect = formatting.with_interval(row, result.effect_scale)
         labels.append(f"{number}.  {effect}   {_plain(row.label(names), _MAX_LEGEND_LENGTH)}")
     if handles:
