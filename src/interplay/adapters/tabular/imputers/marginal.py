@@ -13,6 +13,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
+from interplay.core.examples import herd
 from interplay.core.rare_values import RareValues
 from interplay.core.subsets import Floats, Integers, Masks
 
@@ -124,7 +125,7 @@ class MarginalMasker(RandomMasker):
         candidates = rows[rng.choice(len(rows), n_candidates, replace=False)]
         if self.n_samples > _MAX_HERDED_SAMPLES:
             return candidates[: self.n_samples]
-        return candidates[_herd(events.standardised_indicators(candidates), self.n_samples)]
+        return candidates[herd(events.standardised_indicators(candidates), self.n_samples)]
 
     def for_late_row(self, row: Floats) -> "MarginalMasker":
         """The masker that draws what one would have drawn that was set up with this encoded row.
@@ -203,16 +204,3 @@ class MarginalMasker(RandomMasker):
                     events.append((column, value, is_equality, frequency))
         columns, values, equalities, frequencies = np.array(events).reshape(-1, 4).T
         return _Events(columns.astype(np.intp), values, equalities.astype(bool), frequencies)
-
-
-def _herd(features: np.ndarray, n_chosen: int) -> list[int]:
-    """Choose rows of `features` one at a time, each the one that best cancels the sum of those before it."""
-    # Each row's inner product with the sum of the chosen rows.
-    alignment = np.zeros(len(features), np.float32)
-    chosen = []
-    for _ in range(n_chosen):
-        best = int(alignment.argmin())
-        chosen.append(best)
-        alignment += features @ features[best]
-        alignment[best] = np.inf  # so that no row is chosen twice
-    return chosen
