@@ -23,6 +23,14 @@ Target = Annotated[
         "classes, and otherwise the predicted one, which 'predicted' always asks for."
     ),
 ]
+Labels = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="The column of true labels. With it the loss is explained, so that a positive effect makes the "
+        "prediction worse.",
+    ),
+]
 Output = Annotated[
     str | None,
     Option(

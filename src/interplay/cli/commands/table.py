@@ -13,6 +13,7 @@ from interplay.cli.options import (
     Device,
     Encoding,
     KeepRows,
+    Labels,
     Output,
     Precision,
     Quoting,
@@ -39,6 +40,7 @@ def table(
     row: Annotated[int, Option(help="The row to explain, counted from 0 below the header.")] = 0,
     background: Annotated[Path | None, Option(help="Rows that stand in for removed columns. Default: DATA.")] = None,
     target: Target = None,
+    labels: Labels = None,
     output: Output = None,
     returns: Returns = None,
     classes: Classes = None,
@@ -63,6 +65,7 @@ def table(
     import pyarrow
     from pandas.api.types import is_string_dtype
 
+    from interplay.cli.readers.labels import read_labels
     from interplay.cli.readers.models import load_model
     from interplay.cli.readers.schema import read_model_input
     from interplay.cli.readers.tables import PARQUET_SUFFIXES, FileOptions
@@ -76,7 +79,13 @@ def table(
     file_options = FileOptions(
         tuple(na or ()), decimal, encoding, quoting, keep_rows, tuple(text or ()), tuple(parse or ())
     )
-    rows, names = read_model_input(loaded_model, data, file_options, drop or [])
+    dropped = drop or []
+    true_labels = None
+    if labels is not None:
+        known_classes = parse_classes(classes) or getattr(loaded_model, "classes_", None)
+        true_labels = read_labels(data, labels, file_options, known_classes)
+        dropped = list(dict.fromkeys([*dropped, labels]))
+    rows, names = read_model_input(loaded_model, data, file_options, dropped)
     background_rows = rows
     if background is not None:
         texts = [name for name in getattr(rows, "columns", ()) if is_string_dtype(rows[name].dropna())]
@@ -97,9 +106,13 @@ def table(
     }
     if options.rows is not None:
         selected = options.row_range(len(rows))
+        if true_labels is not None:
+            game_options["labels"] = true_labels[selected]
         games = ip.tabular_many(loaded_model, rows[selected], background_rows, **game_options)
         options.explain_many(games, first_row=selected.start)
     elif 0 <= row < len(rows):
+        if true_labels is not None:
+            game_options["label"] = true_labels[row]
         options.explain(ip.tabular(loaded_model, rows[row : row + 1], background_rows, **game_options))
     else:
         raise ValueError(f"There is no row {row}: {data} has rows 0 to {len(rows) - 1}.")

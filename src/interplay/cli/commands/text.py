@@ -1,7 +1,8 @@
 """`interplay text`"""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -11,6 +12,7 @@ from interplay.cli.options import (
     Device,
     Encoding,
     KeepRows,
+    Labels,
     Masking,
     Output,
     Precision,
@@ -30,6 +32,8 @@ def text(
     text: Annotated[str, Argument(help="The text to explain; with --rows, a file with one on each line.")],
     pair: Annotated[str | None, Argument(help="The second text of a pair, such as a question's context.")] = None,
     target: Target = None,
+    label: Annotated[str | None, Option(help="The text's true class. With it the loss is explained.")] = None,
+    labels: Labels = None,
     query: Annotated[str | None, Option(help="A query to hold fixed, for a reranker or sentence embeddings.")] = None,
     tag_of: Annotated[
         str | None, Option(help="For a token classifier: the word whose tag to explain. Default: the first entity.")
@@ -54,6 +58,10 @@ def text(
         raise ValueError("--column names the texts of a file, so it goes with --rows.")
     if column is None and (keep_rows or not quoting):
         raise ValueError("--no-quoting and --keep-rows say how to read a table, so they go with --column.")
+    if labels is not None and column is None:
+        raise ValueError("--labels names a table's column, so it goes with --rows and --column. One text takes --label.")
+    if label is not None and options.rows is not None:
+        raise ValueError("--label is for one text. With --rows, name the column of labels with --labels.")
     if pair is not None and options.rows is not None:
         raise ValueError("--rows takes one file of single texts, so it does not go with a second text.")
     if word and players is not None:
@@ -73,13 +81,25 @@ def text(
     }
     if options.rows is None:
         text_or_pair = text if pair is None else (text, pair)
-        options.explain(ip.text(model, text_or_pair, **game_options))
+        options.explain(ip.text(model, text_or_pair, label=_parse_label(label), **game_options))
         return
 
+    from interplay.cli.readers.labels import read_labels
     from interplay.cli.readers.tables import FileOptions
     from interplay.cli.readers.texts import read_texts
 
-    texts = read_texts(Path(text), column, FileOptions(encoding=encoding, quoting=quoting, keep_rows=keep_rows))
+    file_options = FileOptions(encoding=encoding, quoting=quoting, keep_rows=keep_rows)
+    texts = read_texts(Path(text), column, file_options)
     selected = options.row_range(len(texts))
+    if labels is not None:
+        game_options["labels"] = read_labels(Path(text), labels, file_options)[selected]
     games = ip.text_many(model, texts[selected], **game_options)
     options.explain_many(games, first_row=selected.start)
+
+
+def _parse_label(label: str | None) -> str | float | None:
+    """A number is a class's place, or the true value for a model that gives one number."""
+    for number_type in int, float:
+        with suppress(TypeError, ValueError):
+            return number_type(cast(str, label))
+    return label
