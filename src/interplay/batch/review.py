@@ -1,0 +1,306 @@
+"""The questions of a model review, answered from a run: mistakes, cohorts, two versions, and a player's partners."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from interplay._utils.validation import unknown_name_error
+from interplay.batch import targets
+from interplay.batch.alignment import one_for_each, places_in
+from interplay.batch.cohorts import form_cohorts
+from interplay.batch.effects import Names, SetEffects
+from interplay.batch.mistakes import comparisons
+from interplay.batch.moments import Moments, Reader, facts_of
+from interplay.batch.selection import Selection
+from interplay.core.subsets import Integers
+
+_UNPAIRED = "To compare the two as wholes, pass paired=False."
+_CHANGES = ["distance", "change", "change_low", "change_high", "n"]
+_COMPARED_ROWS = 100_000  # So many rows of two runs' data are in memory at once.
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What a review reads of a run.
+
+    Attributes:
+        whole: All its inputs, for any one target.
+        by_target: The inputs of each target.
+        index: That of the inputs.
+    """
+
+    whole: Selection
+    by_target: Mapping[Hashable, Selection]
+    index: pd.Index
+
+    def aligned(self, values: Iterable[object], name: str) -> pd.Series:
+        return one_for_each(values, name, self.index, self.whole.store.description().get("has_index", False))
+
+    def refuse_answers(self, what: str) -> None:
+        if self.whole.has_answers:
+            raise ValueError(f"A run of answers has no {what}. Use summary(inputs), cited_pairs() or versus(inputs).")
+
+
+def _players_and_pairs(selection: Selection) -> list[Names]:
+    effects = SetEffects(selection)
+    return [(name,) for name in effects.players] + effects.measured_pairs()
+
+
+def _as_column(sets: Sequence[Names]) -> pd.Series:
+    return pd.Series(list(sets), dtype=object)
+
+
+def _ranked(frame: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
+    """The largest first, and those without a size last."""
+    return frame.iloc[np.argsort(-sizes.to_numpy(), kind="stable")].reset_index(drop=True)
+
+
+def _of_targets(frames: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
+    labels = targets.as_index(list(frames)).repeat([len(frame) for frame in frames.values()])
+    return pd.concat(frames.values(), ignore_index=True).assign(target=labels)
+
+
+# Mistakes
+
+
+def mistakes(run: Reviewed, labels: Iterable[object] | None, tolerance: float | None) -> pd.DataFrame:
+    run.refuse_answers("labels")
+    aligned = None if labels is None else run.aligned(labels, "labels")
+    frames = []
+    for selection, groups, kinds, signs in comparisons(run.by_target, run.whole, aligned, tolerance):
+        sets = _players_and_pairs(selection)
+        moments = Reader(selection, sets).moments(selection.numbers, groups, signs)
+        for kind in kinds:
+            wrong = _named(moments.frame(kind.group, kind.sign), "wrong")
+            correct = _named(moments.frame(0, kind.sign), "correct")
+            frame = pd.DataFrame({**kind.names, "players": _as_column(sets)}).join([wrong, correct])
+            frames.append(frame[frame.n_wrong > 0])
+    if not frames:
+        figures = Moments(1, 0).frame()
+        names = pd.DataFrame(columns=["label", "predicted", "players"])
+        return pd.concat([names, _named(figures, "wrong"), _named(figures, "correct")], axis=1)
+    whole = pd.concat(frames, ignore_index=True)
+    return _ranked(whole, whole.wrong * whole.n_wrong)
+
+
+def _named(figures: pd.DataFrame, name: str) -> pd.DataFrame:
+    return figures.rename(columns={"mean": name, "low": f"{name}_low", "high": f"{name}_high", "n": f"n_{name}"})
+
+
+# Cohorts
+
+
+def cohorts(run: Reviewed, by: str | Iterable[object], bins: int | Sequence[float] | None) -> pd.DataFrame:
+    run.refuse_answers("cohorts")
+    names, cohort_of_input = form_cohorts(_column(run, by) if isinstance(by, str) else run.aligned(by, "by"), bins)
+    frames = {}
+    for target, selection in run.by_target.items():
+        places = np.searchsorted(run.whole.numbers, selection.finished)
+        frames[target] = _cohorts_of_target(selection, names, cohort_of_input[places])
+    return _of_targets(frames)
+
+
+def _column(run: Reviewed, name: str) -> pd.Series:
+    """A column of the data that the run keeps, or else a player's values as results show them."""
+    data = run.whole.data([name])
+    if data is None:
+        data = SetEffects(run.whole).shown_values([name])
+    if name not in data:
+        first = run.whole.of(run.whole.numbers[:1]).data()
+        error = unknown_name_error("column", name, SetEffects(run.whole).players if first is None else first.columns)
+        raise ValueError(f"{error} For a column that the model does not take, pass its Series.")
+    return data[name].reset_index(drop=True)
+
+
+def _cohorts_of_target(selection: Selection, names: Sequence[object], cohort_of_input: Integers) -> pd.DataFrame:
+    sets = _players_and_pairs(selection)
+    reader = Reader(selection, sets)
+    moments = reader.moments(selection.finished, cohort_of_input)
+    players = _as_column(sets)
+    frames = []
+    for cohort in np.unique(cohort_of_input).tolist():
+        name = pd.Series([names[cohort]] * len(sets), dtype=object)
+        frame = pd.DataFrame({"players": players, "cohort": name}).join(moments.frame(cohort))
+        frames.append(frame[frame.n > 0] if reader.by_words else frame)
+    whole = pd.concat(frames).rename(columns={"mean": "effect"}).sort_index(kind="stable")
+
+    # The index tells the sets apart. They are ranked by their sum of squares between the cohorts.
+    def sum_by_set(values: pd.Series) -> pd.Series:
+        return values.groupby(level=0).transform("sum")
+
+    overall = sum_by_set(whole.effect * whole.n) / sum_by_set(whole.n)
+    return _ranked(whole, sum_by_set(whole.n * (whole.effect - overall) ** 2))
+
+
+# Partners
+
+
+def partners(run: Reviewed, player: str) -> pd.DataFrame:
+    run.refuse_answers("partners")
+    if not isinstance(player, str):
+        raise TypeError(f"partners takes the name of one player, not {player!r}.")
+    known = SetEffects(run.whole)
+    [name] = known.stored_names([player])
+    if name not in known.players:
+        raise unknown_name_error("player", player, known.players)
+    frames = {target: _partners_of_target(selection, name) for target, selection in run.by_target.items()}
+    whole = _of_targets(frames)
+    if not whole.n.any() and len(known.players) > 1:
+        raise ValueError(
+            f"No pair with {player!r} was measured. Explain the inputs with ip.Shapley('SII'), which measures all."
+        )
+    return whole
+
+
+def _partners_of_target(selection: Selection, name: str) -> pd.DataFrame:
+    effects = SetEffects(selection)
+    if facts_of(selection).texts:
+        pairs = [pair for pair in effects.measured_pairs() if name in pair]
+    else:
+        pairs = [(name, other) for other in effects.players if other != name]
+    reader = Reader(selection, pairs)
+    signed, sizes = Moments(1, len(pairs)), Moments(1, len(pairs))
+    n_positive, n_negative = np.zeros((2, len(pairs)), int)
+    for part in reader.slices(selection.finished):
+        measured = reader.read(selection.finished[part])
+        signed.add(measured)
+        sizes.add(measured.map(abs))
+        n_positive += (measured.values > 0).sum(axis=0)
+        n_negative += (measured.values < 0).sum(axis=0)
+    others = [second if first == name else first for first, second in pairs]
+    frame = pd.DataFrame({"partner": others, "strength": sizes.frame()["mean"]})
+    frame = frame.join(signed.frame().rename(columns={"mean": "effect"}))
+    frame = frame.assign(positive=n_positive, negative=n_negative)
+    return _ranked(frame, frame.strength * frame.n)
+
+
+# Two versions
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The inputs that have a result in both of two runs.
+
+    Attributes:
+        own: Their rising numbers in the first run.
+        other: The number of each in the second.
+        own_target: For each target of the second run, what the first calls it.
+    """
+
+    own: Integers
+    other: Integers
+    own_target: dict[Hashable, Hashable]
+
+
+def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
+    """Match two runs' rows by their index. Runs of other rows, scales or classes are refused."""
+    own_score, other_score = facts_of(own.whole).score, facts_of(other.whole).score
+    if own_score != other_score:
+        raise ValueError(
+            f"The runs are on different scales, {own_score} and {other_score}. Explain both with the same output=, "
+            "such as 'probability', and the same kind of method."
+        )
+    if len(own.index) != len(other.index):
+        raise ValueError(
+            f"The runs are of other rows: one has {len(own.index):,} and the other {len(other.index):,}. "
+            f"select() the rows that both have. {_UNPAIRED}"
+        )
+    places = places_in(other.index, own.index, "The other run's index", _UNPAIRED)
+    if not np.bincount(places).all() or places.max() + 1 < len(places):
+        raise ValueError(f"This run's index repeats and differs from the other's. {_UNPAIRED}")
+    other_numbers = other.whole.numbers[places]
+    has_results = np.isin(own.whole.numbers, own.whole.finished) & np.isin(other_numbers, other.whole.finished)
+    pairing = Pairing(own.whole.numbers[has_results], other_numbers[has_results], _own_targets(own, other))
+    _require_same_targets(own, other, pairing)
+    _require_same_inputs(own.whole, other.whole, pairing)
+    return pairing
+
+
+def _own_targets(own: Reviewed, other: Reviewed) -> dict[Hashable, Hashable]:
+    known = list(own.by_target)
+    try:
+        return {target: target if target in known else targets.find(target, known) for target in other.by_target}
+    except ValueError:
+        raise _other_classes(f"{known} and {list(other.by_target)}") from None
+
+
+def _other_classes(which: str) -> ValueError:
+    return ValueError(
+        f"The runs explain different classes: {which}. By default an input's class is its predicted one, so give both "
+        "the same target=, or targets='all'."
+    )
+
+
+def _require_same_targets(own: Reviewed, other: Reviewed, pairing: Pairing) -> None:
+    other_of = {pairing.own_target[target]: selection for target, selection in other.by_target.items()}
+    for target, selection in own.by_target.items():
+        other_numbers = other_of[target].numbers if target in other_of else []
+        n_different = (np.isin(pairing.own, selection.numbers) != np.isin(pairing.other, other_numbers)).sum()
+        if n_different:
+            raise _other_classes(f"{n_different:,} inputs are explained for {target!r} in only one of them")
+
+
+def _require_same_inputs(own: Selection, other: Selection, pairing: Pairing) -> None:
+    """Two tables may well share an index. The columns that both runs keep must agree, and so must a loss's labels."""
+    is_loss = facts_of(own).truth is not None
+    for start in range(0, len(pairing.own), _COMPARED_ROWS):
+        part = slice(start, start + _COMPARED_ROWS)
+        rising = np.sort(pairing.other[part])
+        first = _kept_of_inputs(own.of(pairing.own[part]), is_loss)
+        second = _kept_of_inputs(other.of(rising), is_loss)
+        places = np.searchsorted(rising, pairing.other[part])
+        for name in [name for name in first if name in second]:
+            if not _are_equal(first[name], second[name].iloc[places]):
+                raise ValueError(f"The runs are of other inputs: they differ in {name}. {_UNPAIRED}")
+
+
+def _kept_of_inputs(selection: Selection, is_loss: bool) -> dict[str, pd.Series]:
+    data = selection.data()
+    kept = {} if data is None else {f"the column {name!r}": column for name, column in data.items()}
+    if is_loss:
+        kept["their labels"] = pd.concat(table["label"].to_pandas() for table in selection.tables("results", ["label"]))
+    return kept
+
+
+def _are_equal(first: pd.Series, second: pd.Series) -> bool:
+    """Their types may differ, as where one model takes categories or single precision."""
+    if first.dtype == second.dtype and first.array.equals(second.array):
+        return True
+    if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
+        numbers = (each.to_numpy(float, na_value=np.nan) for each in (first, second))
+        return np.allclose(*numbers, rtol=np.finfo(np.float32).eps, atol=0, equal_nan=True)
+    return np.array_equal(*(each.to_numpy(object, na_value=None) for each in (first, second)))
+
+
+def with_changes(both: pd.DataFrame, own: Reviewed, other: Reviewed, pairing: Pairing) -> pd.DataFrame:
+    """Two summaries side by side, with how each set's effect changes row by row. The runs hold only paired rows."""
+    frames = []
+    for other_target, other_selection in other.by_target.items():
+        target = pairing.own_target[other_target]
+        frame = both[[each == target for each in both.target]].reset_index(drop=True)
+        changes = _changes(own.by_target[target], other_selection, frame.players.tolist(), pairing)
+        frames.append(frame.join(changes))
+    whole = pd.concat(frames, ignore_index=True)
+    leading = ["players", "distance", "effect_a", "effect_b", *_CHANGES[1:]]
+    whole = whole[leading + [name for name in whole if name not in leading]]
+    # A set that was measured on few rows, or on one side only, is ranked by what it is known to add over all rows.
+    sizes = np.fmax(whole.distance * whole.n / whole.inputs_a, size_of_difference(whole))
+    return _ranked(whole, sizes)
+
+
+def _changes(own: Selection, other: Selection, sets: Sequence[Names], pairing: Pairing) -> pd.DataFrame:
+    own_reader, other_reader = Reader(own, sets), Reader(other, sets)
+    other_numbers = pairing.other[np.searchsorted(pairing.own, own.numbers)]
+    signed, sizes = Moments(1, len(sets)), Moments(1, len(sets))
+    for part in own_reader.slices(own.numbers):
+        changes = other_reader.read(other_numbers[part]).minus(own_reader.read(own.numbers[part]))
+        signed.add(changes)
+        sizes.add(changes.map(abs))
+    return pd.concat([sizes.frame()["mean"], signed.frame()], axis=1).set_axis(_CHANGES, axis=1)
+
+
+def size_of_difference(both: pd.DataFrame) -> pd.Series:
+    """A set that only one side lists may differ by as much as its strength there."""
+    return both.difference.abs().fillna(both.strength_a).fillna(both.strength_b)
