@@ -11,7 +11,7 @@ import skops.io
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -152,3 +152,13 @@ def test_many_rows_go_to_a_folder_and_failures_to_the_exit_status(cli, explain):
         cli("table", "model.joblib", "gaps.csv", "--rows", "38:", "--out", "gaps", "--background", "rows.csv")
     with pytest.raises(SystemExit, match="within 0:40"):
         cli("table", "model.joblib", "rows.csv", "--rows", "5:99", "--out", "other")
+
+
+def test_a_column_of_labels_explains_the_loss(explain, cli):
+    explain(ROWS.assign(price=PRICE + 3).to_csv(index=False), "--labels", "price")
+    assert ip.load("e.json").prediction == pytest.approx(9)
+    classes = np.where(ROWS.Rent > 1500, "007", "None")
+    joblib.dump(LogisticRegression().fit(ROWS[["Rent"]].to_numpy(), classes), "nameless.joblib")
+    ROWS[["Rent"]].assign(kind=classes).to_csv("kinds.csv", index=False)
+    cli("table", "nameless.joblib", "kinds.csv", "--labels", "kind", "--rows", "2:9", "--out", "run")
+    assert [result.facts.truth.label for result in ip.Run("run")] == classes[2:9].tolist()
