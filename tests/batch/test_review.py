@@ -112,8 +112,8 @@ def test_the_column_that_misleads_leads_the_mistakes(binary):
     says_yes = biased(ROWS) > 0
     for predicted, label, sign, says in ("yes", "no", 1, says_yes), ("no", "yes", -1, ~says_yes):
         row = line(found, "bias", label=label, predicted=predicted)
-        assert row["wrong":"n_wrong"].tolist() == figures(sign * ROWS.bias[says & (TRUTH == label)])
-        assert row["correct":"n_correct"].tolist() == figures(sign * ROWS.bias[says & (TRUTH == predicted)])
+        assert row["wrong":"n_wrong"].tolist() == figures(sign * ROWS.bias[says & (label == TRUTH)])
+        assert row["correct":"n_correct"].tolist() == figures(sign * ROWS.bias[says & (predicted == TRUTH)])
         assert line(found, "signal", label=label).wrong_high < 0
 
 
@@ -135,7 +135,7 @@ def test_each_kind_of_mistake_among_three_classes_has_its_own_lines(targets):
     assert found.groupby(["label", "predicted"]).n_wrong.max().to_dict() == mistaken
     label, wrong = next(iter(mistaken))
     weight = model.coef_[list(model.classes_).index(wrong), 1]
-    expected = weight * ROWS.bias[(THREE == label) & (predicted == wrong)].mean()
+    expected = weight * ROWS.bias[(label == THREE) & (predicted == wrong)].mean()
     assert line(found, "bias", label=label, predicted=wrong).wrong == pytest.approx(expected)
     with pytest.raises(ValueError, match="does not say which is predicted"):
         explained(model, ROWS[:3], target="ant").mistakes(THREE)

@@ -18,7 +18,7 @@ def one_for_each(values: Iterable[object], name: str, index: pd.Index, is_own_in
         values: What the user gave.
         name: The argument's name.
         index: That of the inputs.
-        is_own_index: Whether the inputs came with it. Else it only counts them, and says nothing about a shuffled Series.
+        is_own_index: Whether the inputs came with it. A mere count says nothing about a shuffled Series.
     """
     series = _as_series(values, name)
     if isinstance(values, pd.Series) and not series.index.equals(index):

@@ -1,6 +1,7 @@
 """A column's values as cohorts: categories as they are written, and numbers in bins."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from numbers import Real
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ def _between(values: pd.Series, edges: Sequence[float]) -> tuple[Integers, list[
     codes = np.full(len(values), -1)
     codes[values.notna()] = cuts.searchsorted(values.dropna(), side="right")
     texts = list(map(_text, cuts))
-    inner = [f"{low} to under {high}" for low, high in zip(texts[:-1], texts[1:], strict=True)]
+    inner = [f"{low} to under {high}" for low, high in pairwise(texts)]
     return codes, [f"under {texts[0]}", *inner, f"{texts[-1]} or more"]
 
 

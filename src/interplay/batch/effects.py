@@ -56,6 +56,12 @@ class SetEffects:
         self.require_affordable(n_players * (n_players - 1) // 2, "pairs", "pair(a, b)")
         return list(combinations(self.players, 2))
 
+    def measured_pairs(self) -> list[Names]:
+        """The pairs that have an effect stored for some input. Any other is 0 or was not measured."""
+        layouts = (self._selection.layout(block) for block in self._selection.exact_blocks)
+        pairs = chain(self._listed_sets(order=2), *(layout.pair_names() for layout in layouts))
+        return list({frozenset(pair): pair for pair in pairs}.values())
+
     def _has_same_players(self) -> bool:
         tables = self._selection.listed.tables("results", ["players"])
         return all(players == self.players for table in tables for players in table["players"].to_pylist())

@@ -96,7 +96,8 @@ def explain_many(
         raise ValueError("key= names the model of a folder, so it goes with out=.")
 
     # Making a game may cost model calls, so the first one is looked at only where that decides something.
-    game = _first_game(games, first) if len(games) and (games.prepared is not None or targets is not None) else None
+    may_have_classes = games.is_list or "classes" in games.defaults
+    game = _first_game(games, first) if len(games) and (may_have_classes or targets is not None) else None
     settings = _with_targets(settings, game, targets)
     exact_size = None if game is None else exact.chunk_size(games, game, settings)
     store = MemoryStore(describe(games, game, first, settings, exact_size), games.background)
@@ -189,7 +190,7 @@ def _tasks(store: Store, games: Games, as_blocks: bool) -> list[Task]:
 
 def _items(games: Games, first_number: int, span: range, finished: Integers | None = None) -> Items:
     skipped = set(() if finished is None else finished.tolist())
-    inputs = zip(span, games.inputs[span.start : span.stop], strict=True)
+    inputs = zip(span, games.items(span.start, span.stop), strict=True)
     return [(first_number + index, item) for index, item in inputs if index not in skipped]
 
 

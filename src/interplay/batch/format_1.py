@@ -118,7 +118,8 @@ def _gives_probes(stored: list[float | None], games: Games) -> bool:
 
 def _gives_predictions(store: FolderStore, games: Games, first_number: int) -> bool:
     def prediction(number: int, result: Result, call: CallModel) -> float:
-        game = games.make(games.inputs[number - first_number], call)
+        [item] = games.items(number - first_number, number - first_number + 1)
+        game = games.make(item, call)
         # PredDiff's prediction is on a scale of its own, which says nothing against the model.
         return game.prediction() if game.settings()["scale"] == result.facts.score else result.prediction
 

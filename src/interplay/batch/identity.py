@@ -111,6 +111,8 @@ def inputs_digest(games: Games, digests: Digests, first_number: int, version: in
         content = _rows_digest(games, n_inputs)
     else:
         content = games.inputs if n_inputs == len(games) else games.inputs[:n_inputs]
+    if games.labels is not None:
+        content = content, list(map(repr, games.labels[:n_inputs]))
     return fingerprint([first_number, content])
 
 
@@ -140,6 +142,7 @@ def _adapter_settings(games: Games, game: Game, method: Method[Result]) -> objec
     settings = game.settings()
     if game.facts.answer is not None:  # Its targets are one answer's sentences, which the others do not share.
         return settings["scale"], {name: games.option(name) for name in _ANSWER_OPTIONS}
+    settings.pop("label", None)  # The labels are part of the inputs.
     if games.option("target") is None:
         del settings["target"]  # It is each input's own prediction.
     settings |= {name: games.option(name) for name in ("seed", "segments")}

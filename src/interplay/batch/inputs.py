@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from interplay._utils.types import Model, ModelInput, Preprocessor
+from interplay._utils.types import Label, Model, ModelInput, Preprocessor
 from interplay._utils.validation import check_choice, unknown_name_error
 from interplay.adapters.answer.answer import answer
 from interplay.adapters.answer.loading import load_answer_model
@@ -26,8 +26,10 @@ from interplay.adapters.tabular.sources import EncodedRows, as_source
 from interplay.adapters.text.classification import text
 from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
+from interplay.batch.alignment import one_for_each
 from interplay.batch.workers import seconds_on_this_machine
 from interplay.core.game import Game
+from interplay.core.loss_game import loss
 from interplay.core.precision import check_precision
 
 if TYPE_CHECKING:
@@ -57,6 +59,7 @@ class Games:
         size_of: A number that an input's cost grows with.
         own_index: The index that texts came with.
         columns_of: What a run keeps of an input that is no row.
+        labels: The true label of each input, if these are the games of a loss. `make` then takes `items`.
     """
 
     make: MakeGame
@@ -70,15 +73,36 @@ class Games:
     size_of: Callable[[ModelInput], int] = lambda item: 1
     own_index: pd.Index | None = None
     columns_of: Callable[[ModelInput], dict[str, object]] | None = None
+    labels: list[object] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, index: int) -> Game:
-        return self.make(self.inputs[index], call_directly)
+        position = range(len(self))[index]
+        [item] = self.items(position, position + 1)
+        return self.make(item, call_directly)
 
     def __iter__(self) -> Iterator[Game]:
-        return (self.make(item, call_directly) for item in self.inputs)
+        return (self[index] for index in range(len(self)))
+
+    def items(self, start: int, stop: int) -> Sequence[ModelInput]:
+        """What `make` takes for some of the inputs."""
+        inputs = self.inputs[start:stop]
+        return inputs if self.labels is None else list(zip(inputs, self.labels[start:stop], strict=True))
+
+    def with_labels(self, labels: Iterable[object] | None) -> "Games":
+        """The games of the loss, or without labels these games."""
+        if labels is None:
+            return self
+        index = self.index if self.own_index is None else self.own_index
+        aligned = one_for_each(labels, "labels", index, self.has_index)
+        return replace(self, make=partial(_loss_of, self.make), labels=aligned.tolist())
+
+    @property
+    def has_index(self) -> bool:
+        """Whether the inputs came with an index."""
+        return self.inputs.has_index if isinstance(self.inputs, EncodedRows) else self.own_index is not None
 
     @property
     def index(self) -> pd.Index:
@@ -145,6 +169,11 @@ def _itself(game: Game, call: CallModel) -> Game:
     return game
 
 
+def _loss_of(make: MakeGame, labelled: tuple[ModelInput, Label], call: CallModel) -> Game:
+    item, label = labelled
+    return loss(make(item, call), label)
+
+
 def _by_adapter(
     adapter: Callable[[ModelInput], Game], copies: list[Bfloat16Copy], item: ModelInput, call: CallModel
 ) -> Game:
@@ -172,13 +201,16 @@ def _as_list(inputs: Iterable[ModelInput], what: str) -> list[ModelInput]:
     return list(inputs)
 
 
-def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **options: Any) -> Games:
+def tabular_many(
+    model: Model, rows: ModelInput, background: ModelInput, *, labels: Iterable[object] | None = None, **options: Any
+) -> Games:
     """Make the game of each of some rows. They share a fitted imputer, and batches of model input.
 
     Args:
         model: As for `tabular`.
         rows: The rows to explain; or the path of a Parquet file or folder, or an Arrow dataset, of any size.
         background: As for `tabular`.
+        labels: The true label of each, to explain the loss as `label=` does. A Series is matched by its index.
         **options: Those of `tabular`.
 
     Returns:
@@ -195,7 +227,7 @@ def tabular_many(model: Model, rows: ModelInput, background: ModelInput, **optio
     settings = tabular_options(options)
     rows = as_source(rows, is_arrow_table(background))
     prepared = PreparedModel(model, rows, background, settings)
-    return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options)
+    return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options).with_labels(labels)
 
 
 def tabular_options(options: Mapping[str, Any]) -> TabularOptions:
@@ -208,7 +240,12 @@ def row_games(prepared: PreparedModel, rows: EncodedRows, options: Mapping[str, 
 
 
 def text_many(
-    model: Model, texts: Iterable[str | tuple[str, str]], *, tokenizer: Preprocessor = None, **options: Any
+    model: Model,
+    texts: Iterable[str | tuple[str, str]],
+    *,
+    tokenizer: Preprocessor = None,
+    labels: Iterable[object] | None = None,
+    **options: Any,
 ) -> Games:
     """Make the game of each of some texts, with the model loaded once.
 
@@ -216,6 +253,7 @@ def text_many(
         model: As for `text`.
         texts: The texts, or pairs of texts, to explain.
         tokenizer: As for `text`.
+        labels: The true label of each, to explain the loss as `label=` does. A Series is matched by its index.
         **options: Those of `text`.
 
     Returns:
@@ -241,7 +279,7 @@ def text_many(
         size_of=_text_length,
         own_index=texts.index if isinstance(texts, pd.Series) else None,
         columns_of=_text_columns,
-    )
+    ).with_labels(labels)
 
 
 def _text_columns(text: ModelInput) -> dict[str, object]:
@@ -256,7 +294,12 @@ def _text_length(text: ModelInput) -> int:
 
 
 def image_many(
-    model: Model, pictures: Iterable[ModelInput], *, processor: Preprocessor = None, **options: Any
+    model: Model,
+    pictures: Iterable[ModelInput],
+    *,
+    processor: Preprocessor = None,
+    labels: Iterable[object] | None = None,
+    **options: Any,
 ) -> Games:
     """Make the game of each of some pictures, with the model loaded once. Files are read in their turn.
 
@@ -264,6 +307,7 @@ def image_many(
         model: As for `image`.
         pictures: The files, PIL images, arrays or tensors to explain.
         processor: As for `image`.
+        labels: The true label of each, in their order, to explain the loss as `label=` does.
         **options: Those of `image`.
 
     Returns:
@@ -281,7 +325,7 @@ def image_many(
     adapter = partial(image, model, processor=processor, **options)
     make = partial(_by_adapter, adapter, [])
     inputs = _as_list(pictures, "pictures")
-    return Games(make, inputs, options, defaults, _readable_picture, max_running=_RUNNING_PICTURES)
+    return Games(make, inputs, options, defaults, _readable_picture, max_running=_RUNNING_PICTURES).with_labels(labels)
 
 
 def _readable_picture(picture: ModelInput) -> object:

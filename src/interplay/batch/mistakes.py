@@ -51,7 +51,7 @@ def comparisons(
         raise ValueError("This run explains predictions, so pass the true labels, as in mistakes(y).")
     outputs = whole.store.description().get("outputs")
     if outputs is None:
-        raise ValueError("This run does not record what its model returns. Explain the inputs again, into a new folder.")
+        raise ValueError("This run does not record what its model returns. Explain again, into a new folder.")
     labels = labels.set_axis(whole.numbers).loc[whole.finished].dropna()
     if labels.empty:
         raise ValueError("No input has both a label and a result.")
@@ -106,7 +106,8 @@ def _of_two_classes(
     """What speaks for one of two classes speaks against the other."""
     scores = _predictions(selection)
     threshold = _THRESHOLDS[facts_of(selection).score]
-    is_second = np.where(explained == 1, scores > threshold, scores < threshold)  # A tie goes to the first, as in argmax.
+    # A tie goes to the first class, as in argmax.
+    is_second = np.where(explained == 1, scores > threshold, scores < threshold)
     predicted = is_second.astype(int)
     signs = np.where(predicted == explained, 1.0, -1.0)
     return _by_predicted_class([selection] * 2, classes, true, predicted, signs)

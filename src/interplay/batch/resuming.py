@@ -13,6 +13,7 @@ from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identi
 from interplay.batch.inputs import Games
 from interplay.batch.store import VERSION, Description
 from interplay.core.game import Game, probe_outputs
+from interplay.core.readout_choice import PREDICTED
 
 
 def describe(
@@ -29,6 +30,17 @@ def describe(
         "players": list(game.players) if game is not None and is_table else None,
         "groups": _group_names(games.background) if is_table and games.background is not None else [],
         "labels": _plain(game.targets) if game is not None and is_table else [],
+        "has_index": games.has_index,
+        "outputs": None if game is None or game.facts.answer is not None else _outputs(games, game),
+    }
+
+
+def _outputs(games: Games, game: Game) -> dict[str, object]:
+    """What it takes to tell a right prediction from a wrong one."""
+    return {
+        "returns": game.settings()["returns"],
+        "classes": _plain(game.targets),
+        "explains_predicted": not games.is_list and games.option("target") in (None, PREDICTED),
     }
 
 

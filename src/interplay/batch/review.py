@@ -279,7 +279,8 @@ def with_changes(both: pd.DataFrame, own: Reviewed, other: Reviewed, pairing: Pa
     frames = []
     for other_target, other_selection in other.by_target.items():
         target = pairing.own_target[other_target]
-        frame = both[[each == target for each in both.target]].reset_index(drop=True)
+        is_own = both.target.isna() if target is None else [each == target for each in both.target]
+        frame = both[is_own].reset_index(drop=True)
         changes = _changes(own.by_target[target], other_selection, frame.players.tolist(), pairing)
         frames.append(frame.join(changes))
     whole = pd.concat(frames, ignore_index=True)

@@ -1,5 +1,6 @@
 """Results as rows of the tables that a run folder holds."""
 
+import json
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple, TypeAlias
@@ -27,6 +28,8 @@ _COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAM
 # The facts that differ between the rows of an exact chunk, apart from their target and their values.
 _ROW_FACTS = [("probability", pa.float64()), ("noise", pa.string())]
 COLUMNS_OF_FORMAT_3 = [name for name, _ in _ROW_FACTS]
+# For a loss, the true label and the model's prediction, as JSON.
+_TRUTH = [("label", pa.string()), ("predicted", pa.string())]
 # Only answers have rows in this table, and it has no file without rows.
 OPTIONAL_TABLE = "parts"
 # In the order in which they are written.
@@ -55,6 +58,7 @@ SCHEMAS = {
             ("result", pa.large_binary()),
             *_COVERAGE,
             *_ROW_FACTS,
+            *_TRUTH,
         ]
     ),
 }
@@ -99,6 +103,8 @@ def _add_result(table: _TableBuilder, number: int, result: Result, with_json: bo
     figures = {name: [getattr(result, name, None)] for name in (*_FIGURES, "masks", "calls", "players")}
     figures |= {name: [value] for name, value in _coverage(result).items()}
     figures |= {name: [getattr(result.facts, name)] for name in ("target", "values", *COLUMNS_OF_FORMAT_3)}
+    if (truth := result.facts.truth) is not None:
+        figures |= {name: [json.dumps(getattr(truth, name))] for name, _ in _TRUTH}
     table.extend(number, 1, result=[result.to_json().encode() if with_json else None], **figures)
 
 
@@ -120,7 +126,7 @@ def in_todays_schema(results: pa.Table, source: object) -> pa.Table:
         result = content and decode(content, source)
         facts = {name: getattr(result.facts, name) for name in COLUMNS_OF_FORMAT_3} if result else {}
         rows.append(_coverage(result) | facts)
-    for name, column_type in (*_COVERAGE, *_ROW_FACTS):
+    for name, column_type in (*_COVERAGE, *_ROW_FACTS, *_TRUTH):
         if name not in results.column_names:
             results = results.append_column(name, pa.array([row.get(name) for row in rows], column_type))
     return results

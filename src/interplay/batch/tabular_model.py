@@ -1,5 +1,6 @@
 """A table's model that is set up once, for rows that come later."""
 
+from collections.abc import Iterable
 from typing import Any, final
 
 from interplay._utils.types import Label, Model, ModelInput
@@ -60,15 +61,16 @@ class TabularModel:
         require_one_row(len(encoded))
         return with_label(prepared.game_of_late_row(encoded[0]), label)
 
-    def games(self, rows: ModelInput) -> Games:
+    def games(self, rows: ModelInput, *, labels: Iterable[object] | None = None) -> Games:
         """Make the game of each of some rows. A long table is encoded only as its games are needed.
 
         Args:
             rows: A table; or the path of a Parquet file or folder, or an Arrow dataset, of any size.
+            labels: The true label of each, to explain the loss as `label=` does. A Series is matched by its index.
 
         Returns:
             The games, for `explain_many`. They can also be indexed and iterated over.
         """
         rows = as_source(rows, self._keeps_arrow_types)
         prepared, encoded = self._prepared.including(rows)
-        return row_games(prepared, EncodedRows(rows, prepared.columns, encoded), self._options)
+        return row_games(prepared, EncodedRows(rows, prepared.columns, encoded), self._options).with_labels(labels)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from interplay.batch.run import Run
 from interplay.results.by_target import target_text
+from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 
@@ -76,6 +77,9 @@ def interval(low: float, high: float) -> str:
 def header_lines(run: Run) -> list[str]:
     """One line on how the run went, and one for each pair of columns that is worth grouping."""
     lines = [" · ".join(_outcome(run))]
+    example = next(iter(run), None)
+    if isinstance(example, Result) and example.facts.truth is not None:
+        lines.append(f"Effects on the {example.facts.score}: {formatting.WORSE_NOTE}.")
     for pair in run.suggested_groups[:_MAX_SUGGESTED_GROUPS]:
         first, second = short_labels(pair)
         lines.append(f"Consider grouping {first} and {second}: one is a function of the other.")

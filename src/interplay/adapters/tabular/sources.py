@@ -30,6 +30,8 @@ _BLOCK_VALUES = 1 << 18
 class RowSource(ABC):
     """Rows in a container that can be read in parts."""
 
+    has_index = True
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -64,6 +66,7 @@ class RowSource(ABC):
 class _RowsInMemory(RowSource):
     def __init__(self, rows: pd.DataFrame | np.ndarray) -> None:
         self._rows = rows
+        self.has_index = isinstance(rows, pd.DataFrame)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -205,6 +208,7 @@ class EncodedRows(Sequence[Floats]):
     def __init__(self, rows: ModelInput, columns: Columns, encoded: Floats) -> None:
         self._columns = columns
         self._source = rows if isinstance(rows, RowSource) else None
+        self.has_index = rows.has_index if isinstance(rows, RowSource) else isinstance(rows, pd.DataFrame)
         self._labels = None if self._source is not None else _labels(rows, len(encoded))
         self._length = len(encoded if self._source is None else self._source)
         self._block_rows = max(_BLOCK_VALUES // len(columns.names), 1)

@@ -59,7 +59,7 @@ def text(
     if column is None and (keep_rows or not quoting):
         raise ValueError("--no-quoting and --keep-rows say how to read a table, so they go with --column.")
     if labels is not None and column is None:
-        raise ValueError("--labels names a table's column, so it goes with --rows and --column. One text takes --label.")
+        raise ValueError("--labels names a column, so it goes with --rows and --column. One text takes --label.")
     if label is not None and options.rows is not None:
         raise ValueError("--label is for one text. With --rows, name the column of labels with --labels.")
     if pair is not None and options.rows is not None:

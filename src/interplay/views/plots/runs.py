@@ -105,12 +105,16 @@ def _parts(run: Run, ax: Axes | None, most: int) -> Axes:
 
 
 def _versus(sets: pd.DataFrame, titles: tuple[str, str], ax: Axes | None) -> Axes:
-    """Two bars for each set, one above the other."""
+    """Two bars for each set, one above the other. Paired runs get a third, since equal strengths may hide a change."""
     ax, centres = _rows_of_sets(ax, sets)
-    height = _BAR_HEIGHT / 2
-    _draw_strengths(ax, sets, "_a", centres - height / 2, height, {"label": titles[0], **_FIRST_STYLE})
-    _draw_strengths(ax, sets, "_b", centres + height / 2, height, {"label": titles[1], **_SECOND_STYLE})
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    n_bars = 3 if "distance" in sets else 2
+    height = _BAR_HEIGHT / n_bars
+    tops = centres - height * (n_bars - 1) / 2
+    _draw_strengths(ax, sets, "_a", tops, height, {"label": titles[0], **_FIRST_STYLE})
+    _draw_strengths(ax, sets, "_b", tops + height, height, {"label": titles[1], **_SECOND_STYLE})
+    if "distance" in sets:
+        ax.barh(tops + 2 * height, sets.distance, height, label="row-by-row change", color=canvas.MINUS)
+    ax.legend(frameon=False, ncols=n_bars, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 
