@@ -151,7 +151,7 @@ def test_an_accelerator_gets_padded_rows_if_they_give_the_same(tiny_bert, wordpi
 def test_the_model_is_checked_on_a_few_texts_only():
     judge = Judge()
     ip.explain_many(ip.text_many(judge, ["not bad"] * 64, batch_size=1, returns="values"), EXACT)
-    assert len(judge.sizes) == 64 * 4 + 7
+    assert len(judge.sizes) == 64 * 4 + 7 + 2  # The last two show the run what the model returns.
 
 
 @pytest.mark.parametrize("is_module", [False, True])

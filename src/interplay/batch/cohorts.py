@@ -1,8 +1,7 @@
 """A column's values as cohorts: categories as they are written, and numbers in bins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,7 @@ def form_cohorts(values: pd.Series, bins: int | Sequence[float] | None) -> Cohor
     is_ordered = values.dtype.kind in "iufmM"
     if bins is not None and not is_ordered:
         raise ValueError(f"bins= cuts numbers and times, and these cohorts are of the type {values.dtype}.")
-    if bins is not None and not isinstance(bins, Real):
+    if isinstance(bins, Iterable) and not isinstance(bins, str):
         codes, names = _between(values, bins)
     else:
         codes, distinct = pd.factorize(values, sort=True)

@@ -236,7 +236,7 @@ def _other_classes(which: str) -> ValueError:
 def _require_same_targets(own: Reviewed, other: Reviewed, pairing: Pairing) -> None:
     other_of = {pairing.own_target[target]: selection for target, selection in other.by_target.items()}
     for target, selection in own.by_target.items():
-        other_numbers = other_of[target].numbers if target in other_of else []
+        other_numbers = other_of[target].numbers if target in other_of else np.zeros(0, int)
         n_different = (np.isin(pairing.own, selection.numbers) != np.isin(pairing.other, other_numbers)).sum()
         if n_different:
             raise _other_classes(f"{n_different:,} inputs are explained for {target!r} in only one of them")
@@ -269,8 +269,8 @@ def _are_equal(first: pd.Series, second: pd.Series) -> bool:
     if first.dtype == second.dtype and first.array.equals(second.array):
         return True
     if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
-        numbers = (each.to_numpy(float, na_value=np.nan) for each in (first, second))
-        return np.allclose(*numbers, rtol=np.finfo(np.float32).eps, atol=0, equal_nan=True)
+        own, other = (each.to_numpy(float, na_value=np.nan) for each in (first, second))
+        return np.allclose(own, other, rtol=np.finfo(np.float32).eps, atol=0, equal_nan=True)
     return np.array_equal(*(each.to_numpy(object, na_value=None) for each in (first, second)))
 
 
