@@ -68,7 +68,7 @@ class _Forecaster(torch.nn.Module):
         return self.head(self.gru(windows)[0][:, -1])
 
 
-def series_row():
+def series_row(batch_size=None):
     torch.manual_seed(0)
     model = _Forecaster().eval()
     window, others = torch.randn(24, 4), torch.randn(32, 24, 4)
@@ -77,7 +77,8 @@ def series_row():
         batches = (torch.where(part.view(-1, 1, 4, 24).mT, window, others) for part in masks.split(32))
         return torch.cat([model(batch.flatten(0, 1)).view(-1, 32).mean(1) for batch in batches])
 
-    return _against_loop("series, a GRU", lambda: ip.series(model, window, others, players="cells"), loop, 1024)
+    make_game = partial(ip.series, model, window, others, players="cells", batch_size=batch_size)
+    return _against_loop("series, a GRU", make_game, loop, 1024)
 
 
 def units_rows():
@@ -138,3 +139,8 @@ def run(shared: Path):
     with torch.no_grad():
         bare = seconds(lambda: [classifier.model(input_ids=batch) for batch in batches], 2)
     yield share("text, DistilBERT", seconds(lambda: ip.text(classifier, sentence)(all_masks(9)), 2), bare, _TARGET)
+
+
+if __name__ == "__main__":  # The default batch of `series` is the largest that is not slower.
+    for size in 128, 256, 512, 1024, 2048, 4096:
+        print(size, series_row(size).measured)

@@ -98,6 +98,11 @@ class UnitsAdapter(ip.Adapter):
         return skipping if skipping.prefix and holds(skipping) else adapter
 
     @property
+    def is_network(self) -> bool:
+        """The few hundred masks of a text or a picture need gradients to find interactions, and units have none."""
+        return False
+
+    @property
     def n_positions(self) -> float:
         return len(self.inputs) * min(each.shape.n_values / each.shape.width for each in self.ablations)
 

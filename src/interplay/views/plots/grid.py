@@ -26,7 +26,7 @@ _WIDTH = 8.5
 _ROW_HEIGHT = 0.45
 _MIN_HEIGHT = 1.8
 _MAX_HEIGHT = 7.0
-_MARGINS_HEIGHT = 1.3
+_MARGINS_HEIGHT = 1.5
 _AXIS_HEIGHT = 0.5
 
 _MIN_MARKED_SHARE = 0.05  # of the largest effect
@@ -66,7 +66,7 @@ def grid(result: Result, ax: Axes | None, most: int = 5) -> Axes:
         f"totals within {widest} (95 %)" if widest else "",
         f"{formatting.count(n_left_out, 'weaker interaction')} not marked" if n_left_out else "",
     ]
-    canvas.result_title(ax, result, "; ".join(filter(None, details)), result.why_no_terms or "")
+    canvas.result_title(ax, result, *details, result.why_no_terms or "")
     return ax
 
 
