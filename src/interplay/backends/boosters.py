@@ -9,7 +9,7 @@ from functools import partial
 
 from interplay._utils.types import Model, ModelInput, ModelOutput
 from interplay.backends.predictor import Calls, Predict
-from interplay.backends.wrappers import derives_from, is_overridden
+from interplay.backends.wrappers import derives_from, is_overridden, library
 
 # A bare booster whose objective starts with one of these is a classifier. A wrapper's class says whether it is one.
 _CLASSIFICATION_OBJECTIVES = ("binary", "multi")
@@ -102,6 +102,30 @@ def xgboost_calls(model: Model) -> Calls:
     if has_logits or objective == _HINGE_OBJECTIVE:
         return Calls(None, None, margins, is_classifier=True, has_logits=has_logits)
     return Calls(None, predict, margins, is_classifier=True)
+
+
+def margins_of_matrices(model: Model) -> Predict:
+    """The sum of the trees for a NumPy matrix of a few rows, without the wrapper's overhead."""
+    if derives_from(model, "CatBoost"):
+        return partial(sys.modules["catboost"].CatBoost.predict, model, prediction_type="RawFormulaVal")
+    if library(model) == "lightgbm":
+        return partial(_lightgbm_matrix_margins, model)
+    best_iteration = None if booster_of(model) is model else booster_of(model).attr("best_iteration")
+    return partial(_xgboost_matrix_margins, model, 0 if best_iteration is None else int(best_iteration) + 1)
+
+
+def _lightgbm_matrix_margins(model: Model, matrix: ModelInput) -> ModelOutput:
+    return booster_of(model).predict(matrix, raw_score=True, num_threads=1)
+
+
+def _xgboost_matrix_margins(model: Model, n_rounds: int, matrix: ModelInput) -> ModelOutput:
+    missing = getattr(model, "missing", float("nan"))
+    return booster_of(model).inplace_predict(matrix, (0, n_rounds), "margin", missing, validate_features=False)
+
+
+def listed_categories(model: Model) -> list[list[object]] | None:
+    """For LightGBM, the categories of each such column, in the order of the codes that its trees test."""
+    return booster_of(model).pandas_categorical if library(model) == "lightgbm" else None
 
 
 def predict_with_dmatrix(booster: Model, rows: ModelInput, **options: object) -> ModelOutput:

@@ -6,6 +6,7 @@ from msgspec import Struct
 NETWORK_SALIENCE = 0.05
 # The route of a tree ensemble that counts only a part of the background. For the whole, "exact, " comes before it.
 LEAVES_ROUTE = "from the trees' leaves"
+COEFFICIENTS_ROUTE = "from the model's coefficients"
 # The scale of an answer whose model only replies.
 SAMENESS_SCALE = "share of words unchanged"
 

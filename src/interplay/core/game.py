@@ -351,6 +351,10 @@ class Game:
             "samples": len(self._evaluator.samples),
         }
 
+    def _without_closed_form(self) -> "Game":
+        """The game as it was while a linear model was called like any other, for work that was begun then."""
+        return self
+
     def _format_1_identity(self, key: str | None, probes: Floats | None) -> Format1Identity:
         if probes is None:
             return Format1Identity(key, None, is_bare=True)
@@ -368,6 +372,7 @@ def begin_explanation(game: Game) -> None:
 
 def with_format_1_defaults(game: Game) -> Game:
     """The game with the target and the scale that the same options gave when format 1 was written."""
+    game = game._without_closed_form()
     readout = cache_format_1.readout_of_the_day(game._readout)
     if readout is game._readout or game._parent is not None:
         return game

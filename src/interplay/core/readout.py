@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -135,6 +136,10 @@ class Readout:
             return outputs[:, column] - _log_sum_exp(np.delete(outputs, column, 1))
         return outputs[:, column] - (outputs.mean(1) if self.centred else 0)
 
+    def linear_weights(self, n_outputs: int) -> Floats | None:
+        """The weights with which the score adds up the outputs, or None if it bends them."""
+        return None if self.column is None else _linear_weights(replace(self, request=None), n_outputs)
+
     def _contrast(self, outputs: Floats) -> Floats:
         return outputs[:, self.require_column()] - (0 if self.rival is None else outputs[:, self.rival])
 
@@ -167,6 +172,14 @@ class Readout:
             return outputs - _log_sum_exp(outputs)[:, None]
         with np.errstate(divide="ignore"):
             return np.log(outputs.clip(0))
+
+
+@lru_cache(256)
+def _linear_weights(readout: Readout, n_outputs: int) -> Floats | None:
+    trials = np.vstack([np.zeros(n_outputs), np.eye(n_outputs), np.random.default_rng(0).random((3, n_outputs))])
+    scores = readout(trials + 1)
+    weights = scores[1 : n_outputs + 1] - scores[0]
+    return weights if np.allclose(scores, scores[0] + trials @ weights, rtol=0, atol=1e-9) else None
 
 
 def as_probabilities(outputs: Floats, returns: Returns) -> Floats:

@@ -54,7 +54,8 @@ def tabular(
             "logits", "probabilities", "votes", "labels", "margins" or "values".
         classes: The names of a function's outputs.
         names: The names of an array's columns.
-        use_leaves: Whether a tree ensemble is scored exactly from its leaves, over the whole background.
+        use_leaves: Whether a tree ensemble is scored exactly from its leaves, and a linear model from its coefficients,
+            over the whole background.
         device: Where a PyTorch module runs; by default where it is. For another device it is copied.
         precision: "float32" or "bfloat16", for a PyTorch module. By default `Concise` takes bfloat16 for a large one,
             where that is fast and hardly changes the scores.

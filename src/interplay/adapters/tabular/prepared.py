@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.background import Background
@@ -12,6 +13,7 @@ from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.imputers import Marginal, fit_imputer
 from interplay.adapters.tabular.imputers.base import TableMasker
 from interplay.adapters.tabular.imputers.marginal import MarginalMasker
+from interplay.adapters.tabular.linear.game import LinearGame
 from interplay.adapters.tabular.noise import Noise
 from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.readouts import Predictions, Readouts
@@ -22,9 +24,10 @@ from interplay.adapters.tabular.trees.reading import is_ensemble
 from interplay.backends import estimators
 from interplay.backends.computing import in_precision
 from interplay.backends.devices import on_device
+from interplay.backends.linear import has_coefficients
 from interplay.backends.torch import rounding
 from interplay.core.evaluator import Evaluator
-from interplay.core.exact_values import ExactValues
+from interplay.core.exact_values import ExactValues, SupportsExactValues
 from interplay.core.game import Game, check_player_count
 from interplay.core.imputed_game import draw_samples
 from interplay.core.masker import Masker
@@ -34,8 +37,13 @@ from interplay.core.protocols import SupportsShapley
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Masks
 
+if TYPE_CHECKING:
+    from interplay.adapters.tabular.linear.form import LinearForm
+
 # About this many background rows are run, to see what the model's outputs are.
 _EXAMPLE_ROWS = 32
+# This many must get the same outputs as a matrix that they get as a frame.
+_COMPARED_ROWS = 1024
 
 
 class PreparedModel:
@@ -73,11 +81,17 @@ class PreparedModel:
 
         self.setup = TableSetup(row_model, table, masker, options.imputer is None, noise, example_outputs)
         self.ensemble: LazyEnsemble | None = None
-        if options.use_leaves and options.score is None and isinstance(masker, MarginalMasker) and is_ensemble(model):
-            # The leaves take the whole background, unless the user has asked for a number of rows.
-            self.ensemble = LazyEnsemble(
-                self.setup, self._samples if isinstance(options.imputer, Marginal) else table.rows
-            )
+        may_be_exact = options.use_leaves and options.score is None and isinstance(masker, MarginalMasker)
+        # The exact routes take the whole background, unless the user has asked for a number of rows.
+        averaged_rows = self._samples if isinstance(options.imputer, Marginal) else table.rows
+        if may_be_exact and is_ensemble(model):
+            self.ensemble = LazyEnsemble(self.setup, averaged_rows)
+        self._linear: LinearForm | None = None
+        if may_be_exact and has_coefficients(estimators.split_pipeline(model)[1]):
+            from interplay.adapters.tabular.linear import form  # SciPy is slow to load.
+
+            self._linear = form.LinearForm(self.setup, averaged_rows)
+        self._is_exact = False  # Whether `warm_up` found that scores need no draws.
         self._options = options
         self._readouts = Readouts(self.setup, options)
 
@@ -87,12 +101,13 @@ class PreparedModel:
 
     def warm_up(self) -> None:
         """Do now what the first game would otherwise do for all: the background's statistics, and reading the trees."""
+        self.setup.model.try_matrices(self.setup.background.shuffled(_COMPARED_ROWS))
         game = self.game(self.setup.background.rows[0])
         if isinstance(self.setup.masker, MarginalMasker):  # The copies for late rows then share what these compute.
             self.setup.masker.balance(self._samples)
         for each in game.for_targets().values() if game.targets and game.target is None else [game]:
-            if isinstance(each, SupportsShapley):
-                each.shapley_values()
+            has_values = isinstance(each, SupportsShapley) and each.shapley_values() is not None
+            self._is_exact = has_values and not isinstance(self._options.imputer, Marginal)
 
     def including(self, rows: ModelInput, known: tuple[Floats, Masks] | None = None) -> "tuple[PreparedModel, Floats]":
         """The set-up for rows that come later, and their encoding. This one is left as it is.
@@ -130,12 +145,14 @@ class PreparedModel:
         other._readouts = Readouts(other.setup, self._options)
         if self.ensemble is not None:
             other.ensemble = LazyEnsemble(other.setup, self.ensemble.background_rows)
+        if self._linear is not None:
+            other._linear = self._linear.with_setup(other.setup)
         return other
 
     def game_of_late_row(self, row: Floats) -> Game:
         """The game of an encoded row, with the draws that it would have had if the set-up had known it."""
         masker = self.setup.masker
-        if self.ensemble is not None or not isinstance(masker, MarginalMasker):
+        if self._is_exact or not isinstance(masker, MarginalMasker):
             return self.game(row)
         own = masker.for_late_row(row)
         samples = self._samples if own is masker else draw_samples(own, self._options.seed)
@@ -152,7 +169,10 @@ class PreparedModel:
         adapter = RowAdapter(self.setup, row, call)
         evaluator = Evaluator(adapter, masker, samples, model.batcher)
         half_rounding = rounding(model.model, original_output)
-        if self.ensemble is None:
+        game: RowGame
+        if self._linear is not None:
+            game = LinearGame(evaluator, readout, half_rounding, self._linear, original_output[0])
+        elif self.ensemble is None:
             game = RowGame(evaluator, readout, half_rounding, original_output[0])
         else:
             game = TreeGame(evaluator, readout, half_rounding, RowCheck(self.ensemble, adapter), original_output[0])
@@ -168,8 +188,8 @@ class PreparedModel:
 
     def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues | None:
         """The Shapley values of encoded rows, if the model's structure gives them without masks."""
-        exact_values = getattr(self.ensemble, "exact_values", None)
-        return None if exact_values is None else exact_values(rows, readouts, with_pairs)
+        form: SupportsExactValues | None = self.ensemble or self._linear
+        return None if form is None else form.exact_values(rows, readouts, with_pairs)
 
 
 def _fit_columns(model: Model, rows: ModelInput, background: ModelInput, names: Sequence[str] | None) -> Columns:

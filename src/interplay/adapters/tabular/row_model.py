@@ -6,13 +6,18 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeAlias, cast
 
+import numpy as np
+
 from interplay._utils.types import Model, ModelInput, ScoreFunction
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.columns import Columns
+from interplay.adapters.tabular.matrices import Matrices, call_on_matrices
 from interplay.backends.bfloat16 import Bfloat16Copy, gains_from_bfloat16, score_in_float32
+from interplay.backends.boosters import listed_categories
 from interplay.backends.estimators import Predictor, library
 from interplay.backends.graphs import as_graph
 from interplay.backends.modules import ModuleCall
+from interplay.backends.predictor import Predict
 from interplay.backends.torch import is_module
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.outputs import as_outputs
@@ -22,6 +27,9 @@ from interplay.core.subsets import Floats
 _BATCH_ROWS = 32768
 _NETWORK_BATCH_ROWS = 8192
 _MAX_BATCH_VALUES = 1 << 22
+# Up to this many rows go to the model as a matrix, once that is known to give the same outputs as their frame.
+_MATRIX_ROWS = 64
+_MATRIX_TOLERANCE = 1e-12
 
 # Gives `model(rows)`, where the model takes up to a number of rows at once. `explain_many` passes one that merges
 # the calls of many rows' games.
@@ -56,6 +64,29 @@ class RowModel:
         size = min(size, _MAX_BATCH_VALUES // len(background.columns.names))
         self.is_users_own = not is_network and library(model) is None
         self.batcher = Batcher(size, batch_size, FIRST_PAID_BATCH if self.is_users_own else None)
+        self._call_on_matrices: Predict | None = None
+
+    def try_matrices(self, rows: Floats) -> None:
+        """From now on skip the frame for a few rows, if the model gives these encoded rows the same outputs so."""
+        try:
+            call = None if self.score is not None else call_on_matrices(self.model, self.predictor)
+            if call is None or self._matrices is None:
+                return
+            found = as_outputs(call(self._matrices(rows.copy())), len(rows))
+            expected = self.run(rows)
+        except Exception:  # The frame remains.
+            return
+        allowed = _MATRIX_TOLERANCE * np.abs(expected).max()
+        if found.shape == expected.shape and np.abs(found - expected).max() <= allowed:
+            self._call_on_matrices = call
+
+    @cached_property
+    def _matrices(self) -> Matrices | None:
+        return Matrices.of(self._background.columns, listed_categories(self.model))
+
+    def as_numbers(self, rows: Floats) -> ModelInput:
+        """Encoded rows as the matrix that the model's library makes of them, where that is known; else as its input."""
+        return self._background.columns.decode(rows.copy()) if self._matrices is None else self._matrices(rows)
 
     def outputs(self, rows: Floats, call: CallModel = call_directly) -> Floats:
         """The outputs for one batch, which the model may write to."""
@@ -77,7 +108,8 @@ class RowModel:
     def with_background(self, background: Background) -> "RowModel":
         """The same calls, on rows that another background's columns decode."""
         other = copy.copy(self)
-        vars(other).pop("in_bfloat16", None)
+        for name in "in_bfloat16", "_matrices":
+            vars(other).pop(name, None)
         other._background = background
         return other
 
@@ -97,6 +129,8 @@ class RowModel:
         return self.batcher.run(len(columns.rows), work)
 
     def _outputs_of_encoded(self, rows: Floats) -> Floats:
+        if self._call_on_matrices is not None and len(rows) <= _MATRIX_ROWS and self._matrices is not None:
+            return as_outputs(self._call_on_matrices(self._matrices(rows)), len(rows))
         return self._outputs_of_inputs(self._background.columns.decode(rows), len(rows))
 
     def _outputs_of_inputs(self, inputs: ModelInput, n_rows: int) -> Floats:
