@@ -24,6 +24,7 @@ SUITES = [
     "citations",
     "answers",
     "forest",
+    "requests",
     "endpoint",
     "datasets",
     "views",

@@ -60,7 +60,7 @@ def faithfulness(game: Game, ranking: Result | Sequence[int | str], steps: int =
 
     facts = game.facts
     if players != game.players:
-        facts = replace(facts, values=())  # They are the values of other players than the result's.
+        facts = replace(facts, values=(), typed_values=())  # They are the values of other players than the result's.
     return Faithfulness(
         players=players,
         facts=facts,

@@ -23,7 +23,7 @@ from interplay.batch.folder import FolderStore
 from interplay.batch.identity import RunSettings, scores_agree
 from interplay.batch.inputs import Games
 from interplay.batch.store import Description
-from interplay.core.game import Game, with_format_1_defaults
+from interplay.core.game import Game, with_format_1_defaults, without_closed_form
 from interplay.core.subsets import end_masks
 from interplay.results.result import Result
 
@@ -31,10 +31,21 @@ _PROBED_INPUTS = 3
 
 
 def with_defaults_of(store: FolderStore, games: Games) -> Games:
-    """A run that began in format 1 keeps that format's default target and scale, so that its results are not mixed."""
-    if not store.has_results() or not began_in_format_1(store.description()):
+    """An older run goes on as it began, so that its results are not mixed.
+
+    Format 1 had other default targets and scales, and up to format 2 a linear model had no closed form.
+    """
+    if not store.has_results():
         return games
-    return replace(games, make=partial(_make_with_old_defaults, games.make))
+    if began_in_format_1(store.description()):
+        return replace(games, make=partial(_make_with_old_defaults, games.make))
+    if store.description()["version"] == 2 and (games.prepared is not None or games.is_list):
+        return replace(games, make=partial(_make_without_closed_form, games.make))
+    return games
+
+
+def _make_without_closed_form(make: Callable[[ModelInput, CallModel], Game], item: ModelInput, call: CallModel) -> Game:
+    return without_closed_form(check_game(make(item, call)))
 
 
 def began_in_format_1(description: Description) -> bool:

@@ -17,10 +17,10 @@ from interplay.adapters.answer.parts import ChatInput
 from interplay.adapters.image.game import image
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
-from interplay.adapters.tabular.model import tabular
+from interplay.adapters.tabular.model import sparse_model, tabular
 from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.prepared import PreparedModel
-from interplay.adapters.tabular.reading import is_arrow_table
+from interplay.adapters.tabular.reading import is_arrow_table, is_sparse
 from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.tabular.sources import EncodedRows, as_source
 from interplay.adapters.text.classification import text
@@ -34,6 +34,7 @@ from interplay.core.precision import check_precision
 
 if TYPE_CHECKING:
     from interplay.adapters.tabular.background import Background
+    from interplay.adapters.tabular.sparse.model import SparseModel
 
 ROWS_PER_CHUNK = 64
 # At most this many inputs are under way at once, to fill each other's batches.
@@ -225,6 +226,8 @@ def tabular_many(
         [2.0, 12.0]
     """
     settings = tabular_options(options)
+    if is_sparse(background):
+        return sparse_games(sparse_model(model, background, settings), rows, options)
     rows = as_source(rows, is_arrow_table(background))
     prepared = PreparedModel(model, rows, background, settings)
     return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options).with_labels(labels)
@@ -232,6 +235,11 @@ def tabular_many(
 
 def tabular_options(options: Mapping[str, Any]) -> TabularOptions:
     return TabularOptions(**_defaults(tabular, options) | dict(options))
+
+
+def sparse_games(model: "SparseModel", rows: ModelInput, options: Mapping[str, object]) -> Games:
+    """Sparse rows differ in their players, as texts do, so they share no matrix."""
+    return Games(model.game, model.rows(rows), options, _defaults(tabular, options))
 
 
 def row_games(prepared: PreparedModel, rows: EncodedRows, options: Mapping[str, object]) -> Games:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interplay.adapters.tabular.display import PlayerValues
 from interplay.core.subsets import Floats
 from interplay.methods.shapley.method import known_listing
 from interplay.results.estimates import Attribution, Estimates
@@ -46,9 +47,9 @@ class Matrices(NamedTuple):
 
 
 def build_result(
-    layout: Layout, figures: dict[str, Any], totals: Floats, pairs: Floats | None, values: tuple[str, ...]
+    layout: Layout, figures: dict[str, Any], totals: Floats, pairs: Floats | None, values: PlayerValues
 ) -> Attribution:
-    """What `explain` gives for a row, from its line of each table and its players' values as text."""
+    """What `explain` gives for a row, from its line of each table and its players' values."""
     template = next(each for each in layout.templates if each.facts.target == figures["target"])
     pair_matrix = None
     if pairs is not None:
@@ -57,9 +58,10 @@ def build_result(
         pair_matrix[first, second] = pairs
         pair_matrix[second, first] = pairs
     listing = known_listing(template.index, totals, pair_matrix)
+    facts = replace(template.facts, values=values.texts, typed_values=values.typed)
     return replace(
         template,
-        facts=replace(template.facts, values=values, noise=figures["noise"], probability=figures["probability"]),
+        facts=replace(facts, noise=figures["noise"], probability=figures["probability"]),
         prediction=figures["prediction"],
         baseline=figures["baseline"],
         listed=Estimates.ranked(listing.sets, listing.values),

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any, final
 
 from interplay._utils.types import Label, Model, ModelInput
-from interplay.adapters.tabular.model import require_one_row
+from interplay.adapters.tabular.model import sparse_model
 from interplay.adapters.tabular.one_row import RowEncoder
-from interplay.adapters.tabular.prepared import PreparedModel
-from interplay.adapters.tabular.reading import is_arrow_table
+from interplay.adapters.tabular.prepared import PreparedModel, require_one_row
+from interplay.adapters.tabular.reading import is_arrow_table, is_sparse
 from interplay.adapters.tabular.sources import EncodedRows, as_source
-from interplay.batch.inputs import Games, row_games, tabular_options
+from interplay.batch.inputs import Games, row_games, sparse_games, tabular_options
 from interplay.core.game import Game
 from interplay.core.loss_game import with_label
 
@@ -39,8 +39,12 @@ class TabularModel:
 
     def __init__(self, model: Model, background: ModelInput, **options: Any) -> None:
         self._options = options
+        settings = tabular_options(options)
+        self._sparse = sparse_model(model, background, settings) if is_sparse(background) else None
+        if self._sparse is not None:
+            return
         self._keeps_arrow_types = is_arrow_table(background)
-        self._prepared = PreparedModel(model, None, background, tabular_options(options))
+        self._prepared = PreparedModel(model, None, background, settings)
         self._prepared.warm_up()
         self._encoder = RowEncoder(self._prepared.columns)
 
@@ -54,6 +58,8 @@ class TabularModel:
         Returns:
             A game with one player for each column or group.
         """
+        if self._sparse is not None:
+            return with_label(self._sparse.game_of(row), label)
         known = self._encoder.encode(row)
         if known is not None and known[1].all():
             return with_label(self._prepared.game_of_late_row(known[0][0]), label)
@@ -71,6 +77,8 @@ class TabularModel:
         Returns:
             The games, for `explain_many`. They can also be indexed and iterated over.
         """
+        if self._sparse is not None:
+            return sparse_games(self._sparse, rows, self._options)
         rows = as_source(rows, self._keeps_arrow_types)
         prepared, encoded = self._prepared.including(rows)
         return row_games(prepared, EncodedRows(rows, prepared.columns, encoded), self._options).with_labels(labels)

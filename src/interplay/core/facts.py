@@ -1,5 +1,7 @@
 """What a game says about itself, as plain data that results copy and save."""
 
+from typing import Any
+
 from msgspec import Struct
 
 # The on-manifold paper's share for texts and pictures. That for tables is the default of `Facts.salience`.
@@ -103,6 +105,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         salience: The share of the largest effect from which an effect is salient.
         floor: What stands in for a probability of exactly 0.
         values: Each player's value, as text.
+        typed_values: The same unrounded, as values of JSON, where the players are a table's columns.
         texts: The input, if it is one text or a pair.
         spans: Where each of the input's players is in `texts`.
         picture: The input as the model saw it, as a PNG.
@@ -151,3 +154,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     answer: AnswerFacts | None = None
     truth: Truth | None = None
     grid: Grid | None = None
+    typed_values: tuple[Any, ...] = ()

@@ -328,6 +328,7 @@ class Game:
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
             facts = replace(with_format_1_defaults(self).facts, probability=None, device=None, precision=None)
+            facts = replace(facts, typed_values=())
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         guard = ModelGuard(self._evaluator, len(self.players), digests)
         has_format_1_outputs = cache_format_1.holds_outputs(file, format_1, self._evaluator, len(self.players))
@@ -370,9 +371,13 @@ def begin_explanation(game: Game) -> None:
     game._evaluator.begin_explanation()
 
 
+def without_closed_form(game: Game) -> Game:
+    return game._without_closed_form()
+
+
 def with_format_1_defaults(game: Game) -> Game:
     """The game with the target and the scale that the same options gave when format 1 was written."""
-    game = game._without_closed_form()
+    game = without_closed_form(game)
     readout = cache_format_1.readout_of_the_day(game._readout)
     if readout is game._readout or game._parent is not None:
         return game

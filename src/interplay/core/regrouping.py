@@ -70,10 +70,13 @@ class _Grouping:
         values: tuple[str, ...] = ()
         if inner.values:
             values = tuple(inner.values[members[0]] if len(members) == 1 else "" for members in self.groups)
+        typed: tuple[object, ...] = ()
+        if inner.typed_values:
+            typed = tuple(inner.typed_values[members[0]] if len(members) == 1 else None for members in self.groups)
         inner_places = inner.places or [(index,) for index in range(len(self._owner))]
         places = tuple(tuple(place for index in members for place in inner_places[index]) for members in self.groups)
         n_ungrouped = len(self._owner) - sum(map(len, self.groups))
-        return replace(inner, values=values, places=places, context=inner.context + n_ungrouped)
+        return replace(inner, values=values, typed_values=typed, places=places, context=inner.context + n_ungrouped)
 
 
 class _ZoomGrouping(_Grouping):

@@ -1,6 +1,6 @@
 """What `stability` and `faithfulness` return."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import Struct
@@ -82,6 +82,9 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
         both = {"joint": self.joint, "rerun": self.rerun}
         return {name: figures for name, figures in both.items() if figures is not None}
 
+    def _reply(self) -> dict[str, Any]:
+        return super()._reply() | {"explanation": self.explanation._reply(), "joint": self.joint, "rerun": self.rerun}
+
     def _plots(self) -> "Plots":
         from interplay.views.plots.analyses import STABILITY_PLOTS
 
@@ -129,6 +132,16 @@ class Faithfulness(Record, frozen=True, kw_only=True, dict=True, tag="faithfulne
     @property
     def insertion_area(self) -> float:
         return self._mean_score(self.insertion)
+
+    def _reply(self) -> dict[str, Any]:
+        return super()._reply() | {
+            "ranking": [self.players[player] for player in self.ranking],
+            "counts": self.counts,
+            "deletion": self.deletion,
+            "insertion": self.insertion,
+            "deletion_area": self.deletion_area,
+            "insertion_area": self.insertion_area,
+        }
 
     def _mean_score(self, curve: tuple[float, ...]) -> float:
         return float(np.trapezoid(curve, self.counts) / self.counts[-1])

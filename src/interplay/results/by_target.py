@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from interplay._utils.types import FilePath
 from interplay._utils.validation import check_choice, format_names, unknown_name_error
-from interplay.results import file_format
+from interplay.results import file_format, replies
 from interplay.results.citation_table import citation_table
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
@@ -174,6 +174,15 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
             The text that `save` writes.
         """
         return file_format.encode(SavedExplanations.of(self)).decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe all results for another program.
+
+        Returns:
+            Under "results", each one's `to_dict` with its target as the "label".
+        """
+        results = [{"label": target} | result._reply() for target, result in self._results.items()]
+        return replies.strict({"kind": "explanations", "results": results})
 
     def save(self, path: FilePath) -> None:
         """Write versioned JSON that `load` opens. The file is whole or as it was, whatever happens on the way.

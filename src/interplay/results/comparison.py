@@ -1,7 +1,7 @@
 """What `compare` returns."""
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -117,6 +117,19 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
             return frame
         half_widths = np.array(listed.half_widths, float)
         return frame.assign(low=frame.change - half_widths, high=frame.change + half_widths)
+
+    def _reply(self) -> dict[str, Any]:
+        reply = super()._reply()
+        for player, change in zip(reply["players"], self.total_changes or [None] * len(self.players), strict=True):
+            player["change"] = change
+        return reply | {
+            "predictions": self.predictions,
+            "change": self.change,
+            "baseline_change": self.baseline_change,
+            "residual_change": self.residual_change,
+            "fidelities": self.fidelities,
+            "terms": self.terms.to_dict("records"),
+        }
 
     @property
     def _is_curve(self) -> Masks:

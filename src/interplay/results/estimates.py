@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Members
+from interplay.results import replies
 from interplay.results.formatting import count, printable
 from interplay.results.result import InteractionValues, Result
 from interplay.results.rows import AxisLabels, Row
@@ -186,6 +187,9 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         values = dict(zip(self.listed.indices, self.listed.effects, strict=True))
         return InteractionValues(self.index, self.baseline, values)
 
+    def _reply(self) -> dict[str, Any]:
+        return super()._reply() | {"residual": self.residual, "index": self.index, "unlisted": self.n_unlisted}
+
     def _plots(self) -> "Plots":
         from interplay.views.plots import attribution_plots
 
@@ -328,6 +332,10 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         flipped = np.where(self.listed.orders % 2 == 0, -effects, effects)
         values = dict(zip(self.listed.indices, flipped.tolist(), strict=True))
         return InteractionValues("Co-Moebius", self.prediction, values)
+
+    def _reply(self) -> dict[str, Any]:
+        sets = [replies.term(self.sets.row(position), self.players) for position in range(len(self.sets))]
+        return super()._reply() | {"set_relevances": sets, "confidence": self.confidence}
 
     def _plots(self) -> "Plots":
         from interplay.views.plots import relevance_plots

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -397,6 +397,14 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         values = moebius.and_terms_by_expansion(self.listed, singles, self.curve, last_step)
         moebius.warn_of_what_is_lost(n_players, has_curve=self.curve is not None, has_first_step=bool(first_step))
         return InteractionValues("Moebius", self.baseline + steps[0], values)
+
+    def _reply(self) -> dict[str, Any]:
+        reply = super()._reply() | {"residual": self.residual, "fidelity": self.fidelity, "churn": self.churn}
+        if self.has_citations:
+            citation = self.citation._asdict()
+            sources = {side: [source._asdict() for source in citation[side]] for side in ("sources", "against")}
+            reply["citation"] = citation | sources
+        return reply
 
     def _page(self) -> str:
         from interplay.views.pages.answer import answer_page

@@ -14,7 +14,7 @@ from interplay._utils.types import FilePath
 from interplay._utils.validation import check_choice
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Members
-from interplay.results import file_format
+from interplay.results import file_format, replies
 from interplay.results.rows import AxisLabels, Listing, Row
 from interplay.results.terms import Effects
 
@@ -50,7 +50,7 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
     def check(self) -> None:
         """Raise ValueError where the parts of a loaded record contradict each other."""
         n_players = len(self.players)
-        if n_players == 0 or len(self.facts.values) not in (0, n_players):
+        if n_players == 0 or not {len(self.facts.values), len(self.facts.typed_values)} <= {0, n_players}:
             raise ValueError("its facts do not match its players")
         for field in astuple(self):
             parts = field if isinstance(field, tuple) else [field]
@@ -65,6 +65,24 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
             The text that `save` writes.
         """
         return file_format.encode(self).decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe the record for another program, as the reply of a service does.
+
+        Returns:
+            Strict JSON values, with players by name and numbers unrounded. What was not measured is None.
+
+        Example:
+            >>> import interplay as ip
+            >>> reply = ip.explain(ip.Game.from_table([0, 1, 2, 7], players=["a", "b"]), ip.Shapley()).to_dict()
+            >>> reply["prediction"], [(player["name"], round(player["total"], 2)) for player in reply["players"]]
+            (7.0, [('a', 3.0), ('b', 4.0)])
+        """
+        return replies.strict(self._reply())
+
+    def _reply(self) -> dict[str, Any]:
+        """The content of `to_dict`, which may still hold tuples and NaN."""
+        return replies.subject(str(self.__struct_config__.tag), self.players, self.facts)
 
     def save(self, path: FilePath) -> None:
         """Write versioned JSON that `load` opens. The file is whole or as it was, whatever happens on the way.
@@ -184,6 +202,29 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             One number for each player.
         """
         raise NotImplementedError
+
+    def _reply(self) -> dict[str, Any]:
+        reply = super()._reply()
+        rows = [self.listed.row(position) for position in range(len(self.listed))]
+        replies.add_totals(reply["players"], self.player_totals(), self.total_half_widths(), rows)
+        pooled = [row for row in self.extra_rows() if row.members]
+        rows = sorted(rows + pooled, key=lambda row: -abs(row.effect))
+        return reply | {
+            "prediction": self.prediction,
+            "baseline": self.masked_score,
+            "probability": self.facts.probability,
+            "terms": [replies.term(row, self.players) for row in rows],
+            "residual": None,
+            "fidelity": None,
+            "churn": None,
+            "exact": self.is_exact,
+            "method": self.method,
+            "options": self.options,
+            "seed": self.seed,
+            "masks": self.masks,
+            "calls": self.calls,
+            "notes": self.notes,
+        }
 
     def to_html(self, path: FilePath | None = None) -> str:
         """Make a report in one file, which makes no network request.

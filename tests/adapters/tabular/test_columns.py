@@ -11,7 +11,6 @@ import pyarrow as pa
 import pytest
 import torch
 import xgboost
-from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -367,16 +366,6 @@ def test_an_unseen_category_never_fails_the_other_rows(model, tmp_path):
     for place in 0, 2:
         expected = model.predict(new[place : place + 1].astype({"kind": str}).astype(rows.dtypes))
         assert run[place].prediction == pytest.approx(expected[0], abs=1e-5)
-
-
-def test_the_advice_for_sparse_rows_gives_the_models_own_answer():
-    dense = np.random.default_rng(0).normal(size=(100, 3)).clip(0)
-    rows = sparse.csr_matrix(dense)
-    model = xgboost.XGBRegressor(n_estimators=3, n_jobs=1).fit(rows, dense[:, 0] == 0)
-    with pytest.raises(ValueError, match=r"missing values.*csr_matrix"):
-        ip.tabular(model, rows[1], rows)
-    game = ip.tabular(lambda x: model.predict(sparse.csr_matrix(x)), dense[1], dense)
-    assert game([1, 1, 1]) == pytest.approx(model.predict(rows[1]))
 
 
 def test_other_rows_have_statistics_of_their_own():

@@ -99,7 +99,7 @@ def fitted(kind):
     return formula if kind == "function" else models[kind].fit(TRAINING, formula(TRAINING))
 
 
-@pytest.mark.parametrize("kind", ["function", "lightgbm"])
+@pytest.mark.parametrize("kind", ["function", "lightgbm", "pipeline"])
 def test_a_late_row_gets_what_tabular_gives_and_changes_nothing(kind):
     model = fitted(kind)
     prepared = ip.TabularModel(model, BACKGROUND)
@@ -119,6 +119,7 @@ def test_a_pickled_model_answers_many_threads_without_setting_up_again(monkeypat
     expected = [ip.explain(prepared.game(row), ip.Shapley()) for row in rows]
     copy = pickle.loads(pickle.dumps(prepared))
     monkeypatch.setattr(Columns, "__init__", None)
+    monkeypatch.setattr("interplay.adapters.tabular.trees.ensemble.Ensemble.__init__", None)
     with ThreadPoolExecutor(6) as pool:
         found = list(pool.map(lambda row: ip.explain(copy.game(row), ip.Shapley()), rows))
     assert found == expected

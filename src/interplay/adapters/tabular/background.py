@@ -13,7 +13,7 @@ import numpy as np
 
 from interplay._utils.validation import check_groups, unknown_name_error
 from interplay.adapters.tabular.columns import Columns, transposed
-from interplay.adapters.tabular.display import format_player
+from interplay.adapters.tabular.display import PlayerValues, player_values
 from interplay.core.subsets import Floats, Integers, Masks
 
 # Statistics other than the moments use at most this many rows, so that a huge background costs little more.
@@ -161,10 +161,9 @@ class Background:
         _, stds = self.moments
         return np.where(stds > 0, stds, 1)
 
-    def format_players(self, row: Floats) -> tuple[str, ...]:
-        """Each player's value in an encoded row, as text. A one-hot group shows the name of the column that is on."""
-        texts = [self.columns.format_value(column, value) for column, value in enumerate(row.tolist())]
-        return tuple(format_player(members, texts, self.columns.names) for members in self.player_columns)
+    def describe_players(self, row: Floats) -> PlayerValues:
+        """Each player's value in an encoded row."""
+        return player_values(*self.columns.describe(row), self.columns.names, self.player_columns)
 
 
 def _find_players(columns: Columns, groups: Mapping[Hashable, object]) -> tuple[list[str], list[list[int]]]:

@@ -45,12 +45,7 @@ def choose_predictor(
 
     def choose(rows: Floats) -> Predictor:
         sample = table.columns.decode(np.vstack([examples, rows, _masked(rows, examples, table)]))
-        if has_score:
-            return estimators.own_predictor(model, sample)
-        chosen = estimators.make_predictor(model, sample, output)
-        return (
-            chosen if returns is None or chosen.returns in (None, returns) else _as_told(model, sample, chosen, returns)
-        )
+        return predictor_for(model, sample, output, returns, has_score)
 
     explained = table.columns.rows[:_CHECKED_ROWS]
     try:
@@ -58,6 +53,16 @@ def choose_predictor(
     except Exception:  # One row that the model cannot take must not stop the others. It fails in its own game.
         pass
     return choose(examples[:1])
+
+
+def predictor_for(
+    model: Model, sample: ModelInput, output: str | None, returns: Returns | None, has_score: bool
+) -> Predictor:
+    """As `choose_predictor`, given the model input on which the calls are compared."""
+    if has_score:
+        return estimators.own_predictor(model, sample)
+    chosen = estimators.make_predictor(model, sample, output)
+    return chosen if returns is None or chosen.returns in (None, returns) else _as_told(model, sample, chosen, returns)
 
 
 def _masked(rows: Floats, examples: Floats, table: Background) -> Floats:

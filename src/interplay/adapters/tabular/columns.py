@@ -18,7 +18,7 @@ from interplay._utils.types import ModelInput
 from interplay._utils.validation import unknown_name_error
 from interplay.adapters.tabular import containers
 from interplay.adapters.tabular.containers import Container, Encoding
-from interplay.adapters.tabular.display import format_level, format_number
+from interplay.adapters.tabular.display import PlainValue, number_describer
 from interplay.adapters.tabular.labels import are_placeholders
 from interplay.adapters.tabular.labels import match_columns as match_columns
 from interplay.adapters.tabular.labels import name_key as name_key
@@ -103,6 +103,10 @@ class Columns:
 
     def _use(self, encodings: list[Encoding]) -> None:
         self._encodings = encodings
+        self._describers = [
+            each.describe if isinstance(each, Levels) else number_describer(numpy_dtype(each.dtype))
+            for each in encodings
+        ]
         self.dtypes = [encoding.dtype for encoding in encodings]
         self.levels = [encoding.values if isinstance(encoding, Levels) else None for encoding in encodings]
         self.numeric = np.array([levels is None for levels in self.levels])
@@ -224,6 +228,9 @@ class Columns:
         """Make model input in the background's container, column order and dtypes. It may share `encoded`'s memory."""
         return self._container.decode(encoded)
 
+    def decode_row(self, encoded: Floats) -> ModelInput:
+        return self.decode(encoded[None].copy())
+
     def frame(self, encoded: Floats) -> pd.DataFrame:
         """Decode rows into a pandas frame, whatever the background's container is."""
         return containers.PandasFrames(self.labels, self._encodings).decode(encoded)
@@ -234,10 +241,15 @@ class Columns:
             return self._container.hidden_values
         return self.levels
 
-    def format_value(self, column: int, encoded: float) -> str:
-        """One encoded value as the text that results show."""
-        levels = self.levels[column]
-        return format_number(encoded) if levels is None else format_level(levels.iloc[int(encoded)])
+    def describe(self, row: Floats) -> tuple[list[str], list[PlainValue]]:
+        """Each value of an encoded row as the text that results show, and as JSON with all that the model gets."""
+        texts = []
+        values = []
+        for number, describe in zip(row.tolist(), self._describers, strict=True):
+            text, value = describe(number)
+            texts.append(text)
+            values.append(value)
+        return texts, values
 
     def _labels_to_match(self, present: list[Hashable], is_mapping: bool) -> list[Hashable] | None:
         """The labels by which rows with the `present` ones are matched, or None if they go by position."""

@@ -112,9 +112,11 @@ class RowGame(ImputedGame):
         setup = self._adapter.setup
         background = setup.background
         can_perturb = setup.noise.stds(self._adapter.row, background).any()
+        texts, typed_values = background.describe_players(self._adapter.row)
         facts = Facts(
             noise=str(setup.noise) if can_perturb else None,
-            values=background.format_players(self._adapter.row),
+            values=texts,
+            typed_values=typed_values,
             rounding=rounding,
         )
         super().__init__(background.players, evaluator, readout, facts, original_output)
@@ -122,7 +124,7 @@ class RowGame(ImputedGame):
 
     @property
     def default_budget(self) -> float:
-        return max(_BUDGET_ROWS, _BUDGET_ROWS_PER_PLAYER * len(self.players))
+        return budget_in_rows(len(self.players))
 
     def table_rows(self) -> float:
         if self._differences is None:
@@ -187,6 +189,10 @@ class RowGame(ImputedGame):
             return identity if setup.model.is_users_own else identity._replace(probes=setup.example_outputs.ravel())
         summary = identity.summary, self._adapter.row.tolist(), setup.background.moments[0].tolist()
         return identity._replace(summary=summary, probes=np.append(identity.probes, setup.example_outputs))
+
+
+def budget_in_rows(n_players: int) -> int:
+    return max(_BUDGET_ROWS, _BUDGET_ROWS_PER_PLAYER * n_players)
 
 
 def _select(kept: Masks, row: Floats, stand_ins: Floats) -> Floats:

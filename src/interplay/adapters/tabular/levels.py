@@ -5,11 +5,12 @@ converted on the way to the model.
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from interplay.adapters.tabular.display import PlainValue, format_level, plain_level
 from interplay.adapters.tabular.numeric import ColumnValues, Dtype, as_objects, dtype_like
 from interplay.core.subsets import Floats, Integers
 
@@ -25,6 +26,7 @@ class Levels:
 
     values: pd.Series
     background_dtype: Dtype
+    _described: dict[float, tuple[str, PlainValue]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def fit(cls, rows: pd.Series, background: pd.Series) -> tuple["Levels", Floats]:
@@ -56,6 +58,13 @@ class Levels:
             value = new.iloc[occurrences.argmax()]
             codes[occurrences] = next((index for index, level in enumerate(known) if _equal(value, level)), -1)
         return codes.astype(float)
+
+    def describe(self, code: float) -> tuple[str, PlainValue]:
+        """A level as text, and as a value of JSON."""
+        if code not in self._described:
+            value = self.values.iloc[int(code)]
+            self._described[code] = format_level(value), plain_level(value)
+        return self._described[code]
 
     def decode(self, encoded: Floats) -> ColumnValues:
         source = self.values.to_numpy() if isinstance(self.dtype, np.dtype) else self.values.array

@@ -1,15 +1,20 @@
 """The game of a model and a row of a table."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from interplay._utils.types import Label, Model, ModelInput, ScoreFunction, Target
 from interplay.adapters.tabular.imputers import ImputerOption
 from interplay.adapters.tabular.noise import Noise
 from interplay.adapters.tabular.options import TabularOptions
-from interplay.adapters.tabular.prepared import PreparedModel
+from interplay.adapters.tabular.prepared import PreparedModel, require_one_row
+from interplay.adapters.tabular.reading import is_sparse
 from interplay.core.game import Game
 from interplay.core.loss_game import with_label
 from interplay.core.readout import Returns
+
+if TYPE_CHECKING:
+    from interplay.adapters.tabular.sparse.model import SparseModel
 
 
 def tabular(
@@ -63,7 +68,8 @@ def tabular(
         batch_size: The most rows that the model gets at once.
 
     Returns:
-        A game with one player for each column or group.
+        A game with one player for each column or group. Of a sparse row, each stored entry is a player, and all
+        absent columns together are one more.
 
     Example:
         >>> import pandas as pd
@@ -89,14 +95,15 @@ def tabular(
         device,
         precision,
     )
+    if is_sparse(background):
+        return with_label(sparse_model(model, background, options).game_of(row), label)
     prepared = PreparedModel(model, row, background, options)
     rows = prepared.columns.rows
     require_one_row(len(rows))
     return with_label(prepared.game(rows[0]), label)
 
 
-def require_one_row(n_rows: int) -> None:
-    if n_rows != 1:
-        raise ValueError(
-            f"tabular explains one row, but got {n_rows}. For several, use tabular_many or TabularModel.games."
-        )
+def sparse_model(model: Model, background: ModelInput, options: TabularOptions) -> "SparseModel":
+    from interplay.adapters.tabular.sparse.model import SparseModel  # SciPy is slow to load.
+
+    return SparseModel(model, background, options)

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from interplay.adapters.tabular.linear.form import LinearForm
 
 # About this many background rows are run, to see what the model's outputs are.
-_EXAMPLE_ROWS = 32
+EXAMPLE_ROWS = 32
 # This many must get the same outputs as a matrix that they get as a frame.
 _COMPARED_ROWS = 1024
 
@@ -70,7 +70,7 @@ class PreparedModel:
         masker = fit_imputer("marginal" if options.imputer is None else options.imputer, table)
         self._samples = draw_samples(masker, options.seed)
 
-        step = -(-len(table.sample) // _EXAMPLE_ROWS)
+        step = -(-len(table.sample) // EXAMPLE_ROWS)
         examples = table.sample[::step]
         predictor = choose_predictor(model, table, examples, options.output, options.returns, options.score is not None)
         model = estimators.unwrap(model)
@@ -93,7 +93,7 @@ class PreparedModel:
             self._linear = form.LinearForm(self.setup, averaged_rows)
         self._is_exact = False  # Whether `warm_up` found that scores need no draws.
         self._options = options
-        self._readouts = Readouts(self.setup, options)
+        self._readouts = _readouts(self.setup, options)
 
     @property
     def columns(self) -> Columns:
@@ -142,9 +142,9 @@ class PreparedModel:
         model = setup.model.with_background(table)
         other = copy.copy(self)
         other.setup = replace(setup, model=model, background=table, masker=masker, narrower=setup)
-        other._readouts = Readouts(other.setup, self._options)
+        other._readouts = _readouts(other.setup, self._options)
         if self.ensemble is not None:
-            other.ensemble = LazyEnsemble(other.setup, self.ensemble.background_rows)
+            other.ensemble = self.ensemble.with_setup(other.setup)
         if self._linear is not None:
             other._linear = self._linear.with_setup(other.setup)
         return other
@@ -190,6 +190,17 @@ class PreparedModel:
         """The Shapley values of encoded rows, if the model's structure gives them without masks."""
         form: SupportsExactValues | None = self.ensemble or self._linear
         return None if form is None else form.exact_values(rows, readouts, with_pairs)
+
+
+def require_one_row(n_rows: int) -> None:
+    if n_rows != 1:
+        raise ValueError(
+            f"tabular explains one row, but got {n_rows}. For several, use tabular_many or TabularModel.games."
+        )
+
+
+def _readouts(setup: TableSetup, options: TabularOptions) -> Readouts:
+    return Readouts(setup.model.predictor, setup.example_outputs, options, setup.background.columns.decode_row)
 
 
 def _fit_columns(model: Model, rows: ModelInput, background: ModelInput, names: Sequence[str] | None) -> Columns:

@@ -21,6 +21,11 @@ def is_arrow_table(rows: ModelInput) -> bool:
     return library_of(rows) in ("polars", "pyarrow") and hasattr(type(rows), "columns")
 
 
+def is_sparse(rows: ModelInput) -> bool:
+    """Whether the rows are one of SciPy's sparse matrices or arrays."""
+    return hasattr(type(rows), "tocsr")
+
+
 def has_labels(rows: ModelInput) -> bool:
     return isinstance(rows, pd.DataFrame | pd.Series | Mapping) or is_arrow_table(rows) or _is_list_of_records(rows)
 
@@ -91,12 +96,15 @@ def _from_polars(column: ModelInput) -> pd.Series:
 
 
 def _as_array(rows: ModelInput, what: str) -> np.ndarray:
-    if hasattr(rows, "toarray") or (is_tensor(rows) and "sparse" in str(rows.layout)):
+    if is_sparse(rows):
         raise ValueError(
-            f"The {what} is sparse, and only dense rows can be explained. Making it dense can change the model's "
-            "answer: XGBoost reads the gaps of a sparse matrix as missing values, and not as zeros. Pass dense rows, "
-            "and as the model a function that makes them sparse again, such as "
-            "lambda rows: model.predict_proba(scipy.sparse.csr_matrix(rows))."
+            f"The {what} is sparse, but the background is dense. Pass both as the model got its training rows: "
+            "XGBoost reads the gaps of a sparse matrix as missing values, and not as zeros."
+        )
+    if is_tensor(rows) and "sparse" in str(rows.layout):
+        raise ValueError(
+            f"The {what} is a sparse tensor. Pass SciPy's sparse matrices, and as the model a function that makes a "
+            "tensor of one."
         )
     if is_tensor(rows):
         return (rows.float() if numpy_lacks_dtype(rows) else rows).numpy(force=True)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay.adapters.tabular.game import TableSetup
+from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.options import TabularOptions
+from interplay.backends.predictor import Predictor
 from interplay.core.readout import Readout, Returns, with_both_classes
 from interplay.core.readout_choice import choose_readout, lie_in_unit_range
 from interplay.core.subsets import Floats, Integers
@@ -32,14 +33,21 @@ class Predictions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Readouts:
-    """Chooses the readouts of rows from the user's options."""
+    """Chooses the readouts of rows from the user's options.
 
-    setup: TableSetup
+    Attributes:
+        example_outputs: The model's outputs for a few background rows.
+        as_input: Makes the model's input of one row.
+    """
+
+    predictor: Predictor
+    example_outputs: Floats
     options: TabularOptions
+    as_input: Callable[[ModelInput], ModelInput]
 
-    def of_row(self, row: Floats, output: Floats) -> Readout:
-        """`output` is the model's for the encoded row, in shape (1, outputs)."""
-        has_own_rule = self.setup.model.predictor.decide is not None
+    def of_row(self, row: ModelInput, output: Floats) -> Readout:
+        """`output` is the model's for the row, in shape (1, outputs)."""
+        has_own_rule = self.predictor.decide is not None
         return self._choose(output, partial(self._predicted_class, row) if has_own_rule else None)
 
     def of_rows(self, rows: Floats, outputs: Floats) -> Predictions:
@@ -69,7 +77,7 @@ class Readouts:
             return np.arange(len(rows))
         if not follows_prediction:
             return np.zeros(len(rows), np.int64)
-        if self.setup.model.predictor.decide is None or self.options.score is not None:
+        if self.predictor.decide is None or self.options.score is not None:
             return with_both_classes(outputs, usual.returns).argmax(1)
         return np.array([self._predicted_class(row) for row in rows])
 
@@ -82,7 +90,7 @@ class Readouts:
             questions.append(True)
             return 0
 
-        examples = self.setup.example_outputs
+        examples = self.example_outputs
         readout = self._choose(examples[:1], decide, may_always_ask=True)
         # Floors follow the smallest probability. What was inferred from outputs that look like probabilities, or like
         # their logarithms, one more row can refute.
@@ -94,8 +102,8 @@ class Readouts:
 
     def _choose(self, output: Floats, decide: Callable[[], int] | None, may_always_ask: bool = False) -> Readout:
         options = self.options
-        predictor = self.setup.model.predictor
-        examples = np.vstack([output, self.setup.example_outputs])
+        predictor = self.predictor
+        examples = np.vstack([output, self.example_outputs])
         if options.score is not None:
             returns: Returns | None = options.returns or "values"
             decide = decide if may_always_ask else None  # The model's own rule is not about the user's scores.
@@ -125,7 +133,7 @@ class Readouts:
             )
         return readout
 
-    def _predicted_class(self, row: Floats) -> int:
-        decide = self.setup.model.predictor.decide
+    def _predicted_class(self, row: ModelInput) -> int:
+        decide = self.predictor.decide
         assert decide is not None
-        return decide(self.setup.background.columns.decode(row[None].copy()))
+        return decide(self.as_input(row))

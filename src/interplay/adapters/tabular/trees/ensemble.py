@@ -1,5 +1,6 @@
 """A tree ensemble over a table's players, checked against the real model."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -90,6 +91,19 @@ class Ensemble:
         self._traced = _Traced(self._count(player_of_feature), witnesses, untraced)
         self._has_untraced = len(untraced) > 0
         self._linear_scores: dict[Readout, LinearScore] = {}
+
+    def with_columns(self, model: RowModel, background: Background) -> "Ensemble | None":
+        """A copy for wider columns that shares the leaves, or None if the background's features change in them."""
+        other = copy.copy(self)
+        other._model = model
+        other._background = background
+        other._plain_precision = None
+        # A pipeline's steps may compute in the precision that they are given.
+        dtypes = zip(background.columns.dtypes, self._background.columns.dtypes, strict=True)
+        may_differ = self._has_steps and any(new != old and new.kind in "iuf" for new, old in dtypes)
+        if may_differ and not np.array_equal(other._encode(self._rows), self._features, equal_nan=True):
+            return None
+        return other
 
     def _encode(self, rows: Floats) -> Floats:
         return self._forest.encode(self._background.columns.decode(rows.copy()))

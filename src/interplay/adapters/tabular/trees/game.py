@@ -50,6 +50,16 @@ class LazyEnsemble:
             except Exception as error:  # Whatever Treelite cannot read, the model itself can still score.
                 return UnsupportedTreesError(f"the trees could not be read ({type(error).__name__})")
 
+    def with_setup(self, setup: TableSetup) -> "LazyEnsemble":
+        """The trees for wider columns. They are not read again if they have been read."""
+        other = LazyEnsemble(setup, self.background_rows)
+        read = vars(self).get("value")
+        if read is not None and not isinstance(read, UnsupportedTreesError):
+            read = read.with_columns(setup.model, setup.background)
+        if read is not None:
+            vars(other)["value"] = read
+        return other
+
     def exact_values(self, rows: Floats, readouts: Sequence[Readout], with_pairs: bool) -> ExactValues | None:
         """The values of encoded rows, held to the model's own predictions. None if they take masks after all."""
         if isinstance(self.value, UnsupportedTreesError):
