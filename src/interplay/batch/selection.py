@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from interplay.adapters.tabular.display import format_row
+from interplay.adapters.tabular.display import PlayerValues, format_row
 from interplay.batch import frames
 from interplay.batch.matrices import Layout, Matrices, build_result
 from interplay.batch.store import MatrixName, Store
@@ -145,15 +145,15 @@ class Selection:
     def shown_values(self, block: Block) -> Iterator[tuple[str, ...]]:
         """The players' values in an exact block, as text."""
         format_at = self._formatter(block.chunk, self.layout(block))
-        return map(format_at, ((block.numbers - self._first) % self._chunk_size).tolist())
+        return (format_at(position).texts for position in ((block.numbers - self._first) % self._chunk_size).tolist())
 
-    def _formatter(self, chunk: int, layout: Layout) -> Callable[[int], tuple[str, ...]]:
+    def _formatter(self, chunk: int, layout: Layout) -> Callable[[int], PlayerValues]:
         data = self.store.data(chunk)
         assert data is not None
         names = list(data.columns)
         columns = [column.array for _, column in data.items()]
 
-        def format_at(position: int) -> tuple[str, ...]:
+        def format_at(position: int) -> PlayerValues:
             return format_row([column[position] for column in columns], layout.numeric, names, layout.player_columns)
 
         return format_at
