@@ -120,7 +120,9 @@ def _lightgbm_matrix_margins(model: Model, matrix: ModelInput) -> ModelOutput:
 
 def _xgboost_matrix_margins(model: Model, n_rounds: int, matrix: ModelInput) -> ModelOutput:
     missing = getattr(model, "missing", float("nan"))
-    return booster_of(model).inplace_predict(matrix, (0, n_rounds), "margin", missing, validate_features=False)
+    return booster_of(model).inplace_predict(
+        matrix, iteration_range=(0, n_rounds), predict_type="margin", missing=missing, validate_features=False
+    )
 
 
 def listed_categories(model: Model) -> list[list[object]] | None:

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -117,6 +118,7 @@ def test_a_pickled_model_answers_many_threads_without_setting_up_again(monkeypat
     prepared = ip.TabularModel(model, BACKGROUND)
     rows = [USUAL | {"age": age, "job": job} for age in (20, 50.5, None) for job in "abd"] * 4
     expected = [ip.explain(prepared.game(row), ip.Shapley()) for row in rows]
+    ip.explain_many(prepared.games(BACKGROUND[:3]), ip.Shapley())
     copy = pickle.loads(pickle.dumps(prepared))
     monkeypatch.setattr(Columns, "__init__", None)
     monkeypatch.setattr("interplay.adapters.tabular.trees.ensemble.Ensemble.__init__", None)
@@ -124,6 +126,27 @@ def test_a_pickled_model_answers_many_threads_without_setting_up_again(monkeypat
         found = list(pool.map(lambda row: ip.explain(copy.game(row), ip.Shapley()), rows))
     assert found == expected
     assert all("leaves" in result.facts.route and "exact" in result.facts.route for result in found)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgboost.XGBClassifier(n_estimators=5, missing=40, n_jobs=1),
+        lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1),
+        lightgbm.LGBMClassifier(n_estimators=5, sigmoid=2, verbose=-1, n_jobs=1),
+        catboost.CatBoostClassifier(5, verbose=0, thread_count=1, allow_writing_files=False),
+        RandomForestClassifier(3, random_state=0),
+        LogisticRegression(max_iter=1000),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.filterwarnings("error::UserWarning", "error::FutureWarning")
+def test_a_row_that_skips_its_frame_gets_the_models_own_prediction(model):
+    rows = TRAINING.drop(columns="job")
+    prepared = ip.TabularModel(model.fit(rows, formula(TRAINING) > 5), rows, output="probability")
+    for row in USUAL, USUAL | {"owns": False, "age": 77}:
+        expected = model.predict_proba(pd.DataFrame([row])[rows.columns].astype(rows.dtypes))[0, 1]
+        assert prepared.game(row).prediction() == pytest.approx(expected, abs=1e-6)
 
 
 def long_table():

@@ -1,7 +1,7 @@
 """The target and the scale of each row of a table, which may depend on what the model returns for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -47,8 +47,8 @@ class Readouts:
 
     def of_row(self, row: ModelInput, output: Floats) -> Readout:
         """`output` is the model's for the row, in shape (1, outputs)."""
-        has_own_rule = self.predictor.decide is not None
-        return self._choose(output, partial(self._predicted_class, row) if has_own_rule else None)
+        decide = None if self.predictor.decide is None else partial(self._predicted_class, row)
+        return self._choose(output, decide)
 
     def of_rows(self, rows: Floats, outputs: Floats) -> Predictions:
         """What `of_row` gives for each row. Mostly, it is asked once for each predicted class."""
@@ -98,6 +98,8 @@ class Readouts:
         may_be_refuted = (was_inferred and lie_in_unit_range(examples)) or (
             readout.centred and readout.returns == "logits"
         )
+        if readout.request is not None:  # A local function cannot be pickled.
+            readout = replace(readout, request=readout.request._replace(decide=None))
         return (None if readout.floors or may_be_refuted else readout), bool(questions)
 
     def _choose(self, output: Floats, decide: Callable[[], int] | None, may_always_ask: bool = False) -> Readout:

@@ -33,8 +33,6 @@ _SPREAD_TOLERANCE = 1e-3
 _DOUBLE_ROUNDING = 1e-12
 # The rows, besides those with a feature's extremes, on which a pipeline's steps are traced.
 _TRACED_ROWS = 32
-# Up to here, whole numbers are exact in single precision.
-_MAX_PLAIN_INTEGER = 1 << 24
 
 
 class LinearScore(NamedTuple):
@@ -78,8 +76,7 @@ class Ensemble:
         self._features = self._encode(self._rows)
         self._lowest, self._highest = np.fmin.reduce(self._features), np.fmax.reduce(self._features)
         self._lacks_gaps, self._lacks_zeros = ~np.isnan(self._features).any(0), ~(self._features == 0).any(0)
-        self._is_narrow = np.array([dtype != np.float64 for dtype in background.columns.dtypes])
-        self._plain_precision = self._find_plain_precision()
+        self._skips_frames = self._reads_matrices()
 
         player_of_feature, witnesses, untraced = self._trace_features(self._rows, self._features)
         self._typical_output = model.run(self._rows[:1])
@@ -97,7 +94,6 @@ class Ensemble:
         other = copy.copy(self)
         other._model = model
         other._background = background
-        other._plain_precision = None
         # A pipeline's steps may compute in the precision that they are given.
         dtypes = zip(background.columns.dtypes, self._background.columns.dtypes, strict=True)
         may_differ = self._has_steps and any(new != old and new.kind in "iuf" for new, old in dtypes)
@@ -108,32 +104,17 @@ class Ensemble:
     def _encode(self, rows: Floats) -> Floats:
         return self._forest.encode(self._background.columns.decode(rows.copy()))
 
-    def _find_plain_precision(self) -> type | None:
-        """The precision in which encoded rows are their own features, if all columns are plain numbers."""
-        columns = self._background.columns
-        if (
-            self._has_steps
-            or not columns.numeric.all()
-            or not all(isinstance(each, np.dtype) for each in columns.dtypes)
-        ):
-            return None
-        # A third differs between the precisions, so it shows which one the library takes.
-        trial = self._rows[:1].copy()
-        trial[:, ~self._is_narrow] = 1 / 3
-        rows = np.vstack([trial, self._rows])
-        features = np.vstack([self._encode(trial), self._features])
-        for precision in np.float32, np.float64:
-            if np.array_equal(rows.astype(precision), features, equal_nan=True):
-                return precision
-        return None
+    def _reads_matrices(self) -> bool:
+        """Whether the background has the same features as a matrix of numbers that it has in its own container."""
+        try:
+            features = None if self._has_steps else self._forest.encode(self._model.as_numbers(self._rows))
+        except (TypeError, ValueError, AttributeError):
+            return False
+        return features is not None and np.array_equal(features, self._features, equal_nan=True)
 
     def features(self, rows: Floats) -> Floats:
         """Decoding a row into a frame takes longer than explaining it, so that is left out where it changes nothing."""
-        if self._plain_precision is not None:
-            narrow = rows[:, self._is_narrow]
-            if ((narrow == narrow.round()) & (np.abs(narrow) <= _MAX_PLAIN_INTEGER)).all():
-                return rows.astype(self._plain_precision).astype(float, order="C")
-        return self._encode(rows)
+        return self._forest.encode(self._model.as_numbers(rows)) if self._skips_frames else self._encode(rows)
 
     def _count(self, player_of_feature: Integers) -> Leaves:
         return Leaves(self._forest, player_of_feature, len(self._background.players), self._features)
