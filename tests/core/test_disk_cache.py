@@ -236,7 +236,7 @@ def test_the_file_holds_no_input(tmp_path):
 @pytest.mark.parametrize("explained_before", [False, True])
 def test_a_model_that_is_fitted_again_cannot_write_into_its_old_cache(explained_before, tmp_path):
     model = LinearRegression().fit(ROWS[:, :3], ROWS[:, 0])
-    game = ip.tabular(model, ROWS[0, :3], ROWS[:, :3]).cached(tmp_path / "scores.db")
+    game = ip.tabular(model, ROWS[0, :3], ROWS[:, :3], use_leaves=False).cached(tmp_path / "scores.db")
     if explained_before:
         ip.explain(game, ip.Shapley())
     model.fit(ROWS[:, :3], ROWS[:, 1])

@@ -93,7 +93,7 @@ def test_many_players_stay_within_the_budget_and_their_intervals_cover_the_backg
 
 
 def test_a_samples_scores_average_to_the_loss():
-    game = game_of(LogisticRegression().fit(ROWS, THREE), "bee")
+    game = game_of(LogisticRegression().fit(ROWS, THREE), "bee", use_leaves=False)
     assert game.block_scores(MASKS).mean(1) == pytest.approx(game(MASKS))
 
 
@@ -183,4 +183,4 @@ def test_what_has_no_loss_is_refused(model, labels, label, options, message):
 
 def test_preddiff_refuses_a_mean_over_samples():
     with pytest.raises(ValueError, match="Use Concise"):
-        ip.explain(game_of(LogisticRegression().fit(ROWS, TWO), "no"), ip.PredDiff())
+        ip.explain(game_of(LogisticRegression().fit(ROWS, TWO), "no", use_leaves=False), ip.PredDiff())
