@@ -17,6 +17,7 @@ ROWS = pd.DataFrame(RNG.normal(size=(80, 3)), RNG.permutation(1000)[:80], ["sign
 ZERO = 0 * ROWS[:1]  # Against it, a linear model's effects are its weights times the values.
 TRUTH = pd.Series(np.where(ROWS.signal > 0, "yes", "no"), ROWS.index)
 THREE = pd.Series(np.array(["ant", "bee", "cat"])[np.digitize(ROWS.signal, [-0.5, 0.5])], ROWS.index)
+WRONG, CORRECT = ([side, f"{side}_low", f"{side}_high", f"n_{side}"] for side in ("wrong", "correct"))
 
 
 def explained(model, rows=ROWS, background=ZERO, method=None, *, out=None, targets=None, **options):
@@ -112,8 +113,8 @@ def test_the_column_that_misleads_leads_the_mistakes(binary):
     says_yes = biased(ROWS) > 0
     for predicted, label, sign, says in ("yes", "no", 1, says_yes), ("no", "yes", -1, ~says_yes):
         row = line(found, "bias", label=label, predicted=predicted)
-        assert row["wrong":"n_wrong"].tolist() == figures(sign * ROWS.bias[says & (label == TRUTH)])
-        assert row["correct":"n_correct"].tolist() == figures(sign * ROWS.bias[says & (predicted == TRUTH)])
+        assert row[WRONG].tolist() == figures(sign * ROWS.bias[says & (label == TRUTH)])
+        assert row[CORRECT].tolist() == figures(sign * ROWS.bias[says & (predicted == TRUTH)])
         assert line(found, "signal", label=label).wrong_high < 0
 
 
@@ -145,8 +146,8 @@ def test_a_regressors_mistakes_are_too_high_or_too_low():
     run = explained(biased)
     found = run.mistakes(ROWS.signal, tolerance=1)
     too_low = line(found, "bias", predicted="too low")
-    assert too_low["wrong":"n_wrong"].tolist() == figures(-ROWS.bias[ROWS.bias < -1])
-    assert too_low["correct":"n_correct"].tolist() == figures(-ROWS.bias[ROWS.bias.abs() <= 1])
+    assert too_low[WRONG].tolist() == figures(-ROWS.bias[ROWS.bias < -1])
+    assert too_low[CORRECT].tolist() == figures(-ROWS.bias[ROWS.bias.abs() <= 1])
     assert run.mistakes(ROWS.signal).groupby("predicted").n_wrong.max().sum() == 8
     assert run.mistakes(biased(ROWS), tolerance=1e-6).empty
 
@@ -158,11 +159,11 @@ def test_a_run_of_the_loss_knows_its_mistakes(tmp_path):
     assert found.players[0] == ("bias",)
     missed = (TRUTH == "yes") & (biased(ROWS) < 0)
     row = line(found, "bias", label="yes", predicted="no")
-    assert row["wrong":"n_wrong"].tolist() == figures(run.totals.bias[missed])
+    assert row[WRONG].tolist() == figures(run.totals.bias[missed])
     assert row.n_correct == ((TRUTH == "yes") & ~missed).sum()
     squared = explained(biased, labels=ROWS.signal)
     too_low = line(squared.mistakes(tolerance=1), "bias", predicted="too low")
-    assert too_low["wrong":"n_wrong"].tolist() == figures(squared.totals.bias[ROWS.bias < -1])
+    assert too_low[WRONG].tolist() == figures(squared.totals.bias[ROWS.bias < -1])
     with pytest.raises(ValueError, match="has its labels already"):
         run.mistakes(TRUTH)
 
@@ -273,6 +274,7 @@ def test_versions_of_other_rows_scales_or_classes_are_refused(binary):
         "lacks the rows": classified(rows=ROWS.reset_index(drop=True)),
         "differ in the column 'idle'": classified(rows=ROWS.assign(idle=1.0)),
         "log-odds and probability": classified(output="probability"),
+        "different groups": classified(groups={"both": ["signal", "bias"]}),
         "different classes": classified(target="predicted"),
     }
     for message, other in others.items():
@@ -323,3 +325,6 @@ def test_a_folder_of_a_tree_ensembles_matrices_agrees_with_its_frames(tmp_path):
     row = line(run.cohorts(TRUTH), "signal", "bias", cohort="yes")
     assert row["effect":"n"].tolist() == figures(pair[TRUTH == "yes"])
     assert run.versus(run).distance.max() == 0
+    fewer = ROWS.drop(columns="bias")
+    without = explained(GradientBoostingRegressor(n_estimators=2).fit(fewer, ROWS.signal), fewer, fewer)
+    assert line(run.versus(without), "bias").distance == pytest.approx(run.totals.bias.abs().mean())

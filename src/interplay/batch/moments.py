@@ -55,6 +55,9 @@ class Reader:
         self._sets = sets
         self.by_words = bool(facts_of(selection).texts)
         self._keys = pa.array([SEPARATOR.join(names) for names in sets], pa.string())
+        # Another version's sets may have a column that this model does not take.
+        players = set(selection.store.description().get("players") or ())
+        self._not_taken = [place for place, names in enumerate(sets) if players and not players.issuperset(names)]
 
     def slices(self, numbers: Integers) -> Iterator[slice]:
         """Parts of the inputs with these rising numbers. They end where chunks do, so that none is read twice."""
@@ -84,6 +87,7 @@ class Reader:
 
     def _of_columns(self, selection: Selection) -> Measured:
         values = SetEffects(selection).matrix(self._sets)
+        values[:, self._not_taken] = 0
         is_unknown = np.isnan(values)
         values[is_unknown] = 0
         return Measured(values, ~is_unknown)

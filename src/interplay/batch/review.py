@@ -18,6 +18,9 @@ from interplay.core.subsets import Integers
 
 _UNPAIRED = "To compare the two as wholes, pass paired=False."
 _CHANGES = ["distance", "change", "change_low", "change_high", "n"]
+# pandas leaves out the middle of a frame that is too wide to print, so the intervals are there.
+_INTERVALS = ["wrong_low", "wrong_high", "correct_low", "correct_high"]
+_OF_MISTAKES = ["players", "wrong", "correct", "n_wrong", "n_correct", *_INTERVALS, "label", "predicted"]
 _COMPARED_ROWS = 100_000  # So many rows of two runs' data are in memory at once.
 
 
@@ -78,11 +81,9 @@ def mistakes(run: Reviewed, labels: Iterable[object] | None, tolerance: float | 
             frame = pd.DataFrame({**kind.names, "players": _as_column(sets)}).join([wrong, correct])
             frames.append(frame[frame.n_wrong > 0])
     if not frames:
-        figures = Moments(1, 0).frame()
-        names = pd.DataFrame(columns=["label", "predicted", "players"])
-        return pd.concat([names, _named(figures, "wrong"), _named(figures, "correct")], axis=1)
+        return pd.DataFrame(columns=_OF_MISTAKES)
     whole = pd.concat(frames, ignore_index=True)
-    return _ranked(whole, whole.wrong * whole.n_wrong)
+    return _ranked(whole.filter(_OF_MISTAKES), whole.wrong * whole.n_wrong)
 
 
 def _named(figures: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -202,6 +203,7 @@ def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
             f"The runs are on different scales, {own_score} and {other_score}. Explain both with the same output=, "
             "such as 'probability', and the same kind of method."
         )
+    _require_same_groups(own.whole, other.whole)
     if len(own.index) != len(other.index):
         raise ValueError(
             f"The runs are of other rows: one has {len(own.index):,} and the other {len(other.index):,}. "
@@ -216,6 +218,13 @@ def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
     _require_same_targets(own, other, pairing)
     _require_same_inputs(own.whole, other.whole, pairing)
     return pairing
+
+
+def _require_same_groups(own: Selection, other: Selection) -> None:
+    """A column that is no player of a run has no effect there, unless it is in a group."""
+    own_groups, other_groups = (each.store.description().get("groups") for each in (own, other))
+    if own_groups is not None and other_groups is not None and set(own_groups) != set(other_groups):
+        raise ValueError(f"The runs have different groups, {own_groups} and {other_groups}. Give both the same.")
 
 
 def _own_targets(own: Reviewed, other: Reviewed) -> dict[Hashable, Hashable]:

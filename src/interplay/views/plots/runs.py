@@ -114,6 +114,8 @@ def _versus(sets: pd.DataFrame, titles: tuple[str, str], ax: Axes | None) -> Axe
     _draw_strengths(ax, sets, "_b", tops + height, height, {"label": titles[1], **_SECOND_STYLE})
     if "distance" in sets:
         ax.barh(tops + 2 * height, sets.distance, height, label="row-by-row change", color=canvas.MINUS)
+        for y in tops[sets.distance.isna().to_numpy()]:
+            canvas.value_beside(ax, NOT_LISTED, 0, y + 2 * height)
     ax.legend(frameon=False, ncols=n_bars, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
