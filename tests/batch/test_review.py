@@ -87,6 +87,11 @@ def test_labels_that_do_not_match_are_refused(rows, labels, message):
         ip.tabular_many(lambda x: np.asarray(x)[:, 0], rows, rows, labels=labels)
 
 
+def test_labels_in_the_wrong_place_are_refused():
+    with pytest.raises(ValueError, match="labels= with many"):
+        ip.tabular_many(biased, ROWS, ROWS, label=TRUTH)
+
+
 def test_labels_are_part_of_a_folders_identity(tmp_path):
     first = classified(rows=ROWS[:4], labels=TRUTH, out=tmp_path)
     assert classified(rows=ROWS[:4], labels=TRUTH[:4].tolist(), out=tmp_path) == first

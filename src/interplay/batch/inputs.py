@@ -185,7 +185,9 @@ def _by_adapter(
 def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> dict[str, Any]:
     """An adapter's defaults, after checking that it has these options."""
     defaults = dict(adapter.__kwdefaults__ or {})
-    defaults.pop("label", None)  # Each input has its own.
+    defaults.pop("label", None)
+    if options.keys() & {"label", "labels"}:
+        raise ValueError("Labels go with the inputs: label= with one row, text or picture, and labels= with many.")
     for name in options:
         check_choice("option", name, defaults)
     return defaults

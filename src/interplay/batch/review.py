@@ -109,9 +109,12 @@ def _column(run: Reviewed, name: str) -> pd.Series:
     if data is None:
         data = SetEffects(run.whole).shown_values([name])
     if name not in data:
-        first = run.whole.of(run.whole.numbers[:1]).data()
-        error = unknown_name_error("column", name, SetEffects(run.whole).players if first is None else first.columns)
-        raise ValueError(f"{error} For a column that the model does not take, pass its Series.")
+        first = run.whole.of(run.whole.finished[:1])
+        kept = first.data()
+        if kept is None:
+            kept = SetEffects(first).shown_values(SetEffects(first).players)
+        cause = unknown_name_error("column", name, kept.columns) if kept.shape[1] else "The run keeps no columns."
+        raise ValueError(f"{cause} For a column that the model does not take, pass its Series.")
     return data[name].reset_index(drop=True)
 
 

@@ -31,7 +31,7 @@ def waterfall(explanation: Explanation, ax: Axes | None, most: int = 12) -> Axes
         explanation.summary_rows(most).rows,
         formatting.labels(explanation),
         start=("all masked", explanation.baseline),
-        end=("prediction", explanation.prediction),
+        end=("prediction" if explanation.facts.truth is None else "this input", explanation.prediction),
         scale=explanation.effect_scale,
         score=explanation.facts.score,
     )
