@@ -1,10 +1,13 @@
 """How the library's Numba kernels are compiled, and the aligned memory that they work on."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 _Parameters = ParamSpec("_Parameters")
@@ -31,6 +34,20 @@ def kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Numba found nowhere to cache.
         return njit(**_OPTIONS)(function)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts to load an entry of a flat array. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        # To read, into the nearest cache, as data.
+        builder.call(function, [builder.bitcast(entry, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, types.int64), generate
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from interplay._utils.numba import kernel
+from interplay._utils.numba import kernel, prefetch
 from interplay._utils.progress import batches
 from interplay.adapters.tabular.trees.nodes import Indices, Nodes, starts_of
 from interplay.adapters.tabular.trees.paths import Paths, count_bits, cube_weights, goes_left
@@ -38,6 +38,8 @@ _MAX_SUBSET_SLOTS = 14
 _FEW_SLOTS = 7
 # How many masks go through the trees in one call of a kernel.
 _MASKS_AT_ONCE = 2048
+# One row's shares are fetched from memory this many leaves before they are needed.
+_LEAVES_AHEAD = 24
 
 _WEIGHTS = cube_weights(MAX_SLOTS)
 
@@ -63,6 +65,22 @@ class _Tables(NamedTuple):
     lookup: Indices  # for each leaf, a hash table from a pattern to its number among the leaf's entries
     share_starts: Integers
     shares: Floats  # for each leaf, (entries, slots)
+
+
+class _CrossScratch(NamedTuple):
+    passes: Integers  # (words, slots + 1): as bits, the patterns that lack each slot, and last all patterns
+    slots: Patterns  # of one entry
+    sizes: Patterns  # by pattern
+    found: Patterns  # the patterns that are disjoint from that entry
+    gains: Floats  # by pattern found
+    of_failed_slot: Floats  # by pattern
+
+
+def _cross_scratch(n_rows: int) -> _CrossScratch:
+    slots, sizes, found = np.empty((3, n_rows + MAX_SLOTS), np.uint32)
+    gains, of_failed_slot = np.empty((2, n_rows))
+    passes = np.empty((n_rows // 64 + 1, MAX_SLOTS + 1), np.int64)
+    return _CrossScratch(passes, slots, sizes, found, gains, of_failed_slot)
 
 
 def count_tree(nodes: Nodes, paths: Paths, tree: slice, background: Floats) -> Counts | None:
@@ -185,11 +203,19 @@ class CountedTrees:
         entries = self._entry_scratch()
         if len(rows) == 1 and not len(pair_columns):
             fails = self._failed_patterns(rows[0])
-            _add_one_rows_values(self._counts, tables, fails, values, out[0], shares, entries, _WEIGHTS)
+            starts = np.empty(len(self._counts.leaves), np.int64)
+            _add_one_rows_values(self._counts, tables, fails, values, out[0], (starts, shares, entries), _WEIGHTS)
             return
         by_column = np.zeros((*out.shape[1:], len(rows)))
         stack = np.empty((self._depth + 1, len(rows)), np.uint32)
-        scratch = (stack, *_empty_lookup(len(rows)), np.empty((n_shares + 1, len(rows))), shares, entries)
+        scratch = (
+            stack,
+            *_empty_lookup(len(rows)),
+            np.empty((n_shares + 1, len(rows))),
+            shares,
+            entries,
+            _cross_scratch(len(rows)),
+        )
         columns = np.ascontiguousarray(rows.T)
         _add_values(
             self._nodes, self._paths, self._counts, tables, columns, values, pair_columns, by_column, scratch, _WEIGHTS
@@ -396,6 +422,73 @@ def _cross(
 
 
 @kernel
+def _cross_many(
+    counts: Counts, leaf: int, failed: Patterns, shares: Floats, scratch: _CrossScratch, weights: Floats
+) -> None:
+    """`_cross` without pairs, for many patterns at once. `shares` is (slots, patterns).
+
+    At a deep leaf hardly one pair of patterns in a hundred is disjoint, so they are tested 64 at a time.
+    """
+    passes, slots, sizes, found, gains, of_failed_slot = scratch
+    n_slots = counts.n_slots[leaf]
+    n_words = (len(failed) + 63) >> 6
+    for word in range(n_words):
+        patterns = failed[64 * word : 64 * word + 64]
+        passes[word, MAX_SLOTS] = -1 if len(patterns) == 64 else (1 << len(patterns)) - 1
+        for slot in range(n_slots):
+            bits = 0
+            for place in range(len(patterns)):
+                bits |= (patterns[place] >> slot & 1) << place
+            passes[word, slot] = ~bits
+    for number in range(len(failed)):
+        sizes[number] = count_bits(np.int64(failed[number])) + 2
+        of_failed_slot[number] = 0
+    for slot in range(n_slots):
+        for number in range(len(failed)):
+            shares[slot, number] = 0
+
+    for entry in range(counts.starts[leaf], counts.starts[leaf + 1]):
+        remaining = np.int64(counts.patterns[entry])
+        n_kept = 0
+        while remaining:
+            slots[np.uint64(n_kept)] = trailing_zeros(remaining)
+            remaining &= remaining - 1
+            n_kept += 1
+
+        n_found = 0
+        for word in range(n_words):
+            disjoint = passes[word, MAX_SLOTS]
+            remaining = np.int64(counts.patterns[entry])
+            while remaining:
+                disjoint &= passes[word, np.uint64(trailing_zeros(remaining))]
+                remaining &= remaining - 1
+            # Listing four bits at a time, whether they are there or not, makes the loop easy to predict.
+            place = n_found
+            n_found += count_bits(disjoint)
+            while True:
+                for _ in range(4):
+                    found[np.uint64(place)] = 64 * word + trailing_zeros(disjoint)
+                    disjoint &= disjoint - 1
+                    place += 1
+                if not disjoint:
+                    break
+
+        n_rows = counts.n_rows[entry]
+        for place in range(n_found):
+            size = sizes[found[place]]
+            gains[place] = n_rows * weights[n_kept + 1, size]
+            of_failed_slot[found[place]] -= n_rows * weights[n_kept + 2, np.uint64(size - 1)]
+        for kept in range(n_kept if n_found else 0):
+            of_slot = shares[slots[kept]]
+            for place in range(n_found):
+                of_slot[found[place]] += gains[place]
+
+    for slot in range(n_slots):
+        for number in range(len(failed)):
+            shares[slot, number] += of_failed_slot[number] * (failed[number] >> slot & 1)
+
+
+@kernel
 def _tabulate(counts: Counts, tables: _Tables, entries: Integers, weights: Floats) -> None:
     for leaf in range(len(counts.leaves)):
         lookup = tables.lookup[tables.lookup_starts[leaf] : tables.lookup_starts[leaf + 1]]
@@ -414,8 +507,9 @@ def _find_shares(counts: Counts, tables: _Tables, leaf: int, failed: int) -> int
     lookup = tables.lookup[tables.lookup_starts[leaf] : tables.lookup_starts[leaf + 1]]
     if not len(lookup):
         return -1
-    number = lookup[_find(lookup, counts.patterns[counts.starts[leaf] :], counts.n_slots[leaf], failed)]
-    return int(tables.share_starts[leaf] + number * counts.n_slots[leaf]) if number >= 0 else -1
+    place = _find(lookup, counts.patterns[counts.starts[leaf] :], counts.n_slots[leaf], failed)
+    number = lookup[np.uint64(place)]
+    return (tables.share_starts[leaf] + number * counts.n_slots[leaf]) | -np.int64(number < 0)
 
 
 @kernel
@@ -425,19 +519,23 @@ def _add_one_rows_values(
     fails: Patterns,
     values: Floats,
     out: Floats,
-    crossed: Floats,
-    entries: Integers,
+    scratch: tuple[Integers, Floats, Integers],
     weights: Floats,
 ) -> None:
-    """Add to `out` (targets, players)."""
-    for leaf in range(len(counts.leaves)):
+    """Add to `out` (targets, players). The time goes into waiting for memory, so shares are asked for early."""
+    starts, crossed, entries = scratch
+    n_leaves = len(counts.leaves)
+    for leaf in range(n_leaves):
+        starts[leaf] = _find_shares(counts, tables, leaf, np.int64(fails[np.uint64(counts.leaves[leaf])]))
+    for leaf in range(n_leaves):
+        coming = starts[np.uint64(min(leaf + _LEAVES_AHEAD, n_leaves - 1))]
+        prefetch(tables.shares, coming)
+        prefetch(tables.shares, coming + 5)
         node = np.uint64(counts.leaves[leaf])
-        failed = np.int64(fails[node])
-        start = _find_shares(counts, tables, leaf, failed)
-        if start >= 0:
-            shares = tables.shares[start:]
+        if starts[leaf] >= 0:
+            shares = tables.shares[starts[leaf] :]
         else:
-            _cross(counts, leaf, failed, np.bool_(False), crossed, entries, weights)
+            _cross(counts, leaf, np.int64(fails[node]), np.bool_(False), crossed, entries, weights)
             shares = crossed
         for target in range(len(out)):
             value = values[node, target]
@@ -455,11 +553,11 @@ def _add_values(
     values: Floats,
     pair_columns: Indices,
     out: Floats,
-    scratch: tuple[Patterns, Indices, Patterns, Floats, Floats, Integers],
+    scratch: tuple[Patterns, Indices, Patterns, Floats, Floats, Integers, _CrossScratch],
     weights: Floats,
 ) -> None:
     """Add to `out` (targets, columns, rows). At each leaf, the rows that fail the same pattern share the work."""
-    stack, lookup, distinct, distinct_shares, crossed, entries = scratch
+    stack, lookup, distinct, distinct_shares, crossed, entries, cross_scratch = scratch
     with_pairs = len(pair_columns) > 0
     leaf = -1
     top = 0
@@ -471,7 +569,10 @@ def _add_values(
         n_slots = counts.n_slots[leaf]
         numbers = stack[top + 1]
         n_distinct = _number_patterns(numbers, n_slots, lookup, distinct)
-        for number in range(n_distinct):
+        is_crossed_at_once = not with_pairs and tables.lookup_starts[leaf] == tables.lookup_starts[leaf + 1]
+        if is_crossed_at_once:
+            _cross_many(counts, leaf, distinct[:n_distinct], distinct_shares, cross_scratch, weights)
+        for number in range(0 if is_crossed_at_once else n_distinct):
             failed = np.int64(distinct[number])
             start = _find_shares(counts, tables, leaf, failed)
             if start >= 0:

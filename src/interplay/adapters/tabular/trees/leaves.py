@@ -21,7 +21,7 @@ from interplay.core.subsets import Floats, Integers, Masks, subset_sums
 # The counts of a tree with more nodes are not kept: one row walks it sooner than it reads them.
 _MAX_COUNTED_NODES = 1 << 12
 # From this many rows, both to explain and in the background, counting a large tree anew is quicker than walking it.
-_ROWS_WORTH_COUNTING = 1000
+_ROWS_WORTH_COUNTING = 24
 # A block of rows is one thread's task. It has at most this many rows, and this many results.
 _MAX_BLOCK_ROWS = 4096
 _MAX_BLOCK_RESULTS = 1 << 22
