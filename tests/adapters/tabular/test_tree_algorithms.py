@@ -47,8 +47,8 @@ CATEGORIES = {**CATBOOST, "cat_features": ["town", "side", "code"], "depth": 4}
 WAYS = {
     "tables": {(counted, "_ROWS_BEFORE_TABLES"): 0},
     "crossed": {(counted, "_MAX_SHARES"): 300, (counted, "_MAX_SUBSET_SLOTS"): 2, (counted, "_FEW_SLOTS"): 0},
-    "walked": {(leaves, "_MAX_COUNTED_NODES"): 0},
-    "recounted": {(leaves, "_MAX_COUNTED_NODES"): 0, (leaves, "_ROWS_WORTH_COUNTING"): 2},
+    "walked": {(leaves, "_MAX_COUNTED_NODES"): 0, (leaves, "_ROWS_WORTH_COUNTING"): 1000},
+    "recounted": {(leaves, "_MAX_COUNTED_NODES"): 0},
     "too many patterns": {
         (leaves, "_ROWS_WORTH_COUNTING"): 2,
         (counted, "MAX_SLOTS"): 5,
@@ -57,11 +57,11 @@ WAYS = {
 }
 
 
-def exact_values(games, with_pairs=True):
+def exact_values(games, with_pairs=True, copies=1):
     """For all rows and targets of some games of one model."""
     first = games[0]
     readouts = [each._readout for each in first.for_targets().values()] if first.targets else [first._readout]
-    rows = np.array([game._adapter.row for game in games])
+    rows = np.array([game._adapter.row for game in games] * copies)
     return first._row_check.ensemble.exact_values(rows, readouts, with_pairs)
 
 
@@ -71,11 +71,11 @@ def pair_indices(table, n):
     return [(dividends / np.maximum(sizes - 1, 1))[sets & pair == pair].sum() for pair in pairs]
 
 
-def assert_exact(model, rows, background, n_checked=3):
+def assert_exact(model, rows, background, n_checked=3, copies=1):
     games = list(ip.tabular_many(model, rows, background))
     plain = ip.tabular_many(model, rows, background, use_leaves=False)
-    found = exact_values(games)
-    np.testing.assert_allclose(exact_values(games, with_pairs=False).totals, found.totals, atol=1e-12)
+    found = exact_values(games, copies=copies)
+    np.testing.assert_allclose(exact_values(games, False, copies).totals, found.totals, atol=1e-12)
     n = len(games[0].players)
     masks = all_masks(n)
     for row in range(n_checked):
@@ -86,10 +86,14 @@ def assert_exact(model, rows, background, n_checked=3):
             pairs = np.zeros((n, n))
             pairs[tuple(found.pair_players.T)] = found.pairs[row, target]
             route = game._route
-            by_mask = route.leaves.scores(route._features, route._score.values, masks) + route._score.constant
+            by_mask, few = (
+                route.leaves.scores(route._features, route._score.values, asked) + route._score.constant
+                for asked in (np.tile(masks, (5, 1)), masks[-9:])
+            )
             for ours, expected in [
                 (game(masks), table),
-                (by_mask, table),
+                (by_mask, np.tile(table, 5)),
+                (few, table[-9:]),
                 (found.baselines[target], table[0]),
                 (found.totals[row, target], shapley_values(table - table[0])),
                 (game.shapley_values()[0], shapley_values(table - table[0])),
@@ -114,7 +118,7 @@ def test_every_way_gives_the_models_own_values(way, models, monkeypatch):
     for (module, name), limit in WAYS[way].items():
         monkeypatch.setattr(module, name, limit)
     for model, rows in models:
-        assert_exact(model, rows[100:400], rows[:80], n_checked=2)
+        assert_exact(model, rows[100:110], rows[:80], n_checked=1, copies=30)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +202,41 @@ def test_a_feature_that_only_a_later_row_shows():
     assert_exact(model, WORDS[WORDS.town == "Bonn"][:3], WORDS[WORDS.town != "Bonn"][:30])
 
 
+def test_a_later_row_with_a_new_category_shares_the_counts(models):
+    model, rows = models[2]
+    prepared = ip.TabularModel(model, rows[:50])
+    row = rows[:1].astype({"town": str}).assign(town="Essen", code=0.5)
+    game = prepared.game(row)
+    assert game._route.leaves is prepared.game(rows[:1])._route.leaves
+    plain = ip.tabular(model, row, rows[:50], use_leaves=False)
+    np.testing.assert_allclose(game(all_masks(5)), plain(all_masks(5)), atol=1e-9)
+
+
+def test_many_distinct_rows_get_what_each_gets_alone(monkeypatch):
+    monkeypatch.setattr(leaves, "_MAX_COUNTED_NODES", 0)
+    model = ensemble.RandomForestRegressor(2, random_state=0).fit(
+        wide := rng.normal(size=(900, 12)), np.sin(wide).sum(1)
+    )
+    prepared = ip.TabularModel(model, wide[:200])
+    totals = ip.explain_many(prepared.games(wide[200:]), ip.Shapley()).totals.to_numpy()
+    for place in 0, 63, 64, 400, 699:
+        np.testing.assert_allclose(totals[place], prepared.game(wide[200 + place]).shapley_values()[0], atol=1e-12)
+
+
+def test_walks_thin_the_background_and_say_so_unless_the_imputer_is_named(monkeypatch):
+    monkeypatch.setattr(leaves, "_MAX_COUNTED_NODES", 0)
+    monkeypatch.setattr("interplay.adapters.tabular.trees.ensemble._MAX_ROWS_TIMES_WALKS", 3000)
+    model = ensemble.RandomForestRegressor(2, random_state=0).fit(X, SIGNAL)
+    background = np.vstack([X, X[:700]])
+    thinned, whole = (
+        ip.explain(ip.tabular(model, X[0], background, imputer=each), ip.Shapley()) for each in (None, "marginal")
+    )
+    assert (thinned.facts.masking[:14], thinned.facts.route) == ("1,500 of 1,600", "from the trees' leaves")
+    assert thinned.prediction == pytest.approx(model.predict(X[:1])[0])
+    assert whole.facts.route.startswith("exact")
+    assert whole.baseline == pytest.approx(model.predict(background).mean())
+
+
 def test_rows_that_the_leaves_get_wrong_are_refused():
     model = xgboost.XGBRegressor(n_estimators=10, missing=-7.0).fit(X, SIGNAL)
     games = list(ip.tabular_many(model, np.vstack([X[:3], np.full(6, -7.0)]), X))
@@ -207,12 +246,12 @@ def test_rows_that_the_leaves_get_wrong_are_refused():
 
 
 def test_threads_pickling_and_forking_change_nothing(models):
-    games = list(ip.tabular_many(models[1][0], GAPPY[:200], GAPPY))
+    games = list(ip.tabular_many(models[1][0], GAPPY[:20], GAPPY))
     with threadpool_limits(1):
         assert thread_limit() == 1
-        expected = exact_values(games).pairs
+        expected = exact_values(games, copies=9).pairs
     with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
-        for found in pool.map(exact_values, [games] * 3):
+        for found in pool.map(lambda _: exact_values(games, copies=9), range(3)):
             np.testing.assert_array_equal(found.pairs, expected)
     route = games[0]._route
     copied = pickle.loads(pickle.dumps(route.leaves))

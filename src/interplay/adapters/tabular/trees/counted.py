@@ -7,7 +7,7 @@ background's, and are tabulated for the leaves where that is cheap. `paths` expl
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from interplay._utils.numba import kernel, prefetch
 from interplay._utils.progress import batches
 from interplay.adapters.tabular.trees.nodes import Indices, Nodes, starts_of
-from interplay.adapters.tabular.trees.paths import Paths, count_bits, cube_weights, goes_left
+from interplay.adapters.tabular.trees.paths import Paths, as_index, as_int, count_bits, cube_weights, goes_left
 from interplay.core.subsets import Floats, Integers, Masks
 
 Patterns = NDArray[np.uint32]
@@ -41,6 +41,8 @@ _MASKS_AT_ONCE = 2048
 # One row's shares are fetched from memory this many leaves before they are needed.
 _LEAVES_AHEAD = 24
 
+# For a plain False, Numba would compile a second copy of the kernel that gets it.
+_NO_PAIRS = cast(bool, np.False_)
 _WEIGHTS = cube_weights(MAX_SLOTS)
 
 
@@ -247,7 +249,7 @@ def _find(lookup: Indices, listed: Patterns, n_slots: int, pattern: int) -> int:
     if len(lookup) >> n_slots:  # Every pattern has a place of its own.
         return pattern
     place = (pattern * 0x9E3779B97F4A7C1 >> 36) & (len(lookup) - 1)
-    while lookup[np.uint64(place)] >= 0 and listed[np.uint64(lookup[np.uint64(place)])] != pattern:
+    while lookup[as_index(place)] >= 0 and listed[as_index(lookup[as_index(place)])] != pattern:
         place = (place + 1) & (len(lookup) - 1)
     return place
 
@@ -261,7 +263,7 @@ def _number_patterns(patterns: Patterns, n_slots: int, lookup: Indices, distinct
         return 1 << n_slots
     n_distinct = 0
     for row in range(len(patterns)):
-        place = np.uint64(_find(lookup, distinct, n_slots, np.int64(patterns[row])))
+        place = as_index(_find(lookup, distinct, n_slots, as_int(patterns[row])))
         if lookup[place] < 0:
             lookup[place] = n_distinct
             distinct[n_distinct] = patterns[row]
@@ -269,7 +271,7 @@ def _number_patterns(patterns: Patterns, n_slots: int, lookup: Indices, distinct
         patterns[row] = lookup[place]
     # Taking out the last first leaves no gap in the search for an earlier one.
     for number in range(n_distinct - 1, -1, -1):
-        lookup[_find(lookup, distinct, n_slots, np.int64(distinct[number]))] = -1
+        lookup[_find(lookup, distinct, n_slots, as_int(distinct[number]))] = -1
     return n_distinct
 
 
@@ -314,12 +316,12 @@ def _fail_rows(nodes: Nodes, paths: Paths, node: int, columns: Floats, stack: Pa
 @kernel
 def _fail_one_row(nodes: Nodes, paths: Paths, inner_nodes: Indices, row: Floats, out: Patterns) -> None:
     for index in range(len(inner_nodes)):
-        node = np.uint64(inner_nodes[index])
+        node = as_index(inner_nodes[index])
         bit = 1 << paths.slot[node]
-        fails_right = bit * goes_left(nodes, node, row[np.uint64(nodes.feature[node])])  # type: ignore[arg-type]
+        fails_right = bit * goes_left(nodes, node, row[as_index(nodes.feature[node])])
         pattern = out[node]
-        out[np.uint64(nodes.left[node])] = pattern | (bit ^ fails_right)
-        out[np.uint64(nodes.right[node])] = pattern | fails_right
+        out[as_index(nodes.left[node])] = pattern | (bit ^ fails_right)
+        out[as_index(nodes.right[node])] = pattern | fails_right
 
 
 @kernel
@@ -369,8 +371,8 @@ def _list_disjoint(counts: Counts, leaf: int, failed: int, entries: Integers) ->
     """List the leaf's entries that share no slot with `failed`. With any other, no mask reaches the leaf."""
     n_found = 0
     for entry in range(counts.starts[leaf], counts.starts[leaf + 1]):
-        entries[np.uint64(n_found)] = entry
-        n_found += counts.patterns[np.uint64(entry)] & failed == 0
+        entries[as_index(n_found)] = entry
+        n_found += counts.patterns[as_index(entry)] & failed == 0
     return n_found
 
 
@@ -390,8 +392,8 @@ def _cross(
     of_failed_slot = 0.0
     of_failed_pair = 0.0
     for found in range(_list_disjoint(counts, leaf, failed, entries)):
-        entry = np.uint64(entries[found])
-        remaining = np.int64(counts.patterns[entry])
+        entry = as_index(entries[found])
+        remaining = as_int(counts.patterns[entry])
         n_rows = counts.n_rows[entry]
         b = count_bits(remaining) + 2
         gain = n_rows * weights[b - 1, f]
@@ -400,7 +402,7 @@ def _cross(
         while remaining:
             slot = trailing_zeros(remaining)
             remaining &= remaining - 1
-            shares[np.uint64(slot)] += gain
+            shares[as_index(slot)] += gain
             if with_pairs:
                 shares[mixed + slot] -= n_rows * weights[b - 1, f - 1]
                 partners = remaining
@@ -441,33 +443,33 @@ def _cross_many(
                 bits |= (patterns[place] >> slot & 1) << place
             passes[word, slot] = ~bits
     for number in range(len(failed)):
-        sizes[number] = count_bits(np.int64(failed[number])) + 2
+        sizes[number] = count_bits(as_int(failed[number])) + 2
         of_failed_slot[number] = 0
     for slot in range(n_slots):
         for number in range(len(failed)):
             shares[slot, number] = 0
 
     for entry in range(counts.starts[leaf], counts.starts[leaf + 1]):
-        remaining = np.int64(counts.patterns[entry])
+        remaining = as_int(counts.patterns[entry])
         n_kept = 0
         while remaining:
-            slots[np.uint64(n_kept)] = trailing_zeros(remaining)
+            slots[as_index(n_kept)] = trailing_zeros(remaining)
             remaining &= remaining - 1
             n_kept += 1
 
         n_found = 0
         for word in range(n_words):
             disjoint = passes[word, MAX_SLOTS]
-            remaining = np.int64(counts.patterns[entry])
+            remaining = as_int(counts.patterns[entry])
             while remaining:
-                disjoint &= passes[word, np.uint64(trailing_zeros(remaining))]
+                disjoint &= passes[word, as_index(trailing_zeros(remaining))]
                 remaining &= remaining - 1
             # Listing four bits at a time, whether they are there or not, makes the loop easy to predict.
             place = n_found
             n_found += count_bits(disjoint)
             while True:
                 for _ in range(4):
-                    found[np.uint64(place)] = 64 * word + trailing_zeros(disjoint)
+                    found[as_index(place)] = 64 * word + trailing_zeros(disjoint)
                     disjoint &= disjoint - 1
                     place += 1
                 if not disjoint:
@@ -477,7 +479,7 @@ def _cross_many(
         for place in range(n_found):
             size = sizes[found[place]]
             gains[place] = n_rows * weights[n_kept + 1, size]
-            of_failed_slot[found[place]] -= n_rows * weights[n_kept + 2, np.uint64(size - 1)]
+            of_failed_slot[found[place]] -= n_rows * weights[n_kept + 2, as_index(size - 1)]
         for kept in range(n_kept if n_found else 0):
             of_slot = shares[slots[kept]]
             for place in range(n_found):
@@ -495,10 +497,10 @@ def _tabulate(counts: Counts, tables: _Tables, entries: Integers, weights: Float
         listed = counts.patterns[counts.starts[leaf] : counts.starts[leaf + 1]]
         n_slots = counts.n_slots[leaf]
         for number in range(len(listed) if len(lookup) else 0):
-            pattern = np.int64(listed[number])
+            pattern = as_int(listed[number])
             lookup[_find(lookup, listed, n_slots, pattern)] = number
             shares = tables.shares[tables.share_starts[leaf] + number * n_slots :]
-            _cross(counts, leaf, pattern, np.bool_(False), shares, entries, weights)
+            _cross(counts, leaf, pattern, _NO_PAIRS, shares, entries, weights)
 
 
 @kernel
@@ -508,8 +510,8 @@ def _find_shares(counts: Counts, tables: _Tables, leaf: int, failed: int) -> int
     if not len(lookup):
         return -1
     place = _find(lookup, counts.patterns[counts.starts[leaf] :], counts.n_slots[leaf], failed)
-    number = lookup[np.uint64(place)]
-    return (tables.share_starts[leaf] + number * counts.n_slots[leaf]) | -np.int64(number < 0)
+    number = lookup[as_index(place)]
+    return (tables.share_starts[leaf] + number * counts.n_slots[leaf]) | -as_int(number < 0)
 
 
 @kernel
@@ -526,21 +528,21 @@ def _add_one_rows_values(
     starts, crossed, entries = scratch
     n_leaves = len(counts.leaves)
     for leaf in range(n_leaves):
-        starts[leaf] = _find_shares(counts, tables, leaf, np.int64(fails[np.uint64(counts.leaves[leaf])]))
+        starts[leaf] = _find_shares(counts, tables, leaf, as_int(fails[as_index(counts.leaves[leaf])]))
     for leaf in range(n_leaves):
-        coming = starts[np.uint64(min(leaf + _LEAVES_AHEAD, n_leaves - 1))]
+        coming = starts[as_index(min(leaf + _LEAVES_AHEAD, n_leaves - 1))]
         prefetch(tables.shares, coming)
         prefetch(tables.shares, coming + 5)
-        node = np.uint64(counts.leaves[leaf])
+        node = as_index(counts.leaves[leaf])
         if starts[leaf] >= 0:
             shares = tables.shares[starts[leaf] :]
         else:
-            _cross(counts, leaf, np.int64(fails[node]), np.bool_(False), crossed, entries, weights)
+            _cross(counts, leaf, as_int(fails[node]), _NO_PAIRS, crossed, entries, weights)
             shares = crossed
         for target in range(len(out)):
             value = values[node, target]
             for slot in range(counts.n_slots[leaf] if value else 0):
-                out[target, np.uint64(counts.players[leaf, slot])] += value * shares[slot]
+                out[target, as_index(counts.players[leaf, slot])] += value * shares[slot]
 
 
 @kernel
@@ -573,7 +575,7 @@ def _add_values(
         if is_crossed_at_once:
             _cross_many(counts, leaf, distinct[:n_distinct], distinct_shares, cross_scratch, weights)
         for number in range(0 if is_crossed_at_once else n_distinct):
-            failed = np.int64(distinct[number])
+            failed = as_int(distinct[number])
             start = _find_shares(counts, tables, leaf, failed)
             if start >= 0:
                 shares = tables.shares[start:]
@@ -613,7 +615,7 @@ def _players_of(counts: Counts, leaf: int, pattern: int) -> int:
 def _translate_patterns(counts: Counts, out: Patterns) -> None:
     for leaf in range(len(counts.leaves)):
         for entry in range(counts.starts[leaf], counts.starts[leaf + 1]):
-            out[entry] = _players_of(counts, leaf, np.int64(counts.patterns[entry]))
+            out[entry] = _players_of(counts, leaf, as_int(counts.patterns[entry]))
 
 
 @kernel
@@ -631,10 +633,10 @@ def _add_dividends(
         node = counts.leaves[leaf]
         if values[node] == 0:
             continue
-        failed = np.int64(fails[node])
+        failed = as_int(fails[node])
         n_found = _list_disjoint(counts, leaf, failed, entries)
         for found in range(n_found):
-            entry = np.uint64(entries[found])
+            entry = as_index(entries[found])
             amounts[found] = values[node] * counts.n_rows[entry]
             entries[found] = player_sets[entry]
         failed_players = _players_of(counts, leaf, failed)
@@ -642,7 +644,7 @@ def _add_dividends(
         for _ in range(1 << count_bits(failed) if n_found else 0):
             sign = 1 - 2 * (count_bits(subset) & 1)
             for found in range(n_found):
-                out[np.uint64(entries[found] | subset)] += sign * amounts[found]
+                out[as_index(entries[found] | subset)] += sign * amounts[found]
             subset = (subset - failed_players) & failed_players  # The next larger one.
 
 
@@ -658,7 +660,7 @@ def _sum_over_subsets(counts: Counts, starts: Integers, out: Indices) -> None:
             bit = 1 << slot
             for block in range(0, len(table), 2 * bit):
                 for pattern in range(block, block + bit):
-                    table[np.uint64(pattern + bit)] += table[np.uint64(pattern)]
+                    table[as_index(pattern + bit)] += table[as_index(pattern)]
 
 
 @kernel
@@ -709,7 +711,7 @@ def _add_scores(
             open_slots[n_open] = kept_slots[mask]
             n_reaching[mask] = 0
             n_open += kept_slots[mask] & failed == 0
-        for found in range(_list_disjoint(counts, leaf, np.int64(failed), entries)):
+        for found in range(_list_disjoint(counts, leaf, as_int(failed), entries)):
             pattern = counts.patterns[entries[found]]
             n_rows = np.uint32(counts.n_rows[entries[found]])
             for place in range(n_open):

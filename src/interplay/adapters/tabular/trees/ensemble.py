@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.row_model import RowModel
-from interplay.adapters.tabular.trees.joint import max_background_rows, predict_joint
+from interplay.adapters.tabular.trees.joint import JointForest, max_background_rows
 from interplay.adapters.tabular.trees.leaves import Leaves
 from interplay.adapters.tabular.trees.nodes import UnsupportedTreesError
 from interplay.adapters.tabular.trees.paths import predict
@@ -23,6 +22,10 @@ from interplay.core.subsets import Floats, Integers, Masks
 _MAX_ROWS = 1 << 20
 _MAX_VALUES = 1 << 26
 _MAX_ROWS_TIMES_LEAVES = 1 << 33
+# Each row explained walks the large trees with all of the background. By default it is thinned so that a walk takes
+# about a second: to this many rows × such trees, but to no fewer rows than the second number.
+_MAX_ROWS_TIMES_WALKS = 1 << 18
+_MIN_WALKED_ROWS = 1000
 # The leaves must give the model's own outputs on this many masked rows, and on a few more for an unusual row.
 _CHECKED_ONCE = 1024
 _CHECKED_FOR_EACH_ROW = 8
@@ -60,10 +63,11 @@ class Ensemble:
         UnsupportedTreesError: If the leaves cannot give the model's outputs.
     """
 
-    def __init__(self, model: RowModel, background: Background, rows: Floats) -> None:
+    def __init__(self, model: RowModel, background: Background, rows: Floats, limits_walks: bool) -> None:
         self._model = model
         self._background = background
         self._forest = forest = read(model.model)
+        self._joint = JointForest(forest) if forest.joint_trees else None
         steps, estimator = split_pipeline(model.model)
         self._has_steps = bool(steps) or getattr(estimator, "_preprocessor", None) is not None
         n_features = self._encode(rows[:1]).shape[1]
@@ -72,7 +76,7 @@ class Ensemble:
         if forest.joint_trees:
             max_rows = min(max_rows, max_background_rows(forest))
         rng = np.random.default_rng(0)
-        self._rows = rows if len(rows) <= max_rows else rows[rng.choice(len(rows), max_rows, replace=False)]
+        self._rows = rows[_thinned(len(rows), max_rows, rng)]
         self._features = self._encode(self._rows)
         self._lowest, self._highest = np.fmin.reduce(self._features), np.fmax.reduce(self._features)
         self._lacks_gaps, self._lacks_zeros = ~np.isnan(self._features).any(0), ~(self._features == 0).any(0)
@@ -85,7 +89,14 @@ class Ensemble:
         real, ours = self._masked_outputs(self._rows[picks], self._features[picks], player_of_feature, model.run)
         self._size, self._spread = np.abs(real).max(), np.ptp(real, axis=0)
         self._require_close(real, ours)
-        self._traced = _Traced(self._count(player_of_feature), witnesses, untraced)
+        leaves = self._count(player_of_feature)
+        max_rows = max(_MAX_ROWS_TIMES_WALKS // max(leaves.n_walked_trees, 1), _MIN_WALKED_ROWS)
+        if limits_walks and leaves.n_walked_trees and len(self._rows) > max_rows:
+            kept = _thinned(len(self._rows), max_rows, rng)
+            self._rows, self._features = self._rows[kept], self._features[kept]
+            leaves = self._count(player_of_feature)
+        self._traced = _Traced(leaves, witnesses, untraced)
+        self._mean_of_leaves = self._traced.leaves.baselines(forest.values)
         self._has_untraced = len(untraced) > 0
         self._linear_scores: dict[Readout, LinearScore] = {}
 
@@ -117,7 +128,7 @@ class Ensemble:
         return self._forest.encode(self._model.as_numbers(rows)) if self._skips_frames else self._encode(rows)
 
     def _count(self, player_of_feature: Integers) -> Leaves:
-        return Leaves(self._forest, player_of_feature, len(self._background.players), self._features)
+        return Leaves(self._forest.nodes, self._joint, player_of_feature, len(self._background.players), self._features)
 
     def leaves_for(self, rows: Floats, features: Floats) -> Leaves:
         """The leaves, set up anew if the rows are the first to show where a feature comes from."""
@@ -162,10 +173,6 @@ class Ensemble:
                 raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
         return ExactValues(totals, baselines, results[:, :, n_players:] if with_pairs else None, pair_players)
 
-    @cached_property
-    def _mean_of_leaves(self) -> Floats:
-        return self._traced.leaves.baselines(self._forest.values)
-
     def baseline(self, score: LinearScore) -> float:
         return float(self._mean_of_leaves @ score.weights + score.constant)
 
@@ -183,7 +190,9 @@ class Ensemble:
         return self._linear_scores[readout]
 
     def _sum_of_leaves(self, features: Floats) -> Floats:
-        sums = predict_joint(self._forest, features)
+        sums = np.zeros((len(features), self._forest.values.shape[1]))
+        if self._joint is not None:
+            self._joint.predict(self._forest.values, features, sums)
         predict(self._forest.nodes, self._forest.values, np.ascontiguousarray(features), sums)
         return sums
 
@@ -243,6 +252,10 @@ class Ensemble:
     def _require_close(self, real: Floats, ours: Floats) -> None:
         if real.shape != ours.shape or not (np.abs(real - ours) <= self._allowed_error(real)).all():
             raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
+
+
+def _thinned(n_rows: int, max_rows: int, rng: np.random.Generator) -> slice | Integers:
+    return slice(None) if n_rows <= max_rows else rng.choice(n_rows, max_rows, replace=False)
 
 
 def _comparable(features: Floats) -> Floats:

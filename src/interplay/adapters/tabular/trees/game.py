@@ -44,7 +44,8 @@ class LazyEnsemble:
             from interplay.adapters.tabular.trees.ensemble import Ensemble
 
             try:
-                return Ensemble(self.setup.model, self.setup.background, self.background_rows)
+                setup = self.setup
+                return Ensemble(setup.model, setup.background, self.background_rows, setup.masker_is_default)
             except UnsupportedTreesError as reason:
                 return reason
             except Exception as error:  # Whatever Treelite cannot read, the model itself can still score.

@@ -19,11 +19,10 @@ from interplay.adapters.tabular.trees.nodes import (
     Element,
     Forest,
     Indices,
-    JointSplit,
     UnsupportedTreesError,
     starts_of,
 )
-from interplay.adapters.tabular.trees.paths import count_bits
+from interplay.adapters.tabular.trees.paths import as_index, as_int, count_bits
 from interplay.core.subsets import Floats, Integers, Masks
 
 # The number of a cell has 16 bits, and all trees' cells together have at most this many of those numbers.
@@ -33,19 +32,25 @@ _MAX_CELL_NUMBERS = 1 << 28
 _MAX_PLAYERS = 16
 _MAX_OUTCOMES = 1 << 28
 _TREES_AT_ONCE = 64
+_ROWS_AT_ONCE = 128
+
+
+class _Outcomes(NamedTuple):
+    """What the splits make of a key. Here and below, a field of starts says where each one's entries are."""
+
+    exception_starts: Integers
+    exceptions: Integers
+    usual: Indices
 
 
 class _Splits(NamedTuple):
-    """Each pair of fields holds where the entries of each split start, and the entries."""
+    """The splits with their players and the background."""
 
     player_starts: Integers
     players: Indices
     term_starts: Integers
     terms: Integers  # (the split's own cells, its players): what the player adds to the key
-    exception_starts: Integers
-    exceptions: Integers
     outcome_starts: Integers  # of (masks of its players, its cells)
-    usual: Indices
 
 
 class _Trees(NamedTuple):
@@ -67,26 +72,40 @@ def max_background_rows(forest: Forest) -> int:
     return min(_MAX_CELLS, _MAX_CELL_NUMBERS // sum(len(tree.splits) for tree in forest.joint_trees))
 
 
-def _element_values(element: Element, values: Floats) -> Integers:
-    if element.test == "value":
-        return values.astype(np.int64)
-    if element.test == "equal":
-        return (values == element.operand).astype(np.int64)
-    return (~(values <= element.operand) if element.missing_is_above else values > element.operand).astype(np.int64)
+class JointForest:
+    """The joint trees of a forest in flat arrays, and the keys of their splits."""
 
+    def __init__(self, forest: Forest) -> None:
+        self.splits = forest.joint_splits
+        self.trees = forest.joint_trees
+        elements = [element for split in self.splits for element in split.elements]
+        self.features, tests, operands, missing_is_above = map(np.array, zip(*elements, strict=True))
+        factors = np.concatenate([split.factors for split in self.splits])
+        self._fields = [
+            field[:, None] for field in (tests == "value", tests == "equal", operands, missing_is_above, factors)
+        ]
+        self.element_starts = starts_of([len(split.elements) for split in self.splits])
+        self.outcomes = _Outcomes(
+            *_ranges([split.exceptions for split in self.splits], np.int64),
+            np.array([split.usual for split in self.splits], np.int32),
+        )
+        self.split_starts, self.splits_of_trees = _ranges([np.array(tree.splits) for tree in self.trees], np.int32)
+        self.first_leaf = np.array([tree.first_leaf for tree in self.trees])
 
-def _keys(split: JointSplit, columns: Floats) -> Integers:
-    """The key of each row in `columns` (features, rows)."""
-    return split.factors @ np.array([_element_values(each, columns[each.feature]) for each in split.elements])
+    def terms(self, columns: Floats, elements: slice = slice(None)) -> Integers:
+        """What each of some elements adds to its split's key, for each row in `columns` (features, rows)."""
+        is_value, is_equal, operands, missing_is_above, factors = (field[elements] for field in self._fields)
+        values = columns[self.features[elements]]
+        is_above = (values > operands) | (np.isnan(values) & missing_is_above)
+        return factors * np.where(is_value, values, np.where(is_equal, values == operands, is_above)).astype(np.int64)
 
-
-def predict_joint(forest: Forest, rows: Floats) -> Floats:
-    """What the joint trees add to the outputs. This is the plain way, to check against the model."""
-    outcomes = [np.isin(_keys(split, rows.T), split.exceptions) ^ split.usual for split in forest.joint_splits]
-    sums = np.zeros((len(rows), forest.values.shape[1]))
-    for tree in forest.joint_trees:
-        sums += forest.values[tree.first_leaf + sum(outcomes[split] << bit for bit, split in enumerate(tree.splits))]
-    return sums
+    def predict(self, values: Floats, rows: Floats, out: Floats) -> None:
+        """Add to `out` (rows, outputs) the `values` of the leaf that each row reaches in each tree."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            keys = np.add.reduceat(self.terms(rows[block].T), self.element_starts[:-1])
+            trees = self.split_starts, self.splits_of_trees, self.first_leaf
+            _predict(self.outcomes, trees, np.ascontiguousarray(keys), values, out[block])
 
 
 def _ranges(parts: Sequence[np.ndarray], dtype: type) -> tuple[Integers, np.ndarray]:
@@ -101,6 +120,17 @@ def _cells(keys: Integers) -> tuple[Integers, Integers]:
     return cell_of_row, row_of_cell
 
 
+def _tree_cells(cell_of_row: list[NDArray[np.uint16]]) -> tuple[Integers, NDArray[np.uint16]]:
+    """From each row's cell of each split: the size of each of the tree's cells, and its cell of each split."""
+    keys = np.zeros(len(cell_of_row[0]), np.int64)
+    for cells in cell_of_row:
+        if keys.max() >= np.iinfo(np.int64).max // _MAX_CELLS:
+            keys = _cells(keys)[0]
+        keys = keys * (int(cells.max()) + 1) + cells
+    own_cell_of_row, row_of_cell = _cells(keys)
+    return np.bincount(own_cell_of_row), np.array([cells[row_of_cell] for cells in cell_of_row])
+
+
 class JointTrees:
     """`Trees` for the joint trees of a forest. `background` is (features, rows).
 
@@ -108,73 +138,50 @@ class JointTrees:
         players_of_trees: The players of each tree.
     """
 
-    def __init__(self, forest: Forest, player_of_feature: Integers, background: Floats) -> None:
+    def __init__(self, forest: JointForest, player_of_feature: Integers, background: Floats) -> None:
+        self._forest = forest
         self._any_row = background[:, 0].copy()
         players, terms, cell_of_row, places = [], [], [], []
         # Counters with other priors or borders have the same elements, and so the same cells.
-        known_cells: dict[tuple[Element, ...], tuple[NDArray[np.uint16], Integers]] = {}
-        for split in forest.joint_splits:
-            if split.elements not in known_cells:
-                cells, row_of_cell = _cells(_keys(split, background))
-                values = [_element_values(each, background[each.feature, row_of_cell]) for each in split.elements]
-                known_cells[split.elements] = cells.astype(np.uint16), np.transpose(values)
-            own, place = np.unique(player_of_feature[[each.feature for each in split.elements]], return_inverse=True)
+        known: dict[tuple[Element, ...], tuple[NDArray[np.uint16], Integers]] = {}
+        for split, start, stop in zip(forest.splits, forest.element_starts, forest.element_starts[1:], strict=False):
+            if split.elements not in known:
+                row_terms = forest.terms(background, slice(start, stop))
+                cells, row_of_cell = _cells(row_terms.sum(0))
+                known[split.elements] = cells.astype(np.uint16), row_terms[:, row_of_cell].T
+            own, place = np.unique(player_of_feature[forest.features[start:stop]], return_inverse=True)
             players.append(own)
             places.append(place)
-            cell_of_row.append(known_cells[split.elements][0])
-            terms.append((known_cells[split.elements][1] * split.factors) @ (place[:, None] == np.arange(len(own))))
-        self.players_of_trees = [
-            np.unique(np.concatenate([players[split] for split in tree.splits])) for tree in forest.joint_trees
-        ]
+            cell_of_row.append(known[split.elements][0])
+            terms.append(known[split.elements][1] @ (place[:, None] == np.arange(len(own))))
+        self.players_of_trees = [np.unique(np.concatenate([players[i] for i in tree.splits])) for tree in forest.trees]
         n_outcomes = [len(each) << each.shape[1] for each in terms]
         if max(map(len, self.players_of_trees)) > _MAX_PLAYERS or sum(n_outcomes) > _MAX_OUTCOMES:
             raise UnsupportedTreesError("the trees combine too many columns")
-        self._splits = _Splits(
-            *_ranges(players, np.int32),
-            *_ranges(terms, np.int64),
-            *_ranges([split.exceptions for split in forest.joint_splits], np.int64),
-            starts_of(n_outcomes),
-            np.array([split.usual for split in forest.joint_splits], np.int32),
-        )
-
-        # All elements of all splits, to find a row's terms at once.
-        elements = [element for split in forest.joint_splits for element in split.elements]
-        self._elements = pd.DataFrame(elements).to_records(index=False)
-        self._is_value, self._is_equal = self._elements.test == "value", self._elements.test == "equal"
-        self._factors = np.concatenate([split.factors for split in forest.joint_splits])
+        self._splits = _Splits(*_ranges(players, np.int32), *_ranges(terms, np.int64), starts_of(n_outcomes))
         self._term_of_element = np.concatenate([*map(np.add, places, self._splits.player_starts)])
 
-        sizes, split_cells = [], []
-        for tree in forest.joint_trees:
-            keys = np.zeros(background.shape[1], np.int64)
-            for split in tree.splits:
-                if keys.max() >= np.iinfo(np.int64).max // _MAX_CELLS:
-                    keys = _cells(keys)[0]
-                keys = keys * len(terms[split]) + cell_of_row[split]
-            cells, row_of_cell = _cells(keys)
-            sizes.append(np.bincount(cells))
-            split_cells.append(np.array([cell_of_row[split][row_of_cell] for split in tree.splits]))
+        sizes, split_cells = zip(
+            *(_tree_cells([cell_of_row[i] for i in tree.splits]) for tree in forest.trees), strict=True
+        )
         self._trees = _Trees(
             *_ranges(self.players_of_trees, np.int32),
-            *_ranges([np.array(tree.splits) for tree in forest.joint_trees], np.int32),
+            forest.split_starts,
+            forest.splits_of_trees,
             *_ranges(sizes, float),
             *_ranges(split_cells, np.uint16),
             starts_of([1 << len(own) for own in self.players_of_trees]),
-            np.array([tree.first_leaf for tree in forest.joint_trees]),
+            forest.first_leaf,
         )
-        n_lines = [sum(1 << len(players[split]) for split in tree.splits) + 1 for tree in forest.joint_trees]
+        n_lines = [sum(1 << len(players[i]) for i in tree.splits) + 1 for tree in forest.trees]
         self._scratch_size = max(lines * len(own) for lines, own in zip(n_lines, sizes, strict=True))
 
     def _tables(self, row: Floats, values: Floats) -> Floats:
         """For each target, the scores of the masks of each tree's own players, one tree after another."""
-        features = row[self._elements.feature]
-        operands = self._elements.operand
-        is_above = (features > operands) | (np.isnan(features) & self._elements.missing_is_above)
-        numbers = np.where(self._is_value, features, np.where(self._is_equal, features == operands, is_above))
         row_terms = np.zeros(len(self._splits.players), np.int64)
-        np.add.at(row_terms, self._term_of_element, self._factors * numbers.astype(np.int64))
+        np.add.at(row_terms, self._term_of_element, self._forest.terms(row[:, None])[:, 0])
         outcomes = np.empty(self._splits.outcome_starts[-1], np.uint8)
-        _decide(self._splits, row_terms, outcomes)
+        _decide(self._splits, self._forest.outcomes, row_terms, outcomes)
 
         tables = np.empty((values.shape[1], self._trees.table_starts[-1]))
         scratch = np.empty(self._scratch_size, np.uint16)
@@ -202,11 +209,10 @@ class JointTrees:
 
 
 @kernel
-def _decide(splits: _Splits, row_terms: Integers, outcomes: NDArray[np.uint8]) -> None:
+def _decide(splits: _Splits, rules: _Outcomes, row_terms: Integers, outcomes: NDArray[np.uint8]) -> None:
     """Whether each split goes right, for each mask of its players on each of its cells."""
-    for split in range(len(splits.usual)):
+    for split in range(len(rules.usual)):
         kept_terms = row_terms[splits.player_starts[split] : splits.player_starts[split + 1]]
-        exceptions = splits.exceptions[splits.exception_starts[split] : splits.exception_starts[split + 1]]
         place = splits.outcome_starts[split]
         for mask in range(1 << len(kept_terms)):
             previous_key = 0
@@ -214,24 +220,40 @@ def _decide(splits: _Splits, row_terms: Integers, outcomes: NDArray[np.uint8]) -
             for first in range(splits.term_starts[split], splits.term_starts[split + 1], len(kept_terms)):
                 key = 0
                 for player in range(len(kept_terms)):
-                    key += kept_terms[player] if mask >> player & 1 else splits.terms[np.uint64(first + player)]
+                    key += kept_terms[player] if mask >> player & 1 else splits.terms[as_index(first + player)]
                 if outcome < 0 or key != previous_key:
-                    outcome = splits.usual[split] ^ _contains(exceptions, key)
+                    outcome = _goes_right(rules, split, key)
                     previous_key = key
-                outcomes[np.uint64(place)] = outcome
+                outcomes[as_index(place)] = outcome
                 place += 1
 
 
 @kernel
-def _contains(keys: Integers, key: int) -> bool:
-    """A binary search whose steps have no branch."""
-    low = 0
-    size = len(keys)
+def _goes_right(rules: _Outcomes, split: int, key: int) -> int:
+    """A binary search among the exceptions, whose steps have no branch."""
+    low = rules.exception_starts[split]
+    size = rules.exception_starts[split + 1] - low
     while size > 1:
         half = size >> 1
-        low += half * (keys[np.uint64(low + half)] <= key)
+        low += half * (rules.exceptions[as_index(low + half)] <= key)
         size -= half
-    return size > 0 and keys[low] == key
+    return as_int(rules.usual[split] ^ (size > 0 and rules.exceptions[low] == key))
+
+
+@kernel
+def _predict(
+    rules: _Outcomes, trees: tuple[Integers, Indices, Integers], keys: Integers, values: Floats, out: Floats
+) -> None:
+    """`keys` is (splits, rows)."""
+    split_starts, splits, first_leaf = trees
+    for tree in range(len(first_leaf)):
+        for row in range(len(out)):
+            leaf = first_leaf[tree]
+            for level in range(split_starts[tree + 1] - split_starts[tree]):
+                split = as_int(splits[split_starts[tree] + level])
+                leaf += _goes_right(rules, split, keys[split, row]) << level
+            for output in range(values.shape[1]):
+                out[row, output] += values[leaf, output]
 
 
 @kernel
@@ -288,8 +310,8 @@ def _fill_tables(
                 even = 0.0
                 odd = sizes[-1] * leaf_values[scratch[n_cells - 1], target] * (n_cells & 1)
                 for pair in range(n_cells >> 1):
-                    even += sizes[np.uint64(2 * pair)] * leaf_values[scratch[np.uint64(2 * pair)], target]
-                    odd += sizes[np.uint64(2 * pair + 1)] * leaf_values[scratch[np.uint64(2 * pair + 1)], target]
+                    even += sizes[as_index(2 * pair)] * leaf_values[scratch[as_index(2 * pair)], target]
+                    odd += sizes[as_index(2 * pair + 1)] * leaf_values[scratch[as_index(2 * pair + 1)], target]
                 out[target, trees.table_starts[tree] + mask] = even + odd
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from interplay._utils.progress import batches, progress
 from interplay._utils.threads import map_in_threads, thread_limit
 from interplay.adapters.tabular.trees.counted import MAX_PATTERNS, CountedTrees, Counts, count_tree
-from interplay.adapters.tabular.trees.joint import JointTrees
-from interplay.adapters.tabular.trees.nodes import Forest, Indices
+from interplay.adapters.tabular.trees.joint import JointForest, JointTrees
+from interplay.adapters.tabular.trees.nodes import Indices, Nodes
 from interplay.adapters.tabular.trees.paths import NO_PAIRS, Trees, mark_pairs, trace_paths
 from interplay.adapters.tabular.trees.walked import WalkedTrees
 from interplay.core.subsets import Floats, Integers, Masks, subset_sums
@@ -39,22 +39,28 @@ class Leaves:
     results are means over the background.
     """
 
-    def __init__(self, forest: Forest, player_of_feature: Integers, n_players: int, background: Floats) -> None:
+    def __init__(
+        self, nodes: Nodes, joint: JointForest | None, player_of_feature: Integers, n_players: int, background: Floats
+    ) -> None:
         self.player_of_feature = player_of_feature
         self.n_background_rows = len(background)
         self._n_players = n_players
-        self._nodes = forest.nodes
-        self._paths = trace_paths(forest.nodes, player_of_feature, n_players)
+        self._nodes = nodes
+        self._paths = trace_paths(nodes, player_of_feature, n_players)
         self._background = np.ascontiguousarray(background.T)
-        self._tree_starts = np.append(forest.nodes.roots, len(forest.nodes.left))
+        self._tree_starts = np.append(nodes.roots, len(nodes.left))
 
         counted = self._count_small_trees()
-        self._large_trees = [tree for tree in range(len(forest.nodes.roots)) if tree not in counted]
+        self._large_trees = [tree for tree in range(len(nodes.roots)) if tree not in counted]
         self._kept: list[Trees] = [CountedTrees(self._nodes, self._paths, list(counted.values()))] if counted else []
-        self._joint = JointTrees(forest, player_of_feature, self._background) if forest.joint_trees else None
+        self._joint = None if joint is None else JointTrees(joint, player_of_feature, self._background)
         if self._joint is not None:
             self._kept.append(self._joint)
         self._parts = [*self._kept, self._walked(self._large_trees)] if self._large_trees else self._kept
+
+    @property
+    def n_walked_trees(self) -> int:
+        return len(self._large_trees)
 
     def _count(self, tree: int) -> Counts | None:
         return count_tree(self._nodes, self._paths, slice(*self._tree_starts[tree : tree + 2]), self._background)

@@ -11,11 +11,10 @@ reaches a leaf depends only on the few players that the path to the leaf tests:
 So the game is a weighted sum of the simple games "B kept and F removed", with B and F disjoint. Their dividends,
 Shapley values and interaction indices have closed forms.
 
-Kernels cannot allocate, so their callers pass the outputs and the scratch arrays. Indices are cast to `np.uint64` in
-inner loops to spare Numba's check for negative ones.
+Kernels cannot allocate, so their callers pass the outputs and the scratch arrays.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,11 @@ from numpy.typing import NDArray
 from interplay._utils.numba import kernel
 from interplay.adapters.tabular.trees.nodes import Indices, Nodes
 from interplay.core.subsets import Floats, Masks
+
+# Casts for kernels. An unsigned index spares Numba's check for a negative one, and signed 64 bits keep sums of
+# integers from turning into floats.
+as_index = cast(type[int], np.uint64)
+as_int = cast(type[int], np.int64)
 
 # In place of the columns of the pairs, where no pairs are wanted.
 NO_PAIRS: Indices = np.zeros((0, 0), np.int32)

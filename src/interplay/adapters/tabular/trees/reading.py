@@ -15,12 +15,12 @@ import pandas as pd
 
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.trees.catboost import read_catboost
-from interplay.adapters.tabular.trees.nodes import MAX_NODES, Forest, Nodes, UnsupportedTreesError, as_nodes
+from interplay.adapters.tabular.trees.nodes import MAX_NODES, Forest, Indices, Nodes, UnsupportedTreesError, as_nodes
 from interplay.backends import estimators
 from interplay.backends.boosters import booster_of
 from interplay.backends.classifiers import has_half_logits
 from interplay.backends.wrappers import is_overridden
-from interplay.core.subsets import Floats, Integers, Masks
+from interplay.core.subsets import Floats, Masks
 
 if TYPE_CHECKING:
     import treelite
@@ -234,10 +234,10 @@ def _read_nodes(get_field: _FieldGetter, first_node: int, first_side: int) -> No
 
 def _read_categorical_splits(
     get_field: _FieldGetter, categorical: Masks, first_side: int
-) -> tuple[Integers, Integers, Masks]:
+) -> tuple[Indices, Indices, Masks]:
     """One tree's `category_start`, `category_count` and `sides`, as `Nodes` describes them."""
-    starts = np.full(len(categorical), -1)
-    counts = np.full(len(categorical), -1)
+    starts = np.full(len(categorical), -1, np.int32)
+    counts = np.full(len(categorical), -1, np.int32)
     if not categorical.any():
         return starts, counts, np.zeros(0, bool)
 

@@ -8,6 +8,7 @@ for groups of rows. It needs no memory for a leaf, and allows any number of play
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from interplay._utils.numba import kernel
 from interplay._utils.threads import map_in_threads
 from interplay.adapters.tabular.trees.nodes import Indices, Nodes
-from interplay.adapters.tabular.trees.paths import Paths, count_bits, cube_weights, goes_left, predict
+from interplay.adapters.tabular.trees.paths import Paths, as_index, as_int, count_bits, cube_weights, goes_left, predict
 from interplay.core.subsets import Floats, Integers, Masks
 
 # A split leaves at most this many visits waiting, which have this many fields.
@@ -26,6 +27,8 @@ _VISIT_FIELDS = 8
 # One row's work is divided among threads in this many parts, however many threads there are, so sums keep their order.
 _PARTS = 8
 _UNDECIDED = -1
+# Up to this many masks, a walk for each is quicker than one walk for all, since it never goes both ways.
+_FEW_MASKS = 128
 
 
 class _Walk(NamedTuple):
@@ -41,6 +44,7 @@ class _Walk(NamedTuple):
     visits: Integers  # node; the two groups; the numbers of decisions and of kept players; the latest decision
     decisions: Integers  # on the way to the current visit, from entry 1 on
     place_of_player: Integers  # in `decisions`; it counts only if the player is still there
+    given: Integers  # for each player, a decision that holds from the root on, if any
 
 
 class WalkedTrees:
@@ -63,6 +67,7 @@ class WalkedTrees:
             np.zeros((_VISITS_OF_A_SPLIT * (self._depth + 1), _VISIT_FIELDS), np.int64),
             np.full(self._depth + 2, _UNDECIDED, np.int64),
             np.zeros(self._n_players, np.int64),
+            np.full(self._n_players, _UNDECIDED, np.int64),
         )
 
     def _add_in_parts(self, add: Callable[[Nodes, Floats], None], out: Floats) -> None:
@@ -95,26 +100,33 @@ class WalkedTrees:
         self._add_in_parts(add, out)
 
     def add_scores(self, row: Floats, values: Floats, masks: Masks, out: Floats) -> None:
+        add = self._add_each_score if len(masks) <= _FEW_MASKS else self._add_all_scores
+        self._add_in_parts(partial(add, row, values, masks), out)
+
+    def _add_each_score(self, row: Floats, values: Floats, masks: Masks, nodes: Nodes, out: Floats) -> None:
+        walk = self._start(row[None])
+        for place, mask in enumerate(masks):
+            walk.given[:] = 2 * np.arange(self._n_players) + mask[: self._n_players]
+            # With no decision left to make, the only dividend is that of the empty set, which is the score.
+            _add_dividends(nodes, self._player, walk, values, out[place:])
+
+    def _add_all_scores(self, row: Floats, values: Floats, masks: Masks, nodes: Nodes, out: Floats) -> None:
         # For each decision, the masks that agree with it, as bits. A last row is for all masks.
         agrees = np.stack([~masks.T, masks.T], axis=1).reshape(-1, len(masks))
         agrees = np.pad(np.vstack([agrees, np.ones(len(masks), bool)]), [(0, 0), (0, -len(masks) % 64)])
         words = np.ascontiguousarray(np.packbits(agrees, axis=1, bitorder="little")).view(np.int64)
-
-        def add(nodes: Nodes, part: Floats) -> None:
-            _add_scores(nodes, self._player, self._start(row[None]), values, words, np.empty_like(words[0]), part)
-
-        self._add_in_parts(add, out)
+        _add_scores(nodes, self._player, self._start(row[None]), values, words, np.empty_like(words[0]), out)
 
 
 @kernel
 def _divide(nodes: Nodes, node: int, columns: Floats, order: NDArray[np.uint32], start: int, stop: int) -> int:
     """Move the rows of a group that go left to its front, and return where the others start."""
-    values = columns[np.uint64(nodes.feature[node])]
+    values = columns[as_index(nodes.feature[node])]
     middle = start
     for place in range(start, stop):
-        row = order[np.uint64(place)]
-        order[np.uint64(place)] = order[np.uint64(middle)]
-        order[np.uint64(middle)] = row
+        row = order[as_index(place)]
+        order[as_index(place)] = order[as_index(middle)]
+        order[as_index(middle)] = row
         middle += goes_left(nodes, node, values[row])
     return middle
 
@@ -129,7 +141,7 @@ def _push(
     state: tuple[int, int, int],
 ) -> int:
     """Add a visit unless one of its groups is empty, and return how many are waiting."""
-    visit = visits[np.uint64(top)]
+    visit = visits[as_index(top)]
     visit[0] = node
     visit[1], visit[2] = rows
     visit[3], visit[4] = background
@@ -139,9 +151,9 @@ def _push(
 
 @kernel
 def _enter(walk: _Walk, root: int) -> int:
-    rows = (np.int64(0), len(walk.row_order))
-    background = (np.int64(0), len(walk.background_order))
-    return _push(walk.visits, np.int64(0), np.int64(root), rows, background, (rows[0], rows[0], np.int64(_UNDECIDED)))
+    rows = (as_int(0), len(walk.row_order))
+    background = (as_int(0), len(walk.background_order))
+    return _push(walk.visits, as_int(0), as_int(root), rows, background, (rows[0], rows[0], as_int(_UNDECIDED)))
 
 
 @kernel
@@ -153,23 +165,25 @@ def _next_leaf(nodes: Nodes, player_of_node: Indices, walk: _Walk, top: int) -> 
     visits = walk.visits
     while top:
         top -= 1
-        visit = visits[np.uint64(top)]
-        node = np.uint64(visit[0])
+        visit = visits[as_index(top)]
+        node = as_index(visit[0])
         n_decisions, n_kept, latest = visit[5], visit[6], visit[7]
-        walk.decisions[np.uint64(n_decisions)] = latest
+        walk.decisions[as_index(n_decisions)] = latest
         if n_decisions:
-            walk.place_of_player[np.uint64(latest >> 1)] = n_decisions
-        left = np.int64(nodes.left[node])
+            walk.place_of_player[as_index(latest >> 1)] = n_decisions
+        left = as_int(nodes.left[node])
         if left < 0:
             return top
 
-        right = np.int64(nodes.right[node])
+        right = as_int(nodes.right[node])
         rows = (visit[1], visit[2])
         background = (visit[3], visit[4])
         same = (n_decisions, n_kept, latest)
-        player = np.int64(player_of_node[node])
-        place = walk.place_of_player[np.uint64(player)]
-        decision = walk.decisions[np.uint64(min(place, n_decisions))]
+        player = as_int(player_of_node[node])
+        place = walk.place_of_player[as_index(player)]
+        decision = walk.decisions[as_index(min(place, n_decisions))]
+        if walk.given[as_index(player)] != _UNDECIDED:
+            decision = walk.given[as_index(player)]
         if decision == 2 * player + 1:
             middle = _divide(nodes, node, walk.rows, walk.row_order, rows[0], rows[1])
             top = _push(visits, top, right, (middle, rows[1]), background, same)
@@ -212,19 +226,19 @@ def _add_values(
     for root in nodes.roots:
         top = _next_leaf(nodes, player_of_node, walk, _enter(walk, root))
         while top >= 0:
-            visit = walk.visits[np.uint64(top)]
+            visit = walk.visits[as_index(top)]
             n_decisions = visit[5]
             b = visit[6] + 2
             f = n_decisions - visit[6] + 2
             for target in range(values.shape[1]):
-                amount = values[np.uint64(visit[0]), target] * (visit[4] - visit[3])
+                amount = values[as_index(visit[0]), target] * (visit[4] - visit[3])
                 gain = amount * weights[b - 1, f]
                 loss = -amount * weights[b, f - 1]
                 for place in range(visit[1], visit[2] if amount else 0):
-                    sums = out[walk.row_order[np.uint64(place)], target]
+                    sums = out[walk.row_order[as_index(place)], target]
                     for first in range(n_decisions):
                         decision = decisions[first + 1]
-                        sums[np.uint64(decision >> 1)] += gain if decision & 1 else loss
+                        sums[as_index(decision >> 1)] += gain if decision & 1 else loss
                     for first in range(n_decisions if len(pair_columns) else 0):
                         for second in range(first):
                             one, other = decisions[first + 1], decisions[second + 1]
@@ -250,7 +264,7 @@ def _add_dividends(nodes: Nodes, player_of_node: Indices, walk: _Walk, values: F
                 removed |= (~decision & 1) << (decision >> 1)
             subset = 0
             for _ in range(1 << (visit[5] - visit[6]) if amount else 0):
-                out[np.uint64(kept | subset)] += amount * (1 - 2 * (count_bits(subset) & 1))
+                out[as_index(kept | subset)] += amount * (1 - 2 * (count_bits(subset) & 1))
                 subset = (subset - removed) & removed  # The next larger one.
             top = _next_leaf(nodes, player_of_node, walk, top)
 
@@ -280,6 +294,6 @@ def _add_scores(
                 for word in range(len(reaching)):
                     remaining = reaching[word]
                     while remaining:
-                        out[np.uint64(64 * word + trailing_zeros(remaining))] += amount
+                        out[as_index(64 * word + trailing_zeros(remaining))] += amount
                         remaining &= remaining - 1
             top = _next_leaf(nodes, player_of_node, walk, top)
