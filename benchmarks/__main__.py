@@ -13,6 +13,7 @@ SUITES = [
     "startup",
     "quality",
     "context",
+    "default_speed",
     "preddiff",
     "shapley",
     "exact_indices",

@@ -13,14 +13,19 @@ class Row(NamedTuple):
     target: str
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
     """The best of some runs."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def processor_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """Like `seconds`, but other processes do not count, and each thread does."""
+    return seconds(work, repeats, time.process_time)
 
 
 def peak_bytes(work: Callable[[], object]) -> int:

@@ -9,26 +9,32 @@ import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import interplay as ip
-from benchmarks.measuring import Row, peak_bytes, seconds, share
+from benchmarks.measuring import Row, peak_bytes, processor_seconds, seconds, share
 
 
 def _relevances(model, rows, background, imputer, draws=200):
-    return ip.explain_many(ip.tabular_many(model, rows, background, imputer=imputer), ip.PredDiff(draws=draws))
+    games = ip.tabular_many(model, rows, background, imputer=imputer)
+    return ip.explain_many(games, ip.PredDiff(draws=draws), parallel=False)
 
 
 def run(shared: Path):
     houses = pd.read_csv(shared / "data/california_housing/california_housing.csv")
     prices = houses.pop("MedHouseVal")
-    for model in HistGradientBoostingRegressor(random_state=0), xgboost.XGBRegressor():
+    models = {
+        "HistGradientBoostingRegressor": HistGradientBoostingRegressor(random_state=0),
+        "XGBoost, 100 trees": xgboost.XGBRegressor(n_jobs=1),
+        "XGBoost, 1,000 trees": xgboost.XGBRegressor(n_estimators=1000, learning_rate=0.03, n_jobs=1),
+    }
+    rows = houses.sample(200, random_state=1)
+    for name, model in models.items():
         model.fit(houses, prices)
         for imputer in "marginal", "gaussian":
-            rows = houses.sample(400, random_state=1)
             # The same kind of rows as ours, since a tree's time depends on how alike neighbouring rows are.
             batches = []
             _relevances(lambda frame: batches.append(frame) or model.predict(frame), rows, houses, imputer)  # noqa: B023
-            bare = seconds(lambda: [model.predict(batch) for batch in batches])  # noqa: B023
-            what = f"PredDiff, 400 rows, 200 draws, {imputer}, {type(model).__name__}"
-            yield share(what, seconds(partial(_relevances, model, rows, houses, imputer)), bare, "1.3 at most")
+            bare = processor_seconds(lambda: [model.predict(batch) for batch in batches], 2)  # noqa: B023
+            ours = processor_seconds(partial(_relevances, model, rows, houses, imputer), 2)
+            yield share(f"PredDiff, 200 rows, 200 draws, {imputer}, {name}", ours, bare, "1.1 at most")
 
     rng = np.random.default_rng(0)
     for imputer in "marginal", "gaussian", "trees":

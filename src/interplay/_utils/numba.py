@@ -50,6 +50,11 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def inner_kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Like `kernel`, but quicker to compile. Only kernels of the same file may call it, and it is cached with them."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that SIMD vectors read from them do not straddle lines needlessly."""
     n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interplay._utils.numba import kernel
+from interplay._utils.numba import inner_kernel, kernel
 from interplay.core.subsets import Floats, Integers
 
 # A variable enters only if its slope is above this share of the largest at the start.
@@ -48,11 +48,12 @@ def _solve(
     slopes = vectors[1]
     target = vectors[2]
     n_active = 0
-    n_factored = 0
+    n_factored = int(np.int64(0))  # A literal would make Numba compile `_solve_active` twice.
     for _ in range(_MAX_STEPS):
         for variable in range(len(moments)):
             slopes[variable] = moments[variable]
-        for other in active[:n_active]:
+        for place in range(n_active):
+            other = active[place]
             value = solution[other]
             for variable in range(len(moments)):
                 slopes[variable] -= value * gram[other, variable]
@@ -78,8 +79,9 @@ def _solve(
         while n_active:
             for place in range(n_active):
                 target[place] = moments[active[place]] - signs[active[place]] * l1[active[place]]
-            _solve_active(gram, active[:n_active], n_factored, factor, target)
-            n_factored = _step_toward(target, active[:n_active], signs, solution)
+            now_active = active[:n_active]
+            _solve_active(gram, now_active, n_factored, factor, target)
+            n_factored = _step_toward(target, now_active, signs, solution)
             if n_factored == n_active:
                 break
             n_unchanged = min(n_unchanged, n_factored)
@@ -95,7 +97,7 @@ def _solve(
             n_entering = 1  # One variable alone always makes progress.
 
 
-@kernel
+@inner_kernel
 def _solve_active(gram: Floats, active: Integers, n_factored: int, factor: Floats, values: Floats) -> None:
     """Solve in place, by L·D·Lᵀ. The first rows of the `factor` are known; it holds D on its diagonal and L below."""
     for row in range(n_factored, len(active)):
@@ -117,7 +119,7 @@ def _solve_active(gram: Floats, active: Integers, n_factored: int, factor: Float
             values[column] -= factor[row, column] * values[row]
 
 
-@kernel
+@inner_kernel
 def _step_toward(target: Floats, active: Integers, signs: Floats, solution: Floats) -> int:
     """Go until a variable reaches 0, and let it leave. Returns its place, or the number of active ones if none did."""
     leaving = len(active)

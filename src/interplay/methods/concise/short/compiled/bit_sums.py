@@ -85,8 +85,9 @@ class PackedMasks:
         It is NaN for a player that the parent has already.
         """
         sums = np.empty((len(parents), self._kept_and_removed.shape[1]))
-        scratch = np.empty(self._n_words, np.uint64)
-        _child_sums(self._kept_and_removed, _listed(parents), weighted, scratch, sums)
+        listed = _listed(parents)
+        bits = _bits(self._kept_and_removed, listed, len(parents))
+        _fill_child_sums(self._kept_and_removed, listed, bits, weighted, sums)
         return sums
 
 
@@ -190,30 +191,20 @@ def _pack(masks: np.ndarray, places: Integers, kept: np.ndarray, taken: np.ndarr
 
 
 @kernel
-def _all_of(kept_and_removed: np.ndarray, listed: Integers, start: int, is_negated: bool, bits: np.ndarray) -> int:
-    """Where the members of the term at `start` are all kept or, for an OR, all removed. Returns the next start."""
-    stop = start + 2 + listed[start + 1]
-    kept = kept_and_removed[0, 0]
-    removed = kept_and_removed[1, 0]
-    for word in range(len(bits)):
-        bits[word] = kept[word] | removed[word]
-    for place in range(start + 2, stop):
-        row = kept_and_removed[listed[start], listed[place]]
-        for word in range(len(bits)):
-            bits[word] &= row[word]
-    if is_negated:
-        for word in range(len(bits)):
-            bits[word] ^= kept[word] | removed[word]
-    return stop
-
-
-@kernel
 def _switch_on(kept_and_removed: np.ndarray, listed: Integers, bits: np.ndarray) -> None:
     """An AND term is "all kept", and an OR term is "not all removed"."""
     start = 0
     term = 0
     while start < len(listed):
-        start = _all_of(kept_and_removed, listed, start, listed[start] == 1, bits[term])
+        is_or = listed[start]
+        stop = start + 2 + listed[start + 1]
+        for word in range(bits.shape[1]):
+            taken = kept_and_removed[0, 0, word] | kept_and_removed[1, 0, word]
+            all_alike = taken
+            for place in range(start + 2, stop):
+                all_alike &= kept_and_removed[is_or, listed[place], word]
+            bits[term, word] = all_alike ^ taken if is_or else all_alike
+        start = stop
         term += 1
 
 
@@ -238,15 +229,18 @@ def _fill_sums(bits: np.ndarray, weighted: Floats, gram: Floats) -> None:
 
 
 @kernel
-def _child_sums(
-    kept_and_removed: np.ndarray, listed: Integers, weighted: np.ndarray, bits: np.ndarray, sums: Floats
+def _fill_child_sums(
+    kept_and_removed: np.ndarray, listed: Integers, bits: np.ndarray, weighted: np.ndarray, sums: Floats
 ) -> None:
     start = 0
     for parent in range(len(sums)):
-        rows = kept_and_removed[listed[start]]
-        stop = _all_of(kept_and_removed, listed, start, False, bits)
-        for player in range(len(rows)):
-            sums[parent, player] = _sum_where_both(bits, rows[player], weighted)
+        is_or = listed[start]
+        stop = start + 2 + listed[start + 1]
+        if is_or:
+            for word in range(bits.shape[1]):
+                bits[parent, word] = ~bits[parent, word]
+        for player in range(sums.shape[1]):
+            sums[parent, player] = _sum_where_both(bits[parent], kept_and_removed[is_or, player], weighted)
         for place in range(start + 2, stop):
             sums[parent, listed[place]] = np.nan
         start = stop

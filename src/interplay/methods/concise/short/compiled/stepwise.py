@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from interplay._utils.numba import kernel
+from interplay._utils.numba import inner_kernel, kernel
 from interplay.core.subsets import Floats, Integers, Masks
 
 _MIN_STEP_GAIN = 1e-4
@@ -83,8 +83,8 @@ def _steps(
         n_regressed = n_chosen
         misfit = max(variances[nobody], 0.0)
         n_spare_rows = max_rows
-        for index in chosen[:n_chosen]:
-            n_spare_rows -= n_rows[index]
+        for place in range(n_chosen):
+            n_spare_rows -= n_rows[chosen[place]]
 
         lowest = np.inf
         leaving = n_chosen
@@ -121,7 +121,7 @@ def _steps(
     return n_chosen, misfit
 
 
-@kernel
+@inner_kernel
 def _regress_out(
     gram: Floats,
     chosen: Integers,
