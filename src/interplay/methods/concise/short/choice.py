@@ -54,6 +54,8 @@ _PROMISING = 0.6
 _FADED_SHARE = 0.3
 # A curve that comes after the terms joins them if it explains this much more of the variance.
 _MIN_LATE_CURVE_GAIN = 0.04
+# It is fitted only if, alone or at a first look, it gains this share of what it would need.
+_HINT_SHARE = 0.5
 # With fewer players than this, a curve must leave at most this misfit by itself.
 _MIN_CURVE_PLAYERS = 6
 _SMALL_CURVE_MISFIT = 5e-4
@@ -88,7 +90,7 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
     if curve_alone is None:
         return _with_terms(candidates, max_rows)
     if fit_straight(data, candidates.greedy(_RIVAL_TERMS).terms).misfit < curve_alone.misfit + EXACT_MISFIT:
-        fit = _terms_first(_with_terms(candidates, max_rows), curve_alone, max_rows)
+        fit = _terms_first(_with_terms(candidates, max_rows), curve_alone, linear.misfit - curve_alone.misfit, max_rows)
     else:
         fit = _curve_first(candidates, curve_alone, max_rows)
     if fit.curve is None:
@@ -119,11 +121,16 @@ def _curve_first(candidates: Candidates, curve_alone: Fit, max_rows: int) -> Fit
     return min(_with_terms(candidates, max_rows), curved, key=_cost)
 
 
-def _terms_first(straight: Fit, curve_alone: Fit, max_rows: int) -> Fit:
+def _terms_first(straight: Fit, curve_alone: Fit, gain_alone: float, max_rows: int) -> Fit:
     """A fit of terms, with a curve if that is plainly what they lack."""
     if straight.misfit < EXACT_MISFIT or max_rows == 1:
         return straight
     terms = with_direct_singles(curve_alone, list(straight.terms[: max_rows - 1]))
+    hint = _HINT_SHARE * min((1 - _PROMISING) * straight.misfit, _MIN_LATE_CURVE_GAIN)
+    if gain_alone < hint:
+        first_look = fit_curved(straight, terms, max_steps=0)
+        if first_look is None or straight.misfit - first_look.misfit < hint:
+            return straight
     beside = fit_curved(straight, terms, _FIRST_STEPS)
     if beside is None:
         return straight

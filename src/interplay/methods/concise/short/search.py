@@ -5,7 +5,7 @@ There are too many to try them all, so the search is local. A *parent* is a term
 the present fit also bring their neighbours: one player more, one less, or one swapped.
 """
 
-import math
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,13 +49,18 @@ class _Search:
         n_looked_at = min(_DUPLICATE_MARGIN * count, len(correlations))
         best = np.argpartition(-correlations, n_looked_at - 1)[:n_looked_at]
         best = best[np.argsort(-correlations[best], kind="stable")]
+        best = best[~np.isnan(correlations[best])]
+        rows, players = np.divmod(best, data.n_players)
+        # Most children come up more than once, so each is made only when it is new.
         found: dict[Term, float] = {}
-        for position, correlation in zip(best.tolist(), correlations[best].tolist(), strict=True):
-            if math.isnan(correlation) or len(found) == count:
-                break
-            row_index, player = divmod(position, data.n_players)
-            is_or, members = parents[row_index]
-            found.setdefault(Term(is_or, tuple(sorted((*members, player)))), correlation)
+        for row, player, correlation in zip(rows.tolist(), players.tolist(), correlations[best].tolist(), strict=True):
+            is_or, members = parents[row]
+            place = bisect(members, player)
+            child = is_or, (*members[:place], player, *members[place:])
+            if child not in found:
+                found[Term._make(child)] = correlation
+                if len(found) == count:
+                    break
         return found
 
     def beam(self, width: int, terms: Sequence[Term]) -> list[Term]:

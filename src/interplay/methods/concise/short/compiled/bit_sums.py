@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from interplay._utils.numba import aligned_zeros, kernel
+from interplay._utils.numba import kernel
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.concise.terms import Term
 
@@ -75,7 +75,8 @@ class PackedMasks:
 
     def weighted(self, values: Floats, dtype: type = np.float64) -> np.ndarray:
         """Values with masks along the last axis, times their weights, and padded to whole words."""
-        padded = aligned_zeros((*values.shape[:-1], self._n_words * _WORD_BITS), dtype)
+        padded = np.empty((*values.shape[:-1], self._n_words * _WORD_BITS), dtype)
+        padded[..., self._n_masks :] = 0
         np.multiply(values, self._weights, out=padded[..., : self._n_masks], casting="same_kind")
         return padded
 
@@ -198,12 +199,18 @@ def _switch_on(kept_and_removed: np.ndarray, listed: Integers, bits: np.ndarray)
     while start < len(listed):
         is_or = listed[start]
         stop = start + 2 + listed[start + 1]
-        for word in range(bits.shape[1]):
-            taken = kept_and_removed[0, 0, word] | kept_and_removed[1, 0, word]
-            all_alike = taken
-            for place in range(start + 2, stop):
-                all_alike &= kept_and_removed[is_or, listed[place], word]
-            bits[term, word] = all_alike ^ taken if is_or else all_alike
+        row = bits[term]
+        kept = kept_and_removed[0, 0]
+        removed = kept_and_removed[1, 0]
+        for word in range(len(row)):
+            row[word] = kept[word] | removed[word]
+        for place in range(start + 2, stop):
+            member = kept_and_removed[is_or, listed[place]]
+            for word in range(len(row)):
+                row[word] &= member[word]
+        if is_or:
+            for word in range(len(row)):
+                row[word] ^= kept[word] | removed[word]
         start = stop
         term += 1
 
