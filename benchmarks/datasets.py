@@ -17,6 +17,7 @@ import xgboost
 import interplay as ip
 from benchmarks.adapters import adult
 from benchmarks.measuring import Row, faster, seconds
+from interplay.batch import exact
 
 _SCALING = """
 import sys, tempfile, time, numpy as np, interplay as ip
@@ -28,6 +29,62 @@ with tempfile.TemporaryDirectory() as folder:
     ip.explain_many(games, ip.Shapley("k-SII"), out=folder, parallel=False).summary()
     print(time.perf_counter() - start, peak_resident_bytes())
 """
+
+
+# Its arguments are the rows' file, the most rows in a chunk, and the number of Dask workers.
+_LARGE = """
+import contextlib, sys, tempfile, time, distributed, lightgbm, pandas as pd, interplay as ip
+from benchmarks.measuring import peak_resident_bytes
+from interplay.batch import exact
+path, exact.MAX_CHUNK_ROWS, n_workers = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+sample = pd.read_parquet(path + ".sample")
+model = lightgbm.LGBMRegressor(n_estimators=20, num_leaves=8, verbose=-1).fit(sample, sample.x0 * sample.x1 + sample.x2)
+prepared = ip.TabularModel(model, sample)
+ip.explain_many(prepared.games(sample), ip.Shapley())  # It loads the kernels.
+with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+    client = None
+    if n_workers:
+        cluster = distributed.LocalCluster(n_workers=n_workers, threads_per_worker=1, dashboard_address=None)
+        client = stack.enter_context(stack.enter_context(cluster).get_client())
+    times = [time.process_time()]
+    for _ in range(2):  # The second time, there is nothing left to do.
+        run = ip.explain_many(prepared.games(path), ip.Shapley(), out=folder, client=client)
+        times.append(time.process_time())
+    assert run.summary().inputs[0] == len(run)
+    times.append(time.process_time())
+    print(*(later - earlier for earlier, later in zip(times, times[1:])), peak_resident_bytes())
+"""
+_LARGE_COLUMNS = 14
+_ROW_GROUP = 50_000
+
+
+def _large_run(path, chunk_rows=exact.MAX_CHUNK_ROWS, n_workers=0):
+    """The writing process's seconds of processor time to explain, to resume and to sum up, and its peak bytes."""
+    arguments = map(str, (path, chunk_rows, n_workers))
+    return np.array(subprocess.check_output([sys.executable, "-c", _LARGE, *arguments]).split(), float)
+
+
+def a_million_rows():
+    """Shapley values of a small boosted model, from a Parquet file into a folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = Path(folder, "small.parquet"), Path(folder, "large.parquet")
+        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000_000, _LARGE_COLUMNS))).add_prefix("x")
+        for path, n_rows in zip(paths, (100_000, 1_000_000), strict=True):
+            rows[:n_rows].to_parquet(path, row_group_size=_ROW_GROUP)
+            rows[:1000].to_parquet(f"{path}.sample")
+        for where, n_workers in ("on this machine", 0), ("through Dask", 1):
+            small, large = (_large_run(path, n_workers=n_workers) for path in paths)
+            memory = (
+                f"{large[3] / small[3]:.2f}× the peak memory ({large[3] / 1e6:.0f} against {small[3] / 1e6:.0f} MB)"
+            )
+            yield Row(f"1,000,000 rows {where}, against 100,000", memory, "1.3× at most")
+            if not n_workers:
+                usual = large
+                times = "{:.1f} s to explain, {:.1f} s to resume, {:.1f} s to sum up".format(*large)
+                yield Row("Processor time for those 1,000,000 rows", times, "seconds to sum up")
+        for factor in 1 / 8, 8:
+            other = _large_run(paths[1], int(factor * exact.MAX_CHUNK_ROWS)) / usual
+            yield Row(f"Chunks {factor:g}× as large", f"{other[0]:.2f}× the time, {other[3]:.2f}× the memory", "")
 
 
 def _stored(games, method=None, **options):
@@ -98,3 +155,4 @@ def run(shared: Path):
         "{:.1f}× the time, {:.2f}× the peak memory".format(*large / small),
         "11× and 1.3× at most",
     )
+    yield from a_million_rows()

@@ -195,5 +195,3 @@ def test_odd_data_sets():
         ip.estimate(ip.text_many(count_bad, [""]))
     with pytest.raises(TypeError, match="takes a game"):
         ip.estimate([1, 2])
-    with pytest.raises(ValueError, match="one game"):
-        ip.estimate([], each_target=True)

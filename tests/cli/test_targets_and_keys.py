@@ -32,6 +32,14 @@ def test_each_target_is_printed_saved_and_shown(cli, iris):
     assert json.loads(cli("show", "e.json", "--json")) == json.loads(Path("e.json").read_bytes())
 
 
+def test_each_target_goes_with_rows(cli, iris):
+    printed = cli(*IRIS, "--each-target", "--rows", "0:3", "--out", "run", "--method", "shapley", "--html", "run.html")
+    assert "Target virginica, 3 inputs" in printed
+    assert "Target virginica, 3 inputs" in Path("run.html").read_text()
+    assert ip.Run("run")[0].totals.to_numpy() == pytest.approx(ip.explain_each(iris, ip.Shapley()).totals.to_numpy())
+    assert "For 3 inputs" in cli(*IRIS, "--each-target", "--rows", "0:3", "--estimate")
+
+
 def test_each_target_costs_what_one_does(cli, iris):
     one = cli(*IRIS, "--estimate")
     each = cli(*IRIS, "--estimate", "--each-target")
@@ -42,7 +50,6 @@ def test_each_target_costs_what_one_does(cli, iris):
     ("arguments", "cause"),
     [
         (["demo", "--each-target", "--stability"], "not go with --stability"),
-        ([*IRIS, "--each-target", "--rows", "all", "--out", "run"], "not go with --rows"),
         ([*IRIS, "--each-target", "--target", "a"], "not go with --target"),
         (["text", "model", "words", "--each-target", "--target", "a"], "not go with --target"),
         (["image", "model", "a.png", "--each-target", "--target", "a"], "not go with --target"),

@@ -3,16 +3,17 @@
 import shutil
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import interplay as ip
-from tests.saved.cases import CACHES, RUNS, Models
+from tests.saved.cases import CACHES, RUNS, Models, tree_games
 from tests.support import SAVED
 
 each_format = pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda path: path.name)
 
 
-@each_format
+@pytest.mark.parametrize("folder", [SAVED / "format_1", SAVED / "format_2"], ids=lambda path: path.name)
 @pytest.mark.parametrize("name", CACHES)
 def test_a_released_cache_answers(folder, name, tmp_path):
     make_game, key, methods = CACHES[name]
@@ -35,6 +36,23 @@ def test_a_released_run_goes_on(folder, name, tmp_path):
     run = ip.explain_many(RUNS[name](Models()), ip.Shapley(), out=out)
     assert [result.prediction for result in run] == pytest.approx([result.prediction for result in saved])
     assert (out / "results/part-000000.parquet").stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*/tree_run")), ids=lambda path: path.parent.name)
+def test_a_released_run_of_a_tree_opens_whole_and_goes_on(folder, tmp_path):
+    fresh = ip.explain_many(tree_games(), ip.Shapley("k-SII"))
+    out = shutil.copytree(folder, tmp_path / "run")
+    opened = ip.Run(out)
+    assert [result.prediction for result in opened] == pytest.approx(fresh.inputs.prediction.tolist())
+    assert [result.facts.values for result in opened] == [result.facts.values for result in fresh]
+    assert opened.data.to_numpy() == pytest.approx(fresh.data.to_numpy())
+    max((out / "results").iterdir()).unlink()
+    resumed = ip.explain_many(tree_games(), ip.Shapley("k-SII"), out=out)
+    assert resumed.description["version"] == opened.description["version"]
+    assert len({tuple(pq.read_schema(path).names) for path in (out / "results").iterdir()}) == 1
+    for run in ip.Run(folder), resumed:
+        assert run.totals.to_numpy() == pytest.approx(fresh.totals.to_numpy())
+        assert run.pairs.to_numpy() == pytest.approx(fresh.pairs.to_numpy())
 
 
 def test_a_run_of_every_released_format_opens():

@@ -108,7 +108,7 @@ def estimate(
         reruns: As for `explain`.
         focus: As for `explain`.
         zoom: As for `explain`.
-        each_target: Whether it is for `explain_each`. It always is for a game that has no target chosen.
+        each_target: Whether it is for `explain_each`, or `targets="all"`. It always is where no target is chosen.
         timed: Whether to say how long it takes. The model then runs on about 5 % of the rows, and on 10 % at most
             unless they are very few. An `Endpoint` gets no request: its time is that of those it has answered.
 
@@ -126,8 +126,6 @@ def estimate(
     is_many = isinstance(game, Iterable) and not callable(game) and not isinstance(game, str)
     if not is_many:
         return _estimate_one(check_game(game), request, timed)
-    if each_target:
-        raise ValueError("each_target goes with one game, since explain_many explains one target of each.")
     if isinstance(game, DataSet):
         return _estimate_data_set(game, request, timed)
     return _estimate_list(list(map(check_game, game)), request, timed)  # type: ignore[arg-type]

@@ -27,9 +27,10 @@ _FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
 _COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAMES)]
 # The facts that differ between the rows of an exact chunk, apart from their target and their values.
 _ROW_FACTS = [("probability", pa.float64()), ("noise", pa.string())]
-COLUMNS_OF_FORMAT_3 = [name for name, _ in _ROW_FACTS]
+_ROW_FACT_NAMES = [name for name, _ in _ROW_FACTS]
 # For a loss, the true label and the model's prediction, as JSON.
 _TRUTH = [("label", pa.string()), ("predicted", pa.string())]
+COLUMNS_OF_FORMAT_3 = [name for name, _ in (*_ROW_FACTS, *_TRUTH)]
 # Only answers have rows in this table, and it has no file without rows.
 OPTIONAL_TABLE = "parts"
 # In the order in which they are written.
@@ -102,7 +103,7 @@ def as_tables(outcomes: Iterable[Outcome], with_json: bool = True) -> Tables:
 def _add_result(table: _TableBuilder, number: int, result: Result, with_json: bool) -> None:
     figures = {name: [getattr(result, name, None)] for name in (*_FIGURES, "masks", "calls", "players")}
     figures |= {name: [value] for name, value in _coverage(result).items()}
-    figures |= {name: [getattr(result.facts, name)] for name in ("target", "values", *COLUMNS_OF_FORMAT_3)}
+    figures |= {name: [getattr(result.facts, name)] for name in ("target", "values", *_ROW_FACT_NAMES)}
     if (truth := result.facts.truth) is not None:
         figures |= {name: [json.dumps(getattr(truth, name))] for name, _ in _TRUTH}
     table.extend(number, 1, result=[result.to_json().encode() if with_json else None], **figures)
@@ -124,7 +125,7 @@ def in_todays_schema(results: pa.Table, source: object) -> pa.Table:
     rows = []
     for content in results["result"].to_pylist():
         result = content and decode(content, source)
-        facts = {name: getattr(result.facts, name) for name in COLUMNS_OF_FORMAT_3} if result else {}
+        facts = {name: getattr(result.facts, name) for name in _ROW_FACT_NAMES} if result else {}
         rows.append(_coverage(result) | facts)
     for name, column_type in (*_COVERAGE, *_ROW_FACTS, *_TRUTH):
         if name not in results.column_names:

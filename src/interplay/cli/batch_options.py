@@ -49,8 +49,6 @@ class BatchOptions(TargetOptions):
             if self.workers or self.scheduler:
                 raise ValueError("--workers and --scheduler go with --rows.")
             return
-        if self.each_target:
-            raise ValueError("--each-target explains one input, so it does not go with --rows. Leave one out.")
         if (self.out is None and not self.estimate) or any([self.stability, self.cache, self.export, self.json]):
             raise ValueError("--rows needs --out FOLDER, and takes none of --stability, --cache, --export and --json.")
         if self.estimate and (self.workers or self.scheduler):
@@ -70,7 +68,7 @@ class BatchOptions(TargetOptions):
         """Explain the games into the run folder and put out its summary. Any input that failed makes it an error."""
         self.protect_inputs()
         if self.estimate:
-            print(f"For {len(games):,} inputs, up to about {self._cost_text(games)}")
+            print(f"For {len(games):,} inputs, up to about {self._cost_text(games, self.each_target)}")
             return
         gc.freeze()
         gc.set_threshold(_GC_THRESHOLD)
@@ -81,6 +79,7 @@ class BatchOptions(TargetOptions):
                 self.build_method(),
                 out=cast(Path, self.out),
                 key=self.key,
+                targets="all" if self.each_target else None,
                 client=client,
                 first=first_row,
                 seed=self.seed,

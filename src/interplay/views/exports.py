@@ -116,10 +116,17 @@ def targets_to_shap(results: Explanations[Result]) -> "shap.Explanation":
 
 
 def _shap_data(result: Result) -> np.ndarray | None:
-    """The words of a text, each with the space that shap's text plot expects, or the players' values."""
+    """The words of a text, each with the space that shap's text plot expects, or the players' typed values."""
     if result.facts.texts:
         return np.array([word + " " for word in result.players], object)
-    return np.array(result.facts.values, object) if result.facts.values else None
+    facts = result.facts
+    if not facts.numbers:
+        return np.array(facts.values, object) if facts.values else None
+    values = [
+        (np.nan if text == "missing" else text) if number is None else number
+        for text, number in zip(facts.values, facts.numbers, strict=True)
+    ]
+    return np.array(values, object if any(isinstance(value, str) for value in values) else float)
 
 
 def to_shapiq(result: Result) -> "shapiq.InteractionValues":

@@ -65,6 +65,7 @@ def table(
     import pyarrow
     from pandas.api.types import is_string_dtype
 
+    from interplay.cli.readers import parquet_parts
     from interplay.cli.readers.labels import read_labels
     from interplay.cli.readers.models import load_model
     from interplay.cli.readers.schema import read_model_input
@@ -85,7 +86,15 @@ def table(
         known_classes = parse_classes(classes) or getattr(loaded_model, "classes_", None)
         true_labels = read_labels(data, labels, file_options, known_classes)
         dropped = list(dict.fromkeys([*dropped, labels]))
-    rows, names = read_model_input(loaded_model, data, file_options, dropped)
+    read_data = partial(read_model_input, loaded_model, data, file_options, dropped)
+    parquet_parts.require_room(background or data, is_data=background is None)
+    n_rows = None if background is None or options.rows is None else parquet_parts.count_long_file(data)
+    parts = None
+    if n_rows is None:
+        rows, names = read_data()
+    else:  # Only the first rows are read now, to learn the columns.
+        parts = parquet_parts.ParquetParts(data, options.row_range(n_rows), lambda part: read_data(part=part))
+        rows, names = parts.model_input(0, parquet_parts.MAX_WHOLE_ROWS)
     background_rows = rows
     if background is not None:
         texts = [name for name in getattr(rows, "columns", ()) if is_string_dtype(rows[name].dropna())]
@@ -105,10 +114,12 @@ def table(
         "seed": options.seed,
     }
     if options.rows is not None:
-        selected = options.row_range(len(rows))
+        selected = options.row_range(n_rows or len(rows))
         if true_labels is not None:
             game_options["labels"] = true_labels[selected]
-        games = ip.tabular_many(loaded_model, rows[selected], background_rows, **game_options)
+        games = ip.tabular_many(
+            loaded_model, rows[selected] if parts is None else parts, background_rows, **game_options
+        )
         options.explain_many(games, first_row=selected.start)
     elif 0 <= row < len(rows):
         if true_labels is not None:

@@ -15,7 +15,7 @@ from interplay.cli.readers.cells import infer_types, spelled
 from interplay.cli.readers.encoders import ColumnEncoding, find_encodings
 from interplay.cli.readers.layout import refuse_totals
 from interplay.cli.readers.readings import Readings, ask_model, choose_readings
-from interplay.cli.readers.tables import FileOptions, read_cells
+from interplay.cli.readers.tables import FileOptions, read_cells, typed_cells
 
 _NUMERIC_BOOSTERS = ("xgboost", "lightgbm")  # They take no text, only numbers and the categories that they list.
 
@@ -27,6 +27,7 @@ def read_model_input(
     drop: Sequence[str],
     default_names: Sequence[str] | None = None,
     text_elsewhere: Sequence[Hashable] = (),
+    part: pd.DataFrame | None = None,
 ) -> tuple[ModelInput, list[str]]:
     """Read a table as the model takes it.
 
@@ -37,12 +38,14 @@ def read_model_input(
         drop: The columns to leave out, where neither the model nor `default_names` says which to take.
         default_names: The columns to take, for a model that does not know its own.
         text_elsewhere: The columns that are text in a file that goes with this one.
+        part: Rows of a Parquet file that were read already, to take in place of all.
 
     Returns:
         The rows, as a frame or an array, and the names of their columns.
     """
     model = estimators.unwrap(model)
-    cells = read_cells(path, options, estimators.feature_names(model) or default_names or ())
+    expected = estimators.feature_names(model) or default_names or ()
+    cells = read_cells(path, options, expected) if part is None else typed_cells(part, expected)
     feature_names = estimators.feature_names(model, list(cells.columns))
     if wanted := feature_names or default_names:
         cells = _select_columns(cells, wanted, path)

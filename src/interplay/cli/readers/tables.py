@@ -51,17 +51,20 @@ def read_cells(path: Path, options: FileOptions, expected: Sequence[str] = ()) -
     with `attrs["separator"]`, and a workbook's have the types that they were saved with.
     """
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        cells = pd.read_parquet(path.resolve(strict=True))  # An absolute path is never taken for a URL.
-        # The frame's index is a column only if one of that name is asked for.
-        absent = set(map(name_key, expected)) - set(map(name_key, cells.columns))
-        levels = [name for name in cells.index.names if name is not None and name_key(name) in absent]
-        cells = cells.reset_index(levels).reset_index(drop=True)
-        cells.attrs["typed"] = True
-        return cells
+        return typed_cells(pd.read_parquet(path.resolve(strict=True)), expected)  # An absolute path is no URL.
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path, options, expected)
     with open_text(path, options.encoding) as file:
         return _read_delimited(file, path, options, expected)
+
+
+def typed_cells(frame: pd.DataFrame, expected: Sequence[str]) -> pd.DataFrame:
+    """Rows of a Parquet file as cells. Their index is a column only if one of that name is `expected`."""
+    absent = set(map(name_key, expected)) - set(map(name_key, frame.columns))
+    levels = [name for name in frame.index.names if name is not None and name_key(name) in absent]
+    cells = frame.reset_index(levels).reset_index(drop=True)
+    cells.attrs["typed"] = True
+    return cells
 
 
 def _read_workbook(path: Path, options: FileOptions, expected: Sequence[str]) -> pd.DataFrame:

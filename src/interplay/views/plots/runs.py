@@ -202,7 +202,7 @@ def _dependence(run: Run, players: Sequence[str], ax: Axes | None) -> Axes:
         points = ax.scatter(xs, effects, _POINT_AREA, shades, cmap=colours, plotnonfinite=True)
         if not np.isfinite(shades).all():
             ax.scatter([], [], _POINT_AREA, canvas.MINUS, label="the colour's value is missing")
-            ax.legend(frameon=False)
+            ax.legend(framealpha=0.9)
         colour_bar = ax.figure.colorbar(points, ax=ax)
         colour_bar.set_label(names[2], **canvas.font(names))
         if shade_categories:
