@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import interplay as ip
@@ -182,6 +183,17 @@ def test_texts_have_their_words_as_columns(out):
     assert run.pairs.round(6).to_dict("list") == {("bad", "not"): [2, 0]}
     assert run.data.text.to_dict() == texts.to_dict()
     assert run.to_shap().feature_names == ["not", "bad", "fine"]
+
+
+def test_sparse_rows_have_the_columns_that_matter_for_any(out):
+    rows = sparse.csr_array([[1.0, 0, 2, 0], [0, 0, 3, 4]])
+    games = ip.tabular_many(lambda x: x @ np.ones(4), rows, sparse.csr_array((1, 4)))
+    run = ip.explain_many(games, ip.Shapley(), out=out)
+    assert run.totals.round(6).to_dict("list") == {"x0": [1, 0], "x2": [2, 3], "x3": [0, 4]}
+    assert run.effects("x2").to_numpy() == pytest.approx(np.array([[3, 3], [2, 2]]))
+    assert "x2" in run.to_html()
+    with_labels = ip.tabular_many(lambda x: x @ np.ones(4), rows, sparse.csr_array((1, 4)), labels=[3, 7])
+    assert ip.explain_many(with_labels, ip.Shapley()).inputs.prediction.tolist() == pytest.approx([0, 0])
 
 
 def test_a_dependence_plot_draws_rows_without_a_value():

@@ -229,7 +229,7 @@ def tabular_many(
     """
     settings = tabular_options(options)
     if is_sparse(background):
-        return sparse_games(sparse_model(model, background, settings), rows, options)
+        return sparse_games(sparse_model(model, background, settings), rows, options).with_labels(labels)
     rows = as_source(rows, is_arrow_table(background))
     prepared = PreparedModel(model, rows, background, settings)
     return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options).with_labels(labels)

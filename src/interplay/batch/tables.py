@@ -125,7 +125,7 @@ def in_todays_schema(results: pa.Table, source: object) -> pa.Table:
     rows = []
     for content in results["result"].to_pylist():
         result = content and decode(content, source)
-        facts = {name: getattr(result.facts, name) for name in _ROW_FACT_NAMES} if result else {}
+        facts = {name: getattr(result.facts, name) for name in _ROW_FACT_NAMES} if isinstance(result, Result) else {}
         rows.append(_coverage(result) | facts)
     for name, column_type in (*_COVERAGE, *_ROW_FACTS, *_TRUTH):
         if name not in results.column_names:

@@ -78,7 +78,7 @@ class TabularModel:
             The games, for `explain_many`. They can also be indexed and iterated over.
         """
         if self._sparse is not None:
-            return sparse_games(self._sparse, rows, self._options)
+            return sparse_games(self._sparse, rows, self._options).with_labels(labels)
         rows = as_source(rows, self._keeps_arrow_types)
         prepared, encoded = self._prepared.including(rows)
         return row_games(prepared, EncodedRows(rows, prepared.columns, encoded), self._options).with_labels(labels)

@@ -20,7 +20,7 @@ def split(slots: Sequence[Selection], description: Description) -> dict[Hashable
     [selection] = slots
     numbers_by_name = {} if selection.has_answers else _numbers_by_name(selection)
     labels = description.get("labels", [])
-    label_of = {name: label for label in labels for name in _names(label)}
+    label_of: dict[str | None, Hashable] = {name: label for label in labels for name in _names(label)}
     names = sorted(
         numbers_by_name, key=lambda name: (labels.index(label_of[name]) if name in label_of else -1, str(name))
     )

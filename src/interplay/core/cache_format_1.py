@@ -66,6 +66,7 @@ def adopt(
         return None
     if facts.route == LEAVES_ROUTE:  # Format 1 called the leaves exact on a part of the background too.
         facts = msgspec.structs.replace(facts, route=f"exact, {LEAVES_ROUTE}")
+    facts = msgspec.structs.replace(facts, typed_values=())  # Format 1 had the values only as text.
     namespace = make_key(msgspec.json.encode((players, facts, identity.summary)))
     if identity.probes is not None:
         namespace = _namespace_with_probes(file, namespace, identity.probes)

@@ -120,13 +120,17 @@ def _shap_data(result: Result) -> np.ndarray | None:
     if result.facts.texts:
         return np.array([word + " " for word in result.players], object)
     facts = result.facts
-    if not facts.numbers:
+    if not facts.typed_values:
         return np.array(facts.values, object) if facts.values else None
-    values = [
-        (np.nan if text == "missing" else text) if number is None else number
-        for text, number in zip(facts.values, facts.numbers, strict=True)
-    ]
+    values = [_shap_value(text, value) for text, value in zip(facts.values, facts.typed_values, strict=True)]
     return np.array(values, object if any(isinstance(value, str) for value in values) else float)
+
+
+def _shap_value(text: str, value: object) -> str | float:
+    """A number as it is, NaN for a missing value, and the text that results show for anything else."""
+    if value is None:
+        return np.nan if text == "missing" else text
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else text
 
 
 def to_shapiq(result: Result) -> "shapiq.InteractionValues":
