@@ -16,11 +16,16 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import interplay as ip
-from benchmarks.adapters import adult
 from benchmarks.measuring import Row, peak_bytes, share
 
 _N_REQUESTS = 60
 _N_ROUNDS = 3
+
+
+def _adult(shared: Path) -> tuple[pd.DataFrame, pd.Series]:
+    """As in `adapters`, which needs PyTorch. This suite also runs beside the newest shap, without it."""
+    rows = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
+    return rows, rows.pop("income")
 
 
 def _request_seconds(requests: Sequence[tuple[Callable[[object], object], Sequence[object]]]) -> list[float]:
@@ -64,7 +69,7 @@ def requests(shared: Path):
     cox.fit(people, years)
     yield from _compare("300 XGBoost trees on NHANES", cox, people, shap.TreeExplainer(cox), "1 at most")
 
-    rows, labels = adult(shared)
+    rows, labels = _adult(shared)
     one_hot = pd.get_dummies(rows)
     booster = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(one_hot, labels)
     yield from _compare("A default LightGBM on one-hot Adult", booster, one_hot, shap.TreeExplainer(booster), "")
@@ -105,7 +110,7 @@ def sparse_rows(shared: Path):
 
 
 def long_tables(shared: Path):
-    rows, _ = adult(shared)
+    rows, _ = _adult(shared)
     prepared = ip.TabularModel(lambda frame: frame.age, rows)
     many = rows.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
     yield Row("The games of a million Adult rows", f"{_timed(lambda: prepared.games(many)):.2g} s", "")

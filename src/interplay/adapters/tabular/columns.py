@@ -253,7 +253,7 @@ class Columns:
 
     def _labels_to_match(self, present: list[Hashable], is_mapping: bool) -> list[Hashable] | None:
         """The labels by which rows with the `present` ones are matched, or None if they go by position."""
-        labels = list(self.labels)
+        labels = self.labels.tolist()
         if self.named:
             return None if are_placeholders(present, labels) else labels
         # An array's columns are known by the names shown and, to a mapping, by their indices.

@@ -11,7 +11,7 @@ import pandas as pd
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.columns import Columns
 from interplay.adapters.tabular.numeric import EXACT_INTEGER_LIMIT, as_objects, numpy_dtype, with_plain_gaps
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers, Masks
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.float32, np.int64, np.int32, np.int16, np.int8, np.uint8})
 # In a column of any dtype but object, values of these types are equal if their kinds and their values are.
@@ -31,7 +31,8 @@ class RowEncoder:
         ]
         self._takes_nan = np.array([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes], bool)
         self._codes = {column: _codes(levels) for column, levels in enumerate(columns.levels) if levels is not None}
-        self._own_order = columns.order_of(list(columns.labels), len(columns.labels))
+        self._labels = columns.labels.tolist()
+        self._own_order = np.arange(len(self._labels))
 
     def encode(self, row: ModelInput) -> tuple[Floats, Masks] | None:
         """The encoded row in shape (1, columns), and the columns in which it is valid. None if it cannot be read."""
@@ -62,7 +63,7 @@ class RowEncoder:
             cells, order = row.to_numpy()[0], self._order_of_index(row.columns)
         elif isinstance(row, Mapping):
             cells = np.fromiter(row.values(), object, len(row))
-            order = self._columns.order_of(list(row), len(row), is_mapping=True)
+            order = self._order_of_labels(list(row), is_mapping=True)
         elif type(row) is np.ndarray and row.ndim in (1, 2) and row.size == row.shape[-1]:
             cells, order = row.ravel(), self._columns.order_of(None, row.size)
         elif isinstance(row, list | tuple) and all(map(pd.api.types.is_scalar, row)):
@@ -73,11 +74,15 @@ class RowEncoder:
             return None
         return cells.take(order)
 
-    def _order_of_index(self, labels: pd.Index) -> Sequence[int] | None:
-        own = self._columns.labels
-        if self._columns.named and (labels.is_(own) or labels.equals(own)):
+    def _order_of_index(self, labels: pd.Index) -> Sequence[int] | Integers | None:
+        if self._columns.named and labels.is_(self._columns.labels):
             return self._own_order
-        return self._columns.order_of(labels.tolist(), len(labels))
+        return self._order_of_labels(labels.tolist(), is_mapping=False)
+
+    def _order_of_labels(self, labels: list[Hashable], is_mapping: bool) -> Sequence[int] | Integers | None:
+        if self._columns.named and labels == self._labels:
+            return self._own_order
+        return self._columns.order_of(labels, len(labels), is_mapping)
 
     def _numbers(self, cells: np.ndarray, may_round: bool) -> tuple[Floats, Masks]:
         """The numbers, and which of them their columns' dtypes hold."""

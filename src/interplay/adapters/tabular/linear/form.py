@@ -72,11 +72,12 @@ class LinearForm:
     def _read(self) -> None:
         rows = self.background_rows
         total = 0.0
-        extremes = []
+        extremes: list[Integers] = [np.arange(min(len(rows), _TRACED_ROWS))]
         for start in range(0, len(rows), _BLOCK_ROWS):
             features = self._features(rows[start : start + _BLOCK_ROWS])
             total += features.sum(axis=0)
-            extremes.append(start + _extreme_rows(features) if self._steps else [])
+            if self._steps:
+                extremes.append(start + _extreme_rows(features))
         self._means = np.asarray(total / len(rows))
         self._weights = coefficients(self._estimator, len(self._means))
         self._first = _dense(self._features(rows[:1]))[0]
@@ -84,7 +85,7 @@ class LinearForm:
         self._size_of_baseline = np.abs(self._baseline) + np.abs(self._means) @ np.abs(self._weights)
         self._owners = self._setup.background.player_of_column
         if self._steps:
-            self._owners = self._trace(rows[np.unique(np.concatenate([*extremes, range(len(rows))[:_TRACED_ROWS]]))])
+            self._owners = self._trace(rows[np.unique(np.concatenate(extremes))])
         self._by_player = self._weights_by_player(self._owners)
 
     def contributions(
@@ -119,7 +120,7 @@ class LinearForm:
         found = self.contributions(some_rows, model.run(some_rows), model.run)
         if found is None:
             return None
-        totals = np.reshape(weights, (len(readouts), len(found.baseline))) @ found.amounts[: len(rows)]
+        totals = np.array(weights).reshape(len(readouts), len(found.baseline)) @ found.amounts[: len(rows)]
         baselines = np.array([readout(found.baseline[None])[0] for readout in readouts])
         if not with_pairs:
             return ExactValues(totals, baselines)
@@ -196,7 +197,7 @@ class LinearForm:
 
 
 def _dense(values: Floats | sparse.sparray) -> Floats:
-    return values.toarray() if sparse.issparse(values) else values
+    return values if isinstance(values, np.ndarray) else values.toarray()
 
 
 def _extreme_rows(features: Floats | sparse.csr_array) -> Integers:
