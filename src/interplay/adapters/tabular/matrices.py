@@ -18,8 +18,9 @@ from interplay.backends.predictor import Predict, Predictor
 from interplay.backends.wrappers import PREDICTION_METHODS, is_overridden, library, method_name
 from interplay.core.subsets import Floats
 
-# These read a frame's columns by position alone. Other estimators of scikit-learn may hand the frame on.
-_TREE_MODULES = ("sklearn.tree._classes", "sklearn.ensemble._forest")
+# These and linear models read a frame's columns by position alone. Other estimators may hand the frame on.
+_TREE_MODULE = "sklearn.tree._classes"
+_FOREST_MODULE = "sklearn.ensemble._forest"
 
 
 class Matrices:
@@ -71,14 +72,27 @@ def call_on_matrices(model: Model, predictor: Predictor) -> Predict | None:
     if library(model) in ("xgboost", "lightgbm", "catboost"):
         return boosters.margins_of_matrices(model)
     name = method_name(predictor.final)
-    is_by_position = has_coefficients(model) or type(model).__module__ in _TREE_MODULES
-    if library(model) == "sklearn" and name is not None and is_by_position and hasattr(model, "feature_names_in_"):
+    if library(model) != "sklearn" or name is None:
+        return None
+    if type(model).__module__ == _FOREST_MODULE:
+        return partial(_mean_of_trees, model, name)
+    if has_coefficients(model) or type(model).__module__ == _TREE_MODULE:
         return partial(_call_without_names, model, name)
     return None
+
+
+def _mean_of_trees(forest: Model, method: str, matrix: np.ndarray) -> ModelOutput:
+    """A forest hands each tree to joblib, which takes far longer than the tree does."""
+    with np.errstate(over="ignore"):
+        features = np.ascontiguousarray(matrix, np.float32)
+    if not np.isfinite(features).all():  # Only the forest itself knows which of these it refuses.
+        return _call_without_names(forest, method, matrix)
+    outputs = sum(tree.tree_.predict(features) for tree in forest.estimators_) / len(forest.estimators_)
+    return outputs.reshape(len(features), -1)
 
 
 def _call_without_names(model: Model, method: str, matrix: np.ndarray) -> ModelOutput:
     """An estimator that was fitted on a frame warns of an array, so a copy that knows no names gets it."""
     nameless = copy.copy(model)
-    del nameless.feature_names_in_
+    vars(nameless).pop("feature_names_in_", None)
     return getattr(nameless, method)(matrix)
