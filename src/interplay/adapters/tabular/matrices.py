@@ -88,7 +88,7 @@ def _mean_of_trees(forest: Model, method: str, matrix: np.ndarray) -> ModelOutpu
     if not np.isfinite(features).all():  # Only the forest itself knows which of these it refuses.
         return _call_without_names(forest, method, matrix)
     outputs = sum(tree.tree_.predict(features) for tree in forest.estimators_) / len(forest.estimators_)
-    return outputs.reshape(len(features), -1)
+    return np.reshape(outputs, (len(features), -1))
 
 
 def _call_without_names(model: Model, method: str, matrix: np.ndarray) -> ModelOutput:
