@@ -44,7 +44,9 @@ ip.explain_many(prepared.games(sample), ip.Shapley())  # It loads the kernels.
 with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
     client = None
     if n_workers:
-        cluster = distributed.LocalCluster(n_workers=n_workers, threads_per_worker=1, dashboard_address=None)
+        cluster = distributed.LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
         client = stack.enter_context(stack.enter_context(cluster).get_client())
     times = [time.process_time()]
     for _ in range(2):  # The second time, there is nothing left to do.

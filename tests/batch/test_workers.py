@@ -8,9 +8,10 @@ import dask
 import distributed
 import psutil
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 import interplay as ip
-from interplay.batch import workers
+from interplay.batch import exact, workers
 from tests.batch.support import ROWS, games
 
 
@@ -39,6 +40,15 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_pat
         )
     assert marker.exists()
     assert list(run) == expected
+
+
+def test_matrices_come_back_from_a_cluster(tmp_path, monkeypatch):
+    monkeypatch.setattr(exact, "MAX_CHUNK_ROWS", 128)
+    many = ip.tabular_many(DecisionTreeRegressor(max_depth=3).fit(ROWS, ROWS[:, 0] * ROWS[:, 1]), ROWS, ROWS[:20])
+    with distributed.Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None) as client:
+        run = ip.explain_many(many, ip.Shapley("SII"), out=tmp_path, client=client)
+    assert len(list((tmp_path / "pairs").iterdir())) == 3
+    assert run == ip.explain_many(many, ip.Shapley("SII"))
 
 
 def test_a_chunk_that_kills_every_worker_is_recorded_and_the_rest_go_on(tmp_path):
