@@ -71,7 +71,7 @@ class Ensemble:
         steps, estimator = split_pipeline(model.model)
         self._has_steps = bool(steps) or getattr(estimator, "_preprocessor", None) is not None
         n_features = self._encode(rows[:1]).shape[1]
-        n_leaves = np.count_nonzero(forest.nodes.left < 0)
+        n_leaves = int(np.count_nonzero(forest.nodes.left < 0))
         max_rows = min(_MAX_ROWS, _MAX_VALUES // n_features, _MAX_ROWS_TIMES_LEAVES // n_leaves)
         if forest.joint_trees:
             max_rows = min(max_rows, max_background_rows(forest))
