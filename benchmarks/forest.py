@@ -114,7 +114,7 @@ def run(shared: Path):
         oblivious = catboost.CatBoostRegressor(**CATBOOST).fit(people, years)
         yield values("a default CatBoost", oblivious, drawn(people, 500), few, PEERS)
 
-        # Woodelf takes seconds for each such tree.
+        # Woodelf is left out, since its process ended without a result on one such tree.
         deep = RandomForestRegressor(100, random_state=0).fit(people, years)
         ip.explain(ip.tabular(deep, few[:1], few), ip.Shapley())
         yield values("100 trees of unlimited depth", deep, drawn(people, 300), few, ["shap"])
