@@ -1,7 +1,7 @@
-"""Answers to HotpotQA's questions from ten whole passages, beside context-cite and leave-one-out.
+"""Answers to HotpotQA's questions from ten passages, beside context-cite and leave-one-out.
 
-`timing` runs context-cite itself on the same model, prompt and three-sentence answer, and needs it installed. Times
-are processor seconds, set-up included. `ranking` uses its estimator on our scores, which is quicker.
+`timing` runs context-cite itself on the same model, whole passages and three-sentence answer, and needs it installed.
+Times are processor seconds, set-up included. `ranking` uses its estimator on our scores, which is quicker.
 """
 
 import json
@@ -34,6 +34,17 @@ def _questions(shared: Path) -> list[dict]:
 
 def _parts(question: dict) -> list[ip.Part]:
     return [ip.Part(title, f"{title}: {''.join(sentences)}") for title, sentences in question["context"]]
+
+
+def _short_parts(question: dict) -> list[ip.Part]:
+    """Each passage's first sentence and its supporting ones, which is about the length that T5 was trained on."""
+    parts = []
+    for title, sentences in question["context"]:
+        kept = [
+            text for place, text in enumerate(sentences) if not place or [title, place] in question["supporting_facts"]
+        ]
+        parts.append(ip.Part(title, f"{title}: {''.join(kept)}"))
+    return parts
 
 
 def _context_cite(model, tokenizer, parts: list[ip.Part], query: str, game: ip.AnswerGame) -> list[np.ndarray]:
@@ -92,7 +103,7 @@ def timing(shared: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
 
 def ranking_figures(model, tokenizer, question: dict) -> np.ndarray:
     """For each method: the recall of the two supporting passages, the drops for the top 1 and 3, and the LDS."""
-    parts = _parts(question)
+    parts = _short_parts(question)
     game = ip.answer(model, [*parts, f"Question: {question['question']}"], tokenizer=tokenizer, max_tokens=24)
     result = ip.explain(game)
     score, _ = game.quickened(1000)

@@ -13,7 +13,7 @@ from interplay.adapters.answer.echo import Echo, NotScoredError, Spellings, spel
 from interplay.adapters.answer.respondent import AnswerOptions, Scoring
 from interplay.adapters.answer.served import BATCH_SIZE, ServedAdapter, ServedRespondent
 from interplay.adapters.answer.spans import Range
-from interplay.adapters.answer.template import as_prompt, render_chat, require_every_part
+from interplay.adapters.answer.template import render_chat, require_every_part, with_text_content
 from interplay.adapters.text.prompts import prompt_format
 from interplay.backends.endpoint import COMPLETIONS_PATH, Endpoint, token_counts
 from interplay.backends.endpoint_client import EndpointError, Json
@@ -87,7 +87,7 @@ class ServedScores(ServedRespondent):
         require_every_part(chat, self.render)
         [whole, _] = end_masks(len(chat.players))
         messages = chat.messages(whole)
-        space = self.format.space_before_answer(as_prompt(self.format, messages))
+        space = self.format.space_before_answer(with_text_content(messages))
         prompt = self.render(messages)
         answers = [answer for answer in (text, rival) if answer is not None]
         endings = tuple(self._ending(prompt, "" if answer[0].isspace() else space, answer) for answer in answers)

@@ -10,9 +10,11 @@ from interplay.adapters.text.prompts import Prompt, PromptFormat
 
 
 def as_prompt(prompt_format: PromptFormat, messages: Messages) -> Prompt:
+    return with_text_content(messages) if prompt_format.is_chat else plain_text(messages)
+
+
+def with_text_content(messages: Messages) -> Messages:
     """A logged tool call has None as its content, where templates expect a text."""
-    if not prompt_format.is_chat:
-        return plain_text(messages)
     return [{**message, "content": message.get("content") or ""} for message in messages]
 
 
