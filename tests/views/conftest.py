@@ -1,11 +1,10 @@
-import shutil
-
 import matplotlib
 import numpy as np
 import pytest
 
 import interplay as ip
 from tests.support import network_tables, noise_game, planted_game, saturating_game, table_game
+from tests.views import browsers
 
 matplotlib.use("Agg")
 ODD = ["<script>alert(1)</script>", "$x_1$ and $\\bad$", "[bold]", "=1+1", "مرحبا", "中文 😀"]
@@ -99,31 +98,20 @@ def result(request, results):
 
 @pytest.fixture(scope="module")
 def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield browsers.launch_chromium(playwright)
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    with browsers.running_firefox(tmp_path_factory.mktemp("firefox")) as client:
+        yield client
 
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens a result's report, from its saved file, on a phone's width. No error, dialog or request may occur."""
-    page, faults = browser.new_page(viewport={"width": 360, "height": 740}, has_touch=True), []
-    page.on("console", lambda message: faults.append(message.text))
-    for event in "pageerror", "dialog":
-        page.on(event, lambda fault: faults.append(fault))
-    page.on(
-        "request", lambda request: request.url.startswith(("data:", tmp_path.as_uri())) or faults.append(request.url)
-    )
-
-    def open_report(result):
-        result.save(tmp_path / "e.json")
-        ip.load(tmp_path / "e.json").to_html(tmp_path / "e.html")
-        page.goto((tmp_path / "e.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
+    """Opens a result's report, or a page's HTML, in Chromium at a phone's width."""
+    with browsers.visiting(browser, tmp_path) as open_page:
+        yield open_page
