@@ -120,7 +120,7 @@ def _readouts(
 def _template(game: Game, settings: RunSettings) -> Attribution:
     template = Attribution(
         players=game.players,
-        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None),
+        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None, outcome=None),
         prediction=0.0,
         baseline=0.0,
         index=cast(Shapley, settings.method).index,

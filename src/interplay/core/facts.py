@@ -56,6 +56,31 @@ class Truth(Struct, frozen=True):
     predicted: str | bool | int | float
 
 
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """What a classifier makes of the input, and which classes the score is about. Classes are named as targets are.
+
+    Attributes:
+        target: The class that a positive effect favours.
+        n_classes: The number of classes, or of independent labels.
+        rival: The class that a negative effect favours: the other of two, or the second of a contrast.
+        predicted: The class that the model predicts. It is None for independent labels, and for a model with a
+            decision rule of its own that was not asked.
+        probability: That of the predicted class, if the model has probabilities.
+        target_probability: That of `target`.
+        is_contrast: Whether the user chose the rival, so that the score is about those two classes alone.
+        is_multilabel: Whether each label has a probability of its own.
+    """
+
+    target: str
+    n_classes: int
+    rival: str | None = None
+    predicted: str | None = None
+    probability: float | None = None
+    target_probability: float | None = None
+    is_contrast: bool = False
+    is_multilabel: bool = False
+
+
 class Grid(Struct, frozen=True, omit_defaults=True):
     """Where the players lie in rows and columns. A result that has one plots as a heat map by default.
 
@@ -122,6 +147,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         answer: For the game of a language model's answer, the answer and the parts of its prompt.
         truth: For the game of a loss, the true label and the model's prediction.
         grid: Where the input's players lie, for a heat map.
+        outcome: For a classifier, what it predicts. None for other games, and in files from before it was recorded.
 
     Example:
         >>> import interplay as ip
@@ -155,3 +181,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     truth: Truth | None = None
     grid: Grid | None = None
     typed_values: tuple[Any, ...] = ()
+    outcome: Outcome | None = None

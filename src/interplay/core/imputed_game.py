@@ -60,13 +60,16 @@ class ImputedGame(QuickeningGame):
     ) -> None:
         masker = evaluator.masker
         facts = replace(facts, masking=masker.name, imputer_errors=masker.held_out_errors)
-        self._assemble(player_names(players), evaluator, readout, facts, can_perturb=facts.noise is not None)
         self._original_output = original_output
+        # A perturbed game starts without its output. An outcome is not worth a call to the model.
+        self._given_output = original_output
+        self._assemble(player_names(players), evaluator, readout, facts, can_perturb=facts.noise is not None)
 
     def _assemble(
         self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
     ) -> None:
-        facts = replace(facts, score=readout.scale, floor=readout.floor)
+        outcome = None if self._given_output is None else readout.outcome(self._given_output)
+        facts = replace(facts, score=readout.scale, floor=readout.floor, outcome=outcome)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._slopes: dict[bytes, Floats | None] = {}
         self._memories = {N_BLOCKS: MemoryCache(), _N_COARSE_BLOCKS: MemoryCache()}

@@ -95,6 +95,7 @@ class LossGame(Game):
             target=inner.target if is_one_of_several else None,
             truth=self._truth,
             probability=None,
+            outcome=None,
             floor=floor,
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from interplay._utils.types import Label, Target
 from interplay._utils.validation import class_index, format_names
+from interplay.core.facts import Outcome
 from interplay.core.subsets import Floats
 
 Returns = Literal["logits", "labels", "probabilities", "votes", "margins", "values"]
@@ -53,6 +54,8 @@ class Readout:
         centred: Whether the outputs are normalised, so that a margin is a class's logit less the mean of all logits.
         as_classifier: Whether PredDiff reads the probabilities, as it does unless the user chose another scale.
         request: What it was chosen from.
+        has_own_rule: Whether the model's predicted class need not be the one with the largest output.
+        decided: The class that such a model has predicted for the input, if it was asked.
     """
 
     returns: Returns
@@ -65,6 +68,8 @@ class Readout:
     centred: bool = False
     as_classifier: bool = False
     request: "Request | None" = field(default=None, compare=False, repr=False)
+    has_own_rule: bool = field(default=False, compare=False, repr=False)
+    decided: int | None = field(default=None, compare=False, repr=False)
 
     @property
     def floor(self) -> float | None:
@@ -104,10 +109,38 @@ class Readout:
         return self.with_columns(*columns)
 
     def with_columns(self, column: int, rival: int | None = None) -> "Readout":
-        noun = "output" if self.returns == "values" else "class"
-        labels = [self.labels[index] for index in (column, rival) if index is not None]
-        name = " vs ".join(label if isinstance(label, str) else f"{noun} {label}" for label in labels)
+        name = " vs ".join(self.name_of(index) for index in (column, rival) if index is not None)
         return replace(self, column=column, rival=rival, name=name)
+
+    def name_of(self, column: int) -> str:
+        """How results name one class or output."""
+        label = self.labels[column]
+        noun = "output" if self.returns == "values" else "class"
+        return label if isinstance(label, str) else f"{noun} {label}"
+
+    def outcome(self, output: Floats) -> Outcome | None:
+        """What the input's output vector predicts, or None if the outputs are not about named classes."""
+        if self.returns == "values" or self.column is None or not self.labels:
+            return None
+        outputs = with_both_classes(output[None], self.returns)
+        probabilities = None if self.returns == "margins" else as_probabilities(outputs, self.returns)[0]
+        is_multilabel = self.returns == "labels"
+        predicted = self.decided if self.has_own_rule else int(outputs.argmax())
+        if is_multilabel:
+            predicted = None
+        rival = self.rival
+        if rival is None and len(self.labels) == 2 and not is_multilabel:
+            rival = 1 - self.column
+        return Outcome(
+            target=self.name_of(self.column),
+            n_classes=len(self.labels),
+            rival=None if rival is None else self.name_of(rival),
+            predicted=None if predicted is None else self.name_of(predicted),
+            probability=None if probabilities is None or predicted is None else float(probabilities[predicted]),
+            target_probability=None if probabilities is None else float(probabilities[self.column]),
+            is_contrast=self.rival is not None,
+            is_multilabel=is_multilabel,
+        )
 
     def require_column(self) -> int:
         if self.column is None:

@@ -1,6 +1,7 @@
 """Choosing the target and the scale, from the user's options and from what the model's outputs show."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -90,13 +91,17 @@ def choose_readout(
         centred=are_probabilities or are_log_probabilities,
         as_classifier=output in (None, "probability") and "probability" in scales,
         request=request,
+        has_own_rule=decide is not None,
     )
     if target is None and returns == "values" and request.returns is not None:
         return readout
     if target is None and is_table and width == 2 and returns != "labels":
         return readout.with_columns(1)
     if target is None or (isinstance(target, str) and target == PREDICTED and target not in labels):
-        return readout.with_columns(int(examples[0].argmax()) if decide is None else decide())
+        if decide is None:
+            return readout.with_columns(int(examples[0].argmax()))
+        decided = decide()
+        return replace(readout, decided=decided).with_columns(decided)
     return readout.with_target(target)
 
 

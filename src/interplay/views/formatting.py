@@ -10,6 +10,7 @@ from interplay.results.rows import NEGLIGIBLE_SHARE, Row
 from interplay.views.shortening import short_labels
 
 __all__ = [
+    "class_or_number",
     "cost",
     "count",
     "decimals",
@@ -143,12 +144,12 @@ def headline(result: Result, separator: str) -> str:
         text += f"{separator}all masked {signed(result.masked_score, scale)}"
     truth = result.facts.truth
     if truth is not None:
-        text = f"label {_label(truth.label)}, predicted {_label(truth.predicted)}{separator}{text}"
+        text = f"label {class_or_number(truth.label)}, predicted {class_or_number(truth.predicted)}{separator}{text}"
         text += f"{separator}{WORSE_NOTE}"
     return text
 
 
-def _label(label: object) -> str:
+def class_or_number(label: object) -> str:
     [text] = short_labels([f"{label:.6g}" if isinstance(label, float) else str(label)])
     return text
 
