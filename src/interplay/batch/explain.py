@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal, cast
 
@@ -18,6 +19,7 @@ from interplay.batch.folder import FolderStore
 from interplay.batch.identity import FirstGame, RunSettings, find_first_game
 from interplay.batch.inputs import Games, as_games
 from interplay.batch.jobs import Explainer, error_text
+from interplay.batch.repeats import has_repeats
 from interplay.batch.resuming import claim, describe
 from interplay.batch.run import Run
 from interplay.batch.store import MemoryStore, Part, Store
@@ -205,6 +207,7 @@ def _run_tasks(
     description = store.description()
     is_exact = explainer.prepared is not None
     tasks = _tasks(store, games, as_blocks=is_exact)
+    explainer = replace(explainer, skips_repeats=has_repeats(games, explainer.settings.method))
     job = Job(explainer.explain, explainer.on_crash)
     if client is not None:
         done = workers.on_cluster(job, tasks, client)

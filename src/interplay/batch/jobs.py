@@ -15,6 +15,7 @@ from interplay.batch import exact
 from interplay.batch.dynamic_batching import run_together
 from interplay.batch.identity import RunSettings
 from interplay.batch.inputs import ROWS_PER_CHUNK, MakeGame
+from interplay.batch.repeats import without_repeats
 from interplay.batch.store import Part
 from interplay.batch.tables import Outcome, as_tables
 from interplay.batch.workers import Items
@@ -30,12 +31,14 @@ class Explainer:
     Attributes:
         prepared: The model, if blocks of rows are to go straight to matrices.
         for_folder: Whether a failure is recorded and not raised, and results are turned into tables.
+        skips_repeats: Whether equal rows in one call go to the model once.
     """
 
     make: MakeGame
     settings: RunSettings
     prepared: PreparedModel | None
     for_folder: bool
+    skips_repeats: bool = False
 
     @property
     def is_timed(self) -> bool:
@@ -79,7 +82,7 @@ class Explainer:
             raise
 
     def _results(self, item: ModelInput, call: CallModel) -> list[Result]:
-        game = self.make(item, call)
+        game = self.make(item, without_repeats(call) if self.skips_repeats else call)
         method, seed, reruns, focus, pick, targets = self.settings
         if targets is None:
             return [explain(game, method, seed=seed, reruns=reruns, focus=focus, pick=pick)]

@@ -21,6 +21,8 @@ def describe(
 ) -> Description:
     """What it takes to read a run. `game` is one of the `games`, if one was made."""
     is_table = game is not None and games.have_same_players
+    # A row is no answer. Its facts are not asked, since they would read a model's trees, which PredDiff never needs.
+    is_answer = game is not None and games.prepared is None and game.facts.answer is not None
     return {
         "method": [type(settings.method).__name__, recorded_options(settings.method)],
         "count": len(games),
@@ -31,7 +33,7 @@ def describe(
         "groups": _group_names(games.background) if is_table and games.background is not None else [],
         "labels": _plain(game.targets) if game is not None and is_table else [],
         "has_index": games.has_index,
-        "outputs": None if game is None or game.facts.answer is not None else _outputs(games, game),
+        "outputs": None if game is None or is_answer else _outputs(games, game),
     }
 
 
