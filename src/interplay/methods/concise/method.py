@@ -6,7 +6,7 @@ for a fit of any length), and judge the rows (`fidelity`). A rerun that measures
 
 import dataclasses
 from dataclasses import dataclass
-from typing import cast, final
+from typing import NamedTuple, cast, final
 
 import numpy as np
 from msgspec.structs import replace
@@ -55,6 +55,12 @@ _TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger players"
 _MOSTLY_NOISE = 0.3
 _NOISE_ADVICE = "averaging several calls for each mask, since much of the variation is noise"
 _SAMPLE_ADVICE = f"a larger budget, {_TABLE_ADVICE}"
+
+
+class _FirstRun(NamedTuple):
+    scores: Scores
+    fit: ShortFit
+    explanation: Explanation
 
 
 @final
@@ -145,16 +151,19 @@ class Concise(Method[Explanation]):
             so_far = self._judged(game, context, stages[-1], self._fit(game, context, stages[-1]))
             raise Interrupted(_cut_short(so_far, "Interrupted")) from None
         explanation = self._judged(game, context, scores, fit)
-        context.first_run = scores, explanation
+        context.first_run = _FirstRun(scores, fit, explanation)
         return _cut_short(explanation, "Out of time") if clock and not scores.is_complete else explanation
 
     def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
         return self._explanation(game, *self._score_and_fit(game, context, context.clock, []))
 
     def rerun_for_churn(self, game: Game, context: RunContext) -> Explanation:
-        scores, first = cast(tuple[Scores, Explanation], context.first_run)
+        first_run = cast(_FirstRun, context.first_run)
+        scores, _, first = first_run
         if not _has_short_reruns(game) and not scores.is_cross_validated:
-            return self.rerun_terms(game, context)
+            # Where scores need no model, as from a tree's leaves, a second fit would take half of all the time.
+            earlier = None if game.table_rows() else first_run
+            return self._explanation(game, *self._score_and_fit(game, context, context.clock, [], earlier))
         allocated = self._allocate(game, context)
         n_masks = allocation.table_rerun_masks(game) if allocated is None else allocated.n_rerun
         if not scores.is_complete:
@@ -180,7 +189,7 @@ class Concise(Method[Explanation]):
         return with_fidelity_note(explanation, _SAMPLE_ADVICE if scores.table is None else _TABLE_ADVICE)
 
     def _score_and_fit(
-        self, game: Game, context: RunContext, clock: Clock | None, stages: list[Scores]
+        self, game: Game, context: RunContext, clock: Clock | None, stages: list[Scores], first: _FirstRun | None = None
     ) -> tuple[Scores, ShortFit]:
         """Score a table, or else ever more masks. Each finished stage is appended to `stages`."""
         allocated = self._allocate(game, context)
@@ -189,7 +198,7 @@ class Concise(Method[Explanation]):
         if allocated is None:
             n_repeats = allocation.table_repeats(game, self.budget, 1 + context.n_reruns, context.n_screening_masks)
             scores = table_scores(game, context, n_repeats)
-            return scores, self._fit(game, context, scores)
+            return scores, self._fit(game, context, scores, first)
 
         previous: Explanation | None = None
         if allocated.is_cross_validated:
@@ -200,14 +209,17 @@ class Concise(Method[Explanation]):
             stages[:] = [scores]
             # A user's budget is there to be spent.
             if scores.is_checkpoint and not scores.is_complete and self.budget is None:
-                fit = self._fit(game, context, scores)
+                fit = self._fit(game, context, scores, first)
                 explanation = self._explanation(game, scores, fit)
                 if context.shared_choice(is_settled(previous, explanation, scores.fitted, game.is_network)):
                     return scores, fit
                 previous = explanation
-        return scores, self._fit(game, context, scores)
+        return scores, self._fit(game, context, scores, first)
 
-    def _fit(self, game: Game, context: RunContext, scores: Scores) -> ShortFit:
+    def _fit(self, game: Game, context: RunContext, scores: Scores, first: _FirstRun | None = None) -> ShortFit:
+        """A rerun that is given its `first` run leaves out the work whose outcome that run has settled."""
+        if first is not None and _is_same_table(scores, first.scores):
+            return first.fit
         if scores.is_cross_validated:
             is_long = self.terms is None and not scores.noise.variance
             fit = scarce_fit(scores.fitted, self.terms or _MAX_NOISY_TERMS, self.others, needs_evidence=not is_long)
@@ -217,7 +229,13 @@ class Concise(Method[Explanation]):
             fit = _long_fit(scores, self.others)
         else:
             fit = short_fit(
-                scores.fitted, scores.players, self.terms or _MAX_NOISY_TERMS, self.others, slopes=scores.slopes
+                scores.fitted,
+                scores.players,
+                self.terms or _MAX_NOISY_TERMS,
+                self.others,
+                slopes=scores.slopes,
+                table=scores.table,
+                is_plain=first is not None and first.fit.is_plain,
             )
         is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
         # Knowing that a model is additive also sharpens a fit of scores that come from some of the samples only.
@@ -258,6 +276,10 @@ class Concise(Method[Explanation]):
 
 def _has_short_reruns(game: Game) -> bool:
     return game.is_network or game.is_costly
+
+
+def _is_same_table(scores: Scores, other: Scores) -> bool:
+    return scores.table is not None and other.table is not None and np.array_equal(scores.table, other.table)
 
 
 def _long_fit(scores: Scores, has_curve: bool) -> ShortFit:

@@ -5,6 +5,7 @@ terms come first, and a curve joins them only if it adds much. Otherwise the cur
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -97,6 +98,12 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
         return fit
     fit = refit(fit, fit.terms, FINAL_STEPS)
     return fit if fit.misfit > _NEARLY_EXACT else min(_exact_rivals(fit, max_rows), key=_cost)
+
+
+def stable_fit(data: Data, max_rows: int) -> Fit:
+    """What `choose_fit` gives if neither a curve nor a greedy choice is clearly better, without trying those."""
+    linear = fit_straight(data, [])
+    return linear if linear.misfit < EXACT_MISFIT else _stable_choice(_first_candidates(linear, max_rows), max_rows)[0]
 
 
 def _exact_rivals(curved: Fit, max_rows: int) -> list[Fit]:
@@ -193,13 +200,7 @@ def _first_candidates(start: Fit, max_rows: int) -> Candidates:
 
 def _with_terms(first: Candidates, max_rows: int) -> Fit:
     """Choose terms beside the sum of the candidates' fit: the stable ones, unless the greedy are clearly better."""
-    start = first.fit
-    wide = refit(start, with_direct_singles(start, first.elastic_net().terms[: max_rows + _SPARE_TERMS]), _STEPS)
-    second = Candidates(wide, list(dict.fromkeys(search.candidates(wide, max_rows) + first.terms)))
-
-    ranking = second.elastic_net()
-    chosen = _leaving_room_for_singles(wide, ranking, max_rows)
-    stable = refit(wide, with_direct_singles(wide, chosen), _STEPS)
+    stable, second = _stable_choice(first, max_rows)
     greedy = _greedy_fit(second, max_rows, stable)
     best = greedy if greedy is not None and _is_clearly_better(greedy, stable, max_rows) else stable
     if best.curve is None and EXACT_MISFIT < best.misfit < _NEARLY_EXACT:
@@ -212,9 +213,21 @@ def _with_terms(first: Candidates, max_rows: int) -> Fit:
     return best
 
 
+def _stable_choice(first: Candidates, max_rows: int) -> tuple[Fit, Candidates]:
+    """The elastic net's terms after a second search, and the candidates that they were chosen from."""
+    start = first.fit
+    wide = refit(start, with_direct_singles(start, first.elastic_net().terms[: max_rows + _SPARE_TERMS]), _STEPS)
+    second = Candidates(wide, list(dict.fromkeys(search.candidates(wide, max_rows) + first.terms)))
+    chosen = _leaving_room_for_singles(wide, second.elastic_net(), max_rows)
+    stable = refit(wide, with_direct_singles(wide, chosen), _STEPS)
+    return replace(stable, is_stable_choice=stable.curve is None and stable.data.has_sum), second
+
+
 def _exact_fit(candidates: Candidates, max_rows: int, misfit_to_beat: float) -> Fit | None:
     """Overlapping terms hide each other, so that greedy selection needs spare terms until it has found them all."""
     fit = candidates.fit
+    if fit.data.min_interactions > max_rows:
+        return None
     while misfit_to_beat > EXACT_MISFIT:
         terms, misfit = candidates.greedy(int(_ROOM_ON_THE_WAY * max_rows))
         if misfit > _CLOSING_IN * misfit_to_beat:

@@ -44,6 +44,7 @@ class Data:
         slopes: A guess at each player's effect, from gradients. The scores decide how far it is believed.
         is_additive: Whether the scores are known to be a straight sum, about which all masks say as much.
         even_share: The share of the weight that is spread evenly over the sizes, where there is a sum.
+        min_interactions: An exact fit without a curve is known to need at least this many.
 
     Attributes:
         masks: Shape (masks, players to fit). Terms refer to its columns.
@@ -68,6 +69,7 @@ class Data:
         slopes: Floats | None = None,
         is_additive: bool = False,
         even_share: float = _EVEN_SHARE,
+        min_interactions: int = 0,
     ) -> None:
         from interplay.methods.concise.short.compiled.bit_sums import PackedMasks
 
@@ -75,6 +77,7 @@ class Data:
         self.sample = sample
         self.players = players
         self.has_sum = has_sum
+        self.min_interactions = min_interactions
         self.masks = sample.masks if len(players) == n_all else sample.masks[:, players]
         self.n_players = len(players)
         even_share = even_share if has_sum else _EVEN_SHARE_WITHOUT_SUM

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
-from interplay.methods.concise.short.choice import FINAL_STEPS, choose_fit
+from interplay.methods.concise.short.choice import FINAL_STEPS, choose_fit, stable_fit
 from interplay.methods.concise.short.data import Data
+from interplay.methods.concise.short.rank import min_interactions
 from interplay.methods.concise.short.regression import FORBIDDEN, FREE, JITTER, SHRUNK, Fit, refit, weighted_gram
 from interplay.methods.concise.short.rows import Rows, rows_of, shape_of
 from interplay.methods.concise.short.selection import EXACT_MISFIT
@@ -52,6 +53,7 @@ class ShortFit:
         curve: The bend, if there is one.
         first_step: What the fit misses between the empty mask and all others.
         n_parameters: How many numbers were fitted.
+        is_plain: Whether the scores are no exact sum of a few terms, and the stable choice of terms beat its rivals.
     """
 
     proven: TermEffects
@@ -60,6 +62,7 @@ class ShortFit:
     curve: Curve | None = None
     first_step: float = 0.0
     n_parameters: int = 0
+    is_plain: bool = False
 
 
 class Evidence(NamedTuple):
@@ -78,6 +81,9 @@ def short_fit(
     may_interact: bool = True,
     may_bend: bool = True,
     slopes: Floats | None = None,
+    *,
+    table: Floats | None = None,
+    is_plain: bool = False,
 ) -> ShortFit:
     """Fit a few rows to a sample.
 
@@ -89,11 +95,15 @@ def short_fit(
         may_interact: False for a model that is known to have no interaction.
         may_bend: False for one that is known to have no curve.
         slopes: A guess at each player's effect, from gradients.
+        table: The scores of all masks, if they are known.
+        is_plain: Whether a fit of like scores `is_plain`, so that the stable choice needs no rivals.
     """
     if not len(players) or not np.ptp(sample.scores):
         return ShortFit({}, {}, {})
-    data = Data(sample, players, has_sum, slopes, is_additive=not may_interact and not may_bend)
-    fit = choose_fit(data, max_rows, may_interact, may_bend and has_sum)
+    n_needed = 0 if table is None or is_plain else min_interactions(table)
+    data = Data(sample, players, has_sum, slopes, not may_interact and not may_bend, min_interactions=n_needed)
+    fit = stable_fit(data, max_rows) if is_plain else choose_fit(data, max_rows, may_interact, may_bend and has_sum)
+    is_plain = fit.is_stable_choice and fit.misfit > EXACT_MISFIT
 
     rows, evidence = without_doubtful_terms(fit, _weigh)
     if has_sum:
@@ -101,7 +111,7 @@ def short_fit(
         if (freedom != SHRUNK).any():
             fit = refit(rows.fit, rows.fit.terms, FINAL_STEPS, freedom)
             rows, evidence = without_doubtful_terms(fit, _weigh, freedom)
-    return finished(rows, evidence)
+    return replace(finished(rows, evidence), is_plain=is_plain)
 
 
 def without_doubtful_terms(

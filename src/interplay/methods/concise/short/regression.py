@@ -55,6 +55,7 @@ class Fit:
         weights: Those of `Data.features`. With a curve, they are scaled so that its mean squared slope is 1.
         ridge: The penalty on each of them.
         curve: None where the sum is straight.
+        is_stable_choice: Whether the terms are just those that the elastic net chose beside a straight sum.
     """
 
     data: Data
@@ -66,6 +67,7 @@ class Fit:
     ridge: Floats
     curve: Spline | None
     residuals: Floats
+    is_stable_choice: bool = False
 
     @cached_property
     def misfit(self) -> float:
