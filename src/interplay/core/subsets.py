@@ -135,6 +135,17 @@ def influences(table: Floats) -> Floats:
     return np.stack(means, axis=-1)
 
 
+def has_influence(table: Floats) -> Masks:
+    """Whether each player's entry in `influences` of one table is above 0. Most show it at once, at either end."""
+    rounding_error = _RELATIVE_ROUNDING_ERROR * np.abs(table).max()
+    singles = 1 << np.arange(player_count(table))
+    at_ends = np.abs([table[singles] - table[0], table[-1 - singles] - table[-1]])
+    matters = at_ends.max(0) > rounding_error
+    for player in np.flatnonzero(~matters).tolist():
+        matters[player] = np.abs(np.subtract(*halves(table, player))).max() > rounding_error
+    return matters
+
+
 def transform(table: np.ndarray, matrix: Matrix2) -> Floats:
     """Multiply a table by the n-th Kronecker power of a 2 × 2 matrix, and return a new table.
 

@@ -75,7 +75,13 @@ class RunContext:
 
     def table(self, game: Game) -> Floats:
         """Score all 2**n masks. Player i is bit i of the index."""
-        return self.score(game, all_masks(len(game.players)))
+        masks = all_masks(len(game.players))
+        if game in self._counted_keys:
+            return self.score(game, masks)
+        scores, rows = game.evaluate(masks)
+        self._counted_keys[game] = np.arange(len(masks))
+        self._count(len(masks), int(rows.sum()))
+        return scores
 
     def sample_scores(
         self, game: Game, masks: Masks, mask_of_row: Integers, sample_of_row: Integers, count_masks: bool = True

@@ -236,7 +236,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         if self.curve is not None:
             implied += self.curve.predict(kept)
         if self.first_step is not None:
-            implied += self.first_step * kept.any(1) + (self.residual - self.first_step) * kept.all(1)
+            n_kept = np.einsum("mn->m", kept, dtype=np.int64)  # Quicker than `any` and `all` along a short axis.
+            implied += self.first_step * (n_kept > 0) + (self.residual - self.first_step) * (n_kept == kept.shape[1])
         return implied
 
     @property

@@ -110,6 +110,8 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
     is_dummy = np.ones(len(game.players), bool)
     is_dummy[scores.players] = False
     rng = context.rng.spawn(1)[0]
+    if sample.is_exact:  # Judging the table has found its values.
+        return Values(np.where(is_dummy, 0.0, explanation.shapley), np.zeros(len(is_dummy)))
     if scores.is_cross_validated:  # The surrogate's own intervals would be too narrow, so there are none.
         is_exact = explanation.is_complete or not np.ptp(sample.scores[2:])
         if explanation.is_complete:  # A player in no row has exactly 0.

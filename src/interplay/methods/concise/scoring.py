@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from interplay.core.game import Game
-from interplay.core.subsets import Floats, Integers, Masks, influences, to_keys
+from interplay.core.subsets import Floats, Integers, Masks, has_influence, to_keys
 from interplay.methods.concise.stages import stages
 from interplay.methods.context import RunContext
 from interplay.methods.fidelity import MAX_NEAR_REMOVED
@@ -66,7 +66,7 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     n_pairs = int(np.clip(len(table) // 8, *_TABLE_PAIR_BOUNDS))
     if len(table) > 2 * n_pairs:
         fitted = whole.take(_fitted_rows(len(game.players), n_pairs))
-    return Scores(fitted, np.flatnonzero((influences(table) != 0) | whole.is_read_beyond_samples), noise, table, whole)
+    return Scores(fitted, np.flatnonzero(has_influence(table) | whole.is_read_beyond_samples), noise, table, whole)
 
 
 @lru_cache(maxsize=16)

@@ -71,6 +71,11 @@ class Sample:
     def baseline(self) -> float:
         return float(self.scores[1])
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing is left to chance: no mask, no sample and no noise."""
+        return self.is_table and self.blocks is None and not self.noise_variance
+
     @cached_property
     def sizes(self) -> Integers:
         return np.einsum("mn->m", self.masks, dtype=np.int64)  # Quicker than `sum` along a short axis.

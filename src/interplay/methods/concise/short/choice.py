@@ -252,7 +252,10 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
             break
         # One more search may find what is missing, so the first choice need only be promising.
         gains_much = not fit.data.has_sum and stable.misfit - misfit > _MAX_PRICE_OF_STABILITY
-        if not gains_much and not _is_better(terms, misfit, stable, _MUCH_BETTER if n_rounds else _PROMISING):
+        max_ratio = _MUCH_BETTER if n_rounds else _PROMISING
+        if fit.curve is None and fit.data.min_interactions > max_rows and _fills_rows(fit.data, terms, max_rows):
+            max_ratio = _PROMISING * _MUCH_BETTER  # It will stay full, and so must end up far better.
+        if not gains_much and not _is_better(terms, misfit, stable, max_ratio):
             return None
         fit = refit(fit, terms, _STEPS)
         # An exact fit may still hold terms that it does not need, but no other term can help it.
@@ -263,7 +266,7 @@ def _greedy_fit(candidates: Candidates, max_rows: int, stable: Fit) -> Fit | Non
 def _is_clearly_better(greedy: Fit, stable: Fit, max_rows: int) -> bool:
     if not _leaves_room(greedy, max_rows):
         return False
-    is_full = _n_rows(greedy.data, greedy.terms) >= max_rows - 1
+    is_full = _fills_rows(greedy.data, greedy.terms, max_rows)
     if not stable.data.has_sum and stable.misfit - greedy.misfit > _MAX_PRICE_OF_STABILITY:
         return True
     return _is_better(greedy.terms, greedy.misfit, stable, _FAR_BETTER if is_full else _MUCH_BETTER)
@@ -278,6 +281,10 @@ def _leaves_room(fit: Fit, max_rows: int) -> bool:
     is_single = np.array([len(term.members) == 1 for term in rows.terms])
     n_large = np.count_nonzero(sizes[is_single] > _LARGE_SINGLE_RATIO * sizes[~is_single].min())
     return bool(fit.n_interactions + n_large <= max_rows)
+
+
+def _fills_rows(data: Data, terms: Sequence[Term], max_rows: int) -> bool:
+    return _n_rows(data, terms) >= max_rows - 1
 
 
 def _n_rows(data: Data, terms: Sequence[Term]) -> int:

@@ -14,7 +14,7 @@ from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.concise.short.choice import FINAL_STEPS, choose_fit, stable_fit
 from interplay.methods.concise.short.data import Data
 from interplay.methods.concise.short.rank import min_interactions
-from interplay.methods.concise.short.regression import FORBIDDEN, FREE, JITTER, SHRUNK, Fit, refit, weighted_gram
+from interplay.methods.concise.short.regression import FORBIDDEN, FREE, JITTER, SHRUNK, Fit, refit
 from interplay.methods.concise.short.rows import Rows, rows_of, shape_of
 from interplay.methods.concise.short.selection import EXACT_MISFIT
 from interplay.methods.concise.terms import Term, TermEffects, renumbered
@@ -136,13 +136,15 @@ def _weigh(rows: Rows) -> Evidence:
     fit = rows.fit
     data = fit.data
     sensitivities = rows.sensitivities
-    variances = intervals.mask_variances(data.sample, sensitivities, data.scale * rows.unseen_residuals)
+    variances = np.zeros(len(sensitivities))
+    if not data.sample.is_exact:
+        variances = intervals.mask_variances(data.sample, sensitivities, data.scale * rows.unseen_residuals)
     half_widths = intervals.half_widths(
         data.sample, variances, lambda scores: sensitivities @ scores, data.scale * fit.residuals
     )
     # The residuals of a few masks can be small by luck, so the mean residual sets a floor. On a table it is all.
     noise = max(fit.misfit, data.sample.noise_variance / data.scale**2 if data.sample.noise_variance else 0)
-    typical = noise * (sensitivities**2).sum(1) * data.chance_factor / (data.weights @ data.weights)
+    typical = noise * np.einsum("rm,rm->r", sensitivities, sensitivities) * data.chance_factor / (data.weights @ data.weights)
     errors = np.sqrt(np.maximum(variances / data.scale**2, typical))
     sizes = np.abs(rows.effects)
     z_scores = sizes / np.maximum(errors, _ROUNDING_SHARE * sizes.max(initial=0) + JITTER)
@@ -225,10 +227,9 @@ def _pinned_to_ends(rows: Rows) -> Fit:
     n_tangent = fit.n_tangent
     is_linear = np.ones(rows.columns.shape[1], bool)  # The scores are linear in these parameters.
     is_linear[1 : 1 + n_weights] = fit.curve is None
-    columns = rows.columns[:, is_linear]
-    gram = weighted_gram(columns, data.weights) + fit.penalty[is_linear][:, is_linear]
-    directions = np.linalg.solve(gram, columns[:2].T)
-    multipliers = np.linalg.lstsq(columns[:2] @ directions, fit.residuals[:2])[0]
+    at_ends = rows.columns[:2, is_linear]
+    directions = np.linalg.solve(rows.gram[is_linear][:, is_linear], at_ends.T)
+    multipliers = np.linalg.lstsq(at_ends @ directions, fit.residuals[:2])[0]
     change = np.zeros(len(is_linear))
     change[is_linear] = directions @ multipliers
     residuals = fit.residuals - rows.columns @ change

@@ -46,16 +46,24 @@ class Rows:
         return side_by_side(self.fit.tangent, self.fit.indicators)
 
     @cached_property
+    def gram(self) -> Floats:
+        """The weighted products among the `columns`, with the fit's penalties."""
+        fit = self.fit
+        if fit.curve is None:
+            return fit.data.gram(fit.terms, fit.data.scores)[:-1, :-1] + fit.penalty
+        return weighted_gram(self.columns, fit.data.weights) + fit.penalty
+
+    @cached_property
     def _directions(self) -> Floats:
         """Shape (parameters, masks): how each parameter changes with each score."""
-        weights = self.fit.data.weights
-        inverse = np.linalg.inv(weighted_gram(self.columns, weights) + self.fit.penalty)
-        return inverse @ self.columns.T * weights
+        return np.linalg.inv(self.gram) @ self.columns.T * self.fit.data.weights
 
     @cached_property
     def sensitivities(self) -> Floats:
         """Shape (rows, masks): how each effect changes with each score."""
-        return self.gradients @ self._directions
+        sensitivities = (self.gradients @ np.linalg.inv(self.gram)) @ self.columns.T
+        sensitivities *= self.fit.data.weights
+        return sensitivities
 
     @cached_property
     def unseen_residuals(self) -> Floats:
