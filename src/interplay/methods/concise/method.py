@@ -23,6 +23,7 @@ from interplay.methods.concise.scarce.scoring import scarce_samples
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
 from interplay.methods.concise.short.data import MAX_FREE_PLAYERS
+from interplay.methods.concise.short.warm_up import warm_up
 from interplay.methods.concise.stages import FREE_MASKS
 from interplay.methods.concise.stopping import is_settled
 from interplay.methods.concise.terms import renumbered
@@ -132,6 +133,7 @@ class Concise(Method[Explanation]):
     def prepare(self, game: Game, context: RunContext, n_rows: int | None = None) -> Game:
         if self.seconds is not None and context.clock is None:
             context.clock = Clock(self.seconds)
+            warm_up()  # Otherwise the first fit of a process would load its code after the time is spent.
         if n_rows is None:
             n_rows = int(self.cost(game, context.n_reruns, context.n_screening_masks)[1])
         quick_game, error = game.quickened(n_rows)
