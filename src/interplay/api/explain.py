@@ -74,7 +74,7 @@ def explain(
         game: From an adapter such as `tabular` or `text`, your own `Game`, or a game of shapiq's.
         method: By default `Concise()`.
         seed: The seed of all the method's random choices.
-        reruns: How many perturbed inputs are explained from scratch to measure churn. Each costs about as much as
+        reruns: How many perturbed inputs are explained anew to measure churn. Each costs up to as much as
             the explanation itself, and 0 skips the check.
         focus: Explain only this many players, or the players listed. The others stay, as context.
         pick: How that many are picked: the most "relevant", or at "random".
