@@ -135,7 +135,7 @@ def test_trees_on_their_leaves_take_the_time_of_the_fit(clock, monkeypatch, limi
     monkeypatch.setattr(concise, "short_fit", clock.slow(concise.short_fit, per_call=1))
     monkeypatch.setattr(forecast, "_MAX_REHEARSAL_SECONDS", limit)
     model = RandomForestRegressor(5, max_depth=3, random_state=0).fit(ROWS[:, :6], ROWS[:, 0] * ROWS[:, 1])
-    game = ip.tabular(model, ROWS[0, :6], ROWS[:, :6])
+    game = ip.tabular(model, ROWS[0, :6], ROWS[:, :6], noise=2)  # A rerun that crosses no split needs no fit.
     cost = ip.estimate(game, reruns=3)
     assert cost.calls == 0
     assert 0.5 <= cost.seconds / clock.seconds(lambda: ip.explain(game, reruns=3)) <= 1

@@ -144,7 +144,9 @@ def _weigh(rows: Rows) -> Evidence:
     )
     # The residuals of a few masks can be small by luck, so the mean residual sets a floor. On a table it is all.
     noise = max(fit.misfit, data.sample.noise_variance / data.scale**2 if data.sample.noise_variance else 0)
-    typical = noise * np.einsum("rm,rm->r", sensitivities, sensitivities) * data.chance_factor / (data.weights @ data.weights)
+    typical = (
+        noise * np.einsum("rm,rm->r", sensitivities, sensitivities) * data.chance_factor / (data.weights @ data.weights)
+    )
     errors = np.sqrt(np.maximum(variances / data.scale**2, typical))
     sizes = np.abs(rows.effects)
     z_scores = sizes / np.maximum(errors, _ROUNDING_SHARE * sizes.max(initial=0) + JITTER)
