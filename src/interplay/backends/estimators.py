@@ -181,6 +181,8 @@ def _with_own_decisions(
     has_own_rule = any(
         derives_from(layer, *_OWN_DECISION_RULES) or is_overridden(layer, "predict") for layer in layers(outer)
     )
+    if not has_own_rule and chosen.returns == "margins" and derives_from(final, "LinearClassifierMixin"):
+        return chosen  # Its `predict` is the largest margin by definition.
     if not has_own_rule and returned is not None and chosen.returns != "margins":
         probabilities = with_both_classes(as_matrix(returned), "probabilities")
         if np.array_equal(np.asarray(chosen.classes)[probabilities.argmax(1)], labels.ravel()):

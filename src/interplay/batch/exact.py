@@ -18,7 +18,7 @@ from interplay.batch.tables import SCHEMAS
 from interplay.core.exact_values import ExactValues
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
-from interplay.core.readout import Readout, as_probabilities
+from interplay.core.readout import OUTCOME_FIGURES, Readout, as_probabilities
 from interplay.core.subsets import Floats, Integers
 from interplay.methods.context import RunContext
 from interplay.methods.shapley.method import Shapley
@@ -70,11 +70,16 @@ def _knows_its_values(game: Game) -> bool:
 def explain_block(prepared: PreparedModel, settings: RunSettings, block: RowBlock) -> list[Matrices] | None:
     """The matrices of each slot, or None if the rows need a game each after all."""
     rows = block.rows
-    readouts, readout_of_row, outputs = _readouts(prepared, rows, settings)
+    readouts, readout_of_row = _readouts(prepared, rows, settings)
     if settings.targets is not None:
         if len({each.with_target(settings.targets[0]) for each in readouts}) > 1:
             return None
-        groups = [(np.arange(len(rows)), [readouts[0].with_target(target) for target in settings.targets])]
+        # Only a model with a decision rule of its own has readouts that differ in more than their target.
+        is_shared = not readouts[0].has_own_rule
+        groups = [
+            (np.flatnonzero(is_shared | (readout_of_row == index)), list(map(readout.with_target, settings.targets)))
+            for index, readout in enumerate(readouts[:1] if is_shared else readouts)
+        ]
     elif len({readout.name for readout in readouts}) < len(readouts):
         return None
     else:
@@ -87,13 +92,11 @@ def explain_block(prepared: PreparedModel, settings: RunSettings, block: RowBloc
         games = _targets_of(prepared.game(rows[members[0]]), settings)
         if values is None or not all(map(_knows_its_values, games)):
             return None
-        if outputs is None and any(readout.hides_probability for readout in own_readouts):
-            outputs = prepared.predictions(rows).outputs
         computed.append(_Group(members, own_readouts, [_template(game, settings) for game in games], values))
     noise = prepared.setup.noise
     can_perturb = noise.stds(rows, prepared.setup.background).any(axis=1)
     shared = {"noise": pa.array([None, str(noise)]).take(can_perturb.astype(np.int8))}
-    return [_slot(prepared, block, computed, slot, outputs, shared) for slot in range(len(computed[0].readouts))]
+    return [_slot(prepared, block, computed, slot, shared) for slot in range(len(computed[0].readouts))]
 
 
 @dataclass(frozen=True)
@@ -106,21 +109,22 @@ class _Group:
     values: ExactValues
 
 
-def _readouts(
-    prepared: PreparedModel, rows: Floats, settings: RunSettings
-) -> tuple[list[Readout], Integers, Floats | None]:
-    """The distinct readouts, each row's index among them, and the model's outputs if it took them to tell."""
+def _readouts(prepared: PreparedModel, rows: Floats, settings: RunSettings) -> tuple[list[Readout], Integers]:
+    """The distinct readouts, and each row's index among them."""
     common = prepared.common_readout(any_target=settings.targets is not None)
     if common is not None:
-        return [common], np.zeros(len(rows), np.int64), None
+        return [common], np.zeros(len(rows), np.int64)
     predictions = prepared.predictions(rows)
-    return predictions.readouts, predictions.readout_of_row, predictions.outputs
+    return predictions.readouts, predictions.readout_of_row
 
 
 def _template(game: Game, settings: RunSettings) -> Attribution:
+    outcome = game.facts.outcome
+    if outcome is not None:
+        outcome = replace(outcome, **dict.fromkeys(OUTCOME_FIGURES))
     template = Attribution(
         players=game.players,
-        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None, outcome=None),
+        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None, outcome=outcome),
         prediction=0.0,
         baseline=0.0,
         index=cast(Shapley, settings.method).index,
@@ -134,7 +138,6 @@ def _slot(
     block: RowBlock,
     groups: list[_Group],
     slot: int,
-    outputs: Floats | None,
     shared: dict[str, pa.Array],
 ) -> Matrices:
     def in_order(arrays: list[np.ndarray]) -> np.ndarray:
@@ -151,7 +154,7 @@ def _slot(
     pairs = None if pair_players is None else in_order([cast(Floats, group.values.pairs)[:, slot] for group in groups])
     group_of_row = in_order([np.full(len(group.members), index) for index, group in enumerate(groups)])
     baselines = np.array([group.values.baselines[slot] for group in groups])[group_of_row]
-    probabilities = in_order([_probabilities(group.readouts[slot], outputs, group.members) for group in groups])
+    probabilities = in_order([_probabilities(group.readouts[slot], group.values.outputs) for group in groups])
     zeros = np.zeros(len(block), np.int64)
     columns = shared | {
         "input": np.arange(len(block)) + block.first,
@@ -166,17 +169,22 @@ def _slot(
     schema = SCHEMAS["results"]
     arrays = [columns[field.name] if field.name in columns else pa.nulls(len(block), field.type) for field in schema]
     background = prepared.setup.background
+    readout = groups[0].readouts[slot]
+    outcomes = None
+    if readout.has_classes:
+        outcomes = in_order([group.readouts[slot].outcome_figures(group.values.outputs) for group in groups])
     layout = Layout(
         templates=tuple(group.templates[slot] for group in groups),
         pairs=None if pair_players is None else tuple(map(tuple, pair_players.tolist())),
         player_columns=tuple(map(tuple, background.player_columns)),
         numeric=tuple(background.columns.numeric.tolist()),
+        classes=() if outcomes is None else tuple(map(readout.name_of, range(len(readout.labels)))),
     )
-    return Matrices(layout, pa.table(arrays, schema=schema), totals, pairs)
+    return Matrices(layout, pa.table(arrays, schema=schema), totals, pairs, outcomes)
 
 
-def _probabilities(readout: Readout, outputs: Floats | None, members: Integers) -> Floats:
+def _probabilities(readout: Readout, outputs: Floats) -> Floats:
     """What `Facts.probability` is for each of some rows, or NaN."""
-    if outputs is None or not readout.hides_probability:
-        return np.full(len(members), np.nan)
-    return as_probabilities(outputs[members], readout.returns)[:, readout.require_column()]
+    if not readout.hides_probability:
+        return np.full(len(outputs), np.nan)
+    return as_probabilities(outputs, readout.returns)[:, readout.require_column()]

@@ -25,6 +25,7 @@ from interplay.batch import frames
 from interplay.batch.matrices import Layout, Matrices
 from interplay.batch.store import VERSION, Content, Description, MatrixName, Part, Store
 from interplay.batch.tables import COLUMNS_OF_FORMAT_3, OPTIONAL_TABLE, SCHEMAS, Tables, as_tables, in_todays_schema
+from interplay.core.readout import OUTCOME_FIGURES
 from interplay.core.subsets import Floats
 from interplay.results.files import decode
 from interplay.results.result import Result
@@ -151,7 +152,7 @@ class FolderStore(Store):
             vars(self).pop(name, None)
 
     def remove(self, chunk: int) -> None:
-        for table in (*reversed(SCHEMAS), "totals", "pairs", _DATA_TABLE):
+        for table in (*reversed(SCHEMAS), "totals", "pairs", "outcomes", _DATA_TABLE):
             for slot in range(self.n_slots):
                 self._file(table, chunk, slot).unlink(missing_ok=True)
 
@@ -177,6 +178,9 @@ class FolderStore(Store):
         if matrices.pairs is not None:
             names = [" × ".join(pair) for pair in layout.pair_names()]
             self._write_file(_wide_table(numbers, matrices.pairs, names), "pairs", chunk, slot, **_FOR_FLOATS)
+        if matrices.outcomes is not None:
+            outcomes = _wide_table(numbers, matrices.outcomes, OUTCOME_FIGURES)
+            self._write_file(outcomes, "outcomes", chunk, slot, **_FOR_FLOATS)
         totals = _wide_table(numbers, matrices.totals, layout.players)
         totals = totals.replace_schema_metadata({_LAYOUT_KEY: msgspec.json.encode(layout)})
         self._write_file(totals, "totals", chunk, slot, **_FOR_FLOATS)

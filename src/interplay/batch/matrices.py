@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interplay.adapters.tabular.display import PlayerValues
+from interplay.core.readout import with_figures
 from interplay.core.subsets import Floats
 from interplay.methods.shapley.method import known_listing
 from interplay.results.estimates import Attribution, Estimates
@@ -21,12 +22,14 @@ class Layout(Struct, frozen=True):
         pairs: The players of each column of the pairs, or None if pairs were not measured. Any other pair is 0.
         player_columns: The columns of each player.
         numeric: Which columns are shown as numbers.
+        classes: The names of a classifier's classes, if the chunk has a matrix of outcomes. Older ones have none.
     """
 
     templates: tuple[Attribution, ...]
     pairs: tuple[tuple[int, int], ...] | None
     player_columns: tuple[tuple[int, ...], ...]
     numeric: tuple[bool, ...]
+    classes: tuple[str, ...] = ()
 
     @property
     def players(self) -> tuple[str, ...]:
@@ -44,10 +47,16 @@ class Matrices(NamedTuple):
     results: pa.Table
     totals: Floats
     pairs: Floats | None
+    outcomes: Floats | None = None  # A classifier's `OUTCOME_FIGURES`.
 
 
 def build_result(
-    layout: Layout, figures: dict[str, Any], totals: Floats, pairs: Floats | None, values: PlayerValues
+    layout: Layout,
+    figures: dict[str, Any],
+    totals: Floats,
+    pairs: Floats | None,
+    outcome: Floats | None,
+    values: PlayerValues,
 ) -> Attribution:
     """What `explain` gives for a row, from its line of each table and its players' values."""
     template = next(each for each in layout.templates if each.facts.target == figures["target"])
@@ -59,6 +68,8 @@ def build_result(
         pair_matrix[second, first] = pairs
     listing = known_listing(template.index, totals, pair_matrix)
     facts = replace(template.facts, values=values.texts, typed_values=values.typed)
+    if facts.outcome is not None and outcome is not None:
+        facts = replace(facts, outcome=with_figures(facts.outcome, outcome, layout.classes.__getitem__))
     return replace(
         template,
         facts=replace(facts, noise=figures["noise"], probability=figures["probability"]),

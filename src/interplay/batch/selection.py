@@ -113,7 +113,8 @@ class Selection:
     def matrices(self, block: Block) -> Matrices:
         layout = self.layout(block)
         pairs = None if layout.pairs is None else self.matrix("pairs", block)
-        return Matrices(layout, self._read("results", block, None), self.matrix("totals", block), pairs)
+        outcomes = self.matrix("outcomes", block) if layout.classes else None
+        return Matrices(layout, self._read("results", block, None), self.matrix("totals", block), pairs, outcomes)
 
     def data(self, columns: Sequence[str] | None = None) -> pd.DataFrame | None:
         """Those of the columns that the inputs have, under their own index. None if the run does not keep them."""
@@ -159,14 +160,15 @@ class Selection:
         return format_at
 
     def _builder(self, chunk: int) -> Callable[[int], Result]:
-        layout, results, totals, pairs = self.matrices(Block(chunk, np.zeros(0, int), slice(0, None)))
+        layout, results, totals, pairs, outcomes = self.matrices(Block(chunk, np.zeros(0, int), slice(0, None)))
         figures = results.select(["target", "prediction", "baseline", "noise", "probability"])
         format_at = self._formatter(chunk, layout)
 
         def build(position: int) -> Result:
             [own_figures] = figures.slice(position, 1).to_pylist()
             own_pairs = None if pairs is None else pairs[position]
-            return build_result(layout, own_figures, totals[position], own_pairs, format_at(position))
+            outcome = None if outcomes is None else outcomes[position]
+            return build_result(layout, own_figures, totals[position], own_pairs, outcome, format_at(position))
 
         return build
 

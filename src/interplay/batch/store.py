@@ -22,7 +22,7 @@ from interplay.results.result import Result
 VERSION = 3
 
 Description: TypeAlias = dict[str, Any]  # The JSON of run.json.
-MatrixName: TypeAlias = Literal["totals", "pairs"]
+MatrixName: TypeAlias = Literal["totals", "pairs", "outcomes"]
 # What a worker makes of some inputs, for one target. For a folder, it also turns the outcomes into tables.
 Content: TypeAlias = Matrices | Tables | list[Outcome]
 Part: TypeAlias = list[Content]  # One for each slot.

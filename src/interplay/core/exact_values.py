@@ -13,6 +13,7 @@ class ExactValues(NamedTuple):
     Attributes:
         totals: The Shapley values, in shape (rows, targets, players).
         baselines: For each target, the score with all players removed. With the totals it adds up to the prediction.
+        outputs: The model's own output vectors, to which the values were held.
         pairs: The Shapley interaction indices, in shape (rows, targets, pairs), if they were asked for.
         pair_players: The two players of each pair, in rising order. It is the same for all rows of a model, and
             any pair that it lacks is exactly 0.
@@ -20,6 +21,7 @@ class ExactValues(NamedTuple):
 
     totals: Floats
     baselines: Floats
+    outputs: Floats
     pairs: Floats | None = None
     pair_players: Integers | None = None
 

@@ -61,7 +61,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
     Attributes:
         target: The class that a positive effect favours.
-        n_classes: The number of classes, or of independent labels.
+        n_classes: The number of classes, or of independent labels. It is 0 for a contrast of a language model's words.
         rival: The class that a negative effect favours: the other of two, or the second of a contrast.
         predicted: The class that the model predicts. It is None for independent labels, and for a model with a
             decision rule of its own that was not asked.
@@ -69,6 +69,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
         target_probability: That of `target`.
         is_contrast: Whether the user chose the rival, so that the score is about those two classes alone.
         is_multilabel: Whether each label has a probability of its own.
+        subject: The word whose tag is predicted, where the classes are not those of the whole input.
     """
 
     target: str
@@ -79,6 +80,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     target_probability: float | None = None
     is_contrast: bool = False
     is_multilabel: bool = False
+    subject: str | None = None
 
 
 class Grid(Struct, frozen=True, omit_defaults=True):

@@ -1,11 +1,13 @@
 """From a model's output vectors to one target's score, on a scale that invents no interactions."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from interplay._utils.types import Label, Target
 from interplay._utils.validation import class_index, format_names
@@ -23,6 +25,8 @@ SCALES: dict[str, tuple[str, ...]] = {
     "margins": ("margin",),
     "values": ("prediction", "margin"),
 }
+# What differs between the outcomes of a model's inputs. The predicted class is given by its index.
+OUTCOME_FIGURES = ("predicted", "probability", "target_probability")
 # Rounding may take a probability this far below 0.
 _NEGATIVE_TOLERANCE = 1e-6
 
@@ -118,29 +122,43 @@ class Readout:
         noun = "output" if self.returns == "values" else "class"
         return label if isinstance(label, str) else f"{noun} {label}"
 
+    @property
+    def has_classes(self) -> bool:
+        """Whether the outputs are about named classes, of which one is explained."""
+        return self.returns != "values" and self.column is not None and bool(self.labels)
+
     def outcome(self, output: Floats) -> Outcome | None:
-        """What the input's output vector predicts, or None if the outputs are not about named classes."""
-        if self.returns == "values" or self.column is None or not self.labels:
+        """What the input's output vector predicts, or None if the outputs are not about classes."""
+        if not self.has_classes:
             return None
-        outputs = with_both_classes(output[None], self.returns)
-        probabilities = None if self.returns == "margins" else as_probabilities(outputs, self.returns)[0]
+        column = self.require_column()
         is_multilabel = self.returns == "labels"
-        predicted = self.decided if self.has_own_rule else int(outputs.argmax())
-        if is_multilabel:
-            predicted = None
         rival = self.rival
         if rival is None and len(self.labels) == 2 and not is_multilabel:
-            rival = 1 - self.column
-        return Outcome(
-            target=self.name_of(self.column),
+            rival = 1 - column
+        outcome = Outcome(
+            target=self.name_of(column),
             n_classes=len(self.labels),
             rival=None if rival is None else self.name_of(rival),
-            predicted=None if predicted is None else self.name_of(predicted),
-            probability=None if probabilities is None or predicted is None else float(probabilities[predicted]),
-            target_probability=None if probabilities is None else float(probabilities[self.column]),
             is_contrast=self.rival is not None,
             is_multilabel=is_multilabel,
         )
+        return with_figures(outcome, self.outcome_figures(output[None])[0], self.name_of)
+
+    def outcome_figures(self, outputs: Floats) -> Floats:
+        """For each output vector, the `OUTCOME_FIGURES`. What is not known is NaN."""
+        outputs = with_both_classes(outputs, self.returns)
+        figures = np.full((len(outputs), len(OUTCOME_FIGURES)), np.nan)
+        predicted = np.full(len(outputs), self.decided) if self.has_own_rule else outputs.argmax(1)
+        is_known = self.returns != "labels" and (self.decided is not None or not self.has_own_rule)
+        if is_known:
+            figures[:, 0] = predicted
+        if self.returns != "margins":
+            probabilities = as_probabilities(outputs, self.returns)
+            figures[:, 2] = probabilities[:, self.require_column()]
+            if is_known:
+                figures[:, 1] = probabilities[np.arange(len(outputs)), predicted]
+        return figures
 
     def require_column(self) -> int:
         if self.column is None:
@@ -205,6 +223,17 @@ class Readout:
             return outputs - _log_sum_exp(outputs)[:, None]
         with np.errstate(divide="ignore"):
             return np.log(outputs.clip(0))
+
+
+def with_figures(outcome: Outcome, figures: Floats, name_of: Callable[[int], str]) -> Outcome:
+    """An outcome with one input's `OUTCOME_FIGURES`. `name_of` names a class by its index."""
+    predicted, probability, target_probability = (None if math.isnan(each) else each for each in figures.tolist())
+    return structs.replace(
+        outcome,
+        predicted=None if predicted is None else name_of(int(predicted)),
+        probability=probability,
+        target_probability=target_probability,
+    )
 
 
 @lru_cache(256)

@@ -44,6 +44,7 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
     Attributes:
         players: The players' names, the same for all targets.
         target_names: The name that views show for each target.
+        summary: A few plain sentences on all of them. Each result has its own too.
         totals: A frame of players × targets.
         terms: The terms of all targets in one frame, with a leading `target` column.
         citations: For the sentences or spans of an answer, the `Citation` of each, in the answer's order.
@@ -118,6 +119,12 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         return self._names
 
     @property
+    def summary(self) -> str:
+        from interplay.views.story_targets import sentences_of
+
+        return " ".join(sentences_of(self))
+
+    @property
     def totals(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -179,10 +186,10 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         """Describe all results for another program.
 
         Returns:
-            Under "results", each one's `to_dict` with its target as the "label".
+            The "summary" and, under "results", each one's `to_dict` with its target as the "label".
         """
         results = [{"label": target} | result._reply() for target, result in self._results.items()]
-        return replies.strict({"kind": "explanations", "results": results})
+        return replies.strict({"kind": "explanations", "summary": self.summary, "results": results})
 
     def save(self, path: FilePath) -> None:
         """Write versioned JSON that `load` opens. The file is whole or as it was, whatever happens on the way.

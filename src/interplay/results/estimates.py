@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
     from interplay.results.result import Plots
 
-_FULL_NAMES = {"SV": "Shapley values", "BV": "Banzhaf values"}
+_FULL_NAMES = {
+    "SV": "Shapley values",
+    "BV": "Banzhaf values",
+    "SII": "Shapley interactions",
+    "k-SII": "Shapley interactions that add up",
+    "STII": "Shapley-Taylor interactions",
+    "FSII": "faithful Shapley interactions",
+    "FBII": "faithful Banzhaf interactions",
+}
 _INTERACTION_INDICES = ("SII", "k-SII", "STII", "FSII", "FBII")  # A pair's value is positive for synergy.
 _EFFICIENT_INDICES = ("k-SII", "STII", "FSII")  # Even shares of their values add up to the Shapley values.
 
@@ -176,8 +184,6 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
             parts = [f"{name}, with the method's own intervals"]
         else:
             parts = [name, "error not measured"]
-        if self.index in _INTERACTION_INDICES and self.listed.orders.max(initial=0) > 1:
-            parts.append("a pair's value is positive for synergy")
         if self.n_unlisted:
             their_sum = f" (together {self.residual:+.3g})" if self.index in _EFFICIENT_INDICES else ""
             parts.append(f"{count(self.n_unlisted, 'more set')} not listed{their_sum}")
@@ -196,9 +202,9 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         return attribution_plots(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.terminal import render_estimates
+        from interplay.views.terminal import render_result
 
-        return render_estimates(self, single_heading="value", set_heading="value")
+        return render_result(self)
 
 
 def _check_bounds(
@@ -311,10 +317,7 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         return AxisLabels(bars=label, bar_noun="effect", totals="relevance", pairs=label)
 
     def caption(self) -> list[str]:
-        parts = ["a relevance is what the score loses when the player is replaced"]
-        if len(self.sets):
-            parts.append("a pair's joint effect is negative for synergy")
-            parts.append("its shielded effect, like Shapley's, is positive")
+        parts = []
         if self.draws > 1:
             draws = "factorised draws" if self.factorised else "draws"
             parts.append(f"{100 * self.confidence:g} % intervals from {self.draws:,} {draws}")
@@ -343,6 +346,6 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         return relevance_plots(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.terminal import render_estimates
+        from interplay.views.terminal import render_result
 
-        return render_estimates(self, single_heading="relevance", set_heading="joint")
+        return render_result(self)

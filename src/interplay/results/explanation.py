@@ -420,6 +420,6 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     def __rich__(self) -> "RenderableType":
         from interplay.views.answer import render_answer
-        from interplay.views.terminal import render_explanation
+        from interplay.views.terminal import render_result
 
-        return render_answer([self]) if self.has_citations else render_explanation(self)
+        return render_answer([self]) if self.has_citations else render_result(self)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from interplay._utils.types import FilePath
 from interplay._utils.validation import check_choice
@@ -174,6 +174,16 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             raise ValueError("a player lies outside its texts")
 
     @property
+    def summary(self) -> str:
+        """The result in a few plain sentences: the prediction, what pushed it, what acts together, and the trust.
+
+        They are made from the numbers by rule. Their wording may change between releases, so do not parse them.
+        """
+        from interplay.views.story import Story
+
+        return " ".join(Story.of(self).sentences)
+
+    @property
     def terms(self) -> "pd.DataFrame":
         """One row a set of players, largest first: players, indices, order, effect and any bounds."""
         return self.listed.frame(self.players)
@@ -210,6 +220,8 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         pooled = [row for row in self.extra_rows() if row.members]
         rows = sorted(rows + pooled, key=lambda row: -abs(row.effect))
         return reply | {
+            "summary": self.summary,
+            "outcome": None if self.facts.outcome is None else asdict(self.facts.outcome),
             "prediction": self.prediction,
             "baseline": self.masked_score,
             "probability": self.facts.probability,

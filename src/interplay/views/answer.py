@@ -11,9 +11,16 @@ from interplay.results.explanation import Explanation
 from interplay.views import formatting, terminal
 from interplay.views.cited_answer import CitedAnswer, Claim
 from interplay.views.shortening import short_labels
+from interplay.views.story import Story
+from interplay.views.story_targets import answer_sentences
 
 _PASSAGE_WIDTH = 88  # characters
 _MAX_QUESTION_WIDTH = 400
+_FIGURES = {
+    "fidelity": "variation reproduced: {}",
+    "churn": "sources changed on a rerun: {}",
+    "noise between calls": "noise between calls: {}",
+}
 
 
 def render_answer(results: Sequence[Explanation]) -> RenderableType:
@@ -23,12 +30,13 @@ def render_answer(results: Sequence[Explanation]) -> RenderableType:
     if answer.cited_players:
         body += [_cited_parts(answer), ""]
         body += terminal.in_full(formatting.in_full(results[0], answer.cited_players, with_target=False))
-        body.append(Text(f"An effect is the change in {answer.score} from having those parts in the prompt.", "dim"))
-    figures = [f"{name} {figure}" for name, figure in answer.quality_figures().items()]
-    body += terminal.join_phrases(figures + answer.cost(), "")
-    body += terminal.join_phrases(answer.settings(), "dim")
+        body.append(Text(f"A number is what those parts of the prompt add to the {answer.score} of the words.", "dim"))
+    figures = [_FIGURES[name].format(figure) for name, figure in answer.quality_figures().items()]
+    body += terminal.join_phrases(figures + answer.cost() + answer.settings(), "dim")
     body += [Text(note, "yellow") for note in answer.notes()]
-    return terminal.under_header(_header(answer), body)
+    # One claim's heading would only repeat the words that stand below it.
+    sentences = Story.of(results[0]).sentences[1:] if len(results) == 1 else answer_sentences(results)
+    return terminal.under_header(Group(_header(answer), terminal.opening(sentences, "")), body)
 
 
 def _header(answer: CitedAnswer) -> RenderableType:

@@ -7,9 +7,10 @@ from rich.text import Text
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.results.rows import Row
 from interplay.views import formatting, terminal
-from interplay.views.overview import Overview
+from interplay.views.overview import Column, Overview
+from interplay.views.story import Interaction, Story
+from interplay.views.story_targets import sentences_of
 
 _MAX_TARGETS = 8
 _MAX_PLAYERS = 16
@@ -18,17 +19,17 @@ _MAX_COLUMNS_WIDTH = 80  # The rest of a line is for the players' labels.
 
 
 def render_targets(results: Explanations[Result]) -> RenderableType:
-    """The table of players × targets, each target's strongest interactions, and any notes."""
+    """The sentences, the table of players × targets, each target's strongest interactions, and any notes."""
     overview = _overview_that_fits(results)
     body: list[RenderableType] = [_totals_table(overview)]
     body += [Text(sentence, "italic") for sentence in overview.omissions()]
     body += ["", *_interactions(overview)]
-    interactions = [row for column in overview.columns for row in _strongest_rows(column.result)]
+    interactions = [each.term for column in overview.columns for each in _strongest(column.result)]
     body += terminal.in_full(overview.in_full(interactions))
-    body += terminal.join_phrases(_shared_caption(overview), "")
-    body += terminal.join_phrases(overview.cost_and_settings(), "dim")
+    body += terminal.join_phrases(overview.legend(), "dim", separator=" ")
+    body += terminal.join_phrases(_shared_caption(overview) + overview.cost_and_settings(), "dim")
     body += [Text(note, "yellow") for note in overview.notes()]
-    return terminal.under_header(Text(overview.title, "bold"), body)
+    return terminal.under_header(terminal.opening(sentences_of(results)), body)
 
 
 def _overview_that_fits(results: Explanations[Result]) -> Overview:
@@ -53,7 +54,7 @@ def _totals_table(overview: Overview) -> Table:
     table.add_column(overflow="fold")
     for _ in overview.columns:
         table.add_column(justify="right", no_wrap=True)
-    table.add_row(Text("player", "dim"), *(Text(column.heading, "bold") for column in overview.columns))
+    table.add_row(Text("total", "dim"), *(Text(column.heading, "bold") for column in overview.columns))
     for player in overview.players:
         cells = [column.signed(column.totals[player]) for column in overview.columns]
         table.add_row(Text(overview.player_labels[player]), *cells)
@@ -68,23 +69,29 @@ def _totals_table(overview: Overview) -> Table:
 
 def _interactions(overview: Overview) -> list[RenderableType]:
     """Each target's strongest interactions. Without any, only the names that the numbered columns stand for."""
-    interactions = [_strongest_rows(column.result) for column in overview.columns]
-    if not any(interactions):
+    tables = [_interactions_table(column) for column in overview.columns]
+    if not any(table.row_count for table in tables):
         legend = [Text(column.title) for column in overview.columns if column.heading != column.name]
         return [*legend, ""] if legend else []
-    has_curve = any(row.kind == "curve" for rows in interactions for row in rows)
-    parts: list[RenderableType] = [Text("strongest interactions" + (", and curves" if has_curve else ""), "dim")]
-    for column, rows in zip(overview.columns, interactions, strict=True):
-        table = terminal.grid("left", "left")
-        for row in rows:
-            table.add_row("  " + formatting.with_interval(row, column.scale), Text(row.label(overview.player_names)))
-        parts.append(Group(Text(column.title, "bold"), table if rows else Text("  none listed", "italic")))
+    parts: list[RenderableType] = [Text("acting together", "dim")]
+    for column, table in zip(overview.columns, tables, strict=True):
+        parts.append(Group(Text(column.title, "bold"), table if table.row_count else Text("  none found", "italic")))
     return [*parts, ""]
 
 
-def _strongest_rows(result: Result) -> list[Row]:
-    curves = [row for row in result.extra_rows() if row.kind == "curve"]
-    return result.listed.largest_interactions(_MAX_INTERACTIONS) + curves
+def _interactions_table(column: Column) -> Table:
+    table = terminal.grid("left", "left")
+    for interaction in _strongest(column.result):
+        effect = f"{column.signed(interaction.effect)} {formatting.margin(interaction.margin, column.scale)}"
+        table.add_row("  " + effect.rstrip(), Text.assemble(interaction.label, (f"  ({interaction.wording})", "dim")))
+    for row in column.result.extra_rows():
+        if row.kind == "curve":
+            table.add_row("  " + formatting.with_interval(row, column.scale), Text(row.title))
+    return table
+
+
+def _strongest(result: Result) -> list[Interaction]:
+    return Story.of(result).largest_interactions(_MAX_INTERACTIONS)
 
 
 def _shared_caption(overview: Overview) -> list[str]:

@@ -6,11 +6,12 @@ from itertools import groupby
 from typing import NamedTuple, cast
 
 from interplay.core.facts import AnswerFacts, Passage
-from interplay.results.citations import Source, is_unsaid
+from interplay.results.citations import Source
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_MEASURED
 from interplay.views import formatting, layout
 from interplay.views.overview import notes_by_target
+from interplay.views.story_sentences import why_uncited
 
 
 class Link(NamedTuple):
@@ -152,20 +153,7 @@ def _claim(number: int, result: Explanation, scale: float) -> Claim:
         for is_against, sources in ((False, citation.sources), (True, citation.against))
         for source in sources
     ]
-    return Claim(number, result, links, *_verdict(result))
-
-
-def _verdict(result: Explanation) -> tuple[str, str]:
-    verdict = result.citation.verdict
-    if verdict == "cited":
-        return "", ""
-    if result.facts.context:
-        return "no source among the parts that were tested", "the others stayed in every prompt"
-    if is_unsaid(result):
-        return verdict, "the model's reply to the whole prompt does not have these words"
-    if verdict == "unclear":
-        return verdict, "the parts matter, but the scores do not show which"
-    return verdict, "no part supports it clearly"
+    return Claim(number, result, links, *why_uncited(result))
 
 
 def _worst(values: Sequence[float | None], worst: Callable[[list[float]], float], text: Callable[[float], str]) -> str:

@@ -174,13 +174,13 @@ def _probability_text(probability: float) -> str:
 
 
 def cost(result: Result) -> list[str]:
-    """The masks that were scored and, if that is another number, the rows of model input."""
-    masks = count(result.masks, "mask")
+    """The masks that were scored, the rows of model input if that is another number, and the masking."""
+    phrases = [f"{count(result.masks, 'combination')} scored"] if result.masks else []
+    if result.calls not in (0, result.masks):
+        phrases.append(count(result.calls, "model row"))
     if result.facts.masking:
-        masks += f" with {printable(result.facts.masking)}"
-    if result.calls in (0, result.masks):
-        return [masks]
-    return [masks, count(result.calls, "model row")]
+        phrases.append(f"parts removed with {printable(result.facts.masking)}")
+    return phrases
 
 
 def settings(result: Result) -> list[str]:
@@ -198,7 +198,7 @@ def settings(result: Result) -> list[str]:
     if facts.floor is not None:
         parts.append(f"a probability of 0 counts as {facts.floor:.2g}")
     if facts.context:
-        parts.append(f"{count(facts.context, 'more player')} kept as context")
+        parts.append(f"{count(facts.context, 'more part')} kept as context")
     if facts.zoom:
         parts.append(f"zoomed to {facts.zoom}")
     if facts.route:

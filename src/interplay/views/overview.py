@@ -13,10 +13,14 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
+from interplay.views.story import Trust, probability_text
+from interplay.views.story_entries import has_own_numbers, total_margins
+from interplay.views.story_legend import scale_sentence, total_sentence
 
 _MAX_HEADING_WIDTH = 16  # If a target's name is wider, the columns are numbered instead.
 _MAX_NOTES = 8
 _MAX_NAMED_IN_NOTE = 3
+_PLAIN_NAMES = {"fidelity": "variation reproduced", "churn": "effects changed on a rerun"}
 
 
 @dataclass(frozen=True)
@@ -96,14 +100,22 @@ class Overview:
 
     def other_players_row(self) -> tuple[str, list[str]]:
         """A label for the players left out, and their summed totals for each target."""
-        label = formatting.count(len(self.other_players), "more player")
+        label = formatting.count(len(self.other_players), "more part")
         return label, [column.signed(column.totals[self.other_players].sum()) for column in self.columns]
 
     def figure_rows(self) -> list[tuple[str, list[str]]]:
-        """The prediction, baseline, fidelity and churn of each target, as far as any target has them."""
+        """The baseline, prediction, fidelity, churn and trust of each target, as far as any target has them."""
         figures = [_figures(column) for column in self.columns]
         labels = dict.fromkeys(label for own in figures for label in own)
         return [(label, [own.get(label, "–") for own in figures]) for label in labels]
+
+    def legend(self) -> list[str]:
+        """Sentences that say what the numbers are."""
+        results = [column.result for column in self.columns]
+        sign = "+ makes the error worse." if results[0].facts.truth else "+ raises the score of its column."
+        sentences = [sentence(result) for sentence in (total_sentence, scale_sentence) for result in results]
+        is_known = not any(map(has_own_numbers, results))
+        return [*dict.fromkeys(filter(None, sentences)), *([sign] if is_known else [])]
 
     def omissions(self) -> list[str]:
         """Sentences that say what is left out."""
@@ -159,10 +171,15 @@ def _note_about(note: str, labels: list[str]) -> str:
 
 def _figures(column: Column) -> dict[str, str]:
     result = column.result
-    figures = {"prediction": column.signed(result.prediction)}
+    figures = {}
     if result.masked_score is not None:
-        figures["all masked"] = column.signed(result.masked_score)
-    widest = formatting.margin(float(result.total_half_widths().max()), column.scale)
+        figures["all parts removed"] = column.signed(result.masked_score)
+    figures["this input"] = column.signed(result.prediction)
+    outcome = result.facts.outcome
+    if outcome is not None and outcome.target_probability is not None and not outcome.is_contrast:
+        figures["probability"] = probability_text(outcome.target_probability)
+    widest = formatting.margin(float(total_margins(result).max()), column.scale)
     if widest:
-        figures["totals within (95 %)"] = widest
-    return figures | result.quality_figures()
+        figures["totals within"] = widest
+    figures |= {_PLAIN_NAMES.get(name, name): figure for name, figure in result.quality_figures().items()}
+    return figures | {"trust": Trust.of(result).level}

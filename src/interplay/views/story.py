@@ -7,7 +7,7 @@ from functools import cached_property
 
 from interplay.results.result import Result
 from interplay.views import formatting
-from interplay.views.story_entries import MEANINGS, Decomposition, Entry, Interaction, Piece
+from interplay.views.story_entries import MEANINGS, Decomposition, Entry, Interaction, Piece, has_own_numbers
 from interplay.views.story_heading import heading_of
 from interplay.views.story_sentences import Narrator
 from interplay.views.story_signs import Signs, probability_of, probability_text, scale_meaning
@@ -81,4 +81,13 @@ class Story:
     @cached_property
     def interactions(self) -> list[Interaction]:
         """The largest few. An estimate whose interval includes 0 is not among them."""
-        return self._decomposition.interactions(MAX_INTERACTIONS)
+        return self.largest_interactions(MAX_INTERACTIONS)
+
+    def largest_interactions(self, limit: int) -> list[Interaction]:
+        """`interactions`, up to another number."""
+        return self._decomposition.interactions(limit)
+
+    @property
+    def has_known_signs(self) -> bool:
+        """Whether `signs` hold for these numbers. Those of a user's own index may mean anything."""
+        return not has_own_numbers(self.result)

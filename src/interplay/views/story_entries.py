@@ -8,7 +8,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Members, all_masks, shapley_values
 from interplay.results.curve import Curve
-from interplay.results.estimates import Attribution, Relevance
+from interplay.results.estimates import Attribution, Estimates, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import count
 from interplay.results.result import Result
@@ -56,6 +56,11 @@ class Interaction(NamedTuple):
     margin: float
     term: Row
 
+    @property
+    def wording(self) -> str:
+        """The relation as it reads for this many players."""
+        return "any one is enough" if self.relation == "either is enough" and len(self.members) > 2 else self.relation
+
 
 class Piece(NamedTuple):
     """A part of one player's total.
@@ -99,16 +104,24 @@ class Entry(NamedTuple):
         return any(piece.kind not in ("alone", "whole") for piece in self.pieces)
 
 
+def has_own_numbers(result: Result) -> bool:
+    """Whether a result holds a user's own index, of which nothing is known but its name."""
+    return isinstance(result, Attribution) and result.index not in ("SV", "BV", *_SYNERGY_INDICES)
+
+
 def total_margins(result: Result) -> Floats:
     """How far the interval of each total reaches, also for methods whose totals are their single players' rows."""
     margins = result.total_half_widths()
-    if isinstance(result, Explanation) or result.is_exact or _share_by_order(result) is not None:
-        return margins
-    for position in np.flatnonzero(result.listed.orders == 1).tolist():
-        row = result.listed.row(position)
-        if row.interval:
-            margins[row.members[0]] = row.half_width
+    terms = result.listed
+    if isinstance(terms, Estimates) and terms.low is not None and _share_by_order(result) is None:
+        is_single = terms.orders == 1
+        margins[terms.members[terms.orders.cumsum() - 1][is_single]] = term_margins(terms)[is_single]
     return margins
+
+
+def term_margins(terms: Estimates) -> Floats:
+    """How far the interval of each estimate reaches. They must have intervals."""
+    return np.abs(np.array([terms.low, terms.high], float) - terms.effects).max(axis=0)
 
 
 class Decomposition:
@@ -181,7 +194,7 @@ class Decomposition:
             if result.is_complete:  # The rows are all that there is, so the totals give the shares without sampling.
                 shares = self.totals - [math.fsum(piece.effect for piece in own) for own in pieces]
             for player in row.members:
-                pieces[player].append(Piece("curve", f"its share of the {row.title}", float(shares[player]), row))
+                pieces[player].append(Piece("curve", "its share of the curve", float(shares[player]), row))
         rounding = _ROUNDING_SHARE * result.effect_scale
         return [_with_rest(own, total, rounding) for own, total in zip(pieces, self.totals.tolist(), strict=True)]
 
@@ -219,10 +232,10 @@ class Decomposition:
         partners = listed([self._names[member] for member in row.members if member != player], _MAX_PARTNERS_NAMED)
         openings = {
             "only together": "only together with",
-            "either is enough": "either is enough, with" if len(row.members) == 2 else "any one is enough, with",
-            "reinforce": "reinforces",
-            "overlap": "overlaps with",
-            "interact": "interacts with",
+            "either is enough": f"{interaction.wording}, with",
+            "reinforce": "where it reinforces",
+            "overlap": "where it overlaps with",
+            "interact": "where it interacts with",
         }
         kinds: dict[str, PieceKind] = {"and": "and", "or": "or", "joint": "joint"}
         return Piece(kinds[row.kind], f"{openings[interaction.relation]} {partners}", share, row, interaction)

@@ -5,7 +5,7 @@ from interplay.results.estimates import Relevance
 from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
-from interplay.views.story_signs import class_label, probability_of, probability_text, quantity_of, sides_of
+from interplay.views.story_signs import class_label, probability_of, probability_text, quantity_of, quoted, sides_of
 
 _MAX_ANSWER_WIDTH = 200
 
@@ -23,7 +23,8 @@ def heading_of(result: Result) -> str:
 
 def prediction_sentence(outcome: Outcome) -> str:
     """For an outcome with a predicted class."""
-    return f"The model predicts {_with_probability(outcome.predicted or '', outcome.probability)}."
+    subject = "" if outcome.subject is None else f" for {quoted(outcome.subject)}"
+    return f"The model predicts {_with_probability(outcome.predicted or '', outcome.probability)}{subject}."
 
 
 def _of_prediction(outcome: Outcome) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from interplay.results.citations import Source, is_unsaid
-from interplay.results.estimates import Attribution, Relevance
+from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story_entries import Interaction, listed, total_margins
+from interplay.views.story_entries import Interaction, has_own_numbers, listed, total_margins
 from interplay.views.story_signs import quantity_of, sides_of
 
 _MAX_PUSHES = 2  # for each sign
@@ -20,7 +20,6 @@ _MAX_NAMED = 3
 # largest effect is called slight.
 _NOTABLE_SHARE = 0.2
 _SLIGHT_SHARE = 0.1
-_KNOWN_INDICES = ("SV", "BV", "SII", "k-SII", "STII", "FSII", "FBII")
 
 
 class Narrator:
@@ -38,15 +37,16 @@ class Narrator:
         self._totals = result.player_totals()
         self._names = formatting.names(result)
         self._labels = formatting.labels(result)
-        self._has_own_numbers = isinstance(result, Attribution) and result.index not in _KNOWN_INDICES
+        self._has_own_numbers = has_own_numbers(result)
 
     def sentences(self) -> list[str]:
         result = self._result
         if isinstance(result, Explanation) and result.has_citations:
             return [*self._citations(result), *self._scope()]
         if isinstance(result, Explanation) and result.is_constant:
-            tried = " that was tried" if result.sampled else ""
-            return [f"No removal of parts{tried} changes the score, so there is nothing to explain.", *self._scope()]
+            if result.sampled:
+                return ["None of the removals of parts that were tried changes the score.", *self._scope()]
+            return ["The score does not depend on the parts, so there is nothing to explain.", *self._scope()]
         return [*self._pushes(), *self._together(), *self._curve(), *self._zero_relevances(), *self._scope()]
 
     # Words
@@ -81,6 +81,8 @@ class Narrator:
         least = np.fmax(total_margins(self._result), NEGLIGIBLE_SHARE * self._result.effect_scale)
         ranking = np.argsort(-np.abs(totals), kind="stable")
         clear = ranking[(np.abs(totals) > least)[ranking]]
+        if not len(clear) and self._has_own_numbers:
+            return []
         if not len(clear):
             return ["No single part has a clear effect overall."]
         first_sign = np.sign(totals[clear[0]])
@@ -100,7 +102,7 @@ class Narrator:
             return f"The method's values are most {side} for {' and '.join(parts)}."
         if not parts:
             return f"No part clearly pushes {self._direction(sign)} overall."
-        return f"What pushes {self._direction(sign)} most {'are' if len(parts) > 1 else 'is'} {' and '.join(parts)}."
+        return f"Pushing {self._direction(sign)} most: {' and '.join(parts)}."
 
     # Interactions
 
@@ -122,8 +124,9 @@ class Narrator:
         if interaction.relation == "only together":
             return f"Only together do {group} push {direction} by a further {size.lstrip('+−')}."
         if interaction.relation == "either is enough":
-            enough = "Either" if is_pair else "Any one"
-            return f"{enough} of {group} is enough to push {direction} ({size}): they stand in for each other."
+            first, second, *_ = (self._name(player, self._names) for player in interaction.members)
+            subject = f"Either {first} or {second}" if is_pair else f"Any one of {group}"
+            return f"{subject} is enough to push {direction} ({size}): they stand in for each other."
         if interaction.relation == "reinforce":
             return f"Together, {group} reinforce each other: they push {direction} more than apart ({size})."
         if interaction.relation == "overlap":
@@ -187,23 +190,26 @@ class Narrator:
     def _citations(self, result: Explanation) -> list[str]:
         citation = result.citation
         if citation.sources:
-            sentences = [f"It rests on {self._sources(citation.sources)}."]
+            sentences = [f"These words rest on {self.sources(citation.sources)}."]
         else:
             verdict, reason = why_uncited(result)
-            openings = {"unclear": "Its source is", "not from the context": "It is"}
-            sentences = [f"{openings.get(verdict, 'It has')} {verdict}: {reason}."]
+            openings = {"unclear": "The source of these words is", "not from the context": "These words are"}
+            sentences = [f"{openings.get(verdict, 'These words have')} {verdict}: {reason}."]
         if citation.against:
-            sentences.append(f"Against it: {self._sources(citation.against)}.")
+            sentences.append(f"Working against them: {self.sources(citation.against)}.")
         return sentences
 
-    def _sources(self, sources: Sequence[Source]) -> str:
-        endings = {"alone": "", "either": " (either is enough)", "together": " (only together)"}
-        phrases = [self._group(source.indices) + endings[source.kind] for source in sources]
-        if len(phrases) > _MAX_NAMED:
-            phrases[_MAX_NAMED:] = [f"{len(phrases) - _MAX_NAMED} more"]
-        return (
-            listed(phrases, len(phrases)) if all(source.kind == "alone" for source in sources) else "; ".join(phrases)
-        )
+    def sources(self, sources: Sequence[Source]) -> str:
+        """The first few sources of an answer, as a phrase."""
+        phrases = []
+        for source in sources[:_MAX_NAMED]:
+            enough = "either" if len(source.indices) == 2 else "any one"
+            endings = {"alone": "", "either": f" ({enough} is enough)", "together": " (only together)"}
+            phrases.append(self._group(source.indices) + endings[source.kind])
+        if len(sources) > _MAX_NAMED:
+            phrases.append(f"{len(sources) - _MAX_NAMED} more")
+        are_single = all(source.kind == "alone" for source in sources)
+        return listed(phrases, len(phrases)) if are_single else "; ".join(phrases)
 
 
 def why_uncited(result: Explanation) -> tuple[str, str]:

@@ -85,6 +85,8 @@ def scale_meaning(facts: Facts) -> str:
     """What the scale of the scores means, or nothing for one that needs no words."""
     if facts.score == "log-odds" and _may_be_contrast(facts):
         return "0 is a tie, and +1 multiplies the ratio of the two probabilities by 2.7"
+    if facts.score in _PROBABILITY_SCALES and _may_be_contrast(facts):
+        return "the first's less the second's"
     return _SCALE_MEANINGS.get(facts.score, "")
 
 

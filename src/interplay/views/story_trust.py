@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from interplay.core.subsets import Floats
-from interplay.results.estimates import Relevance
+from interplay.results.estimates import Estimates, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import rounded_percent
 from interplay.results.quality import LOW_FIDELITY
 from interplay.results.result import Result
-from interplay.views.story_entries import total_margins
+from interplay.views.story_entries import term_margins, total_margins
 
 Level: TypeAlias = Literal["high", "moderate", "low", "not measured"]
 
@@ -38,21 +38,31 @@ class Trust(NamedTuple):
         level: "high", "moderate", "low" or "not measured". The worst finding decides.
         sentence: The level, with the findings that decide it.
         reasons: All findings, as sentences. The result's notes are not among them.
+        details: Those of the `reasons` that the sentence leaves out.
     """
 
     level: Level
     sentence: str
     reasons: tuple[str, ...]
+    details: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, result: Result) -> "Trust":
         reasons = _of_explanation(result) if isinstance(result, Explanation) else [_of_estimates(result)]
         level = next(level for level in _WORST_FIRST if any(reason.level == level for reason in reasons))
         deciding = [reason.text for reason in reasons if reason.level == level]
-        # Where all is well, the first finding says enough.
-        because = deciding[0] if level == "high" else ", and ".join(deciding)
-        sentences = tuple(f"{reason.text[0].upper()}{reason.text[1:]}." for reason in reasons)
-        return cls(level, f"Trust in this explanation is {level}: {because}.", sentences)
+        if level == "high":  # Where all is well, the first finding says enough.
+            deciding = deciding[:1]
+        sentences = {reason.text: _as_sentence(reason.text) for reason in reasons}
+        details = tuple(sentence for text, sentence in sentences.items() if text not in deciding)
+        verdict = f"Trust in this explanation is {level}: {', and '.join(deciding)}."
+        return cls(level, verdict, tuple(sentences.values()), details)
+
+
+def _as_sentence(finding: str) -> str:
+    """Away from the verdict, "it" would refer to nothing."""
+    text = f"the explanation {finding.removeprefix('it ')}" if finding.startswith("it ") else finding
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def least_trusted(verdicts: list[Trust]) -> int:
@@ -68,7 +78,7 @@ def _of_explanation(result: Explanation) -> list[Reason]:
     reasons = [_of_fidelity(result)]
     _, near = result.fidelities
     if near.value is not None:
-        text = f"it reproduces {near.share} of what happens when only one to three parts are removed"
+        text = f"it reproduces {near.share} of the changes from removing just one to three parts"
         reasons.append(Reason("moderate" if near.is_low else "high", text))
     reasons.append(_of_churn(result.churn))
     margins = total_margins(result)
@@ -111,12 +121,12 @@ def _of_churn(churn: float | None) -> Reason:
 def _of_estimates(result: Result) -> Reason:
     if result.is_exact:
         return Reason("high", "the values are computed exactly, not estimated")
-    rows = [result.listed.row(position) for position in range(len(result.listed))]
-    if not any(row.interval for row in rows):
+    terms = result.listed
+    if not isinstance(terms, Estimates) or not terms.low:
         return Reason("not measured", "the method gives no margin of error")
     if result.method != "Shapley" and not isinstance(result, Relevance):
         return Reason("not measured", "the margins of error are the method's own, and were not checked")
-    return _of_margins(np.array(result.listed.effects), np.array([row.half_width for row in rows]), "value")
+    return _of_margins(np.array(terms.effects), term_margins(terms), "value")
 
 
 def _of_margins(effects: Floats, margins: Floats, noun: str) -> Reason:

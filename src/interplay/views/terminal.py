@@ -1,29 +1,44 @@
 """A result as text. Users' words are only ever `Text`, which Rich does not read as markup."""
 
 import io
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 
-from rich.columns import Columns
+import numpy as np
+from rich.cells import cell_len
 from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.rows import Listing, Row
+from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
+from interplay.views.story import Entry, Piece, Story
+from interplay.views.story_legend import legend_of
 
 # Widths, in characters.
 COLUMN_GAP = 2
 _PAGE_WIDTH = 110
-_CAPTION_WIDTH = 94
+_CAPTION_WIDTH = 108
+_PIECES_WIDTH = 78
 _BAR_WIDTH = 8
 
-_MAX_ROWS = 20
-_MAX_ROWS_ASKED_FOR = 100  # A method that was asked for more terms than `_MAX_ROWS` shows up to this many.
-_TOTALS_BEFORE_REMAINDER = 16  # With more than `_MAX_ROWS` players, this many are listed and the rest summed.
+_MAX_TOTALS = 8
+_MAX_OPENED = 5  # The totals that open into their pieces,
+_MIN_OPENED_SHARE = 0.05  # if a piece other than "alone" has this share of the largest effect.
+_MAX_SHARES = 2  # for each total, beside "alone" and the rest
+_MAX_INTERACTIONS = 4
+_DEFAULT_TERMS = 10
+_MAX_ROWS_ASKED_FOR = 100  # A method that was asked for more terms than the default shows up to this many.
 _PARTIAL_BLOCKS = ["", *"▏▎▍▌▋▊▉"]  # by the eighths of a character that they fill
+
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_BEFORE_NUMBER = re.compile(r"(?= (?:· |\()[+−]\d)")
+_LEFT_TO_RIGHT_MARK = "\u200e"
 
 
 def plain(renderable: RenderableType) -> str:
@@ -33,29 +48,27 @@ def plain(renderable: RenderableType) -> str:
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def render_explanation(explanation: Explanation) -> RenderableType:
-    """The terms beside the players' totals."""
-    terms = explanation.summary_rows(_max_terms(explanation)).rows
-    n_players = len(explanation.players)
-    totals = explanation.bar_rows(n_players).rows
-    n_totals = n_players if n_players <= _MAX_ROWS else _TOTALS_BEFORE_REMAINDER
-    tables = Columns([_terms_table(explanation, terms), _totals_table(explanation, totals, n_totals)], padding=(1, 5))
-    return _with_header_and_footer(explanation, tables, terms + totals[:n_totals])
+def render_result(result: Result) -> RenderableType:
+    """The sentences, the totals with their pieces, the interactions, and what the numbers mean."""
+    story = Story.of(result)
+    shown = _shown_entries(story)
+    rows = _TableOfEffects(result.effect_scale)
+    _add_totals(rows, story, shown)
+    _add_interactions(rows, story)
+    body = [rows.table(), "", *in_full(formatting.in_full(result, [entry.player for entry in shown]))]
+    body += join_phrases([*legend_of(result), *story.trust.details], "dim", separator=" ")
+    caption = [] if isinstance(result, Explanation) else result.caption()
+    if isinstance(result, Explanation) and result.certificate is not None:
+        caption.append(f"certified gap {result.certificate.gap:.1g}")
+    body += join_phrases(caption + formatting.cost(result) + formatting.settings(result), "dim")
+    body += [Text(note, "yellow") for note in formatting.notes(result)]
+    return under_header(opening(story.sentences), body)
 
 
-def render_estimates(result: Result, single_heading: str, set_heading: str) -> RenderableType:
-    """The values of single players, and then those of sets."""
-    is_single = result.listed.orders == 1
-    singles = result.listed.largest(_MAX_ROWS, where=is_single)
-    sets = result.listed.largest(_MAX_ROWS, where=~is_single)
-    table = grid("right", "left", "left", "left")
-    if singles.rows:
-        _add_estimates(table, singles, single_heading, "player", formatting.labels(result), result.effect_scale)
-    if singles.rows and sets.rows:
-        table.add_row()
-    if sets.rows:
-        _add_estimates(table, sets, set_heading, "set", formatting.names(result), result.effect_scale)
-    return _with_header_and_footer(result, table, singles.rows + sets.rows)
+def opening(sentences: Sequence[str], first_style: str = "bold") -> RenderableType:
+    """One sentence a line."""
+    first, *others = map(_keep_numbers_apart, sentences)
+    return Group(Text(first, first_style), *map(Text, others))
 
 
 def under_header(header: RenderableType, body: Sequence[RenderableType]) -> RenderableType:
@@ -63,15 +76,15 @@ def under_header(header: RenderableType, body: Sequence[RenderableType]) -> Rend
     return Group(header, Padding(Group(*body), (1, 0, 0, 2), expand=False))
 
 
-def join_phrases(phrases: list[str], style: str) -> list[Text]:
-    """Join phrases by dots, and break lines only between them."""
+def join_phrases(phrases: list[str], style: str, width: int = _CAPTION_WIDTH, separator: str = " · ") -> list[Text]:
+    """Join phrases, and break lines only between them."""
     lines = phrases[:1]
     for phrase in phrases[1:]:
-        if len(lines[-1]) + len(phrase) < _CAPTION_WIDTH:
-            lines[-1] += f" · {phrase}"
+        if cell_len(lines[-1] + separator + phrase) <= width:
+            lines[-1] += separator + phrase
         else:
             lines.append(phrase)
-    return [Text(line, style) for line in lines]
+    return [Text(_keep_numbers_apart(line), style) for line in lines]
 
 
 def grid(*justifications: JustifyMethod) -> Table:
@@ -104,76 +117,136 @@ def in_full(labels_and_texts: list[tuple[str, str]]) -> list[RenderableType]:
 
 
 def colour(effect: float) -> str:
-    return "blue" if effect > 0 else "dark_orange"
+    return "dark_orange" if effect > 0 else "dodger_blue2"
 
 
-def _with_header_and_footer(result: Result, body: RenderableType, rows: list[Row]) -> RenderableType:
-    header = Text()
-    if result.facts.target is not None:
-        header.append(formatting.target(result) + "   ", "bold")
-    header.append(formatting.headline(result, "    "))
-    footer = join_phrases(result.caption(), "")
-    footer += join_phrases(formatting.cost(result) + formatting.settings(result), "dim")
-    footer += [Text(note, "yellow") for note in formatting.notes(result)]
-    named = [player for row in rows if row.is_term for player in row.members]
-    return under_header(header, [body, "", *in_full(formatting.in_full(result, named)), *footer])
+def _keep_numbers_apart(line: str) -> str:
+    """A number after Arabic or Hebrew words would join their direction, and stand on their far side."""
+    return _BEFORE_NUMBER.sub(_LEFT_TO_RIGHT_MARK, line) if _RIGHT_TO_LEFT.search(line) else line
 
 
-def _bar(effect: float, longest: float) -> Text:
-    """A bar of block characters. Any effect but zero gets at least an eighth of one."""
-    n_eighths = max(round(8 * _BAR_WIDTH * abs(effect) / longest), 1) if effect else 0
-    n_whole, n_left = divmod(n_eighths, 8)
-    return Text("█" * n_whole + _PARTIAL_BLOCKS[n_left], colour(effect))
+class _TableOfEffects:
+    """Rows of an effect, its margin if any row has one, its bar, and a label. All bars have one scale."""
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        self._rows: list[tuple[Text, Text, Text, RenderableType]] = []
+
+    def add_text(self, text: RenderableType, heading: str = "") -> None:
+        self._rows.append((Text(heading, "dim"), Text(), Text(), text))
+
+    def add_gap(self) -> None:
+        if self._rows:
+            self.add_text("")
+
+    def add_effect(self, effect: float, half_width: float, label: Text, has_bar: bool = True) -> None:
+        margin = Text(formatting.margin(half_width, self.scale), "dim")
+        bar = self._bar(effect) if has_bar else Text()
+        self._rows.append((Text(formatting.signed(effect, self.scale)), margin, bar, label))
+
+    def is_zero(self, effect: float) -> bool:
+        return formatting.signed(effect, self.scale) == formatting.signed(0, self.scale)
+
+    def _bar(self, effect: float) -> Text:
+        """A bar of block characters. Any effect that does not print as zero gets at least an eighth of one."""
+        if self.is_zero(effect):
+            return Text()
+        n_eighths = max(round(8 * _BAR_WIDTH * min(abs(effect) / (self.scale or 1), 1)), 1)
+        n_whole, n_left = divmod(n_eighths, 8)
+        return Text("█" * n_whole + _PARTIAL_BLOCKS[n_left], colour(effect))
+
+    def table(self) -> Table:
+        has_margins = any(margin for _, margin, _, _ in self._rows)
+        table = grid("right", "left", "left", "left") if has_margins else grid("right", "left", "left")
+        for effect, margin, bar, label in self._rows:
+            table.add_row(*((effect, margin, bar, label) if has_margins else (effect, bar, label)))
+        return table
 
 
-def _add_estimates(table: Table, listing: Listing, heading: str, noun: str, names: list[str], scale: float) -> None:
-    interval_heading = "interval" if listing.rows[0].interval else ""
-    table.add_row(*(Text(word, "dim") for word in (heading, "", interval_heading, noun)))
-    for row in listing.rows:
-        interval = " … ".join(formatting.signed(bound, scale) for bound in row.interval)
-        table.add_row(formatting.signed(row.effect, scale), _bar(row.effect, scale), interval, Text(row.label(names)))
-    if listing.n_left_out:
-        table.add_row("", "", "", Text(f"{listing.n_left_out:,} smaller", "italic"))
+def _largest_piece(pieces: Iterable[Piece]) -> float:
+    return max((abs(piece.effect) for piece in pieces), default=0.0)
 
 
-def _terms_table(explanation: Explanation, rows: list[Row]) -> Table:
-    names = formatting.names(explanation)
-    scale = explanation.effect_scale
-    longest = max((abs(row.effect) for row in rows), default=0)
-    cells = [
-        (row, [_bar(row.effect, longest), Text(row.label(names), "" if row.is_term else "italic")]) for row in rows
-    ]
-    heading = f"none: {explanation.why_no_terms}" if explanation.why_no_terms else "term"
-    return _effects_table(["effect", "", heading], cells, scale)
+def _limit(result: Result, usual: int) -> int:
+    n_asked = result.options.get("terms")
+    if not isinstance(n_asked, int) or n_asked <= _DEFAULT_TERMS:  # A user's method may mean something else by it.
+        return usual
+    return min(n_asked, _MAX_ROWS_ASKED_FOR)
 
 
-def _effects_table(headings: list[str], rows: list[tuple[Row, list[Text]]], scale: float) -> Table:
-    """Each row's effect, its margin if any row has one, and its other cells."""
-    margins = [formatting.margin(row.half_width, scale) for row, _ in rows]
-    lines = [[Text(heading, "dim") for heading in headings]]
-    lines += [[Text(formatting.signed(row.effect, scale)), *cells] for row, cells in rows]
-    if any(margins):
-        for line, margin in zip(lines, ["95 %", *margins], strict=True):
-            line.insert(1, Text(margin, "dim"))
-    left: JustifyMethod = "left"
-    table = grid("right", *[left] * (len(lines[0]) - 1))
-    for line in lines:
-        table.add_row(*line)
-    return table
+def _shown_entries(story: Story) -> list[Entry]:
+    """The largest, by their total or by one of their pieces, since those may cancel. They stay in their order."""
+    entries = story.entries
+    if not story.has_known_signs:  # A user's method may give no value for a player, which is not a value of 0.
+        valued = {members[0] for members in story.result.listed.indices if len(members) == 1}
+        entries = [entry for entry in entries if entry.player in valued]
+    limit = _limit(story.result, _MAX_TOTALS)
+    if len(entries) <= limit + 1:  # One more takes no more room than a line that says so.
+        return entries
+    by_size = sorted(entries, key=lambda entry: -max(abs(entry.total), _largest_piece(entry.pieces)))
+    players = {entry.player for entry in by_size[:limit]}
+    return [entry for entry in entries if entry.player in players]
 
 
-def _max_terms(explanation: Explanation) -> int:
-    n_asked = explanation.options.get("terms")
-    if not isinstance(n_asked, int):  # A user's method may mean something else by this option.
-        return _MAX_ROWS
-    return max(_MAX_ROWS, min(n_asked, _MAX_ROWS_ASKED_FOR))
+def _add_totals(rows: _TableOfEffects, story: Story, shown: list[Entry]) -> None:
+    signs = f"+ {story.signs.plus}, − {story.signs.minus}" if story.has_known_signs else "the method's own values"
+    if not shown:
+        return
+    rows.add_text(Text(signs, "dim"), heading="total")
+    shared = {entry.player: _largest_piece(_shares(entry)) for entry in shown}
+    # Pieces that differ by rounding alone keep the order of the totals.
+    largest = sorted(shared, key=lambda player: -np.float32(shared[player]))[: _limit(story.result, _MAX_OPENED)]
+    opened = {player for player in largest if shared[player] > _MIN_OPENED_SHARE * rows.scale}
+    for entry in shown:
+        rows.add_effect(entry.total, entry.margin, Text(entry.label))
+        if entry.player in opened:
+            lines = join_phrases(_piece_phrases(entry, rows), "dim", _PIECES_WIDTH)
+            rows.add_text(Padding(Group(*lines), (0, 0, 0, 2), expand=False))
+    hidden = [entry.total for entry in story.entries if entry.player not in shared]
+    if hidden and (story.has_known_signs or any(hidden)):
+        label = Text(f"{len(hidden):,} more parts, in sum", "italic")
+        rows.add_effect(math.fsum(hidden), 0, label, has_bar=False)
 
 
-def _totals_table(explanation: Explanation, rows: list[Row], n_shown: int) -> Table:
-    labels = formatting.labels(explanation)
-    cells = [(row, [Text(row.label(labels))]) for row in rows[:n_shown]]
-    rest = rows[n_shown:]
-    if rest:
-        summed = Row("smaller", (), sum(row.effect for row in rest))
-        cells.append((summed, [Text(formatting.count(len(rest), "more player"), "italic")]))
-    return _effects_table(["total", "player"], cells, explanation.effect_scale)
+def _shares(entry: Entry) -> list[Piece]:
+    """The pieces that are shares of one interaction or of the curve, the largest first."""
+    shares = [piece for piece in entry.pieces if piece.term is not None and piece.kind != "alone"]
+    return sorted(shares, key=lambda piece: -abs(piece.effect))
+
+
+def _piece_phrases(entry: Entry, rows: _TableOfEffects) -> list[str]:
+    """The largest pieces and the rest, which takes up their rounding so that the printed numbers add up."""
+    pieces = [piece for piece in entry.pieces if piece.kind == "alone"] + _shares(entry)[:_MAX_SHARES]
+    pieces = [piece for piece in pieces if not rows.is_zero(piece.effect)]
+    phrases = [f"{formatting.signed(piece.effect, rows.scale)} {piece.label}" for piece in pieces]
+    rest = entry.total - math.fsum(piece.effect for piece in pieces)
+    places = formatting.decimals(rows.scale)
+    if places is not None:
+        rest = round(entry.total, places) - math.fsum(round(piece.effect, places) for piece in pieces)
+    elif not formatting.margin(abs(rest), rows.scale):
+        rest = 0.0
+    return phrases if rows.is_zero(rest) else [*phrases, f"{formatting.signed(rest, rows.scale)} the rest"]
+
+
+def _add_interactions(rows: _TableOfEffects, story: Story) -> None:
+    result = story.result
+    interactions = story.largest_interactions(_limit(result, _MAX_INTERACTIONS))
+    curves = [row for row in result.extra_rows() if row.kind == "curve"]
+    if not interactions and not curves:
+        return
+    heading = "acting together"
+    if any(entry.is_split for entry in story.entries):
+        heading += ", of which the totals above hold shares"
+    if isinstance(result, Relevance):
+        heading += " (in .terms, a pair has the opposite sign)"
+    rows.add_gap()
+    rows.add_text(Text(heading, "dim"), heading="effect")
+    for interaction in interactions:
+        label = Text.assemble((interaction.label, "bold"), (f"  ({interaction.wording})", "dim"))
+        rows.add_effect(interaction.effect, interaction.margin, label)
+    for row in curves:
+        rows.add_effect(row.effect, row.half_width, Text(row.title))
+    is_notable = np.abs(result.listed.effects) > NEGLIGIBLE_SHARE * rows.scale
+    n_more = np.count_nonzero(is_notable & (result.listed.orders > 1)) - len(interactions)
+    if n_more:
+        rows.add_text(Text(f"{n_more:,} more in .terms", "italic"))

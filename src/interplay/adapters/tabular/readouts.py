@@ -68,7 +68,9 @@ class Readouts:
 
     def common(self, any_target: bool) -> Readout | None:
         usual, follows_prediction = self._usual
-        return usual if any_target or not follows_prediction else None
+        if usual is None or not follows_prediction:
+            return usual
+        return usual if any_target and not usual.has_own_rule else None  # Such a readout holds the row's class.
 
     def _groups(self, rows: Floats, outputs: Floats) -> Integers:
         """Numbers that are equal only for rows with the same readout."""
@@ -100,6 +102,8 @@ class Readouts:
         )
         if readout.request is not None:  # A local function cannot be pickled.
             readout = replace(readout, request=readout.request._replace(decide=None))
+        has_own_rule = self.predictor.decide is not None and self.options.score is None
+        readout = replace(readout, has_own_rule=has_own_rule, decided=None)
         return (None if readout.floors or may_be_refuted else readout), bool(questions)
 
     def _choose(self, output: Floats, decide: Callable[[], int] | None, may_always_ask: bool = False) -> Readout:

@@ -37,7 +37,7 @@ class CausalModel(TextModel):
     With a `score`, the one output is what that makes of the next token's logits.
 
     Attributes:
-        target_name: The continuations, as results name them.
+        target_names: The continuations, as results name them.
         examples: The outputs for the unmasked prompt, by the plain call.
     """
 
@@ -140,7 +140,7 @@ class CausalModel(TextModel):
 
     def _aim_at(self, targets: Sequence[Sequence[int]]) -> None:
         self._targets = Continuations(targets)
-        self.target_name = " vs ".join(repr(self._tokenizer.decode(ids)) for ids in targets)
+        self.target_names = [repr(self._tokenizer.decode(ids)) for ids in targets]
         readings = self._targets.readings() if self._score is None else [Reading((), self._read_next_token)]
         self._scorer = self._new_scorer(readings)
         self.batcher = self._scorer.batcher

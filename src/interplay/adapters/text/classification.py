@@ -153,7 +153,7 @@ def _readout(
         readout = Readout("labels", output or "log-odds", as_classifier=output == "probability")
         return readout if target is None else readout.with_target(target)
     predicted = described.predicted
-    return choose_readout(
+    readout = choose_readout(
         examples,
         described.target if target is None else target,
         output,
@@ -163,6 +163,7 @@ def _readout(
         decide=None if predicted is None else lambda: predicted,
         evidence=evidence_of(described.text_model),
     )
+    return replace(readout, decided=predicted)
 
 
 def _with_query_first(query: str, options: TextOptions) -> TextOptions:

@@ -126,7 +126,7 @@ def completion(
     if not is_seq2seq:
         language_model.require_causal()
     if score is None:
-        readout = rival_readout(text_model.target_name, output, is_contrast=len(targets) == 2)
+        readout = rival_readout(text_model.target_names, output)
     else:
         readout = Readout("values", "prediction")
     return word_game(text_model, readout, text_model.examples, imputer, seed, precision)

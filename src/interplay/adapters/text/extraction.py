@@ -37,8 +37,7 @@ def from_extractor(model: Model, options: TextOptions) -> Described:
         places = [words.locate(texts, pick) for pick in _as_picks(options.target)]
     if len(set(places)) < len(places):
         raise ValueError(f"target must be a span or a pair of different spans, not {options.target!r}.")
-    name = " vs ".join(map(repr, words.span_texts(texts, places)))
-    readout = rival_readout(name, options.output, is_contrast=len(places) == 2)
+    readout = rival_readout(list(map(repr, words.span_texts(texts, places))), options.output)
     ids = encoder.encode_one(texts)[IDS]
     no_answer = encoder.tokenizer.cls_token_id
     # It is the first token or the last, so its place is counted from that end.

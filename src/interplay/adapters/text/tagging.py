@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
+from msgspec import structs
 
 from interplay._utils.types import Model, ModelOutput
 from interplay.adapters.text import words
@@ -12,9 +13,10 @@ from interplay.adapters.text.encoding import Encoder
 from interplay.adapters.text.marks import MarkedModel, encoder_with_offsets, first_marked, overlaps, own_output
 from interplay.adapters.text.options import Described, TextOptions
 from interplay.backends import huggingface
-from interplay.core.facts import Span
+from interplay.core.facts import Outcome, Span
 from interplay.core.outputs import pick_output
 from interplay.core.readout import Readout
+from interplay.core.subsets import Floats
 
 _KIND = "a token classifier"
 # The tags that a pipeline leaves out of its answer by default.
@@ -30,6 +32,10 @@ class TagReadout(Readout):
     def with_columns(self, column: int, rival: int | None = None) -> Readout:
         readout = super().with_columns(column, rival)
         return replace(readout, name=f"{self.word}: {readout.name}")
+
+    def outcome(self, output: Floats) -> Outcome | None:
+        outcome = super().outcome(output)
+        return outcome and structs.replace(outcome, subject=self.word)
 
 
 def from_tagger(

@@ -117,14 +117,15 @@ class LinearForm:
         if not self.is_valid or any(each is None for each in weights):
             return None
         some_rows = rows if len(rows) else self.background_rows[:1]
-        found = self.contributions(some_rows, model.run(some_rows), model.run)
+        outputs = model.run(some_rows)
+        found = self.contributions(some_rows, outputs, model.run)
         if found is None:
             return None
         totals = np.array(weights).reshape(len(readouts), len(found.baseline)) @ found.amounts[: len(rows)]
         baselines = np.array([readout(found.baseline[None])[0] for readout in readouts])
         if not with_pairs:
-            return ExactValues(totals, baselines)
-        return ExactValues(totals, baselines, totals[:, :, :0], np.zeros((0, 2), np.int64))
+            return ExactValues(totals, baselines, outputs[: len(rows)])
+        return ExactValues(totals, baselines, outputs[: len(rows)], totals[:, :, :0], np.zeros((0, 2), np.int64))
 
     def _features(self, rows: Floats) -> Floats | sparse.csr_array:
         if not self._steps:

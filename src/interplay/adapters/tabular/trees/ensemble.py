@@ -165,13 +165,14 @@ class Ensemble:
         totals = results[:, :, :n_players]
         baselines = np.array([self.baseline(score) for score in scores])
 
+        real = np.zeros((0, n_outputs))
         if len(rows):
             self._check_unusual(rows, features, self._model.run)
             real = self._model.run(rows)
             errors = totals.sum(2) - (real - self._intercept - self._mean_of_leaves) @ weights.T
             if not (np.abs(errors) <= np.abs(weights) @ self._allowed_error(real)).all():
                 raise UnsupportedTreesError("the leaves do not add up to the model's outputs")
-        return ExactValues(totals, baselines, results[:, :, n_players:] if with_pairs else None, pair_players)
+        return ExactValues(totals, baselines, real, results[:, :, n_players:] if with_pairs else None, pair_players)
 
     def baseline(self, score: LinearScore) -> float:
         return float(self._mean_of_leaves @ score.weights + score.constant)

@@ -1,0 +1,70 @@
+"""The opening sentences of several targets, or of an answer's several statements."""
+
+from collections.abc import Iterable, Sequence
+
+from interplay.results.by_target import Explanations
+from interplay.results.citations import Source
+from interplay.results.explanation import Explanation
+from interplay.results.result import Result
+from interplay.views.shortening import short_labels
+from interplay.views.story import Story
+from interplay.views.story_sentences import Narrator
+from interplay.views.story_trust import Trust, least_trusted
+
+
+def sentences_of(results: Explanations[Result]) -> list[str]:
+    """The story of the predicted class, or else of the first target, and the worst verdict on any."""
+    if results.has_citations:
+        return answer_sentences(results.in_answer_order())
+    all_results = list(results.values())
+    if len(all_results) == 1:
+        return Story.of(all_results[0]).sentences
+    labels = short_labels(results.target_names)
+    lead = next((position for position, result in enumerate(all_results) if _is_predicted(result)), 0)
+    story = Story.of(all_results[lead])
+    scope = f"There are {len(labels):,} targets, and these sentences are about {labels[lead]}."
+    opening = [story.heading, scope] if _is_predicted(story.result) else [scope, story.heading]
+    return [*opening, *story.findings, _worst_verdict(all_results, labels)]
+
+
+def answer_sentences(results: Sequence[Explanation]) -> list[str]:
+    """`results` explain statements of one answer, in its order."""
+    if len(results) == 1:
+        return Story.of(results[0]).sentences
+    citations = [result.citation for result in results]
+    n_cited = sum(citation.verdict == "cited" for citation in citations)
+    n_unclear = sum(citation.verdict == "unclear" for citation in citations)
+    amount = {0: "none has", 1: "1 has", len(results): "each has"}.get(n_cited, f"{n_cited:,} have")
+    unclear = f"; for {n_unclear:,} that is unclear" if n_unclear else ""
+    sentences = [f"Of the {len(results):,} statements explained, {amount} a clear source in the prompt{unclear}."]
+    narrator = Narrator(results[0], [])
+    sources = _strongest_first(source for citation in citations for source in citation.sources)
+    if sources:
+        sentences.append(f"The sources are {narrator.sources(sources)}.")
+    against = _strongest_first(source for citation in citations for source in citation.against)
+    if against:
+        sentences.append(f"Working against a statement: {narrator.sources(against)}.")
+    return [*sentences, _worst_verdict(results, [f"statement {number}" for number in range(1, len(results) + 1)])]
+
+
+def _is_predicted(result: Result) -> bool:
+    outcome = result.facts.outcome
+    return outcome is not None and outcome.predicted == outcome.target and not outcome.is_contrast
+
+
+def _strongest_first(sources: Iterable[Source]) -> list[Source]:
+    """Each source once."""
+    ranked = sorted(sources, key=lambda source: -abs(source.effect))
+    return list({(source.kind, source.indices): source for source in ranked}.values())
+
+
+def _worst_verdict(results: Sequence[Result], labels: Sequence[str]) -> str:
+    verdicts = [Trust.of(result) for result in results]
+    if len({verdict.sentence for verdict in verdicts}) == 1:
+        return verdicts[0].sentence
+    worst = least_trusted(verdicts)
+    level = verdicts[worst].level
+    _, because = verdicts[worst].sentence.split(": ", 1)
+    if all(verdict.level == level for verdict in verdicts):
+        return f"Trust is {level} for all of them. For {labels[worst]}, {because}"
+    return f"At worst, trust is {level}, as for {labels[worst]}: {because}"
