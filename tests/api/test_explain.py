@@ -15,7 +15,7 @@ def test_a_focus_finds_the_players_that_matter(method):
     assert e.players == ("x3", "x7", "x8", "x11", "x20", "x30")
     assert e.places == ((3,), (7,), (8,), (11,), (20,), (30,))
     assert e.prediction == 3
-    assert "34 more players kept as context" in str(e)
+    assert "34 more parts kept as context" in str(e)
 
 
 def test_a_random_or_listed_focus_needs_no_screening():

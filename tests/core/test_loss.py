@@ -107,8 +107,8 @@ def test_a_text_names_the_word_that_misleads(tmp_path):
     assert result.prediction == pytest.approx(-np.log(softmax([0, -1, 1])[1]))
     assert result.totals["not"] > 0 > result.totals["good"]
     heading = " ".join(str(result).split())
-    assert "label fine, predicted flat" in heading
-    assert "positive makes the prediction worse" in heading
+    assert "The model predicts flat, and the truth is fine." in heading
+    assert "+ worse, − better" in heading
     result.save(tmp_path / "result.json")
     assert ip.load(tmp_path / "result.json") == result
     assert ip.explain(game, ip.PredDiff()).totals["not"] == pytest.approx(

@@ -18,7 +18,7 @@ def test_columns_that_do_not_sum_to_one_are_plain_values():
         result = ip.explain(ip.tabular(model, ROWS[0], ROWS, target=2), ip.Shapley())
         assert result.prediction == pytest.approx(model(ROWS)[0, 2])
         assert (result.facts.score, result.facts.target) == ("prediction", "output 2")
-        assert "p =" not in str(result)
+        assert "probability" not in str(result)
 
 
 def test_shares_that_do_not_sum_to_one_have_no_log_odds():
@@ -40,7 +40,7 @@ def test_among_many_classes_a_linear_model_adds_up_and_its_probability_is_printe
     for index, result in enumerate(ip.explain_each(game, ip.Shapley("SII")).values()):
         assert np.abs(result.terms.query("order == 2").effect).max() < 1e-9
         assert result.facts.probability == pytest.approx(softmax(LOGITS[0])[index])
-        assert f"p = {result.facts.probability:.3f}" in str(result)
+        assert f"(probability {100 * result.facts.probability:.0f} %)" in result.summary
 
 
 @pytest.mark.parametrize("row", [[-2.0, 0, 0], [2.0, 0, 0]])

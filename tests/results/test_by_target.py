@@ -126,7 +126,7 @@ def test_results_of_different_methods_and_without_terms_export_together(tmp_path
     results = Explanations.from_results({-1: explained(0), 0: constant, 1: explained(1, method=ip.Shapley("SII"))})
     results.export(tmp_path / "t.csv")
     assert set(pd.read_csv(tmp_path / "t.csv").target) == {-1, 1}
-    assert "exact SII" in str(results)
+    assert "exact Shapley interactions" in str(results)
     assert results.to_html()
     Explanations.from_results({"flat": constant}).export(tmp_path / "t.parquet")
 

@@ -82,7 +82,7 @@ def test_bad_terms_are_refused(terms, message):
 def test_nothing_is_claimed_that_was_not_measured():
     result = explanation({("and", (0, 1)): 7})
     assert result.fidelity is result.near_fidelity is result.noise_bound is result.tolerance is None
-    assert "fidelity not measured" in str(result)
+    assert "not measured: it was not checked against the model" in str(result)
     assert "<dd>Not measured.</dd>\n    <dt>Churn" in result.to_html()
     assert "fidelity" not in result.plot_kinds
     assert not result.is_exact

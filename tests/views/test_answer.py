@@ -34,8 +34,12 @@ def is_in_view(page, selector):
 
 
 def test_sentences_print_as_citations_in_the_answers_order(each, tmp_path):
-    assert lines(each)[:8] == [
+    assert lines(each)[:12] == [
         QUESTION,
+        "Of the 3 statements explained, 2 have a clear source in the prompt.",
+        "The sources are “wiki” and “news” (either is enough); “birth” and “mill” (only together).",
+        "Working against a statement: “rumour”.",
+        "Trust in this explanation is high: it reproduces 100 % of how the score varies as parts are removed.",
         "[1] Ada Kessler built it.",
         "+9.00 either of wiki, news",
         "−4.00 against it: rumour",
@@ -48,7 +52,7 @@ def test_sentences_print_as_citations_in_the_answers_order(each, tmp_path):
     assert text.count(PARTS["news"]) == 1
     assert PARTS["rules"] not in text
     assert text.count("It crosses") == 1
-    assert "fidelity 100 % · churn not measured" in text
+    assert "variation reproduced: 100 % · sources changed on a rerun: not measured" in text
     each.save(tmp_path / "e.json")
     assert str(ip.load(tmp_path / "e.json")) == text
 
@@ -56,17 +60,20 @@ def test_sentences_print_as_citations_in_the_answers_order(each, tmp_path):
 def test_the_worst_figures_are_given_and_a_low_fidelity_stands_by_its_sentence(each):
     results = changed(each, SENTENCES[1], fidelity=0.4, churn=0.5, score_noise=0.25, notes=("Stopped early.",))
     text = lines(results)
-    assert text[6].startswith("low fidelity")
+    assert text[text.index("[2] She was born in Lyon.") + 2].startswith("Trust in this explanation is low")
+    assert "At worst, trust is low, as for statement 2: it reproduces only 40 %" in results.summary
     assert "[2]: Stopped early." in text
-    assert "fidelity 40 % at worst · churn 50 % where measured · noise between calls 0.25" in " ".join(text)
+    assert all(figure in str(results) for figure in ("40 % at worst", "50 % where measured", "between calls: 0.25"))
     assert "Treat with care: low fidelity" in results.to_html()
 
 
 def test_a_span_and_a_contrast_are_shown_in_their_answer(visit):
     span = ip.explain(planted_game(1, words="Lyon"))
-    assert lines(span)[1:4] == ["Answer: " + " ".join(SENTENCES), "“Lyon”", "+7.00 only together: birth, mill"]
+    assert lines(span)[1] == "Answer: " + " ".join(SENTENCES)
+    assert lines(span)[4:6] == ["“Lyon”", "+7.00 only together: birth, mill"]
+    assert span.summary.startswith("The answer says “Lyon”. These words rest on “birth” and “mill” (only together).")
     contrast = ip.explain(planted_game(1, words="Lyon", alternative="Tallinn"))
-    assert lines(contrast)[2] == "“Lyon” rather than “Tallinn” (log-odds −1.00, and −8.00 without the parts)"
+    assert lines(contrast)[4] == "“Lyon” rather than “Tallinn” (log-odds −1.00, and −8.00 without the parts)"
     page = visit(contrast)
     assert page.inner_text("mark") == "Lyon"
     assert "rather than “Tallinn”" in page.inner_text(".claim")
@@ -108,7 +115,7 @@ def test_a_verdict_of_unclear_is_not_shown_as_no_source(each):
 @pytest.mark.parametrize("method", [ip.Shapley(), ip.PredDiff()])
 def test_other_methods_keep_the_usual_views_and_have_no_citations(method, tmp_path):
     results = planted_answer(method)
-    assert lines(results)[0] == "log-probability of 3 targets"
+    assert lines(results)[0].startswith("There are 3 targets")
     assert "Each player's total" in results.to_html()
     with pytest.raises(ValueError, match="have citations"):
         _ = results.citations

@@ -34,24 +34,31 @@ def huge():
 
 def test_targets_print_side_by_side(two):
     assert str(two).splitlines() == [
-        "score of 2 targets",
+        "There are 2 targets, and these sentences are about up.",
+        "The score is 5.00.",
+        "Pushing the score up most: “a” (+3.00) and “b” (+2.00).",
+        "No part clearly pushes the score down overall.",
+        "Only together do “a” and “b” push the score up by a further 4.00.",
+        "Trust in this explanation is high: it reproduces 100 % of how the score varies as parts are removed.",
         "",
-        "  player                up          down",
-        "  a                  +3.00         +0.00",
-        "  b                  +2.00         −2.00",
+        "  total                                 up          down",
+        "  a                                  +3.00         +0.00",
+        "  b                                  +2.00         −2.00",
         "",
-        "  prediction         +5.00         −1.00",
-        "  all masked         +0.00         +1.00",
-        "  fidelity           100 %         100 %",
-        "  churn       not measured  not measured",
+        "  all parts removed                  +0.00         +1.00",
+        "  this input                         +5.00         −1.00",
+        "  variation reproduced               100 %         100 %",
+        "  effects changed on a rerun  not measured  not measured",
+        "  trust                               high          high",
         "",
-        "  strongest interactions",
+        "  acting together",
         "  up",
-        "    +4.00  a AND b",
+        "    +4.00  a AND b  (only together)",
         "  down",
-        "    none listed",
+        "    none found",
         "",
-        "  8 masks · Concise(terms=10, others=True, budget=None) · seed 0",
+        "  A total is what a part adds to the score on average. + raises the score of its column.",
+        "  8 combinations scored · Concise(terms=10, others=True, budget=None) · seed 0",
         "  down: Careful.",
     ]
 
@@ -77,7 +84,7 @@ def test_every_view_of_many_targets_says_what_it_left_out(huge):
     for view in str(huge), huge.to_html(), huge.plot().get_title():
         assert "of 1,000 targets with the highest predictions" in view
         assert "strongest of 4,096 players" in view
-    assert str(huge).splitlines()[2].split()[:3] == ["player", "999", "998"]
+    assert re.search("total +999 +998", str(huge))
     assert len(str(huge).splitlines()) < 40
     assert len(huge.to_html()) < 200_000
 

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
@@ -8,23 +9,50 @@ from rich.console import Console
 import interplay as ip
 
 
-def test_an_explanation_reads_as_terms_beside_totals():
+def test_an_explanation_reads_as_words_then_totals_with_their_pieces():
     game = ip.Game(
         lambda m: 4.0 * m[:, :2].all(1) - 3 * m[:, 1:].any(1) - 1,
         ["not", "bad", "thin"],
         facts=ip.Facts("log-odds", "POSITIVE", "[MASK]"),
     )
-    assert str(ip.explain(game)).splitlines()[:9] == [
-        "POSITIVE   log-odds +0.00 (p = 0.500)    all masked −1.00",
+    assert str(ip.explain(game)).splitlines()[:19] == [
+        "The model gives POSITIVE a probability of 50 %.",
+        "Pushing toward POSITIVE most: “not” (+2.00) and “bad” (+0.50).",
+        "Pushing away from POSITIVE most: “thin” (−1.50).",
+        "Only together do “not” and “bad” push toward POSITIVE by a further 4.00.",
+        "Either “bad” or “thin” is enough to push away from POSITIVE (−3.00): they stand in for each other.",
+        "Trust in this explanation is high: it reproduces 100 % of how the score varies as parts are removed.",
         "",
-        "  effect            term            total  player",
-        "   +4.00  ████████  not AND bad     +2.00  not",
-        "   −3.00  ██████    bad OR thin     −1.50  thin",
-        "                                    +0.50  bad",
+        "   total            + toward POSITIVE, − away from POSITIVE",
+        "   +2.00  ████      not",
+        "                      +2.00 only together with bad",
+        "   −1.50  ███       thin",
+        "                      −1.50 either is enough, with bad",
+        "   +0.50  █         bad",
+        "                      +2.00 only together with not · −1.50 either is enough, with thin",
         "",
-        "  2 terms explain 100 % of the variation over masks · 100 % near the input · churn not measured",
-        "  16 masks with [MASK] · Concise(terms=10, others=True, budget=None) · seed 0",
+        "  effect            acting together, of which the totals above hold shares",
+        "   +4.00  ████████  not AND bad  (only together)",
+        "   −3.00  ██████    bad OR thin  (either is enough)",
+        "",
     ]
+
+
+def test_our_own_words_are_explained_or_gone(result):
+    text = str(replace(result, notes=(), options={}))
+    assert not re.search("mask|player|shielded|synergy|fidelity|churn|salient|SII", text)
+
+
+def test_values_appear_as_they_were_written():
+    rows = pd.DataFrame({"code": ["007", "1", "2", "3"], "age": [np.nan, 1, 2, 3]})
+    result = ip.explain(ip.tabular(lambda x: 2.0 * (x.code == "007") + x.age.isna(), rows.iloc[[0]], rows))
+    assert "code = 007 (+1.50) and age = missing (+0.75)" in str(result)
+
+
+def test_a_number_keeps_its_side_of_right_to_left_words():
+    result = ip.explain(ip.Game(lambda masks: masks @ [2.0, 1], ["שלום", "עולם"]))
+    assert "“שלום”\u200e (+2.00)" in str(result)
+    assert "\u200e" not in result.summary
 
 
 def test_names_stay_text():
@@ -38,7 +66,8 @@ def test_names_stay_text():
 
 def test_a_long_result_says_what_it_left_out():
     e = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1024)), ip.Harsanyi())
-    assert "1,003 smaller terms" in str(e)
+    assert "1,009 more in .terms" in str(e)
+    assert "2 more parts, in sum" in str(e)
     assert len(str(e).splitlines()) < 45
 
 
@@ -48,45 +77,36 @@ def test_every_kind_of_record_prints_the_same_after_saving(record, tmp_path):
     assert str(ip.load(tmp_path / "r.json")) == str(record) != ""
 
 
-def printed_effects(e):
-    return [float(line.split()[0].replace("−", "-")) for line in str(e).splitlines() if re.search("[█▏▎▍▌▋▊▉]", line)]
+def numbers(text):
+    return [float(number.replace("−", "-")) for number in re.findall(r"(?:^| )([+−]\d+\.\d+) ", text)]
 
 
-@pytest.mark.parametrize("name", ["curve", "sampled curve", "noise", "odd"])
-def test_the_printed_rows_add_up(results, name):
+@pytest.mark.parametrize("name", ["curve", "sampled curve", "odd", "long text", "indices"])
+def test_the_printed_totals_add_up_and_so_do_the_pieces_of_each(results, name):
     e = results[name]
-    assert e.baseline + sum(printed_effects(e)) == pytest.approx(e.prediction, abs=0.05)
+    table = str(e).split("\n\n")[1].splitlines()[1:]
+    totals, pieces = [], []
+    for line in table:
+        if line[:12].strip():
+            totals.append(numbers(line)[0])
+            pieces.append([])
+        else:
+            pieces[-1] += numbers(line)
+    assert e.baseline + sum(totals) == pytest.approx(e.prediction, abs=0.05)
+    assert any(pieces)
+    assert all(sum(own) == pytest.approx(total) for total, own in zip(totals, pieces, strict=True) if own)
 
 
-def test_the_curve_is_a_row_that_the_caption_counts(results):
-    text = str(results["curve"])
-    assert "curve: diminishing returns" in text
-    assert "4 terms, a curve and the small effects explain" in text
-    assert "5 small single effects" in text
-    assert "other player" not in text
+def test_the_curve_is_a_row_of_which_totals_have_shares(results):
+    assert all(words in str(results["curve"]) for words in ("curve: diminishing returns", "its share of the curve"))
 
 
 def test_intervals_and_noise_are_printed_only_where_there_are_any(results):
     e = results["sampled curve"]
-    first = e.terms[e.terms.kind == "and"].iloc[0]
-    assert f"{first.effect:+.2f}  ±{first.high - first.effect:.2f}" in str(e)
     assert f"{e.totals.max():+.2f}  ±{(e.total_intervals.high - e.totals)[e.totals.idxmax()]:.2f}" in str(e)
-    assert f"varies by {e.score_noise:.2g} between calls" in str(e)
+    assert f"varies by about {e.score_noise:.2g} between calls" in str(e)
     assert not re.search("±|95 %|between calls", str(results["three"]))
 
 
-def test_a_result_without_terms_says_the_true_reason(results):
-    assert "none: the score does not depend on the players" in str(results["constant"])
-    assert "fidelity undefined: the score does not vary" in str(results["constant"])
-    assert "none: no term has evidence" in str(results["noise"])
-    assert "unexplained remainder" in str(results["noise"])
-    assert "none: the method found no term" in str(results["own nothing"])
-    assert "fidelity not measured" in str(results["own nothing"])
-    only_whole = ip.explain(ip.Game(lambda masks: 1.0 * masks.all(1), 60), ip.Concise(budget=600))
-    assert "fidelity undefined" in str(only_whole)
-    assert not re.search("does not depend|no mask changed", str(only_whole))
-
-
-@pytest.mark.parametrize("fidelity", [0.0, -3.0])
-def test_a_fidelity_that_is_not_positive_explains_none(results, fidelity):
-    assert "2 terms explain none of the variation" in str(replace(results["three"], fidelity=fidelity))
+def test_a_player_without_a_value_of_the_users_method_is_not_printed_as_zero(results):
+    assert "+0.00" not in str(results["own values"])

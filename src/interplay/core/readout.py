@@ -148,15 +148,17 @@ class Readout:
     def outcome_figures(self, outputs: Floats) -> Floats:
         """For each output vector, the `OUTCOME_FIGURES`. What is not known is NaN."""
         outputs = with_both_classes(outputs, self.returns)
-        figures = np.full((len(outputs), len(OUTCOME_FIGURES)), np.nan)
-        predicted = np.full(len(outputs), self.decided) if self.has_own_rule else outputs.argmax(1)
-        is_known = self.returns != "labels" and (self.decided is not None or not self.has_own_rule)
-        if is_known:
+        figures = np.empty((len(outputs), len(OUTCOME_FIGURES)))
+        figures.fill(np.nan)
+        predicted = self.decided if self.has_own_rule else outputs.argmax(1)
+        if self.returns == "labels":
+            predicted = None
+        if predicted is not None:
             figures[:, 0] = predicted
         if self.returns != "margins":
             probabilities = as_probabilities(outputs, self.returns)
             figures[:, 2] = probabilities[:, self.require_column()]
-            if is_known:
+            if predicted is not None:
                 figures[:, 1] = probabilities[np.arange(len(outputs)), predicted]
         return figures
 
@@ -268,8 +270,8 @@ def with_both_classes(outputs: Floats, returns: Returns) -> Floats:
     """A two-class model's single column is about its second class. This adds the first."""
     if outputs.shape[1] > 1 or returns in ("values", "labels"):
         return outputs
-    first = 1 - outputs if returns in ("probabilities", "votes") else np.zeros_like(outputs)
-    return np.hstack([first, outputs])
+    first = 1 - outputs if returns in ("probabilities", "votes") else np.zeros(outputs.shape, outputs.dtype)
+    return np.concatenate([first, outputs], axis=1)
 
 
 def as_labels(names: Sequence[Label]) -> tuple[Label, ...]:

@@ -11,7 +11,7 @@ from interplay.results.explanation import Explanation
 from interplay.views import formatting, terminal
 from interplay.views.cited_answer import CitedAnswer, Claim
 from interplay.views.shortening import short_labels
-from interplay.views.story import Story
+from interplay.views.story import Story, Trust
 from interplay.views.story_targets import answer_sentences
 
 _PASSAGE_WIDTH = 88  # characters
@@ -72,8 +72,8 @@ def _claim(claim: Claim, answer: CitedAnswer) -> RenderableType:
         lines.append(Text.assemble((claim.verdict, "italic"), (f": {claim.reason}", "dim")))
     if claim.links:
         lines.append(_links(claim, answer.names))
-    if claim.result.fidelity_warning:
-        lines.append(Text(claim.result.fidelity_warning, "yellow"))
+    if claim.result.fidelity_warning and len(answer.claims) > 1:
+        lines.append(Text(Trust.of(claim.result).sentence, "yellow"))
     return Group(Text(words, "bold"), Padding(Group(*lines), (0, 0, 0, 2), expand=False))
 
 

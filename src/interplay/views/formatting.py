@@ -53,6 +53,8 @@ def full_names(record: Record) -> list[str]:
 
 
 def _with_occurrences(texts: list[str], record: Record) -> list[str]:
+    if len(set(record.players)) == len(texts):
+        return texts
     counts = Counter(record.players)
     seen = Counter[str]()
     distinct = []

@@ -29,6 +29,8 @@ def short_labels(texts: Sequence[str], width: int = LABEL_WIDTH) -> list[str]:
         >>> short_labels(["age", "The old mill of the town is in Lyon.", "The old mill of the town is in Oslo."], 24)
         ['age', 'The old…Lyon.', 'The old…Oslo.']
     """
+    if all(len(text) <= width and text.isascii() and text.isprintable() for text in texts):
+        return list(texts)
     label_of = {text: printable(text) for text in texts}
     lines = {text: printable(" ".join(text.split())) for text, label in label_of.items() if cell_len(label) > width}
     label_of.update({text: _start(line, width) for text, line in lines.items()})

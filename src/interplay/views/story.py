@@ -58,7 +58,7 @@ class Story:
     @cached_property
     def findings(self) -> list[str]:
         """The sentences between the heading and the verdict: what pushed, and what acts together."""
-        return Narrator(self.result, self.interactions).sentences()
+        return Narrator(self.result, self._decomposition).sentences()
 
     @cached_property
     def trust(self) -> Trust:

@@ -134,7 +134,7 @@ class Decomposition:
 
     def __init__(self, result: Result, names: Sequence[str]) -> None:
         self._result = result
-        self._names = names
+        self.names = names
         self.totals = result.player_totals()
 
     def interactions(self, limit: int) -> list[Interaction]:
@@ -142,22 +142,19 @@ class Decomposition:
         result = self._result
         least = NEGLIGIBLE_SHARE * result.effect_scale
         found: list[Interaction] = []
-        for position, members in enumerate(result.listed.indices):
-            if len(found) == limit or abs(result.listed.effects[position]) <= least:
+        for position in np.flatnonzero(result.listed.orders > 1).tolist():
+            row = result.listed.row(position)
+            if len(found) == limit or abs(row.effect) <= least:
                 break
-            if len(members) > 1:
-                row = result.listed.row(position)
-                if row.kind != "joint" or not row.interval or not row.interval[0] <= 0 <= row.interval[1]:
-                    found.append(self.interaction(row))
+            if row.kind != "joint" or not row.interval or not row.interval[0] <= 0 <= row.interval[1]:
+                found.append(self.interaction(row))
         return found
 
     def interaction(self, row: Row) -> Interaction:
         result = self._result
         is_turned = isinstance(result, Relevance) and len(row.members) % 2 == 0
         effect = -row.effect if is_turned else row.effect
-        return Interaction(
-            row.label(self._names), self._relation(row, effect), row.members, effect, row.half_width, row
-        )
+        return Interaction(row.label(self.names), self._relation(row, effect), row.members, effect, row.half_width, row)
 
     def _relation(self, row: Row, effect: float) -> Relation:
         result = self._result
@@ -229,7 +226,7 @@ class Decomposition:
 
     def _share(self, player: int, row: Row, share: float) -> Piece:
         interaction = self.interaction(row)
-        partners = listed([self._names[member] for member in row.members if member != player], _MAX_PARTNERS_NAMED)
+        partners = listed([self.names[member] for member in row.members if member != player], _MAX_PARTNERS_NAMED)
         openings = {
             "only together": "only together with",
             "either is enough": f"{interaction.wording}, with",

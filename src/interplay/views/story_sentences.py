@@ -10,7 +10,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story_entries import Interaction, has_own_numbers, listed, total_margins
+from interplay.views.story_entries import Decomposition, Interaction, has_own_numbers, listed, total_margins
 from interplay.views.story_signs import quantity_of, sides_of
 
 _MAX_PUSHES = 2  # for each sign
@@ -27,15 +27,15 @@ class Narrator:
 
     Args:
         result: Any result.
-        interactions: Its largest interactions.
+        decomposition: Its terms as interactions.
     """
 
-    def __init__(self, result: Result, interactions: Sequence[Interaction]) -> None:
+    def __init__(self, result: Result, decomposition: Decomposition) -> None:
         self._result = result
         self._facts = result.facts
-        self._interactions = interactions
-        self._totals = result.player_totals()
-        self._names = formatting.names(result)
+        self._interactions = decomposition.interactions(_MAX_INTERACTIONS)
+        self._totals = decomposition.totals
+        self._names = decomposition.names
         self._labels = formatting.labels(result)
         self._has_own_numbers = has_own_numbers(result)
 
@@ -113,8 +113,8 @@ class Narrator:
         if abs(first.effect) < _SLIGHT_SHARE * self._result.effect_scale:
             largest = f"{self._group(first.members)} ({self._signed(first.effect)})"
             return [f"Only slight interactions were found, the largest between {largest}."]
-        named = self._interactions[:_MAX_INTERACTIONS]
-        return [self._interaction(each) for each in named if abs(each.effect) >= _NOTABLE_SHARE * abs(first.effect)]
+        least = _NOTABLE_SHARE * abs(first.effect)
+        return [self._interaction(each) for each in self._interactions if abs(each.effect) >= least]
 
     def _interaction(self, interaction: Interaction) -> str:
         group = self._group(interaction.members)

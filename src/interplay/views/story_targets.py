@@ -6,8 +6,10 @@ from interplay.results.by_target import Explanations
 from interplay.results.citations import Source
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
+from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Story
+from interplay.views.story_entries import Decomposition
 from interplay.views.story_sentences import Narrator
 from interplay.views.story_trust import Trust, least_trusted
 
@@ -37,7 +39,7 @@ def answer_sentences(results: Sequence[Explanation]) -> list[str]:
     amount = {0: "none has", 1: "1 has", len(results): "each has"}.get(n_cited, f"{n_cited:,} have")
     unclear = f"; for {n_unclear:,} that is unclear" if n_unclear else ""
     sentences = [f"Of the {len(results):,} statements explained, {amount} a clear source in the prompt{unclear}."]
-    narrator = Narrator(results[0], [])
+    narrator = Narrator(results[0], Decomposition(results[0], formatting.names(results[0])))
     sources = _strongest_first(source for citation in citations for source in citation.sources)
     if sources:
         sentences.append(f"The sources are {narrator.sources(sources)}.")

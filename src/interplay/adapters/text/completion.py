@@ -125,10 +125,7 @@ def completion(
     )
     if not is_seq2seq:
         language_model.require_causal()
-    if score is None:
-        readout = rival_readout(text_model.target_names, output)
-    else:
-        readout = Readout("values", "prediction")
+    readout = rival_readout(text_model.target_names, output) if score is None else Readout("values", "prediction")
     return word_game(text_model, readout, text_model.examples, imputer, seed, precision)
 
 
