@@ -39,7 +39,7 @@ def test_the_summary_is_the_story_and_is_in_the_reply(result):
     assert result.summary.isprintable()
 
 
-@pytest.mark.parametrize("method", [ip.Concise(), ip.Sparsest(), ip.Shapley("k-SII"), ip.Shapley("FBII")], ids=str)
+@pytest.mark.parametrize("method", [ip.Concise(), ip.Harsanyi(), ip.Shapley("k-SII"), ip.Shapley("FBII")], ids=str)
 def test_pieces_are_shares_of_the_planted_terms(method):
     game = planted_game({("and", (0, 1)): 4.0, ("and", (0,)): -1.0, ("and", (2,)): 0.5}, 3)
     [entry] = [entry for entry in story(game, method).entries if entry.player == 0]

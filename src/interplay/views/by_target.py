@@ -26,7 +26,7 @@ def render_targets(results: Explanations[Result]) -> RenderableType:
     body += ["", *_interactions(overview)]
     interactions = [each.term for column in overview.columns for each in _strongest(column.result)]
     body += terminal.in_full(overview.in_full(interactions))
-    body += terminal.join_phrases(overview.legend(), "dim", separator=" ")
+    body.append(Text(" ".join(overview.legend()), "dim"))
     body += terminal.join_phrases(_shared_caption(overview) + overview.cost_and_settings(), "dim")
     body += [Text(note, "yellow") for note in overview.notes()]
     return terminal.under_header(terminal.opening(sentences_of(results)), body)

@@ -7,7 +7,6 @@ from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
 from interplay.views.story_entries import has_own_numbers, total_margins
-from interplay.views.story_heading import number
 from interplay.views.story_signs import scale_meaning
 
 
@@ -35,10 +34,10 @@ def scale_sentence(result: Result) -> str:
 
 def _ends_sentence(result: Result) -> str:
     scale = result.effect_scale
-    end = number(result.prediction, scale)
+    end = formatting.signed(result.prediction, scale).removeprefix("+")
     if result.masked_score is None:
         return f"With nothing replaced, it is {end}."
-    start = number(result.masked_score, scale)
+    start = formatting.signed(result.masked_score, scale).removeprefix("+")
     missed = result.prediction - result.masked_score - math.fsum(result.player_totals())
     if abs(missed) <= NEGLIGIBLE_SHARE * scale and not has_own_numbers(result):
         return f"They lead from {start}, with all parts removed, to {end}."

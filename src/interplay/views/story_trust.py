@@ -25,10 +25,14 @@ _WORST_FIRST: tuple[Level, ...] = ("low", "not measured", "moderate", "high")
 
 
 class Reason(NamedTuple):
-    """A finding, and the highest level that it allows. One without a level only informs."""
+    """A finding, and the highest level that it allows. One without a level only informs.
+
+    A minor one says nothing that the numbers with their margins do not show.
+    """
 
     level: Level | None
     text: str
+    is_minor: bool = False
 
 
 class Trust(NamedTuple):
@@ -38,7 +42,7 @@ class Trust(NamedTuple):
         level: "high", "moderate", "low" or "not measured". The worst finding decides.
         sentence: The level, with the findings that decide it.
         reasons: All findings, as sentences. The result's notes are not among them.
-        details: Those of the `reasons` that the sentence leaves out.
+        details: Those of the `reasons` that neither the sentence nor the margins of the totals show.
     """
 
     level: Level
@@ -54,7 +58,7 @@ class Trust(NamedTuple):
         if level == "high":  # Where all is well, the first finding says enough.
             deciding = deciding[:1]
         sentences = {reason.text: _as_sentence(reason.text) for reason in reasons}
-        details = tuple(sentence for text, sentence in sentences.items() if text not in deciding)
+        details = tuple(sentences[each.text] for each in reasons if each.text not in deciding and not each.is_minor)
         verdict = f"Trust in this explanation is {level}: {', and '.join(deciding)}."
         return cls(level, verdict, tuple(sentences.values()), details)
 
@@ -85,9 +89,9 @@ def _of_explanation(result: Explanation) -> list[Reason]:
     if np.isnan(margins).all():
         reasons.append(Reason(None, "the error of the totals was not measured"))
     elif margins.any():
-        reasons.append(_of_margins(result.player_totals(), margins, "total"))
+        reasons.append(_of_margins(result.player_totals(), margins, "total")._replace(is_minor=True))
     else:
-        reasons.append(Reason(None, "the totals are exact"))
+        reasons.append(Reason(None, "the totals are exact", is_minor=True))
     if result.score_noise:
         reasons.append(Reason(None, f"the model's score varies by about {result.score_noise:.2g} between calls"))
     if result.certificate is not None and not result.certificate.converged:

@@ -24,13 +24,13 @@ from interplay.views.story_legend import legend_of
 COLUMN_GAP = 2
 _PAGE_WIDTH = 110
 _CAPTION_WIDTH = 108
-_PIECES_WIDTH = 78
+_PIECES_WIDTH = 80
 _BAR_WIDTH = 8
 
 _MAX_TOTALS = 8
 _MAX_OPENED = 5  # The totals that open into their pieces,
 _MIN_OPENED_SHARE = 0.05  # if a piece other than "alone" has this share of the largest effect.
-_MAX_SHARES = 2  # for each total, beside "alone" and the rest
+_MAX_SHARES = 3  # for each total, beside "alone" and the rest
 _MAX_INTERACTIONS = 4
 _DEFAULT_TERMS = 10
 _MAX_ROWS_ASKED_FOR = 100  # A method that was asked for more terms than the default shows up to this many.
@@ -56,7 +56,7 @@ def render_result(result: Result) -> RenderableType:
     _add_totals(rows, story, shown)
     _add_interactions(rows, story)
     body = [rows.table(), "", *in_full(formatting.in_full(result, [entry.player for entry in shown]))]
-    body += join_phrases([*legend_of(result), *story.trust.details], "dim", separator=" ")
+    body.append(Text(" ".join([*legend_of(result), *story.trust.details]), "dim"))
     caption = [] if isinstance(result, Explanation) else result.caption()
     if isinstance(result, Explanation) and result.certificate is not None:
         caption.append(f"certified gap {result.certificate.gap:.1g}")
@@ -76,12 +76,12 @@ def under_header(header: RenderableType, body: Sequence[RenderableType]) -> Rend
     return Group(header, Padding(Group(*body), (1, 0, 0, 2), expand=False))
 
 
-def join_phrases(phrases: list[str], style: str, width: int = _CAPTION_WIDTH, separator: str = " · ") -> list[Text]:
-    """Join phrases, and break lines only between them."""
+def join_phrases(phrases: list[str], style: str, width: int = _CAPTION_WIDTH) -> list[Text]:
+    """Join phrases by dots, and break lines only between them."""
     lines = phrases[:1]
     for phrase in phrases[1:]:
-        if cell_len(lines[-1] + separator + phrase) <= width:
-            lines[-1] += separator + phrase
+        if cell_len(f"{lines[-1]} · {phrase}") <= width:
+            lines[-1] += f" · {phrase}"
         else:
             lines.append(phrase)
     return [Text(_keep_numbers_apart(line), style) for line in lines]
@@ -200,8 +200,7 @@ def _add_totals(rows: _TableOfEffects, story: Story, shown: list[Entry]) -> None
     for entry in shown:
         rows.add_effect(entry.total, entry.margin, Text(entry.label))
         if entry.player in opened:
-            lines = join_phrases(_piece_phrases(entry, rows), "dim", _PIECES_WIDTH)
-            rows.add_text(Padding(Group(*lines), (0, 0, 0, 2), expand=False))
+            rows.add_text(Padding(Group(*_piece_lines(entry, rows)), (0, 0, 0, 2), expand=False))
     hidden = [entry.total for entry in story.entries if entry.player not in shared]
     if hidden and (story.has_known_signs or any(hidden)):
         label = Text(f"{len(hidden):,} more parts, in sum", "italic")
@@ -214,9 +213,18 @@ def _shares(entry: Entry) -> list[Piece]:
     return sorted(shares, key=lambda piece: -abs(piece.effect))
 
 
-def _piece_phrases(entry: Entry, rows: _TableOfEffects) -> list[str]:
+def _piece_lines(entry: Entry, rows: _TableOfEffects) -> list[Text]:
+    """As many shares as fit on one line, and at least one."""
+    for n_shares in range(_MAX_SHARES, 0, -1):
+        lines = join_phrases(_piece_phrases(entry, n_shares, rows), "dim", _PIECES_WIDTH)
+        if len(lines) == 1:
+            break
+    return lines
+
+
+def _piece_phrases(entry: Entry, n_shares: int, rows: _TableOfEffects) -> list[str]:
     """The largest pieces and the rest, which takes up their rounding so that the printed numbers add up."""
-    pieces = [piece for piece in entry.pieces if piece.kind == "alone"] + _shares(entry)[:_MAX_SHARES]
+    pieces = [piece for piece in entry.pieces if piece.kind == "alone"] + _shares(entry)[:n_shares]
     pieces = [piece for piece in pieces if not rows.is_zero(piece.effect)]
     phrases = [f"{formatting.signed(piece.effect, rows.scale)} {piece.label}" for piece in pieces]
     rest = entry.total - math.fsum(piece.effect for piece in pieces)
