@@ -174,7 +174,8 @@ class SetEffects:
 
 
 def _as_numbers_if_all_are(column: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(column, errors="coerce")
+    """No number is shown with a leading zero, so "007" is a code."""
+    numbers = pd.to_numeric(column, errors="coerce").mask(column.str.match(r"[+-]?0\d", na=False))
     return numbers if (numbers.notna() | column.isna() | (column == "missing")).all() else column
 
 

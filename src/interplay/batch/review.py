@@ -11,7 +11,7 @@ from interplay.batch import targets
 from interplay.batch.alignment import one_for_each, places_in
 from interplay.batch.cohorts import form_cohorts
 from interplay.batch.effects import Names, SetEffects
-from interplay.batch.mistakes import comparisons
+from interplay.batch.mistakes import Comparison, comparisons
 from interplay.batch.moments import Moments, Reader, facts_of
 from interplay.batch.selection import Selection
 from interplay.core.subsets import Integers
@@ -71,8 +71,12 @@ def _of_targets(frames: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
 def mistakes(run: Reviewed, labels: Iterable[object] | None, tolerance: float | None) -> pd.DataFrame:
     run.refuse_answers("labels")
     aligned = None if labels is None else run.aligned(labels, "labels")
+    return _means_of_mistakes(comparisons(run.by_target, run.whole, aligned, tolerance))
+
+
+def _means_of_mistakes(compared: Iterable[Comparison]) -> pd.DataFrame:
     frames = []
-    for selection, groups, kinds, signs in comparisons(run.by_target, run.whole, aligned, tolerance):
+    for selection, groups, kinds, signs in compared:
         sets = _players_and_pairs(selection)
         moments = Reader(selection, sets).moments(selection.numbers, groups, signs)
         for kind in kinds:
@@ -84,6 +88,40 @@ def mistakes(run: Reviewed, labels: Iterable[object] | None, tolerance: float | 
         return pd.DataFrame(columns=_OF_MISTAKES)
     whole = pd.concat(frames, ignore_index=True)
     return _ranked(whole.filter(_OF_MISTAKES), whole.wrong * whole.n_wrong)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The model's mistakes, for a view that leads to the inputs behind them.
+
+    Attributes:
+        means: As from `mistakes`.
+        kinds: Each kind of mistake, as its `label` and `predicted` in that frame.
+        wrong: The numbers of the inputs of each kind.
+        n_correct: For each kind, how many correct inputs it is set beside.
+    """
+
+    means: pd.DataFrame
+    kinds: list[dict[str, object]]
+    wrong: list[Integers]
+    n_correct: list[int]
+
+
+def errors(run: Reviewed, labels: Iterable[object] | None, tolerance: float | None) -> Errors | None:
+    """None if the labels are neither given nor part of the run."""
+    is_loss = len(run.whole.finished) > 0 and facts_of(run.whole).truth is not None
+    if labels is None and tolerance is None and not is_loss:
+        return None
+    run.refuse_answers("labels")
+    aligned = None if labels is None else run.aligned(labels, "labels")
+    compared = list(comparisons(run.by_target, run.whole, aligned, tolerance))
+    kinds = [(each, kind) for each in compared for kind in each.kinds]
+    return Errors(
+        _means_of_mistakes(compared),
+        [kind.names for _, kind in kinds],
+        [each.selection.numbers[each.groups == kind.group] for each, kind in kinds],
+        [int((each.groups == 0).sum()) for each, _ in kinds],
+    )
 
 
 def _named(figures: pd.DataFrame, name: str) -> pd.DataFrame:

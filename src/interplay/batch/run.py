@@ -631,13 +631,35 @@ class Run(Sequence[Any]):
 
         return plot(self, kind, of, ax, most)
 
-    def to_html(self, path: FilePath | None = None) -> str:
-        """A report in one file that leads from each strong set to its inputs. It is returned, and written to `path`."""
+    def to_html(
+        self, path: FilePath | None = None, *, labels: Iterable[object] | None = None, tolerance: float | None = None
+    ) -> str:
+        """Make a page to explore the run in. It is one file, which makes no network request.
+
+        Args:
+            path: Where to write it, if anywhere.
+            labels: The true labels, to set the mistakes beside the correct inputs. A run of the loss has its own.
+            tolerance: As for `mistakes`.
+
+        Returns:
+            The page. It holds the values or texts of the inputs that it shows.
+
+        Example:
+            >>> import numpy as np
+            >>> import interplay as ip
+            >>> rows = np.random.default_rng(0).normal(size=(20, 2))
+            >>> run = ip.explain_many(ip.tabular_many(lambda x: x[:, 0], rows, rows), ip.Shapley())
+            >>> "What matters most is x0" in run.to_html(labels=rows.sum(axis=1))
+            True
+        """
+        from interplay.views.run_story import RunStory
         from interplay.views.runs import to_html
 
-        return to_html(self, path)
+        reviewed = self._reviewed
+        return to_html(RunStory(self, reviewed.by_target), path, review.errors(reviewed, labels, tolerance))
 
     def __repr__(self) -> str:
+        from interplay.views.run_story import RunStory
         from interplay.views.runs import as_text
 
-        return as_text(self)
+        return as_text(RunStory(self, {label: run._selection for label, run in self._by_target.items()}))

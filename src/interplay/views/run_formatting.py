@@ -8,15 +8,14 @@ import pandas as pd
 
 from interplay.batch.run import Run
 from interplay.results.by_target import target_text
-from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 
 MAX_SETS = 20
+MIN_SETS_PER_TARGET = 3
 UNLISTED_NOTE = "≥: on some inputs the set is not listed, which need not mean 0."
 _MAX_SUGGESTED_GROUPS = 10
 _MAX_TARGETS = 10
-_MIN_SETS_PER_TARGET = 3
 
 
 def short_names(sets: Iterable[tuple[str, ...]]) -> list[list[str]]:
@@ -50,7 +49,7 @@ def strongest(summary: pd.DataFrame, most: int) -> tuple[list[tuple[str, pd.Data
     if len(groups) <= 1:
         return [("", summary.head(most))], ""
     shown = groups[:_MAX_TARGETS]
-    n_sets = max(most // len(shown), _MIN_SETS_PER_TARGET)
+    n_sets = max(most // len(shown), MIN_SETS_PER_TARGET)
     names = target_names(sets.target.iloc[0] for sets in shown)
     headings = [
         f"Target {name}, {formatting.count(sets.inputs.iloc[0], 'input')}"
@@ -59,10 +58,6 @@ def strongest(summary: pd.DataFrame, most: int) -> tuple[list[tuple[str, pd.Data
     n_more = len(groups) - len(shown)
     note = f"{formatting.count(n_more, 'more target')} not shown" if n_more else ""
     return [(heading, sets.head(n_sets)) for heading, sets in zip(headings, shown, strict=True)], note
-
-
-def signs(n_positive: int, n_negative: int) -> str:
-    return f"{n_positive:,} up, {n_negative:,} down"
 
 
 def strength(value: float, n_unlisted: int) -> str:
@@ -74,12 +69,9 @@ def interval(low: float, high: float) -> str:
     return f"{low:.3g} … {high:.3g}" if math.isfinite(high) else f"{low:.3g} or more"
 
 
-def header_lines(run: Run) -> list[str]:
+def footer_lines(run: Run) -> list[str]:
     """One line on how the run went, and one for each pair of columns that is worth grouping."""
     lines = [" · ".join(_outcome(run))]
-    example = next(iter(run), None)
-    if isinstance(example, Result) and example.facts.truth is not None:
-        lines.append(f"Effects on the {example.facts.score}: {formatting.WORSE_NOTE}.")
     for pair in run.suggested_groups[:_MAX_SUGGESTED_GROUPS]:
         first, second = short_labels(pair)
         lines.append(f"Consider grouping {first} and {second}: one is a function of the other.")

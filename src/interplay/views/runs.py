@@ -7,40 +7,48 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from interplay._utils.types import FilePath
+from interplay.batch.review import Errors
 from interplay.batch.run import Run
 from interplay.views import answer_runs, run_formatting, summaries, terminal
+from interplay.views.run_story import RunStory, TargetStory
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
-def as_text(run: Run) -> str:
-    """How the run went, and its strongest sets of players."""
-    if run.has_answers:
-        return _answers_as_text(run)
-    groups, note = run_formatting.strongest(run.summary(), run_formatting.MAX_SETS)
-    lines: list[RenderableType] = list(map(Text, run_formatting.header_lines(run)))
-    for heading, sets in groups:
-        lines += ["", Text(heading), _sets_table(sets)] if heading else ["", _sets_table(sets)]
-    notes = [note, run_formatting.UNLISTED_NOTE if any(sets.unlisted.any() for _, sets in groups) else ""]
-    lines += ["", *filter(None, notes)] if any(notes) else []
+def as_text(story: RunStory) -> str:
+    """What the run says in words, its strongest sets of players, and how it went."""
+    run = story.run
+    lines: list[RenderableType] = [Text(story.opening)]
+    has_headings = len(story.targets) > 1
+    n_sets = max(run_formatting.MAX_SETS // max(len(story.targets), 1), run_formatting.MIN_SETS_PER_TARGET)
+    for target in story.targets:
+        if has_headings:
+            lines += ["", Text(target.heading)]
+        lines += map(Text, target.sentences)
+        lines += _answer_tables(run) if run.has_answers else ["", _sets_table(target, n_sets)]
+    has_unlisted = not run.has_answers and any(target.summary.unlisted.head(n_sets).any() for target in story.targets)
+    notes = [run_formatting.UNLISTED_NOTE if has_unlisted else "", story.targets_note]
+    lines += ["", *map(Text, filter(None, [*notes, *run_formatting.footer_lines(run)]))]
     return terminal.plain(Group(*lines))
 
 
-def _sets_table(sets: "pd.DataFrame") -> RenderableType:
+def _sets_table(target: TargetStory, most: int) -> RenderableType:
+    sets = target.summary.head(most)
     cells = []
     row: Any
     for row, name in zip(sets.itertuples(), run_formatting.set_names(sets.players), strict=True):
         strength = run_formatting.strength(row.strength, row.unlisted)
         interval = run_formatting.interval(row.low, row.high)
         cells.append([strength, interval, f"{row.positive:,}", f"{row.negative:,}", name])
-    return summaries.table(["strength", "95 % interval", "up", "down", "players"], cells, n_text_columns=1)
+    inputs, players = (f"{noun}s" for noun in target.nouns)
+    headings = ["mean size", "95 % interval", f"+ {inputs}", f"− {inputs}", players]
+    return summaries.table(headings, cells, n_text_columns=1)
 
 
-def _answers_as_text(run: Run) -> str:
+def _answer_tables(run: Run) -> list[RenderableType]:
     """How many answers have sources, and how often each part and each pair is one."""
-    lines: list[RenderableType] = [*map(Text, run_formatting.header_lines(run)), Text(answer_runs.verdict_line(run))]
+    lines: list[RenderableType] = ["", Text(answer_runs.verdict_line(run))]
     for frame, headings, as_cells in (
         (run.summary(), answer_runs.PART_HEADINGS, answer_runs.part_cells),
         (run.cited_pairs(), answer_runs.PAIR_HEADINGS, answer_runs.pair_cells),
@@ -49,15 +57,15 @@ def _answers_as_text(run: Run) -> str:
             lines += ["", summaries.table(headings, as_cells(frame.head(run_formatting.MAX_SETS)), n_text_columns=1)]
         if more := answer_runs.left_out(frame, run_formatting.MAX_SETS, headings[-1]):
             lines.append(more)
-    return terminal.plain(Group(*lines, "", answer_runs.LEGEND))
+    return [*lines, "", answer_runs.LEGEND]
 
 
-def to_html(run: Run, path: FilePath | None) -> str:
-    """The report of a run, which is also written if there is a path."""
+def to_html(story: RunStory, path: FilePath | None, errors: Errors | None) -> str:
+    """The page of a run, which is also written if there is a path."""
     from interplay.views.pages.rendering import write_page
-    from interplay.views.pages.runs import answers_page, run_page
+    from interplay.views.pages.runs import run_page
 
-    return write_page(answers_page(run) if run.has_answers else run_page(run), path)
+    return write_page(run_page(story, errors, as_text(story)), path)
 
 
 def plot(run: Run, kind: str, of: Run | Iterable[object] | None, ax: "Axes | None", most: int) -> "Axes":

@@ -1,117 +1,131 @@
-"""The report of a run."""
+"""The page of a run: words first, and then charts whose every point opens its input's explanation."""
 
-from collections.abc import Hashable
-from functools import cache
+import base64
+import zlib
+from typing import Any
 
-import numpy as np
+import msgspec
 import pandas as pd
 
-from interplay.adapters.tabular.display import format_level, format_number
+from interplay.batch.review import Errors
 from interplay.batch.run import Run
-from interplay.results.explanation import Explanation
-from interplay.results.formatting import NOT_MEASURED
-from interplay.results.result import Result
 from interplay.views import answer_runs, formatting, run_formatting
+from interplay.views.pages import run_columns
 from interplay.views.pages.rendering import render
+from interplay.views.pages.run_views import View
+from interplay.views.run_story import RunStory, TargetStory
 from interplay.views.shortening import short_labels
 
-_MAX_INPUTS = 8  # in each table
-_TERMS_PER_INPUT = 3
-_MAX_TEXT_LENGTH = 200
+# The targets share these. The bytes leave room under 5 MB for the script and the text.
+MAX_INPUTS = 1000
+MAX_BYTES = 4_500_000
+
+_MIN_INPUTS = 20  # of a target, unless even these take too many bytes
+_MAX_TOTALS = 30_000  # Inputs × players. It bounds the time that writing the page takes.
+_MAX_FAILURES = 8
+_MAX_MISTAKE_KINDS = 30
+_MISTAKE_LINES = 10
 
 
-def run_page(run: Run) -> str:
-    """The strongest sets with the inputs where each matters most, the inputs explained worst, and the failures."""
+def run_page(story: RunStory, errors: Errors | None, as_text: str) -> str:
+    """`as_text` is for a reader whose browser runs no script."""
+    run = story.run
+    kinds = _commonest_kinds(errors) if errors else []
+    mistakes = [_mistake(errors, kind, story.targets[0]) for kind in kinds if errors]
+    size = _sample_size(story)
+    views = [View(target, size, [errors.wrong[kind] for kind in kinds if errors]) for target in story.targets]
+    numbers = run.by_number().labels
 
-    numbered = run.by_number()
+    def label_of(number: int) -> str:
+        return _label(run.labels[numbers.get_loc(number)])
 
-    # An input may lead several sets, and looking it up reads a whole chunk.
-    @cache
-    def described(number: int, target: Hashable) -> str:
-        return _describe((run if target is None else run.for_target(target)).result(number))
+    while True:
+        names = [mistake["name"] for mistake in mistakes]
+        charts = [view.charts(size, label_of, names) | {"place": place} for place, view in enumerate(views)]
+        packed_charts = _packed({"views": charts, "mistakes": mistakes})
+        packed_stories = _packed([view.stories(size) for view in views])
+        n_bytes = len(packed_charts) + len(packed_stories)
+        if n_bytes <= MAX_BYTES or size == 1:
+            break
+        n_shown = min(size, max(target.n_inputs for target in story.targets))
+        size = max(int(0.9 * n_shown * MAX_BYTES / n_bytes), 1)
 
-    def label(number: int) -> str:
-        return formatting.printable(str(run.labels[numbered.labels.get_loc(number)]))
-
-    def with_inputs(sets: pd.DataFrame) -> list[tuple[object, str, pd.DataFrame]]:
-        target = sets.target.iloc[0] if len(sets) else None
-        own = numbered if target is None else numbered.for_target(target)
-        leading = [effects[effects.iloc[:, 0].notna()] for effects in own.effects_of(list(sets.players), _MAX_INPUTS)]
-        return list(zip(sets.itertuples(), run_formatting.set_names(sets.players), leading, strict=True))
-
-    groups, note = run_formatting.strongest(run.summary(), run_formatting.MAX_SETS)
-    worst = numbered.worst(_MAX_INPUTS)
+    failures = run.errors
     return render(
         "run.html",
-        facts=[*run_formatting.header_lines(run), *filter(None, [note])],
-        groups=[(heading, with_inputs(sets)) for heading, sets in groups],
-        worst=[(row.input, row.fidelity, None if pd.isna(row.target) else row.target) for row in worst.itertuples()],
-        errors=[(label(number), error) for number, error in numbered.errors.head(_MAX_INPUTS).items()],
-        words=run_formatting,
-        has_unlisted=any(sets.unlisted.any() for _, sets in groups),
-        described=described,
-        label=label,
-        shown=_shown,
+        story=story,
+        size=size,
+        charts=packed_charts,
+        stories=packed_stories,
+        as_text=as_text,
+        has_labels=errors is not None,
+        mistakes=mistakes,
+        n_more_kinds=len(errors.kinds) - len(kinds) if errors else 0,
+        citations=_citation_tables(run) if run.has_answers else None,
+        answer_runs=answer_runs,
+        n_failures=len(failures),
+        failures=[(_label(label), error) for label, error in failures.head(_MAX_FAILURES).items()],
+        footer=[*filter(None, [story.targets_note]), *run_formatting.footer_lines(run)],
     )
 
 
-def _shown(value: object) -> str:
-    text = format_number(float(value)) if isinstance(value, float | np.floating) else format_level(value)
-    return short_labels([text])[0]
+def _sample_size(story: RunStory) -> int:
+    n_players = max((len(target.example.players) for target in story.targets), default=1)
+    return max(min(MAX_INPUTS, _MAX_TOTALS // n_players) // max(len(story.targets), 1), _MIN_INPUTS)
 
 
-def _describe(result: Result) -> str:
-    """An input's text or target, and its largest terms."""
-    names = formatting.names(result)
-    rows = result.listed.largest(_TERMS_PER_INPUT).rows
-    rows += [row for row in result.extra_rows() if row.kind == "curve"]
-    terms = ", ".join(f"{row.label(names)} {formatting.signed(row.effect, result.effect_scale)}" for row in rows)
-    terms = terms or result.why_no_terms
-    subject = " ".join(result.facts.texts)[:_MAX_TEXT_LENGTH] or result.facts.target
-    return f"{formatting.printable(subject)}: {terms}" if subject else terms
+def _label(label: object) -> str:
+    text = ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    return formatting.printable(text)
 
 
-def answers_page(run: Run) -> str:
-    """The parts and the pairs with the answers where each matters most, and the answers that rest on none."""
+def _packed(content: object) -> str:
+    """As compressed JSON in Base64, where no value can end the element that holds it. NaN becomes null."""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(content))).decode()
 
-    @cache
-    def described(number: int) -> list[str]:
-        return _describe_answer(run.result(number))
 
-    def with_answers(frame: pd.DataFrame, cells: list[list[str]]) -> list[tuple[list[str], list[tuple[int, str]]]]:
-        leading = [each.effect.dropna().head(_MAX_INPUTS) for each in run.effects_of(list(frame.players))]
-        figures = [[(n, formatting.signed(effect, each.abs().max())) for n, effect in each.items()] for each in leading]
-        return list(zip(cells, figures, strict=True))
+def _commonest_kinds(errors: Errors) -> list[int]:
+    return sorted(range(len(errors.kinds)), key=lambda kind: -len(errors.wrong[kind]))[:_MAX_MISTAKE_KINDS]
 
+
+def _mistake(errors: Errors, kind: int, target: TargetStory) -> dict[str, Any]:
+    """The sets that push most toward one kind of mistake, beside their effects on the correct inputs."""
+    names = errors.kinds[kind]
+    lines = errors.means
+    for column, value in names.items():
+        lines = lines[lines[column] == value]
+    signs = target.sign_of(lines.players.tolist())
+    pushes = pd.Series(signs * lines.wrong.to_numpy() * lines.n_wrong.to_numpy())
+    shown = pushes.sort_values(ascending=False, kind="stable").index[:_MISTAKE_LINES]
+
+    def group(name: str, side: str, n_inputs: int) -> dict[str, object]:
+        mean = signs * lines[side]
+        high = mean + lines[f"{side}_high"] - lines[side]
+        figures = pd.DataFrame({"mean": mean, "high": high, "n": lines[f"n_{side}"]})
+        return {"name": name, "n": n_inputs, "means": run_columns.means(figures.iloc[shown])}
+
+    *label, predicted = short_labels([str(value) for value in names.values()])
+    if not label:
+        name, correct = f"Predicted {predicted}", "close to the truth"
+    else:
+        name = f"Predicted {predicted}, but truly {label[0]}"
+        correct = f"rightly {predicted if target.facts.truth is None else label[0]}"
+    return {
+        "name": name,
+        "names": run_formatting.set_names(lines.players.iloc[shown]),
+        "groups": [group("wrong", "wrong", len(errors.wrong[kind])), group(correct, "correct", errors.n_correct[kind])],
+    }
+
+
+def _citation_tables(run: Run) -> list[tuple[list[str], list[list[str]], str]]:
+    """For parts and for pairs: the headings, the cells, and a note on what is left out."""
     most = run_formatting.MAX_SETS
-    parts = run.summary()
-    pairs = run.cited_pairs()
-    verdicts = run.verdicts
-    uncited = verdicts[verdicts == "not from the context"]
-    return render(
-        "answer_run.html",
-        facts=[*run_formatting.header_lines(run), answer_runs.verdict_line(run)],
-        parts=with_answers(parts.head(most), answer_runs.part_cells(parts.head(most))),
-        pairs=with_answers(pairs.head(most), answer_runs.pair_cells(pairs.head(most))),
-        uncited=list(uncited.head(_MAX_INPUTS).items()),
-        more_parts=answer_runs.left_out(parts, most, "part"),
-        more_pairs=answer_runs.left_out(pairs, most, "pair"),
-        more_uncited=answer_runs.left_out(uncited, _MAX_INPUTS, "answer"),
-        worst=list(run.worst(_MAX_INPUTS).fidelity.map(formatting.percent).items()),
-        errors=run.errors.head(_MAX_INPUTS),
-        words=answer_runs,
-        described=described,
+    tables = (
+        (run.summary(), answer_runs.PART_HEADINGS, answer_runs.part_cells),
+        (run.cited_pairs(), answer_runs.PAIR_HEADINGS, answer_runs.pair_cells),
     )
-
-
-def _describe_answer(result: Result) -> list[str]:
-    """The question, the answer, and what it rests on."""
-    answer = result.facts.answer
-    assert answer is not None
-    sources = NOT_MEASURED
-    if isinstance(result, Explanation):
-        citation = result.citation
-        found = list(map(str, citation.sources)) or [citation.verdict]
-        sources = "; ".join(found + [f"against: {source}" for source in citation.against])
-    texts = (" ".join(text.split()) for text in (answer.question, answer.text, sources))
-    return [formatting.printable(formatting.shortened(text, _MAX_TEXT_LENGTH)) for text in texts]
+    return [
+        (headings, as_cells(frame.head(most)), answer_runs.left_out(frame, most, headings[-1]))
+        for frame, headings, as_cells in tables
+        if len(frame)
+    ]

@@ -1,0 +1,114 @@
+"""The inputs that a run's page can open, each with its whole explanation in words."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from interplay.core.subsets import Floats, Integers
+from interplay.results.formatting import NOT_MEASURED
+from interplay.results.result import Result
+from interplay.views import formatting, layout
+from interplay.views.story import MEANINGS, Entry, Piece, Story
+
+_SEED = 0
+_EXCERPT_LENGTH = 120
+_MAX_TEXT_LENGTH = 20_000
+_THUMBNAIL_SIZE = 320  # pixels
+_THUMBNAIL_QUALITY = 70
+
+
+def sample(n_inputs: int, most: int, extremes_of: Floats, also: Sequence[int]) -> Integers:
+    """Choose the positions of the inputs to show. Any start of the result is a sample too.
+
+    Args:
+        n_inputs: How many there are.
+        most: How many to choose.
+        extremes_of: Inputs × figures, whose lowest and highest come first, from the first figure on.
+        also: Positions that come next. Together with the extremes, they take up half of a sample at most.
+    """
+    measured = (figure for figure in extremes_of.T if not np.isnan(figure).all())
+    extremes = [find(figure) for figure in measured for find in (np.nanargmax, np.nanargmin)]
+    chosen = list(dict.fromkeys([*extremes, *also]))[: most // 2]
+    at_random = np.random.default_rng(_SEED).choice(n_inputs, min(n_inputs, most), replace=False)
+    return np.array(list(dict.fromkeys([*chosen, *at_random]))[:most], int)
+
+
+def listed_row(story: Story) -> dict[str, object]:
+    """What lists and charts say of an input before it is opened."""
+    result = story.result
+    answer = result.facts.answer
+    words = " ".join(result.facts.texts) if answer is None else answer.question
+    fidelity = getattr(result, "fidelity", None)
+    return {
+        "heading": story.heading,
+        "excerpt": formatting.printable(formatting.shortened(" ".join(words.split()), _EXCERPT_LENGTH)),
+        "score": result.prediction,
+        "fidelity": fidelity,
+        "fidelityText": NOT_MEASURED if fidelity is None else formatting.percent(fidelity),
+    }
+
+
+def told_row(story: Story) -> dict[str, object]:
+    """An input's whole explanation. A line is its text, its figure, and its value as a share of the largest effect."""
+    result = story.result
+    scale = result.effect_scale
+    is_picture = bool(result.facts.picture)
+
+    def line(text: str, effect: float, margin: float = 0) -> tuple[str, str, float]:
+        figure = f"{formatting.signed(effect, scale)} {formatting.margin(margin, scale)}".rstrip()
+        return text, figure, round(effect / (scale or 1), 3)
+
+    def piece_line(piece: Piece) -> tuple[str, str, float]:
+        if piece.interaction is None:
+            return line(piece.label, piece.effect)
+        return line(f"{piece.label}: its share of {formatting.signed(piece.interaction.effect, scale)}", piece.effect)
+
+    def total(entry: Entry) -> tuple[object, object]:
+        label = f"{entry.player + 1}: {entry.label}" if is_picture else entry.label
+        return line(label, entry.total, entry.margin), list(map(piece_line, entry.pieces)) if entry.is_split else []
+
+    relations = dict.fromkeys(each.relation for each in story.interactions)
+    return {
+        "texts": [formatting.prose(formatting.shortened(text, _MAX_TEXT_LENGTH)) for text in _texts(result)],
+        "picture": _picture(result) if is_picture else None,
+        "sentences": story.sentences[1:],
+        "totals": list(map(total, story.entries)),
+        "interactions": [line(f"{each.label}: {each.relation}", each.effect, each.margin) for each in story.interactions],
+        "notes": [
+            *(f"{relation.capitalize()}: {MEANINGS[relation]}." for relation in relations),
+            *map(formatting.printable, result.notes),
+        ],
+    }
+
+
+def _texts(result: Result) -> list[str]:
+    answer = result.facts.answer
+    if answer is None:
+        return list(result.facts.texts)
+    parts = [f"{passage.part}: {passage.text}" for passage in answer.passages]
+    return ["\n".join(parts), *([f"Question: {answer.question}"] if answer.question else []), f"Answer: {answer.text}"]
+
+
+def _picture(result: Result) -> dict[str, object]:
+    """A small copy with the regions' borders, and where each one's number goes, in percent from the top left."""
+    from PIL import Image
+    from scipy.ndimage import distance_transform_edt
+
+    pixels, owners = layout.picture(result)
+    zoom = _THUMBNAIL_SIZE / max(owners.shape)
+    height, width = (max(round(zoom * side), 1) for side in owners.shape)
+    small = np.array(Image.fromarray(pixels).convert("RGB").resize((width, height)))
+    owners = owners[np.ix_(np.arange(height) * owners.shape[0] // height, np.arange(width) * owners.shape[1] // width)]
+    is_border = (owners != np.roll(owners, 1, axis=0)) | (owners != np.roll(owners, 1, axis=1))
+    small[is_border] = 255
+    # A number goes deepest inside its region, since the centre of a bent one may lie outside it.
+    depths = distance_transform_edt(np.pad(~is_border, 1))[1:-1, 1:-1]
+    regions = []
+    for player in np.unique(owners[owners >= 0]).tolist():
+        top, left = divmod(int(np.argmax(np.where(owners == player, depths, -1))), width)
+        regions.append((str(player + 1), round(100 * left / width), round(100 * top / height)))
+    file = io.BytesIO()
+    Image.fromarray(small).save(file, "JPEG", quality=_THUMBNAIL_QUALITY)
+    return {"source": "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(), "regions": regions}
