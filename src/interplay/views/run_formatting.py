@@ -15,7 +15,9 @@ MAX_SETS = 20
 MIN_SETS_PER_TARGET = 3
 UNLISTED_NOTE = "≥: on some inputs the set is not listed, which need not mean 0."
 _MAX_SUGGESTED_GROUPS = 10
-_MAX_TARGETS = 10
+MAX_TARGETS = 10
+_MIN_IN_FULL = 999.5
+_MAX_IN_FULL = 1e9
 
 
 def short_names(sets: Iterable[tuple[str, ...]]) -> list[list[str]]:
@@ -48,7 +50,7 @@ def strongest(summary: pd.DataFrame, most: int) -> tuple[list[tuple[str, pd.Data
     groups = by_target(summary)
     if len(groups) <= 1:
         return [("", summary.head(most))], ""
-    shown = groups[:_MAX_TARGETS]
+    shown = groups[:MAX_TARGETS]
     n_sets = max(most // len(shown), MIN_SETS_PER_TARGET)
     names = target_names(sets.target.iloc[0] for sets in shown)
     headings = [
@@ -60,13 +62,18 @@ def strongest(summary: pd.DataFrame, most: int) -> tuple[list[tuple[str, pd.Data
     return [(heading, sets.head(n_sets)) for heading, sets in zip(headings, shown, strict=True)], note
 
 
+def size(value: float) -> str:
+    """At least three digits, and an exponent only for a very large or small number."""
+    return f"{value:,.0f}" if _MIN_IN_FULL <= value < _MAX_IN_FULL else f"{value:.3g}"
+
+
 def strength(value: float, n_unlisted: int) -> str:
     """A set that some inputs do not list is at least this strong."""
-    return f"≥ {value:.3g}" if n_unlisted else f"{value:.3g}"
+    return f"≥ {size(value)}" if n_unlisted else size(value)
 
 
 def interval(low: float, high: float) -> str:
-    return f"{low:.3g} … {high:.3g}" if math.isfinite(high) else f"{low:.3g} or more"
+    return f"{size(low)} … {size(high)}" if math.isfinite(high) else f"{size(low)} or more"
 
 
 def footer_lines(run: Run) -> list[str]:

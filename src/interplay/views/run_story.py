@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from interplay.batch.run import Run
 from interplay.batch.selection import Selection
+from interplay.batch.summaries import summarise
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats
 from interplay.results.estimates import Relevance
+from interplay.results.explanation import Explanation
 from interplay.results.quality import LOW_FIDELITY, Fidelity
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
@@ -26,7 +28,6 @@ from interplay.views.story_trust import HIGH_CHURN, HIGH_FIDELITY
 
 MEASURE_PAIRS = 'ip.Shapley("SII") measures every pair.'
 
-_MAX_TARGETS = 10
 _RUNNERS_UP = 2
 
 
@@ -55,14 +56,12 @@ class TargetStory:
     """The inputs of one class or output. Numbers of two targets are never added up.
 
     Args:
-        target: Its label, or None where the model returns one number.
-        name: The label as it is shown.
+        name: Its label, as it is shown.
         selection: Its inputs, none of which failed.
         summary: Its lines of the run's summary.
     """
 
-    def __init__(self, target: Hashable, name: str, selection: Selection, summary: pd.DataFrame) -> None:
-        self.target = target
+    def __init__(self, name: str, selection: Selection, summary: pd.DataFrame) -> None:
         self.name = name
         self.selection = selection
         self.n_inputs = len(selection.numbers)
@@ -118,7 +117,7 @@ class TargetStory:
             return f"Effects are on each answer's {formatting.printable(self.facts.score)}: + supports it, − opposes it."
         if self.facts.truth is not None:
             return f"Effects are on {scale}: {formatting.WORSE_NOTE}, and negative better."
-        return f"Effects are on {scale}. Positive: {self.signs.plus}. Negative: {self.signs.minus}."
+        return f"Effects are on {scale}. The signs: + {self.signs.plus}, − {self.signs.minus}."
 
     def _predictions(self) -> str:
         scores = self.figures.prediction.to_numpy()
@@ -157,13 +156,12 @@ class TargetStory:
     @cached_property
     def measures_pairs(self) -> bool:
         """Whether the method looks for pairs at all."""
-        if (self.summary.order > 1).any() or self.figures.fidelity.notna().any():
+        if (self.summary.order > 1).any():
             return True
         exact_blocks = self.selection.exact_blocks
         if exact_blocks:
             return self.selection.layout(exact_blocks[0]).pairs is not None
-        order = self.example.options.get("order")
-        return not hasattr(self.example, "index") and not isinstance(self.example, Relevance) or (order or 1) > 1
+        return isinstance(self.example, Explanation) or (self.example.options.get("order") or 1) > 1
 
     def _pairs(self) -> str:
         players = f"{self.nouns.player}s"
@@ -177,11 +175,11 @@ class TargetStory:
         repeated = sets[sets.positive + sets.negative > 1]
         if repeated.empty and self.n_inputs > 1:
             [name] = self._names(sets.head(1))
-            return f"No {players} act together in more than one {self.nouns.input}. The strongest case is {name}."
+            return f"No {players} act together in more than one {self.nouns.input}. The strongest case is between {name}."
         sets = (sets if repeated.empty else repeated).head(2)
         first, *others = self._names(sets)
-        sentence = f"What acts together most is {first}: their joint effect has {self._effect(sets.iloc[0])}."
-        return sentence + "".join(f" Next come {name}." for name in others)
+        sentence = f"The strongest interaction is between {first}: their joint effect has {self._effect(sets.iloc[0])}."
+        return sentence + "".join(f" The next is between {name}." for name in others)
 
     def _sources(self) -> str:
         parts = self.summary.dropna(subset="source")
@@ -232,10 +230,10 @@ class RunStory:
     def __init__(self, run: Run, by_target: Mapping[Hashable, Selection]) -> None:
         self.run = run
         finished = {target: each.of(each.finished) for target, each in by_target.items() if len(each.finished)}
-        shown = sorted(finished, key=lambda target: -len(finished[target].numbers))[:_MAX_TARGETS]
+        shown = sorted(finished, key=lambda target: -len(finished[target].numbers))[:run_formatting.MAX_TARGETS]
         names = run_formatting.target_names(shown)
         self.targets = [
-            TargetStory(target, name, finished[target], (run if target is None else run.for_target(target)).summary())
+            TargetStory(name, finished[target], run.summary() if run.has_answers else summarise(finished[target]))
             for target, name in zip(shown, names, strict=True)
         ]
         self.n_more_targets = len(finished) - len(shown)

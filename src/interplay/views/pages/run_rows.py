@@ -54,7 +54,6 @@ def told_row(story: Story) -> dict[str, object]:
     """An input's whole explanation. A line is its text, its figure, and its value as a share of the largest effect."""
     result = story.result
     scale = result.effect_scale
-    is_picture = bool(result.facts.picture)
 
     def line(text: str, effect: float, margin: float = 0) -> tuple[str, str, float]:
         figure = f"{formatting.signed(effect, scale)} {formatting.margin(margin, scale)}".rstrip()
@@ -66,13 +65,13 @@ def told_row(story: Story) -> dict[str, object]:
         return line(f"{piece.label}: its share of {formatting.signed(piece.interaction.effect, scale)}", piece.effect)
 
     def total(entry: Entry) -> tuple[object, object]:
-        label = f"{entry.player + 1}: {entry.label}" if is_picture else entry.label
-        return line(label, entry.total, entry.margin), list(map(piece_line, entry.pieces)) if entry.is_split else []
+        pieces = list(map(piece_line, entry.pieces)) if entry.is_split else []
+        return line(entry.label, entry.total, entry.margin), pieces
 
     relations = dict.fromkeys(each.relation for each in story.interactions)
     return {
         "texts": [formatting.prose(formatting.shortened(text, _MAX_TEXT_LENGTH)) for text in _texts(result)],
-        "picture": _picture(result) if is_picture else None,
+        "picture": _picture(result) if result.facts.picture else None,
         "sentences": story.sentences[1:],
         "totals": list(map(total, story.entries)),
         "interactions": [line(f"{each.label}: {each.relation}", each.effect, each.margin) for each in story.interactions],
@@ -105,10 +104,11 @@ def _picture(result: Result) -> dict[str, object]:
     small[is_border] = 255
     # A number goes deepest inside its region, since the centre of a bent one may lie outside it.
     depths = distance_transform_edt(np.pad(~is_border, 1))[1:-1, 1:-1]
+    names = formatting.names(result)
     regions = []
     for player in np.unique(owners[owners >= 0]).tolist():
         top, left = divmod(int(np.argmax(np.where(owners == player, depths, -1))), width)
-        regions.append((str(player + 1), round(100 * left / width), round(100 * top / height)))
+        regions.append((names[player].removeprefix("region "), round(100 * left / width), round(100 * top / height)))
     file = io.BytesIO()
     Image.fromarray(small).save(file, "JPEG", quality=_THUMBNAIL_QUALITY)
     return {"source": "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(), "regions": regions}

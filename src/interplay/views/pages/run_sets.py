@@ -30,7 +30,7 @@ class ShownSets:
 
     def __init__(self, story: TargetStory) -> None:
         self._story = story
-        summary = story.summary.assign(order=story.summary.players.map(len))
+        summary = story.summary if story.facts.answer is None else _with_signs_counted(story)
         singles = summary[summary.order == 1]
         self.n_players = len(singles)
         self.matrix_players = self._players_of_matrix(summary)
@@ -62,7 +62,8 @@ class ShownSets:
         if not missing:
             return found
         completed = summarise(self._story.selection, missing)
-        return pd.concat([found, completed[completed.players.isin(missing)]]) if len(found) else completed[completed.players.isin(missing)]
+        added = completed[completed.players.isin(missing)]
+        return pd.concat([found, added]) if len(found) else added
 
     def _matrix_pairs(self) -> list[list[Names]]:
         players = self.matrix_players
@@ -113,12 +114,19 @@ class ShownSets:
                     "strength": line.strength,
                     "strengthText": run_formatting.strength(line.strength, line.unlisted) if is_measured else "–",
                     "interval": run_formatting.interval(line.low, line.high) if is_measured else "",
-                    "positive": int(getattr(line, "positive", 0)),
-                    "negative": int(getattr(line, "negative", 0)),
+                    "positive": int(line.positive),
+                    "negative": int(line.negative),
                     "unlisted": int(line.unlisted),
                 }
             )
         return described
+
+
+def _with_signs_counted(story: TargetStory) -> pd.DataFrame:
+    """A summary of answers counts citations, and is ranked by them."""
+    summary = story.summary.sort_values("strength", ascending=False, kind="stable")
+    effects = _read(story.selection, summary.players.tolist(), story)
+    return summary.assign(positive=(effects > 0).sum(axis=0), negative=(effects < 0).sum(axis=0))
 
 
 def _read(selection: Selection, sets: Sequence[Names], story: TargetStory) -> Floats:

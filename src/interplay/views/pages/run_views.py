@@ -10,6 +10,7 @@ import numpy as np
 from interplay.batch.effects import SetEffects
 from interplay.core.subsets import Floats, Integers
 from interplay.results.explanation import Explanation
+from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting, run_formatting
 from interplay.views.pages import run_columns, run_rows
 from interplay.views.pages.run_sets import ShownSets
@@ -87,6 +88,7 @@ class View:
         return {
             **self._words(),
             "n": story.n_inputs,
+            "negligibleShare": NEGLIGIBLE_SHARE,
             "nPlayers": self._sets.n_players,
             "isSampled": len(rows) < story.n_inputs,
             "sets": sets,
@@ -116,5 +118,5 @@ class View:
 
 
 def _rounded(effects: Floats) -> list[Any]:
-    """The page shows three digits, and more would only fill the file."""
-    return [effect if math.isnan(effect) else float(f"{effect:.3g}") for effect in effects.tolist()]
+    """More digits would only fill the file."""
+    return [effect if math.isnan(effect) else float(f"{effect:.6g}") for effect in effects.tolist()]

@@ -15,7 +15,7 @@ function effectInWords(view, set, row) {
 // Inputs without columns, such as texts, are laid out by the model's score.
 function columnsToPlot(view) {
   const places = view.rows.map((row) => row.score);
-  return [...view.columns, { name: `the model's ${view.score}`, kind: "number", places, texts: places.map(signed) }];
+  return [...view.columns, { name: `the model's ${view.score}`, kind: "number", places, texts: places.map((place) => signed(place)) }];
 }
 
 function scatter(view, set, across, colouring) {
@@ -53,7 +53,8 @@ function scatter(view, set, across, colouring) {
 
 // Both signs get their own list, so that the weaker one is not lost.
 function strongestRows(view, set, sign) {
-  const rows = [...set.effects.keys()].filter((row) => sign * set.effects[row] > 0);
+  const least = view.negligibleShare * largestSize(set.effects);
+  const rows = [...set.effects.keys()].filter((row) => sign * set.effects[row] > least);
   rows.sort((a, b) => sign * (set.effects[b] - set.effects[a]));
   const columns = set.columns.map((column) => view.columns[column]);
   const cells = (row) => [
@@ -61,10 +62,10 @@ function strongestRows(view, set, sign) {
     html("td", { class: `figure ${signClass(sign)}` }, signed(set.effects[row])),
     columns.map((column) => html("td", { class: "value" }, isolated(column.texts[row]))),
   ];
-  const title = `${sign > 0 ? "+" : "−"} on ${counted(sign > 0 ? set.positive : set.negative)} of ${countOf(view.n, view.noun)}`;
+  const title = `${sign > 0 ? "Positive" : "Negative"} on ${counted(sign > 0 ? set.positive : set.negative)} of ${countOf(view.n, view.noun)}`;
   const headings = [view.noun, ["effect", "figure"], ...columns.map((column) => column.name)];
   const strongest = rows.length > 0 && table(title, headings, rows.slice(0, STRONGEST_ROWS).map(cells));
-  return html("div", {}, html("h3", {}, title, strongest && `, most of all${view.isSampled ? " in the sample" : ""} on`), strongest);
+  return html("div", {}, html("h3", {}, title), strongest && [hint(`The strongest${view.isSampled ? " in the sample" : ""}:`), strongest]);
 }
 
 function drawDependence(view) {

@@ -47,7 +47,8 @@ function pairMatrix(view) {
 }
 
 function drawPairs(view) {
-  const sets = view.sets.filter((set) => set.order > 1 && set.strength > 0).slice(0, FIRST_PAIRS);
+  const least = view.negligibleShare * largestSize(view.sets.map((set) => set.strength));
+  const sets = view.sets.filter((set) => set.order > 1 && set.strength > least).slice(0, FIRST_PAIRS);
   const noun = sets.some((set) => set.order > 2) ? "set" : "pair";
   show("pairs-note", view.pairsNote && html("p", { class: "note" }, view.pairsNote));
   show("pairs", sets.length > 0 && strengthTable(view, sets, noun));

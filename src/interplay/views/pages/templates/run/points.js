@@ -72,7 +72,7 @@ function pointChart({ view, label, width, height, scenery, lanes, describe }) {
     pointermove: (event) => pick(under(event)),
     click: (event) => pick(under(event)) && openRow(view, current.row, current.set),
   }, picture);
-  return [chart, readout];
+  return html("div", {}, chart, readout);
 }
 
 const svgText = (x, y, text, anchor = "middle", more = {}) => svg("text", { x, y, "text-anchor": anchor, ...more }, text);

@@ -10,10 +10,12 @@ const largestSize = (values) => values.reduce((largest, value) => Math.max(large
 const extent = (values) => values.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
 const clipped = (text, length) => ([...text].length > length ? [...text].slice(0, length - 1).join("") + "…" : text);
 
-function signed(value) {
+// To the decimal places that give `scale` three digits.
+function signed(value, scale = Math.abs(value)) {
   if (value === null) return "not measured";
-  const size = Math.abs(value);
-  const digits = size >= 1000 && size < 1e9 ? counted(Math.round(size)) : size.toPrecision(3);
+  const places = Math.max(2 - Math.floor(Math.log10(scale)), 0);
+  const format = () => Math.abs(value).toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+  const digits = scale >= 1e-4 && scale < 1e9 ? format() : Math.abs(value).toExponential(2);
   return value === 0 ? "0" : (value < 0 ? "−" : "+") + digits;
 }
 
