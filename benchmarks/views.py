@@ -1,13 +1,15 @@
-"""A result of 100,000 terms, against one of 100."""
+"""A result of 100,000 terms, against one of 100, and the page of a run of 100,000 rows."""
 
 import io
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from matplotlib import pyplot
 
 import interplay as ip
-from benchmarks.measuring import seconds, share
+from benchmarks.measuring import Row, processor_seconds, seconds, share
 from interplay.core.subsets import subset_sums
 
 
@@ -26,8 +28,45 @@ def _plot(result):
     pyplot.close()
 
 
+def _seconds_to_open(page: str) -> float:
+    """From the start of loading the file to the first frame after all its charts are there."""
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        path = Path(folder, "run.html")
+        path.write_text(page, encoding="utf-8")
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        tab = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+
+        def open_page():
+            tab.goto(path.as_uri())
+            tab.wait_for_selector("body[data-ready]")
+            tab.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+
+        return seconds(open_page)
+
+
+def pages_of_runs():
+    import lightgbm
+
+    for n_columns, index in (14, "SV"), (14, "k-SII"), (200, "SV"), (200, "k-SII"):
+        rows = np.random.default_rng(0).normal(size=(100_000, n_columns))
+        values = rows[:, :30].sum(axis=1) + 3 * rows[:, 0] * rows[:, 1]
+        model = lightgbm.LGBMRegressor(n_estimators=20, verbose=-1).fit(rows[:5000], values[:5000])
+        explained = ip.explain_many(ip.tabular_many(model, rows, rows[:50]), ip.Shapley(index), parallel=False)
+        writing = processor_seconds(explained.to_html, 1)
+        page = explained.to_html()
+        measured = (
+            f"{len(page.encode()) / 1e6:.1f} MB, written in {writing:.1f} s, opens in {_seconds_to_open(page):.2f} s"
+        )
+        yield Row(
+            f"The page of 100,000 rows of {n_columns} columns, by {index}", measured, "5 MB and 2 s to open at most"
+        )
+
+
 def run(shared: Path):
     results = _result(100_000), _result(100)
     for name, view in ("Printing", str), ("Plotting", _plot), ("Reporting", ip.Explanation.to_html):
         times = [seconds(lambda view=view, result=result: view(result), 5) for result in results]
         yield share(f"{name} 100,000 terms, against 100", *times, "2 at most")
+    yield from pages_of_runs()

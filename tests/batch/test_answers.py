@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import interplay as ip
+from tests.views.run_pages import unpacked
 
 ADA = "Ada built it."
 RAIN = "It rains."
@@ -137,7 +138,7 @@ def test_the_views_show_names_and_counts(run):
     ax = run.plot()
     labels = [label.get_text() for label in ax.get_yticklabels()]
     assert dict(zip(labels, (text.get_text() for text in ax.texts), strict=True))["wiki"] == "4 of 5"
-    assert "either of news, wiki" in run.to_html()
+    assert "(either is enough)" in str(unpacked(run.to_html(), "stories"))
     assert run.plot("versus", [0, 1]).patches
 
 

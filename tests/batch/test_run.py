@@ -6,6 +6,7 @@ import xgboost
 
 import interplay as ip
 from tests.support import network_tables, planted_game, saturating_game
+from tests.views.run_pages import unpacked
 
 
 def test_summaries_by_hand(tmp_path):
@@ -47,7 +48,7 @@ def test_words_are_summed_up_wherever_they_stand(tmp_path):
     )
     assert run.summary().iloc[0][["players", "strength"]].tolist() == [("bad", "not"), pytest.approx(4 / 3)]
     assert run.effects(["not", "bad"]).effect.tolist() == pytest.approx([2, 2, 0])
-    assert "bad it is not" in run.to_html()
+    assert unpacked(run.to_html(), "stories")[0][1]["texts"] == ["bad it is not"]
 
 
 def test_a_set_that_was_cut_or_not_measured_is_not_0(tmp_path):

@@ -61,7 +61,7 @@ def test_a_run_of_every_released_format_opens():
     assert len(run.summary()) == 7
     assert not run.summary().unlisted.any()
     assert run.effects(run[0].players[:2]).effect.notna().all()
-    assert "Strongest sets" in run.to_html()
+    assert "What matters most is" in run.to_html()
 
 
 def test_a_cache_of_every_released_format_answers(tmp_path):

@@ -1,9 +1,6 @@
 """A run's page and its opening sentences, against planted models and the run's own frames."""
 
-import base64
-import json
 import re
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +13,7 @@ import interplay as ip
 from interplay.views.pages import runs
 from interplay.views.story import Story
 from tests.views import browsers
+from tests.views.run_pages import unpacked
 
 ATTACK = "</script><img src=x onerror=alert(1)>"
 _RNG = np.random.default_rng(0)
@@ -89,11 +87,6 @@ def explore(visit):
         return page
 
     return open_run
-
-
-def unpacked(page, name="charts"):
-    [packed] = re.findall(f'<script id="{name}" type="text/plain">(.*?)</script>', page)
-    return json.loads(zlib.decompress(base64.b64decode(packed)))
 
 
 def named(items, name, key="name"):
@@ -207,7 +200,8 @@ def test_firefox_opens_a_row_by_keys(houses, firefox, tmp_path):
     Wait(firefox).until(lambda _: firefox.find_elements(By.CSS_SELECTOR, "body[data-ready]"))
     firefox.find_element(By.CSS_SELECTOR, "#beeswarm .chart").send_keys(Keys.END, Keys.ENTER)
     [dialog] = Wait(firefox).until(lambda _: firefox.find_elements(By.CSS_SELECTOR, "dialog[open]"))
-    assert f"Row {houses.totals.zip.idxmax()}:" in dialog.text
+    label = re.search(r"Row (house \d+):", dialog.text)[1]
+    assert houses.totals.zip[label] == pytest.approx(houses.totals.zip.max())
 
 
 def test_the_class_switch_never_mixes_classes(classes, explore):
@@ -218,7 +212,7 @@ def test_the_class_switch_never_mixes_classes(classes, explore):
         totals = classes.for_target(target).totals
         assert [row["label"] for row in view["rows"]] == list(map(str, totals.index))
         assert set(CLASSIFIER.predict(POINTS.loc[totals.index])) == {target}
-        assert page.inner_text("#importance .strength") == f"{totals.a.abs().mean():.3g}"
+        assert page.inner_text("#importance .strength") == f"{totals.abs().mean().max():.3g}"
         assert target in page.inner_text("#beeswarm .signs")
 
 
@@ -252,7 +246,11 @@ def test_cohorts_are_the_means_of_their_rows(houses, explore):
 
 @pytest.mark.parametrize("is_loss", [False, True])
 def test_mistakes_stand_beside_correct_rows_and_open(classes, explore, is_loss):
-    run = ip.explain_many(ip.tabular_many(CLASSIFIER, POINTS, POINTS, labels=LEVELS), ip.Shapley()) if is_loss else classes
+    run = (
+        ip.explain_many(ip.tabular_many(CLASSIFIER, POINTS, POINTS, labels=LEVELS), ip.Shapley())
+        if is_loss
+        else classes
+    )
     options = {} if is_loss else {"labels": LEVELS[::-1]}
     predicted = pd.Series(CLASSIFIER.predict(POINTS), POINTS.index)
     counts = pd.crosstab(predicted, LEVELS).stack()
@@ -282,7 +280,9 @@ def test_the_inputs_of_every_kind_of_run_open(kind, explore):
 
 def test_words_have_counts_and_signs_and_no_point_where_they_do_not_occur():
     run = _texts()
-    assert "“bad” and “not”: their joint effect has a mean size of 1.5, positive on 2 texts" in " ".join(str(run).split())
+    assert "“bad” and “not”: their joint effect has a mean size of 1.5, positive on 2 texts" in " ".join(
+        str(run).split()
+    )
     [view] = unpacked(run.to_html())["views"]
     assert named(view["sets"], "good")["effects"] == pytest.approx([None, None, 1, 1])
     assert [row["label"] for row in view["rows"]] == list("wxyz")
@@ -291,7 +291,7 @@ def test_words_have_counts_and_signs_and_no_point_where_they_do_not_occur():
 def test_100000_rows_are_summed_up_whole_and_sampled_with_their_extremes():
     rows = pd.DataFrame(np.random.default_rng(0).standard_t(3, size=(100_000, 14))).add_prefix("x")
     model = LinearRegression().fit(rows, rows @ np.arange(1.0, 15))
-    run = ip.explain_many(ip.tabular_many(model, rows, rows[:50]), ip.Shapley("SII"))
+    run = ip.explain_many(ip.tabular_many(model, rows, rows[:50]), ip.Shapley())
     page = run.to_html()
     assert len(page.encode()) < 5_000_000
     assert "over all 100,000 rows. The points, and the rows that open, are a sample of 1,000" in page

@@ -114,7 +114,9 @@ class TargetStory:
         meaning = scale_meaning(self.facts)
         scale = f"{self.scale} ({meaning})" if meaning else self.scale
         if self.facts.answer is not None:
-            return f"Effects are on each answer's {formatting.printable(self.facts.score)}: + supports it, − opposes it."
+            return (
+                f"Effects are on each answer's {formatting.printable(self.facts.score)}: + supports it, − opposes it."
+            )
         if self.facts.truth is not None:
             return f"Effects are on {scale}: {formatting.WORSE_NOTE}, and negative better."
         return f"Effects are on {scale}. The signs: + {self.signs.plus}, − {self.signs.minus}."
@@ -127,7 +129,9 @@ class TargetStory:
             subject = self.scale[0].upper() + self.scale[1:]
             low, middle, high = (number(score, np.ptp(scores)) for score in ends)
         else:
-            subject = "The model's probability" + (f" of {formatting.target(self.example)}" if self.facts.target else "")
+            subject = "The model's probability" + (
+                f" of {formatting.target(self.example)}" if self.facts.target else ""
+            )
             low, middle, high = (probability_text(cast(float, each)) for each in probabilities)
         if low == high:
             return f"{subject} is {middle}."
@@ -175,7 +179,9 @@ class TargetStory:
         repeated = sets[sets.positive + sets.negative > 1]
         if repeated.empty and self.n_inputs > 1:
             [name] = self._names(sets.head(1))
-            return f"No {players} act together in more than one {self.nouns.input}. The strongest case is between {name}."
+            return (
+                f"No {players} act together in more than one {self.nouns.input}. The strongest case is between {name}."
+            )
         sets = (sets if repeated.empty else repeated).head(2)
         first, *others = self._names(sets)
         sentence = f"The strongest interaction is between {first}: their joint effect has {self._effect(sets.iloc[0])}."
@@ -207,7 +213,9 @@ class TargetStory:
         if n_unchecked := int(fidelities.isna().sum()):
             reasons.append(f"{n_unchecked:,} could not be checked")
         if churn >= HIGH_CHURN:
-            reasons.append(f"{formatting.rounded_percent(churn)} of the main effects differ on a slightly changed input")
+            reasons.append(
+                f"{formatting.rounded_percent(churn)} of the main effects differ on a slightly changed input"
+            )
         return level, "; ".join(reasons)
 
     def _by_exactness(self) -> tuple[str, str]:
@@ -230,7 +238,7 @@ class RunStory:
     def __init__(self, run: Run, by_target: Mapping[Hashable, Selection]) -> None:
         self.run = run
         finished = {target: each.of(each.finished) for target, each in by_target.items() if len(each.finished)}
-        shown = sorted(finished, key=lambda target: -len(finished[target].numbers))[:run_formatting.MAX_TARGETS]
+        shown = sorted(finished, key=lambda target: -len(finished[target].numbers))[: run_formatting.MAX_TARGETS]
         names = run_formatting.target_names(shown)
         self.targets = [
             TargetStory(name, finished[target], run.summary() if run.has_answers else summarise(finished[target]))

@@ -74,7 +74,9 @@ def told_row(story: Story) -> dict[str, object]:
         "picture": _picture(result) if result.facts.picture else None,
         "sentences": story.sentences[1:],
         "totals": list(map(total, story.entries)),
-        "interactions": [line(f"{each.label}: {each.relation}", each.effect, each.margin) for each in story.interactions],
+        "interactions": [
+            line(f"{each.label}: {each.relation}", each.effect, each.margin) for each in story.interactions
+        ],
         "notes": [
             *(f"{relation.capitalize()}: {MEANINGS[relation]}." for relation in relations),
             *map(formatting.printable, result.notes),

@@ -40,8 +40,8 @@ class ShownSets:
         self.sets: list[Names] = self.summary.players.tolist()
         self.names = run_formatting.set_names(self.sets)
         orders = self.summary.order.to_numpy()
-        is_measured = self.summary.strength.notna().to_numpy()
-        players, pairs = (np.flatnonzero((orders == order) & is_measured) for order in (1, 2))
+        has_effect = (self.summary.strength > 0).to_numpy()
+        players, pairs = (np.flatnonzero((orders == order) & has_effect) for order in (1, 2))
         self.leading: list[int] = [*players[:LEADING_PLAYERS], *pairs[:LEADING_PAIRS]]
 
     def _players_of_matrix(self, summary: pd.DataFrame) -> list[str]:

@@ -20,7 +20,9 @@ from interplay.views.story import Story
 _WORST_EXPLAINED = 5
 _EXAMPLES_OF_A_MISTAKE = 8
 _PAIR_MEANING = "That is what they do together, beyond the sum of what each does without the other."
-_OR_MEANING = " Where either of two is enough, the second adds nothing, so there this has the opposite sign of their term."
+_OR_MEANING = (
+    " Where either of two is enough, the second adds nothing, so there this has the opposite sign of their term."
+)
 
 
 class View:
@@ -59,13 +61,16 @@ class View:
 
     @cached_property
     def _column_labels(self) -> dict[str, str]:
-        if not self.story.facts.values:
+        # A region's value only says where it lies.
+        if not self.story.facts.values or self.story.facts.picture:
             return {}
         return {sets[0]: name for sets, name in zip(self._sets.sets, self._sets.names, strict=True) if len(sets) == 1}
 
     @cached_property
     def _cohorts(self) -> list[dict[str, object]]:
         names = [self._sets.names[place] for place in self._sets.leading]
+        if not names:
+            return []
         return run_columns.cohorts(self.story.selection, self._column_labels, self._sets.leading_effects, names)
 
     def charts(self, size: int, label_of: Callable[[int], str], mistake_names: Sequence[str]) -> dict[str, object]:
@@ -102,6 +107,8 @@ class View:
         story = self.story
         score = formatting.printable(story.facts.score)
         is_answer = story.facts.answer is not None
+        # On an axis the negative side comes first, where "it" would refer to nothing.
+        down = f"lowers {story.scale}" if story.signs.minus == "lowers it" else story.signs.minus
         has_terms = isinstance(story.example, Explanation)
         return {
             "noun": story.nouns.input,
@@ -109,7 +116,7 @@ class View:
             "score": score,
             "scale": f"each answer's {score}" if is_answer else story.scale,
             "up": "supports the answer" if is_answer else story.signs.plus,
-            "down": "opposes it" if is_answer else story.signs.minus,
+            "down": "opposes the answer" if is_answer else down,
             "absence": "does not occur or was not measured" if is_answer or story.facts.texts else "was not measured",
             "pairsNote": self._sets.note_on_pairs(),
             "pairMeaning": _PAIR_MEANING + (_OR_MEANING if has_terms else ""),

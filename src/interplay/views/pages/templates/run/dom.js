@@ -14,10 +14,13 @@ function fill(element, attributes, children) {
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) => fill(document.createElementNS(SVG, tag), attributes, children);
 const byId = (id) => document.getElementById(id);
-const isolated = (text) => html("bdi", {}, text);
 const hint = (...children) => html("p", { class: "hint" }, children);
 const figure = (...children) => html("td", { class: "figure" }, children);
 const signClass = (value) => (value > 0 ? "plus" : value < 0 ? "minus" : "");
+
+// Words written from right to left are set apart, or they would pull the numbers and names beside them out of order.
+const RIGHT_TO_LEFT = /([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+(?:[ ,\u200c]+[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+)*)/;
+const isolated = (text) => html("span", {}, text.split(RIGHT_TO_LEFT).map((part, k) => (k % 2 ? html("bdi", {}, part) : part)));
 
 function link(text, href, follow) {
   const click = (event) => {

@@ -4,7 +4,7 @@ const MISTAKEN_ROWS = 8;
 
 // A mean is its value, the reach of its 95 % interval, and the number of inputs behind it.
 function meanCell([value, margin, n], nInGroup, largest, noun) {
-  const notes = [margin > 0 && `±${signed(margin, largest).slice(1)}`, n > 0 && n < nInGroup && `in ${countOf(n, noun)}`];
+  const notes = [margin > largest / 200 && `±${signed(margin, largest).slice(1)}`, n > 0 && n < nInGroup && `in ${countOf(n, noun)}`];
   return html("td", { class: `mean ${signClass(value)}` },
     html("span", { class: "figure" }, signed(value, largest)), " ",
     html("span", { class: "hint" }, notes.filter((note) => note).join(" ")),

@@ -36,6 +36,7 @@ async function start() {
     drawDependence(chosen());
   });
 
+  for (const sentence of document.querySelectorAll("[data-view] p")) sentence.replaceChildren(isolated(sentence.textContent));
   byId("explorer").hidden = false;
   draw(chosen());
   byId("plain").hidden = true;

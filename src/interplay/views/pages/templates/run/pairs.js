@@ -30,17 +30,17 @@ function moveInMatrix(event) {
 function pairMatrix(view) {
   const { players, cells } = view.matrix;
   const largest = largestSize(cells.flat().map((set) => view.sets[set].strength));
-  const numbers = players.slice(0, -1).map((name, k) => html("th", { scope: "col", title: name }, String(k + 1)));
-  const rows = players.map((name, row) => html("tr", {},
-    html("th", { scope: "row" }, isolated(name), ` ${row + 1}`),
+  const headings = players.slice(0, -1).map((name) => html("th", { scope: "col" }, isolated(name)));
+  const rows = players.map((name, row) => row > 0 && html("tr", {},
+    html("th", { scope: "row" }, isolated(name)),
     cells[row].map((set, column) => pairCell(view, view.sets[set], largest, `${row},${column}`))));
   const matrix = html("table", { class: "matrix", "aria-label": "The mean size of each pair's effect", keydown: moveInMatrix },
-    html("thead", {}, html("tr", {}, html("td"), numbers)), html("tbody", {}, rows));
+    html("thead", {}, html("tr", {}, html("td"), headings)), html("tbody", {}, rows));
   matrix.querySelector("button")?.setAttribute("tabindex", 0);
   const hasGaps = cells.flat().some((set) => view.sets[set].strength === null);
   return [
     html("div", { class: "scrolls", role: "group", "aria-label": "The matrix of pairs", tabindex: 0 }, matrix),
-    hint("A fuller cell is a stronger pair. The numbers above stand for the names at the side. ",
+    hint("A fuller cell is a stronger pair. ",
       players.length < view.nPlayers && `These are ${players.length} of ${countOf(view.nPlayers, view.playerNoun)}. `,
       hasGaps && "? means not measured, which need not mean 0."),
   ];

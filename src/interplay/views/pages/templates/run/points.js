@@ -1,6 +1,7 @@
 // A chart of points that a pointer or the keyboard can pick. A colour is one path, which keeps thousands of points fast.
 
 const PICKING_DISTANCE = 24;
+const FEW_POINTS = 50; // So few are drawn larger.
 const KEYS_HINT = "Click a point to open it. With the keyboard, go to the chart, move with the arrow keys and press Enter.";
 
 function pathsOf(points) {
@@ -40,7 +41,7 @@ function pointChart({ view, label, width, height, scenery, lanes, describe }) {
   if (!points.length) return hint("There is no measured effect to draw.");
   const ring = svg("circle", { class: "ring", r: 7, visibility: "hidden" });
   const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" }, scenery, pathsOf(points), ring);
-  const readout = html("p", { class: "readout hint on-screen", "aria-live": "polite" }, KEYS_HINT);
+  const readout = html("p", { class: "readout on-screen", "aria-live": "polite" });
   let current = null;
 
   function pick(point) {
@@ -48,6 +49,9 @@ function pointChart({ view, label, width, height, scenery, lanes, describe }) {
     current = point;
     fill(ring, { cx: point.x, cy: point.y, visibility: "visible" }, []);
     readout.replaceChildren(isolated(view.rows[point.row].title), ": ", isolated(describe(point)));
+    // It stands above the point, and slides along so that it stays within the chart.
+    const share = (100 * point.x) / width;
+    readout.style.cssText = `left:${share}%;top:${(100 * point.y) / height}%;translate:-${share}% calc(-100% - 12px)`;
     return point;
   }
 
@@ -64,6 +68,7 @@ function pointChart({ view, label, width, height, scenery, lanes, describe }) {
     if (event.key === "Enter" || event.key === " ") openRow(view, point.row, point.set);
     else if (!pick(afterKey(event.key, point, lanes))) return;
     event.preventDefault();
+    ring.scrollIntoView({ block: "nearest" });
   }
 
   const chart = html("div", {
@@ -71,8 +76,9 @@ function pointChart({ view, label, width, height, scenery, lanes, describe }) {
     focus: () => pick(current ?? lanes[0].at(-1)),
     pointermove: (event) => pick(under(event)),
     click: (event) => pick(under(event)) && openRow(view, current.row, current.set),
-  }, picture);
-  return html("div", {}, chart, readout);
+  }, picture, readout);
+  chart.classList.toggle("sparse", lanes.every((lane) => lane.length <= FEW_POINTS));
+  return [chart, html("p", { class: "hint on-screen" }, KEYS_HINT)];
 }
 
 const svgText = (x, y, text, anchor = "middle", more = {}) => svg("text", { x, y, "text-anchor": anchor, ...more }, text);

@@ -77,7 +77,7 @@ async function openRow(view, position, set) {
     row.mistakeName && html("p", { class: "note" }, `A mistake: ${row.mistakeName}.`),
     story.texts.map((text) => html("blockquote", { class: "prose" }, text)),
     story.picture && pictureOf(story.picture),
-    story.sentences.map((sentence) => html("p", {}, sentence)),
+    story.sentences.map((sentence) => html("p", {}, isolated(sentence))),
     set && html("p", { class: "chosen" }, "You chose ", isolated(effectInWords(view, set, position)), ". ", set.order > 1 && view.pairMeaning),
     html("h3", {}, `Each ${view.playerNoun}'s total`),
     signsKey(view),
