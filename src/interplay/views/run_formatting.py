@@ -62,6 +62,10 @@ def strongest(summary: pd.DataFrame, most: int) -> tuple[list[tuple[str, pd.Data
     return [(heading, sets.head(n_sets)) for heading, sets in zip(headings, shown, strict=True)], note
 
 
+def signs(n_positive: int, n_negative: int) -> str:
+    return f"{n_positive:,} up, {n_negative:,} down"
+
+
 def size(value: float) -> str:
     """At least three digits, and an exponent only for a very large or small number."""
     return f"{value:,.0f}" if _MIN_IN_FULL <= value < _MAX_IN_FULL else f"{value:.3g}"

@@ -12,6 +12,7 @@ from interplay.batch.effects import SetEffects
 from interplay.batch.moments import Measured, Moments
 from interplay.batch.selection import Selection
 from interplay.core.subsets import Floats
+from interplay.views.column_types import typed
 from interplay.views.shortening import short_labels
 
 MAX_LEVELS = 20  # The rarer categories of a column share one place on an axis, and one cohort.
@@ -19,14 +20,6 @@ COHORT_LINES = 10
 
 _OTHERS = "(any other)"
 _CELLS_AT_ONCE = 20_000_000
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    """Python's own numbers and dates get their types. Text stays text, whatever it looks like."""
-    values = values.infer_objects()
-    if values.dtype == object and pd.api.types.infer_dtype(values) == "date":
-        return pd.to_datetime(values)
-    return values
 
 
 def _as_categories(values: pd.Series) -> pd.Series:
@@ -44,7 +37,7 @@ def _as_categories(values: pd.Series) -> pd.Series:
 
 def drawn_column(name: str, values: pd.Series) -> dict[str, object]:
     """Each value's text and its place: a number, a time in milliseconds or a category's code. NaN has none."""
-    values = _typed(values)
+    values = typed(values)
     if values.dtype.kind in "iuf":
         numbers = values.to_numpy(float, na_value=np.nan)
         texts = list(map(format_number, numbers.tolist()))
@@ -91,7 +84,7 @@ def cohorts(
     measured = Measured(np.where(is_known, effects, 0), is_known.astype(float))
     found: list[dict[str, object]] = []
     for column, raw in _columns(selection, list(label_of)):
-        values = _typed(raw)
+        values = typed(raw)
         cohort_names, of_input = form_cohorts(values if values.dtype.kind in "iufM" else _as_categories(values), None)
         sizes = np.bincount(of_input)
         present = np.flatnonzero(sizes).tolist()

@@ -11,6 +11,7 @@ from interplay.results.formatting import NOT_MEASURED
 from interplay.results.result import Result
 from interplay.views import formatting, layout
 from interplay.views.story import MEANINGS, Entry, Piece, Story
+from interplay.views.story_legend import legend_of
 
 _SEED = 0
 _EXCERPT_LENGTH = 120
@@ -73,6 +74,7 @@ def told_row(story: Story) -> dict[str, object]:
         "texts": [formatting.prose(formatting.shortened(text, _MAX_TEXT_LENGTH)) for text in _texts(result)],
         "picture": _picture(result) if result.facts.picture else None,
         "sentences": story.sentences[1:],
+        "legend": " ".join(legend_of(result)),
         "totals": list(map(total, story.entries)),
         "interactions": [
             line(f"{each.label}: {each.relation}", each.effect, each.margin) for each in story.interactions

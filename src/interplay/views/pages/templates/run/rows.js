@@ -81,7 +81,7 @@ async function openRow(view, position, set) {
     set && html("p", { class: "chosen" }, "You chose ", isolated(effectInWords(view, set, position)), ". ", set.order > 1 && view.pairMeaning),
     html("h3", {}, `Each ${view.playerNoun}'s total`),
     signsKey(view),
-    story.totals.some(([, pieces]) => pieces.length) && hint("Open a total to see what it is made of."),
+    hint(story.legend, story.totals.some(([, pieces]) => pieces.length) && " Open a total to see what it is made of."),
     totalsList(story.totals),
     story.interactions.length > 0 && [html("h3", {}, "What acts together"), html("ol", {}, story.interactions.map((line) => html("li", {}, effectLine(line, largest))))],
     story.notes.map((note) => hint(note)));
