@@ -131,4 +131,4 @@ def ranking(shared: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
 
 def run(shared: Path) -> Iterator[tuple[str, ...]]:
     yield from timing(shared, n_questions=2)
-    yield from ranking(shared, n_questions=10)
+    yield from ranking(shared, n_questions=18)
