@@ -102,6 +102,7 @@ def with_provenance(result: ResultType, method: Method[Result], seed: int, conte
         result,
         method=type(method).__name__,
         options=recorded_options(method),
+        notes=tuple(dict.fromkeys([*result.facts.notes, *result.notes])),
         seed=int(seed),
         masks=context.n_masks,
         calls=context.n_rows,

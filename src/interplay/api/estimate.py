@@ -18,6 +18,7 @@ from interplay.core.sharing import Sharing, under
 from interplay.core.subsets import Integers
 from interplay.methods.base import Method
 from interplay.methods.screening import Focus, focus_or_zoom
+from interplay.methods.shapley.method import Shapley
 from interplay.results.result import Result
 
 # This many inputs of a data set are looked at. Where one fails, this many of its neighbours are tried.
@@ -64,6 +65,9 @@ class DataSet(Protocol):
     def n_sharing(self, game: Game) -> int:
         """How many inputs like this one fill each other's batches."""
 
+    def matrix_seconds(self, game: Game, with_pairs: bool, each_target: bool) -> float | None:
+        """How long the exact Shapley values of all inputs take, if they go straight to matrices."""
+
     def wall_seconds(self, seconds: float) -> float:
         """How long this much work takes, on the cores that `explain_many` would use for it."""
 
@@ -82,6 +86,11 @@ class _Request:
         if cost is None:
             raise ValueError(f"{type(self.method).__name__} does not say what it costs. Give it a cost method.")
         return cost
+
+    def matrix_seconds(self, games: DataSet, game: Game) -> float | None:
+        if not isinstance(self.method, Shapley) or focus_or_zoom(self.focus, self.zoom) is not None:
+            return None
+        return games.matrix_seconds(game, self.method.order == 2, self.each_target or _with_target(game) is not game)
 
     def forecast(self, game: Game, n_rows: int) -> Forecast:
         one_target = _with_target(game)
@@ -188,6 +197,8 @@ def _estimate_data_set(games: DataSet, request: _Request, timed: bool) -> Cost:
             paid.append((game, len(stratum)))
             continue
         n_masks, n_rows = request.cost(game)
+        if timed and not n_masks and (matrix_seconds := request.matrix_seconds(games, game)) is not None:
+            return Cost(0, 0, matrix_seconds)
         seconds = 0.0
         if timed:
             found = request.forecast(game, n_rows)

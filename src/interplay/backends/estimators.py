@@ -6,18 +6,17 @@ probabilities where it averages them, as a forest does. The model's own `predict
 call that does not reproduce it on a sample gives way to it.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from interplay._utils.types import Label, Model, ModelInput, ModelOutput
+from interplay._utils.types import Model, ModelInput, ModelOutput
 from interplay.backends import boosters, classifiers, graphs, regressors, statsmodels
 from interplay.backends.clusterers import clusterer_predictor, is_clusterer
 from interplay.backends.column_names import feature_names
 from interplay.backends.modules import as_module, module_call
-from interplay.backends.predictor import Calls, Predict, Predictor, as_matrix
+from interplay.backends.predictor import Calls, DecisionRule, Predictor, as_matrix
 from interplay.backends.wrappers import (
     apply_steps,
     derives_from,
@@ -187,11 +186,4 @@ def _with_own_decisions(
         probabilities = with_both_classes(as_matrix(returned), "probabilities")
         if np.array_equal(np.asarray(chosen.classes)[probabilities.argmax(1)], labels.ravel()):
             return chosen
-    return replace(chosen, decide=partial(_predicted_class_index, outer.predict, chosen.classes))
-
-
-def _predicted_class_index(predict: Predict, classes: Sequence[Label], row: ModelInput) -> int:
-    label = np.ravel(predict(row))[0]
-    if label not in list(classes):
-        raise ValueError(f"The model predicts {label!r}, which is none of its classes. Choose one with target=.")
-    return list(classes).index(label)
+    return replace(chosen, decide=DecisionRule(outer.predict, chosen.classes))

@@ -46,7 +46,7 @@ class Predictor:
     target: Target = None
     floor: float = 1.0
     prepare: Callable[[ModelInput], ModelInput] | None = None
-    decide: Callable[[ModelInput], int] | None = None
+    decide: "DecisionRule | None" = None
     is_one_logit: bool = False
 
     @property
@@ -114,3 +114,23 @@ def clipped_logits(predict: Predict, floor: float, rows: ModelInput) -> Floats:
     probabilities = as_matrix(predict(rows))
     complements = 1 - probabilities
     return np.log(np.where(probabilities <= 0, floor, probabilities) / np.where(complements <= 0, floor, complements))
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRule:
+    """A classifier's own `predict`, which may apply a threshold. Called on one row, it gives the index of its class."""
+
+    predict: Predict
+    classes: Sequence[Label]
+
+    def __call__(self, row: ModelInput) -> int:
+        return self.of_rows(row)[0]
+
+    def of_rows(self, rows: ModelInput) -> list[int]:
+        index_of = {label: index for index, label in enumerate(self.classes)}
+        try:
+            return [index_of[label] for label in np.ravel(self.predict(rows))]
+        except KeyError as error:
+            raise ValueError(
+                f"The model predicts {error.args[0]!r}, which is none of its classes. Choose one with target=."
+            ) from None

@@ -1,6 +1,7 @@
 """Values that the user gives for each input, such as labels or cohorts, in the order of the inputs."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,22 +12,50 @@ _N_NAMED = 3  # rows in an error
 _BY_POSITION = "To match by position, pass its .to_numpy()."
 
 
-def one_for_each(values: Iterable[object], name: str, index: pd.Index, is_own_index: bool) -> pd.Series:
-    """The values by position. A Series goes by its index, and may hold further rows.
+class InputIndex(NamedTuple):
+    """What a Series can be matched to.
+
+    Attributes:
+        labels: The index of the inputs.
+        counted: If that only counts them, the numbers of the whole run. None if the inputs came with their index.
+        is_regrouped: Whether the count runs over several files, and so not in the order of the table that they hold.
+    """
+
+    labels: pd.Index
+    counted: pd.Index | None = None
+    is_regrouped: bool = False
+
+    def require_match(self, given: pd.Index, subject: str) -> None:
+        """A mere count does not say which rows of a longer or shuffled Series the inputs are."""
+        if self.counted is None:
+            return
+        if self.is_regrouped:
+            raise ValueError(
+                f"The rows come from several files without an index, so {subject} cannot be matched to them. Write "
+                "the files with index=True, or pass an array in the order in which they are read."
+            )
+        if not given.equals(self.labels) and not given.equals(self.counted):
+            raise ValueError(
+                f"The {len(self.labels):,} inputs came without an index to match that of {subject} to, which has "
+                f"{len(given):,} rows. Pass exactly their values, in their order, with .to_numpy()."
+            )
+
+
+def one_for_each(values: Iterable[object], name: str, index: InputIndex) -> pd.Series:
+    """The values by position. A Series goes by its index, and may hold further rows if the inputs have one too.
 
     Args:
         values: What the user gave.
         name: The argument's name.
         index: That of the inputs.
-        is_own_index: Whether the inputs came with it. A mere count says nothing about a shuffled Series.
     """
     series = _as_series(values, name)
-    if isinstance(values, pd.Series) and not series.index.equals(index):
-        if not is_own_index and not series.index.is_monotonic_increasing:
-            raise ValueError(f"The inputs came without an index to match that of {name}= to. {_BY_POSITION}")
-        series = series.iloc[places_in(series.index, index, f"The index of {name}=", _BY_POSITION)]
-    if len(series) != len(index):
-        raise ValueError(f"There are {len(index):,} inputs, but {name}= has {len(series):,} values. Give one for each.")
+    if isinstance(values, pd.Series):
+        index.require_match(series.index, f"{name}=")
+        series = series.iloc[places_in(series.index, index.labels, f"The index of {name}=", _BY_POSITION)]
+    n_inputs = len(index.labels)
+    if len(series) != n_inputs:
+        raise ValueError(f"There are {n_inputs:,} inputs, but {name}= has {len(series):,} values. Give one for each.")
     return series.reset_index(drop=True)
 
 

@@ -1,6 +1,6 @@
 """The effects of sets of players as matrices, with a row for each input. What was not measured is NaN."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, combinations
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from interplay.batch import coverage
 from interplay.batch.matrices import Layout
 from interplay.batch.selection import Block, Selection
 from interplay.batch.tables import SEPARATOR
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Integers
 
 Names: TypeAlias = tuple[str, ...]
 
@@ -157,26 +157,49 @@ class SetEffects:
 
     def shown_values(self, names: Sequence[str]) -> pd.DataFrame:
         """The values of those of the players that have any, as results show them: numbers have four digits."""
-        listed = self._selection.listed
-        rows = []
-        for table in listed.tables("results", ["players", "values"]):
+        numbers = self._selection.numbers
+        column_of = {name: column for column, name in enumerate(dict.fromkeys(names))}
+        # Only the cells that have a value are gathered, since a sparse row has few among thousands.
+        cells = [
+            (number, column_of[player], text)
+            for number, players, texts in self._shown_rows()
+            for player, text in zip(players, texts, strict=False)
+            if player in column_of
+        ]
+        table = pd.DataFrame(cells, columns=["input", "column", "text"])
+        rows = np.searchsorted(numbers, table.input.to_numpy(np.int64))
+        texts = table.text.to_numpy(object)
+        values = pd.to_numeric(texts, errors="coerce")
+        is_text = np.isnan(values) & (texts != "missing") & (texts != "")
+        # No number is shown with a leading zero, so "007" is a code.
+        is_text |= table.text.astype(str).str.match(r"[+-]?0\d").to_numpy(bool)
+
+        shown = {}
+        distinct = list(column_of)
+        for column, own in table.groupby("column").indices.items():
+            if is_text[own].any():
+                series = pd.Series(texts[own], numbers[rows[own]]).reindex(numbers)
+                shown[distinct[column]] = series.array
+            else:
+                shown[distinct[column]] = _spread(pd.to_numeric(texts[own], errors="coerce"), rows[own], len(numbers))
+        return pd.DataFrame(shown, numbers)
+
+    def _shown_rows(self) -> Iterator[tuple[int, Sequence[str], Sequence[str]]]:
+        """Each input's number, its players, and their values as text."""
+        for table in self._selection.listed.tables("results", ["input", "players", "values"]):
             for row in table.to_pylist():
-                value_of = dict(zip(row["players"], row["values"] or (), strict=False))
-                rows.append([value_of.get(name) for name in names])
-        numbers = [listed.numbers]
+                yield row["input"], row["players"], row["values"] or ()
         for block in self._selection.exact_blocks:
             players = self._selection.layout(block).players
-            positions = [players.index(name) for name in names]
-            rows += [[texts[position] for position in positions] for texts in self._selection.shown_values(block)]
-            numbers.append(block.numbers)
-        values = pd.DataFrame(rows, np.concatenate(numbers), list(names)).dropna(axis=1, how="all")
-        return values.apply(_as_numbers_if_all_are).reindex(self._selection.numbers)
+            for number, texts in zip(block.numbers.tolist(), self._selection.shown_values(block), strict=True):
+                yield number, players, texts
 
 
-def _as_numbers_if_all_are(column: pd.Series) -> pd.Series:
-    """No number is shown with a leading zero, so "007" is a code."""
-    numbers = pd.to_numeric(column, errors="coerce").mask(column.str.match(r"[+-]?0\d", na=False))
-    return numbers if (numbers.notna() | column.isna() | (column == "missing")).all() else column
+def _spread(values: np.ndarray, rows: Integers, n_rows: int) -> np.ndarray:
+    """A column with these values in these rows, and NaN in the others. Integers stay so if they fill it."""
+    column = np.empty(n_rows, values.dtype) if len(rows) == n_rows else np.full(n_rows, np.nan)
+    column[rows] = values
+    return column
 
 
 class _Places:

@@ -1,5 +1,6 @@
 """Whole chunks of rows straight to matrices, where the model's structure gives their Shapley values."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import comb
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from interplay.adapters.tabular import unseen
 from interplay.adapters.tabular.prepared import PreparedModel
 from interplay.api.arguments import with_provenance
 from interplay.batch.identity import RunSettings
@@ -96,7 +98,21 @@ def explain_block(prepared: PreparedModel, settings: RunSettings, block: RowBloc
     noise = prepared.setup.noise
     can_perturb = noise.stds(rows, prepared.setup.background).any(axis=1)
     shared = {"noise": pa.array([None, str(noise)]).take(can_perturb.astype(np.int8))}
-    return [_slot(prepared, block, computed, slot, shared) for slot in range(len(computed[0].readouts))]
+    shared["notes"] = _notes(prepared, rows)
+    decisions = prepared.decisions(rows) if computed[0].readouts[0].has_classes else None
+    if decisions is not None:
+        names = [json.dumps(readouts[0].name_of(column)) for column in range(len(readouts[0].labels))]
+        shared["predicted"] = pa.array(names).take(decisions)
+    return [_slot(prepared, block, computed, slot, decisions, shared) for slot in range(len(computed[0].readouts))]
+
+
+def _notes(prepared: PreparedModel, rows: Floats) -> pa.Array:
+    background = prepared.setup.background
+    noted = np.flatnonzero(unseen.have_any(background, rows))
+    places = np.zeros(len(rows), np.int64)
+    places[noted] = 1 + np.arange(len(noted))
+    notes = [(), *(unseen.notes(background, row) for row in rows[noted])]
+    return pa.array(notes, pa.list_(pa.string())).take(places)
 
 
 @dataclass(frozen=True)
@@ -124,7 +140,7 @@ def _template(game: Game, settings: RunSettings) -> Attribution:
         outcome = replace(outcome, **dict.fromkeys(OUTCOME_FIGURES))
     template = Attribution(
         players=game.players,
-        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None, outcome=outcome),
+        facts=replace(game.facts, values=(), typed_values=(), noise=None, probability=None, outcome=outcome, notes=()),
         prediction=0.0,
         baseline=0.0,
         index=cast(Shapley, settings.method).index,
@@ -138,6 +154,7 @@ def _slot(
     block: RowBlock,
     groups: list[_Group],
     slot: int,
+    decisions: Integers | None,
     shared: dict[str, pa.Array],
 ) -> Matrices:
     def in_order(arrays: list[np.ndarray]) -> np.ndarray:
@@ -172,7 +189,7 @@ def _slot(
     readout = groups[0].readouts[slot]
     outcomes = None
     if readout.has_classes:
-        outcomes = in_order([group.readouts[slot].outcome_figures(group.values.outputs) for group in groups])
+        outcomes = in_order([_outcomes(group, slot, decisions) for group in groups])
     layout = Layout(
         templates=tuple(group.templates[slot] for group in groups),
         pairs=None if pair_players is None else tuple(map(tuple, pair_players.tolist())),
@@ -181,6 +198,11 @@ def _slot(
         classes=() if outcomes is None else tuple(map(readout.name_of, range(len(readout.labels)))),
     )
     return Matrices(layout, pa.table(arrays, schema=schema), totals, pairs, outcomes)
+
+
+def _outcomes(group: _Group, slot: int, decisions: Integers | None) -> Floats:
+    decided = None if decisions is None else decisions[group.members]
+    return group.readouts[slot].outcome_figures(group.values.outputs, decided)
 
 
 def _probabilities(readout: Readout, outputs: Floats) -> Floats:

@@ -85,7 +85,8 @@ class FolderStore(Store):
             return in_todays_schema(file.read(), self.folder).select(wanted)
 
     def is_exact(self, chunk: int) -> bool:
-        return self._file("totals", chunk).exists()
+        path = self._file("totals", chunk)
+        return path.exists() and _LAYOUT_KEY in (pq.read_metadata(path).metadata or {})
 
     def has_answers(self, chunk: int) -> bool:
         return self._file(OPTIONAL_TABLE, chunk).exists()
@@ -196,12 +197,22 @@ class FolderStore(Store):
                 stored = self.read(name, chunk, slot).cast(SCHEMAS[name])
                 tables.append(stored.filter(pc.invert(pc.is_in(stored["input"], numbers))))
             table = tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("input")
+            if name == "sets" and self._stored.get("has_matrices"):
+                self._write_listed_totals(table, chunk, slot)
             if name == "results" and self._stored["version"] < 3:  # All files of a table keep the same columns.
                 table = table.drop_columns(COLUMNS_OF_FORMAT_3)
             if name == OPTIONAL_TABLE and not len(table):
                 self._file(name, chunk, slot).unlink(missing_ok=True)
             else:
                 self._write_file(table, name, chunk, slot, compression="zstd")
+
+    def _write_listed_totals(self, sets: pa.Table, chunk: int, slot: int) -> None:
+        """Other tools read `totals/` as one table, so it also has the rows that were explained one by one."""
+        players = self._stored["players"]
+        singles = sets.filter(pc.equal(sets["order"], 1))
+        numbers = singles["input"].take(np.arange(0, len(singles), len(players)))
+        matrix = singles["effect"].to_numpy().reshape(-1, len(players))
+        self._write_file(_wide_table(numbers, matrix, players), "totals", chunk, slot, **_FOR_FLOATS)
 
     def _write_file(self, table: pa.Table, name: str, chunk: int, slot: int, **options: Any) -> None:
         buffer = pa.BufferOutputStream()

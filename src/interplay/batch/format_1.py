@@ -5,6 +5,7 @@ content, that model must therefore also give every stored prediction, which take
 """
 
 import ast
+import copy
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -17,12 +18,15 @@ import numpy as np
 
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.row_model import CallModel
+from interplay.adapters.tabular.trees.game import TreeGame
 from interplay.api.arguments import check_game, recorded_options
+from interplay.backends.wrappers import library, split_pipeline
 from interplay.batch.dynamic_batching import run_together
 from interplay.batch.folder import FolderStore
 from interplay.batch.identity import RunSettings, scores_agree
 from interplay.batch.inputs import Games
 from interplay.batch.store import Description
+from interplay.core.facts import LEAVES_ROUTE
 from interplay.core.game import Game, with_format_1_defaults, without_closed_form
 from interplay.core.subsets import end_masks
 from interplay.results.result import Result
@@ -33,15 +37,36 @@ _PROBED_INPUTS = 3
 def with_defaults_of(store: FolderStore, games: Games) -> Games:
     """An older run goes on as it began, so that its results are not mixed.
 
-    Format 1 had other default targets and scales, and up to format 2 a linear model had no closed form.
+    Format 1 had other default targets and scales, and up to format 2 a linear model had no closed form. Nor
+    were deep trees and CatBoost's scored from their leaves.
     """
     if not store.has_results():
         return games
+    if store.description()["version"] < 3 and (games.prepared is not None or games.is_list):
+        games = _on_route_of(store, games)
     if began_in_format_1(store.description()):
         return replace(games, make=partial(_make_with_old_defaults, games.make))
     if store.description()["version"] == 2 and (games.prepared is not None or games.is_list):
         return replace(games, make=partial(_make_without_closed_form, games.make))
     return games
+
+
+def _on_route_of(store: FolderStore, games: Games) -> Games:
+    """Trees stay off their leaves if the first results in the folder were sampled."""
+    chunk = next(chunk for chunk in store.chunks() if len(store.finished(chunk)))
+    outcomes = map(store.outcomes(chunk, 0), range(len(store.read("results", chunk, columns=["input"]))))
+    if any(LEAVES_ROUTE in (each.facts.route or "") for each in outcomes if isinstance(each, Result)):
+        return games
+    prepared = games.prepared
+    if prepared is not None and library(split_pipeline(prepared.setup.model.model)[1]) == "catboost":
+        prepared = copy.copy(prepared)
+        prepared.ensemble = None  # The digest of the folder's settings says that the model has no trees.
+    return replace(games, make=partial(_make_off_the_leaves, games.make), prepared=prepared)
+
+
+def _make_off_the_leaves(make: Callable[[ModelInput, CallModel], Game], item: ModelInput, call: CallModel) -> Game:
+    game = make(item, call)
+    return game.off_the_leaves("the run began without them") if isinstance(game, TreeGame) else game
 
 
 def _make_without_closed_form(make: Callable[[ModelInput, CallModel], Game], item: ModelInput, call: CallModel) -> Game:

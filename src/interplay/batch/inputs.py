@@ -1,11 +1,13 @@
 """Many inputs for one model: light inputs, and one maker of games that can travel to a worker."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from interplay._utils.types import Label, Model, ModelInput, Preprocessor
@@ -26,7 +28,7 @@ from interplay.adapters.tabular.sources import EncodedRows, as_source
 from interplay.adapters.text.classification import text
 from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
-from interplay.batch.alignment import one_for_each
+from interplay.batch.alignment import InputIndex, one_for_each
 from interplay.batch.workers import seconds_on_this_machine
 from interplay.core.game import Game
 from interplay.core.loss_game import loss
@@ -40,6 +42,9 @@ ROWS_PER_CHUNK = 64
 # At most this many inputs are under way at once, to fill each other's batches.
 _RUNNING_TEXTS = 32
 _RUNNING_PICTURES = 8
+# A run of matrices is timed on one row in this many, and on at most this many rows.
+_TIMED_ONE_IN = 20
+_MAX_TIMED_ROWS = 4096
 
 MakeGame = Callable[[ModelInput, CallModel], Game]
 
@@ -61,6 +66,7 @@ class Games:
         own_index: The index that texts came with.
         columns_of: What a run keeps of an input that is no row.
         labels: The true label of each input, if these are the games of a loss. `make` then takes `items`.
+        is_sparse: Whether the inputs are sparse rows, whose players come and go as words do.
     """
 
     make: MakeGame
@@ -75,6 +81,7 @@ class Games:
     own_index: pd.Index | None = None
     columns_of: Callable[[ModelInput], dict[str, object]] | None = None
     labels: list[object] | None = None
+    is_sparse: bool = False
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -97,13 +104,20 @@ class Games:
         if labels is None:
             return self
         index = self.index if self.own_index is None else self.own_index
-        aligned = one_for_each(labels, "labels", index, self.has_index)
+        aligned = one_for_each(
+            labels, "labels", InputIndex(index, None if self.has_index else index, self.is_regrouped)
+        )
         return replace(self, make=partial(_loss_of, self.make), labels=aligned.tolist())
 
     @property
     def has_index(self) -> bool:
         """Whether the inputs came with an index."""
         return self.inputs.has_index if isinstance(self.inputs, EncodedRows) else self.own_index is not None
+
+    @property
+    def is_regrouped(self) -> bool:
+        """Whether the inputs are rows from several files, which keep neither an index nor their table's order."""
+        return isinstance(self.inputs, EncodedRows) and self.inputs.is_regrouped
 
     @property
     def index(self) -> pd.Index:
@@ -147,7 +161,7 @@ class Games:
     @property
     def chunk_size(self) -> int:
         """How many inputs are explained together, and stored in one file."""
-        return 1 if self.prepared is None else ROWS_PER_CHUNK
+        return ROWS_PER_CHUNK if self.prepared is not None or self.is_sparse else 1
 
     def sizes(self) -> list[int]:
         return list(map(self.size_of, self.inputs))
@@ -157,6 +171,23 @@ class Games:
         if game.is_network and game.facts.device in (None, "cpu"):
             return 1
         return min(self.max_running, len(self))
+
+    def matrix_seconds(self, game: Game, with_pairs: bool, each_target: bool) -> float | None:
+        """How long exact Shapley values take as matrices, from a block of rows. None if they go row by row."""
+        if self.prepared is None or not self.are_plain_rows:
+            return None
+        n_rows = min(max(len(self) // _TIMED_ONE_IN, ROWS_PER_CHUNK), _MAX_TIMED_ROWS, len(self))
+        rows = np.asarray(self.inputs[:n_rows])
+        readouts = self.prepared.predictions(rows[:1]).readouts
+        if each_target and game.targets:
+            readouts = [readouts[0].with_target(target) for target in game.targets]
+        # The first block pays for what happens once, such as compiling.
+        if self.prepared.exact_values(rows[:ROWS_PER_CHUNK], readouts, with_pairs) is None:
+            return None
+        started = time.perf_counter()
+        self.prepared.exact_values(rows, readouts, with_pairs)
+        self.frame(0, n_rows)
+        return (time.perf_counter() - started) * len(self) / n_rows
 
     def wall_seconds(self, seconds: float) -> float:
         return seconds if self.prepared is None else seconds_on_this_machine(seconds, -(-len(self) // self.chunk_size))
@@ -241,7 +272,7 @@ def tabular_options(options: Mapping[str, Any]) -> TabularOptions:
 
 def sparse_games(model: "SparseModel", rows: ModelInput, options: Mapping[str, object]) -> Games:
     """Sparse rows differ in their players, as texts do, so they share no matrix."""
-    return Games(model.game, model.rows(rows), options, _defaults(tabular, options))
+    return Games(model.game, model.rows(rows), options, _defaults(tabular, options), is_sparse=True)
 
 
 def row_games(prepared: PreparedModel, rows: EncodedRows, options: Mapping[str, object]) -> Games:

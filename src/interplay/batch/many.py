@@ -56,5 +56,10 @@ def many(adapter: Callable[..., Game], model: Model, inputs: Iterable[ModelInput
     """
     if not callable(adapter) or isinstance(inputs, str) or not isinstance(inputs, Iterable):
         raise TypeError("many takes an adapter, a model and a list of inputs, as in many(ip.series, model, windows).")
+    if hasattr(inputs, "columns"):  # Iterating over a frame gives its columns.
+        raise TypeError(
+            "many takes a list of inputs, and this is one frame. Cut a long series into windows first, as in "
+            "[frame[end - 24 : end] for end in range(24, len(frame) + 1)]. For a table's rows, use tabular_many."
+        )
     maker = _Maker(adapter, model, args, options)
     return Games(maker, list(inputs), content_of=maker.content_of)

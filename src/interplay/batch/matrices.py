@@ -70,9 +70,11 @@ def build_result(
     facts = replace(template.facts, values=values.texts, typed_values=values.typed)
     if facts.outcome is not None and outcome is not None:
         facts = replace(facts, outcome=with_figures(facts.outcome, outcome, layout.classes.__getitem__))
+    notes = tuple(figures["notes"] or ())
     return replace(
         template,
-        facts=replace(facts, noise=figures["noise"], probability=figures["probability"]),
+        facts=replace(facts, noise=figures["noise"], probability=figures["probability"], notes=notes),
+        notes=notes,
         prediction=figures["prediction"],
         baseline=figures["baseline"],
         listed=Estimates.ranked(listing.sets, listing.values),

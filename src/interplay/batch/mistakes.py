@@ -20,6 +20,7 @@ from interplay.core.subsets import Floats, Integers
 _WRONG_SHARE = 0.1
 # Of two classes, the one explained is predicted where its score is above this.
 _THRESHOLDS = {"log-odds": 0.0, "margin": 0.0, "probability": 0.5, "log₂ probability": -1.0}
+_UNDECIDED = -1
 
 
 class Kind(NamedTuple):
@@ -62,7 +63,8 @@ def comparisons(
         return _of_regressor(selection, labels, tolerance)
     _refuse_tolerance(tolerance)
     if outputs["returns"] == "labels":
-        return _of_two_classes(selection, (0, 1), _class_places(labels, (0, 1)), np.ones(len(labels), int))
+        undecided = np.full(len(labels), _UNDECIDED)
+        return _of_two_classes(selection, (0, 1), _class_places(labels, (0, 1)), np.ones(len(labels), int), undecided)
     classes = outputs["classes"]
     true = _class_places(labels, classes)
     explained = np.zeros(len(labels), int)
@@ -70,7 +72,7 @@ def comparisons(
         if own.slot == whole.slot:
             explained[np.isin(selection.numbers, own.numbers)] = _place_of_target(target, classes)
     if len(classes) == 2:
-        return _of_two_classes(selection, classes, true, explained)
+        return _of_two_classes(selection, classes, true, explained, _decisions(selection, classes))
     return _of_many_classes(selection, classes, true, explained if outputs["explains_predicted"] else None)
 
 
@@ -81,6 +83,19 @@ def _columns(selection: Selection, names: list[str]) -> pd.DataFrame:
 
 def _predictions(selection: Selection) -> Floats:
     return _columns(selection, ["prediction"]).prediction.to_numpy()
+
+
+def _decisions(selection: Selection, classes: Sequence[Hashable]) -> Integers:
+    """The classes that the model has predicted. A run of matrices records them only if its scores do not tell."""
+    outcome = facts_of(selection).outcome
+    if outcome is not None and outcome.predicted is None:
+        raise ValueError(
+            "The model has a decision rule of its own, and this run does not record its predictions. Explain the "
+            "inputs with target='predicted'."
+        )
+    codes, names = pd.factorize(_columns(selection, ["predicted"]).predicted)
+    places = [_place_of_target(json.loads(name), classes) for name in names]
+    return np.array([*places, _UNDECIDED])[codes]
 
 
 def _refuse_tolerance(tolerance: float | None) -> None:
@@ -101,14 +116,14 @@ def _place_of_target(target: Hashable, classes: Sequence[Hashable]) -> int:
 
 
 def _of_two_classes(
-    selection: Selection, classes: Sequence[Hashable], true: Integers, explained: Integers
+    selection: Selection, classes: Sequence[Hashable], true: Integers, explained: Integers, decided: Integers
 ) -> Iterator[Comparison]:
     """What speaks for one of two classes speaks against the other."""
     scores = _predictions(selection)
     threshold = _THRESHOLDS[facts_of(selection).score]
     # A tie goes to the first class, as in argmax.
     is_second = np.where(explained == 1, scores > threshold, scores < threshold)
-    predicted = is_second.astype(int)
+    predicted = np.where(decided == _UNDECIDED, is_second, decided)
     signs = np.where(predicted == explained, 1.0, -1.0)
     return _by_predicted_class([selection] * 2, classes, true, predicted, signs)
 
@@ -120,7 +135,8 @@ def _of_many_classes(
     stored = selection.store.description().get("targets")
     if stored and all(label in stored for label in classes):
         slots = [Selection(selection.store, stored.index(label), selection.numbers) for label in classes]
-        predicted = np.argmax([_predictions(slot) for slot in slots], axis=0)
+        decided = _decisions(selection, classes)
+        predicted = np.where(decided == _UNDECIDED, np.argmax([_predictions(slot) for slot in slots], axis=0), decided)
     elif stored or predicted is None:
         raise ValueError(
             f"The score of one of {len(classes)} classes does not say which is predicted. Explain the inputs without "

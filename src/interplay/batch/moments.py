@@ -44,16 +44,21 @@ def facts_of(selection: Selection) -> Facts:
     return cast(Result, selection.outcome(int(selection.finished[0]))).facts
 
 
+def has_words(selection: Selection) -> bool:
+    """Whether an input has only some of the run's players, as a text or a sparse row does."""
+    return bool(facts_of(selection).texts or selection.store.description().get("is_sparse"))
+
+
 class Reader:
     """Reads the effects of some sets for any of a selection's inputs.
 
-    A column has an effect in every row. A word has one only in the texts that list it.
+    A column has an effect in every row. A word has one only in the texts, or the sparse rows, that list it.
     """
 
     def __init__(self, selection: Selection, sets: Sequence[Names]) -> None:
         self._selection = selection
         self._sets = sets
-        self.by_words = bool(facts_of(selection).texts)
+        self.by_words = has_words(selection)
         self._keys = pa.array([SEPARATOR.join(names) for names in sets], pa.string())
         # Another version's sets may have a column that this model does not take.
         players = set(selection.store.description().get("players") or ())

@@ -7,7 +7,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background, related_columns
 from interplay.api.arguments import recorded_options
-from interplay.batch import format_1
+from interplay.batch import backgrounds, format_1
 from interplay.batch.folder import FolderStore
 from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identify_run, inputs_digest, scores_agree
 from interplay.batch.inputs import Games
@@ -33,6 +33,10 @@ def describe(
         "groups": _group_names(games.background) if is_table and games.background is not None else [],
         "labels": _plain(game.targets) if game is not None and is_table else [],
         "has_index": games.has_index,
+        "is_regrouped": games.is_regrouped,
+        "is_sparse": games.is_sparse,
+        "has_matrices": exact_size is not None,
+        "background": None if games.background is None else backgrounds.profile(games.background),
         "outputs": None if game is None or is_answer else _outputs(games, game),
     }
 

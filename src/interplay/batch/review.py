@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from interplay._utils.validation import unknown_name_error
-from interplay.batch import targets
-from interplay.batch.alignment import one_for_each, places_in
+from interplay.batch import backgrounds, targets
+from interplay.batch.alignment import InputIndex, one_for_each, places_in
 from interplay.batch.cohorts import form_cohorts
 from interplay.batch.effects import Names, SetEffects
 from interplay.batch.mistakes import Comparison, comparisons
-from interplay.batch.moments import Moments, Reader, facts_of
+from interplay.batch.moments import Moments, Reader, facts_of, has_words
 from interplay.batch.selection import Selection
 from interplay.core.subsets import Integers
+from interplay.results.explanation import Explanation
 
 _UNPAIRED = "To compare the two as wholes, pass paired=False."
 _CHANGES = ["distance", "change", "change_low", "change_high", "n"]
@@ -36,10 +37,10 @@ class Reviewed:
 
     whole: Selection
     by_target: Mapping[Hashable, Selection]
-    index: pd.Index
+    index: InputIndex
 
     def aligned(self, values: Iterable[object], name: str) -> pd.Series:
-        return one_for_each(values, name, self.index, self.whole.store.description().get("has_index", False))
+        return one_for_each(values, name, self.index)
 
     def refuse_answers(self, what: str) -> None:
         if self.whole.has_answers:
@@ -133,12 +134,22 @@ def _named(figures: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def cohorts(run: Reviewed, by: str | Iterable[object], bins: int | Sequence[float] | None) -> pd.DataFrame:
     run.refuse_answers("cohorts")
+    if isinstance(by, list | tuple) and 0 < len(by) < len(run.index.labels) and _are_columns(run, by):
+        raise ValueError(
+            f"cohorts takes one column's name, or a value for each of the {len(run.index.labels):,} inputs, not a "
+            "list of names. To cross columns, pass run.data[names].astype(str).agg(', '.join, axis=1)."
+        )
     names, cohort_of_input = form_cohorts(_column(run, by) if isinstance(by, str) else run.aligned(by, "by"), bins)
     frames = {}
     for target, selection in run.by_target.items():
         places = np.searchsorted(run.whole.numbers, selection.finished)
         frames[target] = _cohorts_of_target(selection, names, cohort_of_input[places])
     return _of_targets(frames)
+
+
+def _are_columns(run: Reviewed, names: Sequence[object]) -> bool:
+    data = run.whole.of(run.whole.numbers[:1]).data()
+    return data is not None and all(isinstance(name, str) and name in data for name in names)
 
 
 def _column(run: Reviewed, name: str) -> pd.Series:
@@ -198,7 +209,7 @@ def partners(run: Reviewed, player: str) -> pd.DataFrame:
 
 def _partners_of_target(selection: Selection, name: str) -> pd.DataFrame:
     effects = SetEffects(selection)
-    if facts_of(selection).texts:
+    if has_words(selection):
         pairs = [pair for pair in effects.measured_pairs() if name in pair]
     else:
         pairs = [(name, other) for other in effects.players if other != name]
@@ -237,7 +248,7 @@ class Pairing:
 
 
 def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
-    """Match two runs' rows by their index. Runs of other rows, scales or classes are refused."""
+    """Match two runs' rows by their index. Runs of other rows, scales, classes or stand-ins are refused."""
     own_score, other_score = facts_of(own.whole).score, facts_of(other.whole).score
     if own_score != other_score:
         raise ValueError(
@@ -245,12 +256,13 @@ def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
             "such as 'probability', and the same kind of method."
         )
     _require_same_groups(own.whole, other.whole)
-    if len(own.index) != len(other.index):
+    own_index, other_index = own.index.labels, other.index.labels
+    if len(own_index) != len(other_index):
         raise ValueError(
-            f"The runs are of other rows: one has {len(own.index):,} and the other {len(other.index):,}. "
+            f"The runs are of other rows: one has {len(own_index):,} and the other {len(other_index):,}. "
             f"select() the rows that both have. {_UNPAIRED}"
         )
-    places = places_in(other.index, own.index, "The other run's index", _UNPAIRED)
+    places = places_in(other_index, own_index, "The other run's index", _UNPAIRED)
     if not np.bincount(places).all() or places.max() + 1 < len(places):
         raise ValueError(f"This run's index repeats and differs from the other's. {_UNPAIRED}")
     other_numbers = other.whole.numbers[places]
@@ -258,6 +270,11 @@ def pair_up(own: Reviewed, other: Reviewed) -> Pairing:
     pairing = Pairing(own.whole.numbers[has_results], other_numbers[has_results], _own_targets(own, other))
     _require_same_targets(own, other, pairing)
     _require_same_inputs(own.whole, other.whole, pairing)
+    if cause := backgrounds.difference(own.whole, other.whole):
+        raise ValueError(
+            f"The runs differ in {cause}, which changes effects though the model is the same. Explain both with the "
+            f"same background and masking. {_UNPAIRED}"
+        )
     return pairing
 
 
@@ -338,7 +355,15 @@ def with_changes(both: pd.DataFrame, own: Reviewed, other: Reviewed, pairing: Pa
     whole = whole[leading + [name for name in whole if name not in leading]]
     # A set that was measured on few rows, or on one side only, is ranked by what it is known to add over all rows.
     sizes = np.fmax(whole.distance * whole.n / whole.inputs_a, size_of_difference(whole))
-    return _ranked(whole, sizes)
+    is_unmeasured = _not_looked_for(own.whole, whole.strength_a, whole.order)
+    is_unmeasured |= _not_looked_for(other.whole, whole.strength_b, whole.order)
+    return _ranked(whole, sizes.mask(is_unmeasured))
+
+
+def _not_looked_for(run: Selection, strengths: pd.Series, orders: pd.Series) -> pd.Series:
+    """The sets of a size that the run's method leaves out, as Shapley values do pairs. An explanation seeks all."""
+    seeks_all = isinstance(run.outcome(int(run.finished[0])), Explanation)
+    return strengths.isna().groupby(orders).transform("all") & (not seeks_all)
 
 
 def _changes(own: Selection, other: Selection, sets: Sequence[Names], pairing: Pairing) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from interplay._utils.types import FilePath
 from interplay._utils.validation import format_names
 from interplay.batch import review, saving, targets
+from interplay.batch.alignment import InputIndex
 from interplay.batch.answers import Answers
 from interplay.batch.effects import Names, SetEffects
 from interplay.batch.folder import FolderStore
@@ -152,6 +153,14 @@ class Run(Sequence[Any]):
         """The index of the run's frames: the one that the inputs came with, or else their numbers."""
         data = self._selection.data([]) if self._has_own_index else None
         return pd.Index(self._selection.numbers) if data is None else data.index
+
+    @property
+    def _index(self) -> InputIndex:
+        description = self.description
+        if self._has_own_index and description.get("has_index"):
+            return InputIndex(self.labels)
+        counted = pd.RangeIndex(description["count"]) + description["first"]
+        return InputIndex(self.labels, counted, description.get("is_regrouped", False))
 
     def by_number(self) -> "Run":
         """Forget the inputs' own index.
@@ -322,6 +331,7 @@ class Run(Sequence[Any]):
         if isinstance(wanted, pd.Series) and not wanted.index.equals(self.labels):
             if not wanted.index.is_unique or not self.labels.isin(wanted.index).all():
                 raise ValueError("The index of these truth values is not the run's. Pass an array to go by position.")
+            self._index.require_match(wanted.index, "these truth values")
             wanted = wanted.reindex(self.labels)
         if len(wanted) != len(self):
             raise ValueError(f"The run has {len(self):,} inputs, but there are {len(wanted):,} truth values.")
@@ -473,7 +483,7 @@ class Run(Sequence[Any]):
     @property
     def _reviewed(self) -> review.Reviewed:
         by_target = {label: run._selection for label, run in self._by_target.items()}
-        return review.Reviewed(self._selection, by_target, self.labels)
+        return review.Reviewed(self._selection, by_target, self._index)
 
     def mistakes(self, labels: Iterable[object] | None = None, *, tolerance: float | None = None) -> pd.DataFrame:
         """Set the inputs that the model gets wrong beside correct ones.
@@ -546,7 +556,7 @@ class Run(Sequence[Any]):
         Args:
             other: Another run, or some inputs of this one to set beside the rest.
             paired: Whether another run's rows are matched to these by their index. It must then have the same rows,
-                scale and classes. Answers are never paired.
+                scale, classes, background and masking. Answers are never paired.
 
         Returns:
             Both summaries, with the suffixes `_a` and `_b`, by the size of the `difference` of their strengths. A set

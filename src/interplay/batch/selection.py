@@ -161,7 +161,7 @@ class Selection:
 
     def _builder(self, chunk: int) -> Callable[[int], Result]:
         layout, results, totals, pairs, outcomes = self.matrices(Block(chunk, np.zeros(0, int), slice(0, None)))
-        figures = results.select(["target", "prediction", "baseline", "noise", "probability"])
+        figures = results.select(["target", "prediction", "baseline", "noise", "probability", "notes"])
         format_at = self._formatter(chunk, layout)
 
         def build(position: int) -> Result:

@@ -26,9 +26,9 @@ _FIGURES = ["prediction", "baseline", "fidelity", "near_fidelity", "churn"]
 # cutoff, which is null if there is no such bound. A set with a dummy is 0. Players kept as context are not measured.
 _COVERAGE = [("context", pa.int64()), ("cutoff", pa.float64()), ("dummies", _NAMES)]
 # The facts that differ between the rows of an exact chunk, apart from their target and their values.
-_ROW_FACTS = [("probability", pa.float64()), ("noise", pa.string())]
+_ROW_FACTS = [("probability", pa.float64()), ("noise", pa.string()), ("notes", _NAMES)]
 _ROW_FACT_NAMES = [name for name, _ in _ROW_FACTS]
-# For a loss, the true label and the model's prediction, as JSON.
+# As JSON: for a loss, the true label and the model's prediction. Otherwise only the name of a predicted class.
 _TRUTH = [("label", pa.string()), ("predicted", pa.string())]
 COLUMNS_OF_FORMAT_3 = [name for name, _ in (*_ROW_FACTS, *_TRUTH)]
 # Only answers have rows in this table, and it has no file without rows.
@@ -106,6 +106,8 @@ def _add_result(table: _TableBuilder, number: int, result: Result, with_json: bo
     figures |= {name: [getattr(result.facts, name)] for name in ("target", "values", *_ROW_FACT_NAMES)}
     if (truth := result.facts.truth) is not None:
         figures |= {name: [json.dumps(getattr(truth, name))] for name, _ in _TRUTH}
+    elif result.facts.outcome is not None and result.facts.outcome.predicted is not None:
+        figures["predicted"] = [json.dumps(result.facts.outcome.predicted)]
     table.extend(number, 1, result=[result.to_json().encode() if with_json else None], **figures)
 
 

@@ -150,6 +150,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         truth: For the game of a loss, the true label and the model's prediction.
         grid: Where the input's players lie, for a heat map.
         outcome: For a classifier, what it predicts. None for other games, and in files from before it was recorded.
+        notes: What a reader must know about the input. A result's own notes start with these.
 
     Example:
         >>> import interplay as ip
@@ -184,3 +185,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     grid: Grid | None = None
     typed_values: tuple[Any, ...] = ()
     outcome: Outcome | None = None
+    notes: tuple[str, ...] = ()

@@ -98,12 +98,14 @@ class Labelled:
     loss: Loss
 
     def predicted(self, output: Floats) -> Label:
-        """What one output vector predicts: the most probable class, or a regressor's number."""
+        """What one output vector predicts: the class that the model decides on, or a regressor's number."""
         readout = self.readout
         if readout.returns == "values":
             return float(readout(output[None])[0])
         if readout.returns == "labels":
             return int(output[readout.require_column()] > 0)
+        if readout.decided is not None:
+            return readout.labels[readout.decided]
         return readout.labels[int(with_both_classes(output[None], readout.returns).argmax())]
 
 

@@ -91,7 +91,7 @@ class NoStandIns(Masker):
 
 
 class JoinedMasker(Masker):
-    """Two maskers of arrays in one batch, in which the rows of the first come first.
+    """Two maskers of dense or sparse arrays in one batch, in which the rows of the first come first.
 
     A sample is two numbers: its place among the first's samples followed by the second's, and its layer.
     """
@@ -102,7 +102,7 @@ class JoinedMasker(Masker):
         self._second = second
         self._second_samples = second_samples
 
-    def fill(self, original: ModelInput, removed: Masks, samples: Floats) -> np.ndarray:
+    def fill(self, original: ModelInput, removed: Masks, samples: Floats) -> ModelInput:
         layer = self._first_layers[int(samples[0, 1])]
         places = samples[:, 0].astype(np.intp)
         n_first = np.count_nonzero(places < len(layer))
@@ -112,7 +112,11 @@ class JoinedMasker(Masker):
         if n_first < len(places):
             second_samples = self._second_samples.take(places[n_first:] - len(layer), 0)
             parts.append(self._second.fill(original, removed[n_first:], second_samples))
-        return np.concatenate(parts)
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        from scipy import sparse  # It is slow to load.
+
+        return sparse.vstack(parts, format="csr")
 
 
 @runtime_checkable

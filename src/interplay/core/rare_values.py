@@ -15,6 +15,9 @@ from interplay.core.subsets import Floats, Integers, Masks
 
 # What the probes show is multiplied by this, since they see each value beside only one or two rows.
 MARGIN = 1.5
+# Values count as rare if a set of samples is expected to hold at most this many of them. Then 2 % of the sets hold
+# none. No more than that is taken to be missed, or the samples would have plenty of other values like them.
+RARE_COUNT = 4
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from msgspec import structs
 from interplay._utils.types import Label, Target
 from interplay._utils.validation import class_index, format_names
 from interplay.core.facts import Outcome
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Integers
 
 Returns = Literal["logits", "labels", "probabilities", "votes", "margins", "values"]
 
@@ -145,12 +145,14 @@ class Readout:
         )
         return with_figures(outcome, self.outcome_figures(output[None])[0], self.name_of)
 
-    def outcome_figures(self, outputs: Floats) -> Floats:
-        """For each output vector, the `OUTCOME_FIGURES`. What is not known is NaN."""
+    def outcome_figures(self, outputs: Floats, decided: Integers | None = None) -> Floats:
+        """For each output vector, the `OUTCOME_FIGURES`. What is not known is NaN. `decided` is for each too."""
         outputs = with_both_classes(outputs, self.returns)
         figures = np.empty((len(outputs), len(OUTCOME_FIGURES)))
         figures.fill(np.nan)
         predicted = self.decided if self.has_own_rule else outputs.argmax(1)
+        if decided is not None:
+            predicted = decided
         if self.returns == "labels":
             predicted = None
         if predicted is not None:

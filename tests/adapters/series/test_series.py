@@ -179,3 +179,22 @@ def test_many_windows_go_to_a_folder_that_refuses_other_options(tmp_path):
 def test_bad_input_is_refused(window, background, options, message):
     with pytest.raises(ValueError, match=message):
         ip.series(product, window, background, **options)
+
+
+def test_named_channels_pick_the_columns_of_a_background_frame():
+    history = pd.DataFrame({"price": [0.0, 0.0], "id": [7.0, 8.0], "temp": [10.0, 10.0]})
+    window = np.array([[11.0, 2.0]])
+
+    def explain(channels):
+        game = ip.series(lambda batch: batch.sum((1, 2)), window, history, channels=channels, players="channels")
+        return ip.explain(game, ip.Shapley())
+
+    assert explain(["temp", "price"]).totals.to_dict() == pytest.approx({"temp": 1, "price": 2})
+    with pytest.raises(ValueError, match="lacks the window's column 'heat'"):
+        explain(["heat", "price"])
+
+
+@pytest.mark.parametrize("players", [None, 16])
+def test_stereo_audio_is_pointed_to_channels_first(players):
+    with pytest.raises(ValueError, match=r"2 steps of 8,000 channels.*channels_first=True"):
+        ip.series(lambda batch: batch.mean((1, 2)), np.ones((2, 8000)), sampling_rate=8000, players=players)

@@ -112,3 +112,18 @@ def test_an_empty_row_has_one_player():
 def test_what_cannot_be_explained_is_refused(row, background, options, cause):
     with pytest.raises(ValueError, match=cause):
         ip.tabular(lambda rows: np.zeros(rows.shape[0]), row, background, **options)
+
+
+def test_intervals_allow_for_the_words_that_the_samples_lack():
+    rng = np.random.default_rng(0)
+    has_word = rng.random((3000, 600)) < 0.5 / np.arange(1, 601) ** 0.8
+    texts = sparse.csr_array(has_word * rng.uniform(0.1, 0.9, has_word.shape))
+    weights = rng.normal(size=600)
+    truths = (texts.toarray() - texts.mean(axis=0)) * weights
+    is_covered = []
+    for seed in range(3):
+        prepared = ip.TabularModel(lambda rows: rows @ weights, texts, seed=seed)
+        for row in range(8 * seed, 8 * seed + 8):
+            *words, _ = ip.explain(prepared.game(texts[[row]]), ip.Shapley()).to_dict()["players"]
+            is_covered += [word["low"] <= truths[row, int(word["name"][1:])] <= word["high"] for word in words]
+    assert np.mean(is_covered) > 0.93

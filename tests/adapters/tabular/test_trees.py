@@ -182,3 +182,13 @@ def test_a_deep_forest_works_in_bounded_memory():
     tracemalloc.stop()
     assert score == pytest.approx(model.predict(rows[:1]))
     assert peak < 300e6
+
+
+def test_dart_is_read_and_linear_leaves_are_named():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    dart = xgboost.XGBRegressor(n_estimators=5, booster="dart", rate_drop=0.5, n_jobs=1).fit(rows, rows.prod(1))
+    game = ip.tabular(dart, rows[0], rows)
+    assert game.facts.route == "exact, from the trees' leaves"
+    assert game([[False, False]])[0] == pytest.approx(dart.predict(rows).mean(), abs=1e-5)
+    linear = lightgbm.LGBMRegressor(n_estimators=2, linear_tree=True, verbose=-1, n_jobs=1).fit(rows, rows.prod(1))
+    assert "linear_tree=True" in ip.tabular(linear, rows[0], rows).facts.route

@@ -252,3 +252,9 @@ def test_a_single_probability_is_about_the_second_class():
     rows = 9 * torch.randn(20, 2)
     expected = model[:2](rows).abs().mean().item()
     assert ip.units(model, rows, classes=["no", "yes"]).prediction() == pytest.approx(expected, abs=1e-4)
+
+
+def test_one_input_without_a_batch_is_refused_with_the_way_out():
+    model = torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.ReLU(), torch.nn.Linear(5, 3))
+    with pytest.raises(ValueError, match=r"takes as one input.*inputs\[None\]"):
+        ip.units(model, torch.ones(4))

@@ -56,7 +56,7 @@ def series(
         players: "channels", "steps", "cells", a number of equal spans, a list of steps (start, stop), or a mapping
             from names to channels, slices of steps, or both. By default up to 48 spans of single channels.
         per_channel: Whether the spans of `players` are divided by channel too.
-        channels: The channels' names; by default a frame's columns.
+        channels: The channels' names; by default a frame's columns. For an array, they pick a background frame's.
         channels_first: Whether the model gets (m, channels, steps). Arrays and tensors are then read in that order too,
             and so is a forecast.
         sampling_rate: Steps in a second. Players are then named by their seconds, and cuts are faded over 5 ms.
@@ -64,8 +64,8 @@ def series(
             `sampling_rate` and no background), or a `Masker`.
         draws: How many background windows a score averages.
         forecast: Whether the outputs are (m, horizons) or (m, horizons, channels), so that targets are named by them.
-        target: A class, an output or a horizon such as "horizon 1", or a pair to contrast. By default the predicted
-            class. `explain_each` explains all.
+        target: A class, an output or a horizon such as "horizon 1", or a pair to contrast. A number is an index from 0,
+            so 1 is "horizon 2". By default the predicted class. `explain_each` explains all.
         output: The scale: "log-odds", "probability", "margin" or "prediction".
         returns: What the model returns: "logits", "probabilities", "votes", "labels", "margins" or "values". By
             default plain values, unless its library, `classes` or a sum of 1 says otherwise.
@@ -96,7 +96,7 @@ def series(
     if (forecast or score is not None) and returns not in (None, "values"):
         raise ValueError("returns= cannot apply to a forecast or a score=, which are explained as they are.")
     given = read_window(window, channels, channels_first)
-    regions = divide(given, players, per_channel, sampling_rate)
+    regions = _regions(given, players, per_channel, sampling_rate)
     owners = owners_of(regions, given.values.shape)
     others = None if background is None else read_background(background, given)
     masker = _masker(imputer, others, given, sampling_rate, draws)
@@ -126,6 +126,19 @@ def series(
     names = [region.name for region in regions]
     reading: dict[str, Any] = {"target": target, "output": output, "returns": returns, "classes": classes}
     return ip.adapt(adapter, names, masker, facts=facts, seed=seed, batch_size=batch_size, **reading)
+
+
+def _regions(window: Window, players: Players, per_channel: bool, sampling_rate: float | None) -> list[Region]:
+    n_steps, n_channels = window.values.shape
+    try:
+        return divide(window, players, per_channel, sampling_rate)
+    except ValueError as error:
+        if n_channels <= n_steps or window.columns is not None or window.is_named or window.form.channels_first:
+            raise
+        raise ValueError(
+            f"The window was read as {n_steps:,} steps of {n_channels:,} channels. If its channels come first, as in "
+            f"most audio, pass channels_first=True. Otherwise: {error}"
+        ) from None
 
 
 def _is_finite(number: object) -> bool:

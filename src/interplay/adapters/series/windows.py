@@ -49,6 +49,7 @@ class Window:
         channels: Their names.
         columns: A frame's own labels, by which the background's columns are found.
         times: The labels of a frame's steps, if they are times.
+        is_named: Whether the user has named the channels, which then also finds them in a background frame.
     """
 
     values: np.ndarray
@@ -56,6 +57,7 @@ class Window:
     form: Form
     columns: list[Any] | None
     times: Any
+    is_named: bool
 
 
 def read_window(window: Any, channels: Sequence[str] | None, channels_first: bool) -> Window:
@@ -78,7 +80,8 @@ def read_window(window: Any, channels: Sequence[str] | None, channels_first: boo
     is_float_tensor = hasattr(window, "detach") and window.is_floating_point()
     like = (window if is_float_tensor else window[:0].float()).new_empty(0) if hasattr(window, "detach") else None
     names = _channel_names(window, channels, columns, values.shape[1])
-    return Window(values, names, Form(len(shape) == 1, channels_first, like), columns, _times(window, "window"))
+    form = Form(len(shape) == 1, channels_first, like)
+    return Window(values, names, form, columns, _times(window, "window"), is_named=channels is not None)
 
 
 def _channel_names(window: Any, given: Sequence[str] | None, columns: list[Any] | None, count: int) -> tuple[str, ...]:
@@ -155,9 +158,24 @@ def _by_steps(data: Any, window: Window) -> np.ndarray:
         values = _numbers(data, "background")
         is_transposed = window.form.channels_first and not window.form.is_flat and values.ndim > 1
         return values.swapaxes(-1, -2) if is_transposed else values
-    if window.columns is None:
+    wanted = _columns_to_take(list(data.columns), window)
+    if wanted is None:
         return _numbers(data, "background")
-    missing = [column for column in window.columns if column not in list(data.columns)]
+    missing = [column for column in wanted if column not in list(data.columns)]
     if missing:
-        raise ValueError(f"The background lacks the window's column {missing[0]!r}.")
-    return _numbers(data[window.columns], "background")
+        raise ValueError(
+            f"The background lacks the window's column {missing[0]!r}. Rename its columns, or pass its .to_numpy() "
+            "if they are in the window's order."
+        )
+    return _numbers(data[wanted], "background")
+
+
+def _columns_to_take(present: list[Any], window: Window) -> list[Any] | None:
+    """The labels of the window's channels in a frame. None if either has no names, so that they go by position."""
+    if window.columns is not None:
+        return window.columns
+    label_of = {str(label): label for label in present}
+    is_numbered = present == list(range(len(present))) and label_of.keys().isdisjoint(window.channels)
+    if not window.is_named or is_numbered or len(present) == len(window.channels) == 1:
+        return None
+    return [label_of.get(name, name) for name in window.channels]

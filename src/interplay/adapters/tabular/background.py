@@ -103,6 +103,14 @@ class Background:
         return [np.unique(values[~np.isnan(values)], return_counts=True) for values in transposed(self.sample)]
 
     @cached_property
+    def seen_categories(self) -> dict[int, frozenset[int]]:
+        """For each column of text or categories, the codes that any row has."""
+        columns = self.columns
+        coded = [column for column in np.flatnonzero(~columns.numeric).tolist() if columns.dtypes[column].kind in "OU"]
+        counts = {column: np.bincount(self.rows[:, column].astype(np.intp)) for column in coded}
+        return {column: frozenset(np.flatnonzero(counts[column]).tolist()) for column in coded}
+
+    @cached_property
     def distinct_values(self) -> list[Floats]:
         """For each column, its sorted distinct finite values in the sample."""
         return [values[np.isfinite(values)] for values, _ in self.value_counts]

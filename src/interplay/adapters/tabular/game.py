@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._utils.types import ModelInput
+from interplay.adapters.tabular import unseen
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.imputers import fit_imputer
 from interplay.adapters.tabular.imputers.base import TableMasker
@@ -118,6 +119,7 @@ class RowGame(ImputedGame):
             values=texts,
             typed_values=typed_values,
             rounding=rounding,
+            notes=unseen.notes(background, self._adapter.row),
         )
         super().__init__(background.players, evaluator, readout, facts, original_output)
         self.training_size = len(background.rows)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from interplay._utils.types import Model, ModelInput
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.calling import choose_predictor, expected_columns
@@ -35,7 +37,7 @@ from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
 from interplay.core.protocols import SupportsShapley
 from interplay.core.readout import Readout
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers, Masks
 
 if TYPE_CHECKING:
     from interplay.adapters.tabular.linear.form import LinearForm
@@ -181,6 +183,18 @@ class PreparedModel:
     def predictions(self, rows: Floats) -> Predictions:
         """The outputs of encoded rows, from one call for each batch, and the readout that each row's game has."""
         return self._readouts.of_rows(rows, self.setup.model.run(rows))
+
+    def decisions(self, rows: Floats) -> Integers | None:
+        """The index of each encoded row's predicted class, or None if that is the one with the largest output."""
+        model = self.setup.model
+        rule = model.predictor.decide
+        if rule is None or model.score is not None:
+            return None
+
+        def decide(part: slice) -> Floats:
+            return np.array(rule.of_rows(self.columns.decode(rows[part].copy())), float)
+
+        return model.batcher.run(len(rows), decide).astype(np.int64)
 
     def common_readout(self, any_target: bool) -> Readout | None:
         """The readout of every row, if their outputs cannot change it; with `any_target`, in more than its target."""

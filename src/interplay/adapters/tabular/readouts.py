@@ -1,6 +1,7 @@
 """The target and the scale of each row of a table, which may depend on what the model returns for it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -48,7 +49,12 @@ class Readouts:
     def of_row(self, row: ModelInput, output: Floats) -> Readout:
         """`output` is the model's for the row, in shape (1, outputs)."""
         decide = None if self.predictor.decide is None else partial(self._predicted_class, row)
-        return self._choose(output, decide)
+        readout = self._choose(output, decide)
+        if decide is None or not readout.has_own_rule or readout.decided is not None:
+            return readout
+        with suppress(ValueError):  # With a target of the user's, a prediction that is no class does no harm.
+            readout = replace(readout, decided=decide())
+        return readout
 
     def of_rows(self, rows: Floats, outputs: Floats) -> Predictions:
         """What `of_row` gives for each row. Mostly, it is asked once for each predicted class."""

@@ -28,9 +28,15 @@ _BLOCK_VALUES = 1 << 18
 
 
 class RowSource(ABC):
-    """Rows in a container that can be read in parts."""
+    """Rows in a container that can be read in parts.
+
+    Attributes:
+        has_index: Whether they came with an index, and are not just counted.
+        is_regrouped: Whether, without an index, they are spread over files, which need not keep the table's order.
+    """
 
     has_index = True
+    is_regrouped = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -64,9 +70,9 @@ class RowSource(ABC):
 
 
 class _RowsInMemory(RowSource):
-    def __init__(self, rows: pd.DataFrame | np.ndarray) -> None:
+    def __init__(self, rows: pd.DataFrame | np.ndarray, has_index: bool) -> None:
         self._rows = rows
-        self.has_index = isinstance(rows, pd.DataFrame)
+        self.has_index = has_index
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -85,10 +91,13 @@ class _ParquetRows(RowSource):
     def __init__(self, dataset: Any, keeps_arrow_types: bool) -> None:
         self._schema = dataset.schema
         self._types = pd.ArrowDtype if keeps_arrow_types else None
-        self._pieces = [piece for fragment in dataset.get_fragments() for piece in _row_groups(fragment)]
+        files = list(dataset.get_fragments())
+        self._pieces = [piece for fragment in files for piece in _row_groups(fragment)]
         self._starts = np.cumsum([0, *map(_count_rows, self._pieces)])
         self._last: tuple[int, pd.DataFrame] | None = None
         self._index_columns = (self._schema.pandas_metadata or {}).get("index_columns", [])
+        self.is_regrouped = len(files) > 1 and not self._has_stored_index
+        self.has_index = self._has_stored_index or self._stored_range() is not None
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last": None}
@@ -118,11 +127,16 @@ class _ParquetRows(RowSource):
             tables = (piece.to_table(schema=self._schema, columns=self._index_columns) for piece in self._pieces)
             first, *others = (table.to_pandas().index for table in tables)
             return first.append(others)
-        for described in self._index_columns:
-            labels = pd.RangeIndex(described["start"], described["stop"], described["step"], name=described["name"])
-            if len(labels) == len(self):  # Otherwise it describes one of several files.
-                return labels
-        return pd.RangeIndex(len(self))
+        stored = self._stored_range()
+        return pd.RangeIndex(len(self)) if stored is None else stored
+
+    def _stored_range(self) -> pd.RangeIndex | None:
+        """pandas stores a range by its ends, which say nothing about rows that were then shared out among files."""
+        if self.is_regrouped or self._has_stored_index or not self._index_columns:
+            return None
+        [described] = self._index_columns
+        labels = pd.RangeIndex(described["start"], described["stop"], described["step"], name=described["name"])
+        return labels if len(labels) == len(self) else None
 
     def labels_of(self, start: int, stop: int) -> pd.Index:
         return self.read(start, stop).index if self._has_stored_index else super().labels_of(start, stop)
@@ -147,7 +161,7 @@ def _count_rows(piece: Any) -> int:
 
 
 def as_source(rows: ModelInput, keeps_arrow_types: bool) -> ModelInput:
-    """A `RowSource` for a file, a dataset or a long table. Other rows stay as they are, to be encoded at once."""
+    """A `RowSource` for a file, a dataset, an Arrow table or a long one. Other rows are encoded at once."""
     if isinstance(rows, str | os.PathLike):
         import pyarrow.dataset
 
@@ -159,10 +173,14 @@ def as_source(rows: ModelInput, keeps_arrow_types: bool) -> ModelInput:
         return _ParquetRows(rows, keeps_arrow_types)
     if is_arrow_table(rows):
         rows = as_frame(rows, "row")
+        if len(rows) and rows.index.equals(pd.RangeIndex(len(rows))):  # That index comes from the conversion.
+            return _RowsInMemory(rows, has_index=False)
     is_table = isinstance(rows, pd.DataFrame) or (type(rows) is np.ndarray and rows.ndim == 2)
     if not is_table or len(rows) <= _HEAD_ROWS:
         return rows
-    return _RowsInMemory(rows.copy(deep=False) if isinstance(rows, pd.DataFrame) else rows)
+    if isinstance(rows, pd.DataFrame):
+        return _RowsInMemory(rows.copy(deep=False), has_index=True)
+    return _RowsInMemory(rows, has_index=False)
 
 
 def _take(rows: pd.DataFrame | np.ndarray, positions: slice | Integers) -> pd.DataFrame | np.ndarray:
@@ -209,6 +227,7 @@ class EncodedRows(Sequence[Floats]):
         self._columns = columns
         self._source = rows if isinstance(rows, RowSource) else None
         self.has_index = rows.has_index if isinstance(rows, RowSource) else isinstance(rows, pd.DataFrame)
+        self.is_regrouped = isinstance(rows, RowSource) and rows.is_regrouped
         self._labels = None if self._source is not None else _labels(rows, len(encoded))
         self._length = len(encoded if self._source is None else self._source)
         self._block_rows = max(_BLOCK_VALUES // len(columns.names), 1)

@@ -1,6 +1,6 @@
 """The inputs over which a score is averaged, as the arguments of the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,10 +33,17 @@ class Inputs:
     def take(self, rows: slice, n_copies: int = 1) -> "Inputs":
         """Copies of some inputs: all of them, and then all of them again. A model may change its arguments in place."""
 
-        def taken(value: Any) -> Any:
-            return value[rows].repeat(n_copies, *[1] * (value.ndim - 1)) if torch.is_tensor(value) else value
+        return self._map(lambda tensor: tensor[rows].repeat(n_copies, *[1] * (tensor.ndim - 1)))
 
-        return Inputs(tuple(map(taken, self.args)), {name: taken(value) for name, value in self.kwargs.items()})
+    def as_batch(self) -> "Inputs":
+        """The whole tensors as one input."""
+        return self._map(lambda tensor: tensor[None])
+
+    def _map(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Inputs":
+        def changed(value: Any) -> Any:
+            return change(value) if torch.is_tensor(value) else value
+
+        return Inputs(tuple(map(changed, self.args)), {name: changed(value) for name, value in self.kwargs.items()})
 
     def chunks(self, size: int) -> Iterator[slice]:
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))

@@ -54,7 +54,15 @@ def make_game(
             "Pass other inputs as background=, or ablation='zero'."
         )
     reads_next_token = backend.is_language_model and backend.score is None
-    shapes = measure_shapes(backend, given, reads_next_token, sites)
+    try:
+        shapes = measure_shapes(backend, given, reads_next_token, sites)
+    except (RuntimeError, ValueError, IndexError) as error:
+        if not _is_one_input(backend, given, reads_next_token, sites):
+            raise
+        raise ValueError(
+            f"The inputs have the shape {tuple(given.tensors[0].shape)}, which the model takes as one input. Their "
+            "first axis must count the inputs, so pass inputs[None], with other inputs as background=."
+        ) from error
     counts = [_count_units(site, shape) for site, shape in zip(sites, shapes, strict=True)]
     if sum(counts) > MAX_PLAYERS:
         raise ValueError(
@@ -90,6 +98,15 @@ def make_game(
         return ip.adapt(adapter, names, returns="values", facts=facts)
     target = None if scoring.default is None else scoring.names[scoring.default]
     return ip.adapt(adapter, names, returns="values", classes=scoring.names, target=target, facts=facts)
+
+
+def _is_one_input(backend: ip.Backend, inputs: Inputs, reads_next_token: bool, sites: Sequence[Site]) -> bool:
+    """Whether the model runs once the tensors get an axis for the batch."""
+    try:
+        measure_shapes(backend, inputs.as_batch(), reads_next_token, sites)
+    except (RuntimeError, ValueError, IndexError):
+        return False
+    return True
 
 
 def _count_units(site: Site, shape: Shape) -> int:

@@ -13,12 +13,9 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.core.masker import Masker
-from interplay.core.rare_values import RareValues
+from interplay.core.rare_values import RARE_COUNT, RareValues
 from interplay.core.subsets import Floats, Integers, Masks
 
-# Values count as rare if a set of samples is expected to hold at most this many of them. Then 2 % of the sets hold
-# none. No more than that is taken to be missed, or the samples would have plenty of other values like them.
-_RARE_COUNT = 4
 # Frequencies come from this many values of the background, but from no fewer than this many rows.
 _MAX_SEARCHED_VALUES = 1 << 20
 _MIN_SEARCHED_ROWS = 20_000
@@ -94,7 +91,7 @@ class RareRows(Masker):
         if found is None:
             if len(self._found) >= _MAX_REMEMBERED:
                 self._found.clear()
-            found = self._found[key] = self._find(min(_RARE_COUNT / n_samples, 1 / _RARE_COUNT), seen_rows)
+            found = self._found[key] = self._find(min(RARE_COUNT / n_samples, 1 / RARE_COUNT), seen_rows)
         return found
 
     @cached_property

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.game import TableSetup
+from interplay.adapters.tabular.tracing import NO_PLAYER, TRACED_ROWS, trace_features
 from interplay.backends.linear import coefficients
 from interplay.backends.wrappers import apply_steps, split_pipeline
 from interplay.core.exact_values import ExactValues
@@ -25,11 +26,8 @@ _CHECKED_ONCE = 1024
 _CHECKED_FOR_EACH_ROW = 8
 # They may differ by single precision's rounding, as a share of the sizes of all that is added up.
 TOLERANCE = 1e-5
-# The rows, besides those with a feature's extremes, on which a pipeline's steps are traced.
-_TRACED_ROWS = 32
 # The background goes through a pipeline's steps in blocks of this many rows.
 _BLOCK_ROWS = 8192
-_NO_PLAYER = -1
 
 
 class NotAdditiveError(Exception):
@@ -72,7 +70,7 @@ class LinearForm:
     def _read(self) -> None:
         rows = self.background_rows
         total = 0.0
-        extremes: list[Integers] = [np.arange(min(len(rows), _TRACED_ROWS))]
+        extremes: list[Integers] = [np.arange(min(len(rows), TRACED_ROWS))]
         for start in range(0, len(rows), _BLOCK_ROWS):
             features = self._features(rows[start : start + _BLOCK_ROWS])
             total += features.sum(axis=0)
@@ -141,7 +139,7 @@ class LinearForm:
         if len(strays):
             # A feature that is constant in the background, such as a rare category's, shows its player only now.
             owners = self._trace(np.vstack([self.background_rows[:1], rows[strays]]))
-            by_player = self._weights_by_player(np.where(self._owners == _NO_PLAYER, owners, self._owners))
+            by_player = self._weights_by_player(np.where(self._owners == NO_PLAYER, owners, self._owners))
         if sparse.issparse(features):
             amounts = (features @ by_player.T).toarray() - by_player @ self._means
         else:
@@ -152,14 +150,14 @@ class LinearForm:
     def _weights_by_player(self, owners: Integers) -> sparse.csr_array:
         """The matrix that takes features to the contributions of each output and player."""
         n_players = len(self._setup.background.players)
-        features, outputs = np.nonzero(self._weights * (owners != _NO_PLAYER)[:, None])
+        features, outputs = np.nonzero(self._weights * (owners != NO_PLAYER)[:, None])
         places = outputs * n_players + owners[features], features
         shape = self._weights.shape[1] * n_players, len(owners)
         return sparse.csr_array((self._weights[features, outputs], places), shape)
 
     def _strays(self, features: Floats | sparse.csr_array) -> Integers:
         """Some rows in which every feature varies that has no player yet, if it varies in any."""
-        unowned = np.flatnonzero(self._owners == _NO_PLAYER)
+        unowned = np.flatnonzero(self._owners == NO_PLAYER)
         if not len(unowned):
             return unowned
         features = features[:, unowned]
@@ -170,16 +168,10 @@ class LinearForm:
 
     def _trace(self, rows: Floats) -> Integers:
         """The player of each feature that varies among these rows, found by changing one player at a time."""
-        background = self._setup.background
-        features = self._features(rows)
-        changed = []
-        for player in range(len(background.players)):
-            swapped = np.where(background.player_of_column == player, np.roll(rows, 1, axis=0), rows)
-            changed.append(np.asarray(abs(self._features(swapped) - features).sum(axis=0)) != 0)
-        n_owners = np.sum(changed, axis=0)
-        if n_owners.max() > 1:
+        owners = trace_features(rows, self._setup.background, self._features)
+        if owners is None:
             raise NotAdditiveError
-        return np.where(n_owners == 1, np.argmax(changed, axis=0), _NO_PLAYER)
+        return owners
 
     def _check_masked(self, rows: Floats, amounts: Floats, n_masks: int, run: Callable[[Floats], Floats]) -> None:
         background = self._setup.background

@@ -1,7 +1,7 @@
 """The game of one sparse row."""
 
+import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,14 +13,14 @@ from interplay.adapters.tabular.display import format_number, plain_number
 from interplay.adapters.tabular.game import budget_in_rows
 from interplay.adapters.tabular.linear.form import TOLERANCE, Contributions
 from interplay.adapters.tabular.linear.game import AdditiveGame, closed_form_facts
+from interplay.adapters.tabular.sparse.rare import RareEntries
 from interplay.adapters.tabular.sparse.rows import Entries, SparseColumns, SparseRow, entries_of
 from interplay.backends.predictor import Predictor
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
-from interplay.core.fingerprint import fingerprint
-from interplay.core.masker import Masker
 from interplay.core.outputs import as_outputs
+from interplay.core.rare_values import BackgroundMasker, RareValues
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks
 
@@ -28,7 +28,7 @@ from interplay.core.subsets import Floats, Integers, Masks
 ABSENT = "(absent columns)"
 
 
-class SparseMasker(Masker):
+class SparseMasker(BackgroundMasker):
     """Removed columns take what a row of `rows` has there: its value, or its gap. A sample is that row's number.
 
     Args:
@@ -43,6 +43,22 @@ class SparseMasker(Masker):
         self.n_samples = min(n_samples, self.n_rows)
         self.name = name or f"{self.n_samples:,} of {self.n_rows:,} background rows (marginal)"
         self.independent_name = name or f"draws from {self.n_rows:,} background rows (marginal)"
+        self._rare = RareEntries(rows)
+        self._probed_columns = np.zeros(0, np.int64)
+
+    def for_row(self, row: SparseRow) -> "SparseMasker":
+        """A copy whose probes are about this row's players."""
+        other = copy.copy(self)
+        other._probed_columns = row.columns
+        return other
+
+    def rare_values_beside(self, samples: Floats) -> RareValues | None:
+        if self.is_exhaustive:
+            return None
+        return self._rare.probes(self._probed_columns, len(samples), samples[:, 0].astype(np.intp))
+
+    def rare_values_among(self, n_draws: int) -> RareValues:
+        return self._rare.probes(self._probed_columns if self.n_rows > 1 else self._probed_columns[:0], n_draws, None)
 
     def fill(self, original: ModelInput, removed: Masks, samples: Floats) -> sparse.csr_array:
         return self.rows[samples[:, 0].astype(np.intp)]
@@ -62,12 +78,8 @@ class SparseMasker(Masker):
     def unsampled_share(self) -> float:
         return 1 - self.n_samples / self.n_rows
 
-    @cached_property
-    def _digest(self) -> str:
-        return fingerprint([self.rows.shape, self.rows.indptr, self.rows.indices, self.rows.data])
-
     def identity(self) -> object:
-        return "sparse rows", self._digest
+        return "sparse rows", self._rare.digest
 
 
 class LinearPart(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.row_model import RowModel
+from interplay.adapters.tabular.tracing import NO_PLAYER, TRACED_ROWS, trace_features
 from interplay.adapters.tabular.trees.joint import JointForest, max_background_rows
 from interplay.adapters.tabular.trees.leaves import Leaves
 from interplay.adapters.tabular.trees.nodes import UnsupportedTreesError
@@ -34,8 +35,6 @@ _CHECKED_FOR_EACH_ROW = 8
 _SIZE_TOLERANCE = 1e-5
 _SPREAD_TOLERANCE = 1e-3
 _DOUBLE_ROUNDING = 1e-12
-# The rows, besides those with a feature's extremes, on which a pipeline's steps are traced.
-_TRACED_ROWS = 32
 
 
 class LinearScore(NamedTuple):
@@ -181,12 +180,10 @@ class Ensemble:
         """The readout must be linear in the outputs."""
         if readout not in self._linear_scores:
             width = self._forest.values.shape[1]
-            trials = np.vstack([np.zeros(width), np.eye(width), np.random.default_rng(0).random((3, width))]) + 1
-            scores = readout(trials)
-            weights = scores[1 : width + 1] - scores[0]
-            if not np.allclose(scores, scores[0] + (trials - 1) @ weights, rtol=0, atol=1e-9):
+            weights = readout.linear_weights(width)
+            if weights is None:
                 raise UnsupportedTreesError(f"this {readout.scale} is no sum over the trees")
-            constant = scores[0] + (self._intercept[0] - 1) @ weights
+            constant = readout(np.ones((1, width)))[0] + (self._intercept[0] - 1) @ weights
             self._linear_scores[readout] = LinearScore(weights, float(constant), self._forest.values @ weights)
         return self._linear_scores[readout]
 
@@ -209,18 +206,14 @@ class Ensemble:
             return players, rows[:0], np.zeros(0, np.int64)
         features = _comparable(features)
         # Every feature varies on the rows that hold its extremes.
-        picks = np.unique([*features.argmin(0), *features.argmax(0), *range(min(len(rows), _TRACED_ROWS))])
-        changed = []
-        for player in range(len(self._background.players)):
-            swapped = np.where(player_of_column == player, rows[np.roll(picks, 1)], rows[picks])
-            changed.append((_comparable(self._encode(swapped)) != features[picks]).any(0))
-        n_sources = np.sum(changed, axis=0)
-        if n_sources.max() > 1 or (features[picks] != features[0])[:, n_sources == 0].any():
+        picks = np.unique([*features.argmin(0), *features.argmax(0), *range(min(len(rows), TRACED_ROWS))])
+        owners = trace_features(rows[picks], self._background, lambda some: _comparable(self._encode(some)))
+        if owners is None or (features[picks] != features[0])[:, owners == NO_PLAYER].any():
             raise UnsupportedTreesError("a step of the pipeline mixes players")
         tested = [element.feature for split in self._forest.joint_splits for element in split.elements]
         tested += np.unique(self._forest.nodes.feature[self._forest.nodes.left >= 0]).tolist()
-        untraced = np.intersect1d(np.flatnonzero(n_sources == 0), np.array(tested, np.int64))
-        return np.argmax(changed, axis=0), rows[picks], untraced
+        untraced = np.intersect1d(np.flatnonzero(owners == NO_PLAYER), np.array(tested, np.int64))
+        return owners.clip(0), rows[picks], untraced
 
     def _is_unusual(self, features: Floats) -> Masks:
         """Whether a row has a kind of value that the background lacks, and that a library may treat in its own way."""

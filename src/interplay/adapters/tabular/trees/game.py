@@ -221,5 +221,14 @@ class TreeGame(RowGame):
     def rerun(self, seed: int) -> Game:
         return self.perturbed(seed) if self._is_on_leaves else super().rerun(seed)
 
+    def off_the_leaves(self, reason: str) -> "TreeGame":
+        """This game, scored by the model itself."""
+        ensemble = LazyEnsemble(self._adapter.setup, self._row_check.ensemble.background_rows)
+        vars(ensemble)["value"] = UnsupportedTreesError(reason)
+        game = self._copy(self._evaluator, self._readout)
+        game._row_check = RowCheck(ensemble, self._adapter)
+        game._raw_variants = {}
+        return game
+
     def _on_other_input(self, evaluator: Evaluator) -> Game:
         return TreeGame(evaluator, self._readout, self._facts.rounding, self._row_check)

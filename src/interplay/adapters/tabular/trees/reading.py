@@ -130,7 +130,7 @@ def _import_xgboost(estimator: Model, steps: list[Model]) -> tuple["treelite.Mod
         raise UnsupportedTreesError("the model has no trees")
     # Treelite cannot read the model's lists of categories, so the frame's are used. If they differ, the check of the
     # leaves against the model fails.
-    gradient_booster.get("model", {}).pop("cats", None)
+    gradient_booster.get("gbtree", gradient_booster).get("model", {}).pop("cats", None)  # DART wraps its trees.
     imported = treelite.frontend.from_xgboost_json(json.dumps(description))
     return imported, _FeatureEncoder(steps, single_precision=True, sparse_fill=np.nan)
 
@@ -139,7 +139,12 @@ def _import_lightgbm(estimator: Model, steps: list[Model]) -> tuple["treelite.Mo
     import treelite
 
     booster = booster_of(estimator)
-    imported = treelite.frontend.from_lightgbm(booster)
+    try:
+        imported = treelite.frontend.from_lightgbm(booster)
+    except treelite.TreeliteError:
+        if "\nis_linear=1" in booster.model_to_string():
+            raise UnsupportedTreesError("its leaves hold linear models (linear_tree=True)") from None
+        raise
     return imported, _FeatureEncoder(steps, single_precision=False, categories=booster.pandas_categorical)
 
 
