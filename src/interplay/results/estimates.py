@@ -9,6 +9,7 @@ import numpy as np
 from interplay.core.game import Game
 from interplay.core.subsets import Floats, Members
 from interplay.results import replies
+from interplay.results.evidence import Scored
 from interplay.results.formatting import count, printable
 from interplay.results.result import InteractionValues, Result
 from interplay.results.rows import AxisLabels, Row
@@ -69,6 +70,7 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         n_unlisted: How many sets `terms` leaves out, because there are too many. Their values are unknown, not 0.
         residual: What `terms` leave of prediction − baseline. For "k-SII" and "FSII" it is the unlisted sets' sum.
         whole_totals: The totals, where the listed sets alone do not give them.
+        scored: The model's own scores with one player removed, as far as the method met them, for the report.
         index: What the values are, such as "SV" or "k-SII". A pair's Shapley or Banzhaf index is positive for synergy.
         prediction: The score with every player present.
         baseline: The score with every player removed.
@@ -85,9 +87,11 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     listed: Estimates
     n_unlisted: int = 0
     whole_totals: tuple[float, ...] | None = None
+    scored: Scored = Scored()
 
     def check(self) -> None:
         super().check()
+        self.scored.check(len(self.players))
         if self.whole_totals is not None and len(self.whole_totals) != len(self.players):
             raise ValueError("its totals do not match its players")
 
@@ -157,6 +161,9 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     @property
     def masked_score(self) -> float:
         return self.baseline
+
+    def own_scores(self) -> Scored:
+        return self.scored
 
     @property
     def is_exact(self) -> bool:
@@ -280,6 +287,16 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
 
     def player_totals(self) -> Floats:
         return self.listed.singles(len(self.players))
+
+    def own_scores(self) -> Scored:
+        """A relevance is what the score loses, so the prediction less the relevance is what remains."""
+        listed = zip(self.listed.indices, self.listed.effects, strict=True)
+        relevances = {members: effect for members, effect in listed if len(members) == 1}
+        relevances.update(zip(self.sets.indices, self.sets.effects, strict=True))
+        masks = np.ones((len(relevances), len(self.players)), bool)
+        for mask, members in zip(masks, relevances, strict=True):
+            mask[list(members)] = False
+        return Scored.from_masks(masks, self.prediction - np.array(list(relevances.values())), uniform=0)
 
     @property
     def set_relevances(self) -> "pd.DataFrame":

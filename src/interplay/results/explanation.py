@@ -244,6 +244,9 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def masked_score(self) -> float:
         return self.baseline
 
+    def own_scores(self) -> Scored:
+        return self.scored
+
     @property
     def effect_scale(self) -> float:
         return max(self.listed.largest_size, max(map(abs, self.shapley), default=0.0))

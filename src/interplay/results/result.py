@@ -15,6 +15,7 @@ from interplay._utils.validation import check_choice
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Members
 from interplay.results import file_format, replies
+from interplay.results.evidence import Scored
 from interplay.results.rows import AxisLabels, Listing, Row
 from interplay.results.terms import Effects
 
@@ -331,6 +332,14 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             One number for each player: 0 for an exact total, and NaN where it is not known.
         """
         return np.full(len(self.players), 0.0 if self.is_exact else np.nan)
+
+    def own_scores(self) -> Scored:
+        """Collect what the result holds of the model's own scores.
+
+        Returns:
+            Masks with their scores, for a report to show when players are switched off.
+        """
+        return Scored()
 
     def extra_rows(self) -> list[Row]:
         """List what a view of the terms alone leaves out.

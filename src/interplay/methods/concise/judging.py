@@ -76,10 +76,9 @@ def _judged_on_sample(
     checks = score_sample(game, context, np.concatenate([scores.held_out, scores.near]))
     n_held_out = len(scores.held_out)
     near = np.arange(n_held_out, len(checks.masks), 2)
-    # The report shows the model's own score for a click on any one player.
-    is_one_removed = (scores.fitted.sizes == len(game.players) - 1) & ~scores.fitted.is_estimated
-    stored_masks = np.concatenate([scores.held_out, checks.masks[near], scores.fitted.masks[is_one_removed]])
-    stored = np.concatenate([checks.scores[:n_held_out], checks.scores[near], scores.fitted.scores[is_one_removed]])
+    removals, removal_scores = _removals(game, context, scores)
+    stored_masks = np.concatenate([scores.held_out, checks.masks[near], removals])
+    stored = np.concatenate([checks.scores[:n_held_out], checks.scores[near], removal_scores])
 
     implied = explanation.predict(checks.masks)
     score_range = float(np.ptp(scores.fitted.scores))
@@ -94,6 +93,14 @@ def _judged_on_sample(
         joint=_interactions_of(fit),
     )
     return explanation, joined(scores.fitted, checks)
+
+
+def _removals(game: Game, context: RunContext, scores: Scores) -> tuple[Masks, Floats]:
+    """The masks that remove one player, and their scores. A report shows them for a click on that player."""
+    if not scores.has_removals:
+        return scores.fitted.removals()
+    masks = ~np.eye(len(game.players), dtype=bool)
+    return masks, context.score(game, masks)
 
 
 def _interactions_of(fit: ShortFit) -> Effects:

@@ -44,6 +44,7 @@ class Scores:
         is_checkpoint: Whether to see if the answer is settled. Other stages serve only if they turn out to be the last.
         is_complete: Whether the allocation is spent.
         is_cross_validated: Whether these are a few masks that come in no pairs, and of which none is held out.
+        has_removals: Whether the budget has room to score each mask that removes one player on all samples.
     """
 
     fitted: Sample
@@ -57,6 +58,7 @@ class Scores:
     is_checkpoint: bool = True
     is_complete: bool = True
     is_cross_validated: bool = False
+    has_removals: bool = False
 
 
 def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
@@ -126,6 +128,7 @@ def growing_samples(
             slopes=slopes,
             is_checkpoint=is_checkpoint,
             is_complete=n_masks == allocated.n_fit,
+            has_removals=allocated.has_removals and clock is None,
         )
 
 

@@ -44,6 +44,8 @@ _NEAR_BOUNDS = (8, 128)
 _CHECK_ONE_IN_TABLE = 8
 # A budget that leaves fewer held-out masks than this is refused.
 _MIN_HELD_OUT = 8
+# A report shows the score without each one player. Those masks get all samples if they are at most one in this many.
+_REMOVALS_ONE_IN = 16
 
 # One in this many of a run's masks is set aside to find dummies, and is spent only if there are suspects.
 _DUMMY_ONE_IN = 16
@@ -98,6 +100,7 @@ class MaskAllocation:
         n_rerun: The masks of a short rerun. With 0, a rerun is a whole run.
         n_gradients: The points at which a network's gradients are taken.
         is_cross_validated: Whether the masks are so few that all are fitted, and fidelity is cross-validated.
+        has_removals: Whether each mask that removes one player is scored on all samples, which the fit's are not.
     """
 
     n_fit: int
@@ -109,6 +112,7 @@ class MaskAllocation:
     n_rerun: int = 0
     n_gradients: int = 0
     is_cross_validated: bool = False
+    has_removals: bool = False
 
     def subsamples(self, game: Game) -> bool:
         """Whether the fit's scores are noisy estimates from fewer samples than the game's."""
@@ -122,6 +126,8 @@ class MaskAllocation:
             return n_masks, n_masks * game.n_samples + self.n_gradients
         n_fit_masks = n_runs * (self.n_fit + self.n_dummy + self.n_repeats)
         n_exact_masks = _N_END_MASKS * n_runs + self.n_held_out + self.n_near
+        if self.has_removals:
+            n_exact_masks += len(game.players)
         n_rows = n_fit_masks * self.n_samples + n_exact_masks * game.n_samples
         return n_fit_masks + n_exact_masks, n_rows + n_runs * check_rows(game)
 
@@ -302,7 +308,11 @@ def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
     n_samples = min(max(rows_per_run // (n_fit + n_dummy), 1), game.n_samples)
     if not game.can_subsample:
         n_samples = game.n_samples
-    return MaskAllocation(n_fit, n_samples, n_held_out, n_near, n_dummy, n_repeats)
+    has_removals = 1 < n_samples < game.n_samples and n_players <= n_masks // _REMOVALS_ONE_IN
+    if has_removals:
+        rows_per_run -= math.ceil(n_players * game.n_samples / n_runs)
+        n_samples = max(rows_per_run // (n_fit + n_dummy), 1)
+    return MaskAllocation(n_fit, n_samples, n_held_out, n_near, n_dummy, n_repeats, has_removals=has_removals)
 
 
 def run_check_sizes(game: Game, n_masks: int) -> tuple[int, int]:

@@ -127,6 +127,11 @@ class Sample:
         misses = self.blocks.scores - self.blocks.deviations - self.scores[:, None]
         return counts, np.where(is_used, counts * misses, 0)
 
+    def removals(self) -> tuple[Masks, Floats]:
+        """Those of its masks that remove one player and were scored on all samples, and their scores."""
+        is_removal = (self.sizes == self.masks.shape[1] - 1) & ~self.is_estimated
+        return self.masks[is_removal], self.scores[is_removal]
+
     def take(self, rows: Integers) -> "Sample":
         blocks = self.blocks
         if blocks is not None:

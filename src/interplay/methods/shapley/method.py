@@ -9,7 +9,7 @@ import numpy as np
 from interplay._utils.validation import check_choice, check_int
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
-from interplay.core.subsets import Floats, Members
+from interplay.core.subsets import Floats, Members, to_keys
 from interplay.methods.base import Method, cost_of_tables
 from interplay.methods.context import RunContext
 from interplay.methods.sampling import allocation, missed
@@ -18,6 +18,7 @@ from interplay.methods.shapley import scoring
 from interplay.methods.shapley.indices import WEIGHTS, Index
 from interplay.methods.shapley.values import Listing, index_of_sample, index_of_table
 from interplay.results.estimates import Attribution, Estimates
+from interplay.results.evidence import Scored
 
 # The most players whose whole table is scored. This many already make a million masks.
 _MAX_TABLE_PLAYERS = 20
@@ -100,9 +101,14 @@ class Shapley(Method[Attribution]):
         if n_masks is None:
             n_repeats = allocation.table_repeats(game, self.budget, 1, context.n_screening_masks)
             table, whole, is_dummy = scoring.checked_table(game, context, n_repeats)
-            return self._attribution(game, index_of_table(table, whole, is_dummy, index), table[-1], table[0])
+            listing = index_of_table(table, whole, is_dummy, index)
+            removals = ~np.eye(len(game.players), dtype=bool)
+            scored = Scored.from_masks(removals, table[to_keys(removals)], uniform=0)
+            return self._attribution(game, listing, table[-1], table[0], scored)
         sample, is_dummy = scoring.checked_sample(game, context, n_masks, index)
-        return self._attribution(game, index_of_sample(sample, is_dummy, index), sample.prediction, sample.baseline)
+        listing = index_of_sample(sample, is_dummy, index)
+        scored = Scored.from_masks(*sample.removals(), uniform=0)
+        return self._attribution(game, listing, sample.prediction, sample.baseline, scored)
 
     def _index(self, game: Game) -> Index:
         return Index(self.index, min(self.order or 1, len(game.players)))
@@ -159,9 +165,12 @@ class Shapley(Method[Attribution]):
 
     def _from_known_values(self, game: Game, values: Floats, baseline: float) -> Attribution:
         pairs = cast(SupportsShapley, game).pair_interactions() if self.order == 2 else None
-        return self._attribution(game, known_listing(self.index, values, pairs), baseline + values.sum(), baseline)
+        listing = known_listing(self.index, values, pairs)
+        return self._attribution(game, listing, baseline + values.sum(), baseline, Scored())
 
-    def _attribution(self, game: Game, listing: Listing, prediction: float, baseline: float) -> Attribution:
+    def _attribution(
+        self, game: Game, listing: Listing, prediction: float, baseline: float, scored: Scored
+    ) -> Attribution:
         sets, values, half_widths, totals = listing
         bounds = {}
         if half_widths is not None:
@@ -175,6 +184,7 @@ class Shapley(Method[Attribution]):
             listed=Estimates.ranked(sets, values, **bounds),
             n_unlisted=self._index(game).count_sets(len(game.players)) - len(sets),
             whole_totals=None if totals is None else tuple(totals.tolist()),
+            scored=scored,
         )
 
 
