@@ -29,6 +29,14 @@ class Passage(Struct, frozen=True, array_like=True):
     text: str
 
 
+class Turn(Struct, frozen=True, array_like=True):
+    """A message of a chat, without its template. `start` is where the one that is explained lies in `Facts.texts`."""
+
+    role: str
+    text: str
+    start: int | None = None
+
+
 class AnswerFacts(Struct, frozen=True, omit_defaults=True):
     """A language model's answer, and the prompt that it was given.
 
@@ -151,6 +159,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         grid: Where the input's players lie, for a heat map.
         outcome: For a classifier, what it predicts. None for other games, and in files from before it was recorded.
         notes: What a reader must know about the input. A result's own notes start with these.
+        turns: If the text is a chat in its template, the chat's messages.
 
     Example:
         >>> import interplay as ip
@@ -186,3 +195,4 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     typed_values: tuple[Any, ...] = ()
     outcome: Outcome | None = None
     notes: tuple[str, ...] = ()
+    turns: tuple[Turn, ...] = ()

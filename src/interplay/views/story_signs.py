@@ -1,6 +1,7 @@
 """What the signs and the scale of a result mean, in plain words."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from interplay.core.facts import SAMENESS_SCALE, Facts
@@ -9,6 +10,12 @@ from interplay.views.shortening import short_labels
 
 # Scales that rise with the probability of their target.
 _PROBABILITY_SCALES = ("log-odds", "probability", "log-probability", "log₂ probability")
+_LINKS: dict[str, Callable[[float], float]] = {
+    "log-odds": lambda score: (1 + math.tanh(score / 2)) / 2,  # This form of the sigmoid cannot overflow.
+    "log₂ probability": lambda score: 2 ** min(score, 0.0),
+    "log-probability": lambda score: math.exp(min(score, 0.0)),
+    "probability": lambda score: min(max(score, 0.0), 1.0),
+}
 _SCALE_MEANINGS = {
     "log-odds": "0 is an even chance, and +1 multiplies the odds by 2.7",
     "log-probability": "+1 multiplies the probability by 2.7",
@@ -105,20 +112,20 @@ def probability_of(facts: Facts, score: float) -> float | None:
         >>> probability_of(ip.Facts(score="log-odds"), 0.0)
         0.5
     """
+    link = link_of(facts)
+    return None if link is None else _LINKS[link](score)
+
+
+def link_of(facts: Facts) -> str | None:
+    """The name of the function from a score to the target's probability, if there is one."""
     if facts.truth is not None or _may_be_contrast(facts):
         return None
     outcome = facts.outcome
     has_probabilities = outcome is not None and outcome.target_probability is not None
     is_one_logit = outcome is not None and (outcome.n_classes == 2 or outcome.is_multilabel)
     if facts.score == "log-odds" or (facts.score == "margin" and has_probabilities and is_one_logit):
-        return (1 + math.tanh(score / 2)) / 2  # This form of the sigmoid cannot overflow.
-    if facts.score == "log₂ probability":
-        return 2 ** min(score, 0.0)
-    if facts.score == "log-probability":
-        return math.exp(min(score, 0.0))
-    if facts.score == "probability":
-        return min(max(score, 0.0), 1.0)
-    return None
+        return "log-odds"
+    return facts.score if facts.score in _LINKS else None
 
 
 def _may_be_contrast(facts: Facts) -> bool:

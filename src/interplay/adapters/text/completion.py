@@ -126,7 +126,7 @@ def completion(
     if not is_seq2seq:
         language_model.require_causal()
     readout = rival_readout(text_model.target_names, output) if score is None else Readout("values", "prediction")
-    return word_game(text_model, readout, text_model.examples, imputer, seed, precision)
+    return word_game(text_model, readout, text_model.examples, imputer, seed, precision, prompts.turns())
 
 
 def _as_prompt(prompt: Prompt, chat: bool) -> Prompt:

@@ -15,7 +15,7 @@ from interplay.backends.computing import in_precision
 from interplay.backends.torch import is_module, placement, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.evaluator import Evaluator
-from interplay.core.facts import NETWORK_SALIENCE, Facts
+from interplay.core.facts import NETWORK_SALIENCE, Facts, Turn
 from interplay.core.game import Game
 from interplay.core.imputed_game import ImputedGame, draw_samples
 from interplay.core.masker import Masker, NoStandIns
@@ -66,6 +66,7 @@ def word_game(
     imputer: ImputerOption | None,
     seed: int,
     precision: str = "auto",
+    turns: tuple[Turn, ...] = (),
 ) -> Game:
     """`examples` are from `example_outputs`."""
     if text_model.is_noisy and imputer is not None:
@@ -83,6 +84,7 @@ def word_game(
         salience=NETWORK_SALIENCE,
         texts=texts,
         spans=tuple(spans),
+        turns=turns,
         rounding=rounding(text_model.model, examples),
     )
     return in_precision(ImputedGame(players, evaluator, readout, facts, examples[0]), text_model.model, precision)

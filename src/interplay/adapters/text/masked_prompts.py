@@ -9,7 +9,7 @@ from interplay.adapters.text import words
 from interplay.adapters.text.prompts import PLACEHOLDER, Encoded, Prompt, PromptFormat, content_of, with_content
 from interplay.adapters.text.sequences import NOTHING, Sequences
 from interplay.adapters.text.text_model import Replacements
-from interplay.core.facts import Span
+from interplay.core.facts import Span, Turn
 from interplay.core.subsets import Integers, Masks
 
 
@@ -70,6 +70,15 @@ class MaskedPrompts:
         [emptied] = self.tokens(np.zeros((1, len(self.spans)), bool)).ids
         length = min(len(emptied), len(self.ids))
         return int(np.logical_and.accumulate(emptied[:length] == self.ids[:length]).sum())
+
+    def turns(self) -> tuple[Turn, ...]:
+        """The messages of a chat, so that a report can show them without the template. A text has none."""
+        if isinstance(self.prompt, str):
+            return ()
+        *earlier, last = self.prompt
+        turns = [Turn(str(message["role"]), str(message.get("content") or "")) for message in earlier]
+        start, end = (0, len(self.text)) if self._shift is None else (self._n_before, len(self.text) - self._n_after)
+        return (*turns, Turn(str(last["role"]), self.text[start:end], start))
 
     def require_traceable(self, purpose: str, way_out: str) -> None:
         if not self.is_traceable:
