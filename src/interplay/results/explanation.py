@@ -412,9 +412,9 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     def _page(self) -> str:
         from interplay.views.pages.answer import answer_page
-        from interplay.views.pages.report import interactive_page
+        from interplay.views.pages.report import report_page
 
-        return answer_page([self]) if self.has_citations else interactive_page(self)
+        return answer_page([self]) if self.has_citations else report_page(self)
 
     def _plots(self) -> "Plots":
         from interplay.views.plots import explanation_plots

@@ -3,22 +3,39 @@
 import html
 from functools import cache
 
+import msgspec
+import regex
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from interplay._utils.files import write_atomically
 from interplay._utils.types import FilePath
 from interplay.views import formatting
 
+_RIGHT_TO_LEFT_RUN = regex.compile(r"[\p{bc=R}\p{bc=AL}](?:[\p{bc=R}\p{bc=AL}\p{M} ]*[\p{bc=R}\p{bc=AL}\p{M}])?")
+
 
 @cache
 def _environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("interplay.views.pages", "templates"),
         autoescape=True,  # Users' words stay text.
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["isolated"] = _isolated
+    return environment
+
+
+def _isolated(sentence: str) -> Markup:
+    """A sentence of ours in which a user's right-to-left words cannot reorder the numbers and brackets around them."""
+    return Markup(_RIGHT_TO_LEFT_RUN.sub(r"<bdi>\g<0></bdi>", str(escape(sentence))))
+
+
+def script_json(data: object) -> Markup:
+    """JSON for a script element. Without "<", it cannot end that element."""
+    return Markup(msgspec.json.encode(data).decode().replace("<", r"\u003c"))
 
 
 def render(template: str, **variables: object) -> str:
