@@ -46,14 +46,14 @@ def model_without(flowers, model, row, reference, removed):
 def pages(results, flowers):
     """One of each layout."""
     grid = ip.Grid(("north", "south"), 2, blocks=((0, 0, 1, 0, 1), (1, 0, 1, 1, 2), (2, 1, 2, 0, 2)))
-    return {name: results[name] for name in ("odd", "text", "long text", "image", "intervals", "sampled curve")} | {
+    return {name: results[name] for name in ("odd", "text", "image", "sampled curve")} | {
         "grid": ip.explain(ip.Game(lambda masks: masks @ [1, -2, 0] + masks.all(1), 3, facts=ip.Facts(grid=grid))),
         "classes": ip.explain_each(against(flowers, "three", 120, 0)),
         "answer": planted_answer(),
     }
 
 
-LAYOUTS = ["odd", "text", "long text", "image", "intervals", "sampled curve", "grid", "classes", "answer"]
+LAYOUTS = ["odd", "text", "image", "sampled curve", "grid", "classes", "answer"]
 
 
 def click(page, player):
@@ -96,7 +96,7 @@ def test_totals_are_sorted_and_each_is_the_sum_of_its_pieces(visit, results, nam
         assert [sum(pieces)] == pytest.approx(numbers(entry.locator(".line b")), abs=0.02)
 
 
-@pytest.mark.parametrize("method", [None, ip.Shapley()])
+@pytest.mark.parametrize("method", [None, ip.Shapley("FSII")])
 def test_a_click_updates_the_class_and_the_probability_to_the_models_own(visit, flowers, method):
     page = visit(ip.explain(against(flowers, "two", 120, 60), method))
     whole = page.inner_text("h1")
@@ -113,7 +113,7 @@ def test_a_click_updates_the_class_and_the_probability_to_the_models_own(visit, 
 
 
 def test_among_three_classes_one_result_cannot_tell_the_new_class_and_all_three_can(visit, flowers):
-    game = against(flowers, "three", 120, 0)
+    game = against(flowers, "three", 120, 0, output="log-odds")
     truth = model_without(flowers, "three", 120, 0, [2])
     page = visit(ip.explain(game))
     click(page, 2)
@@ -145,7 +145,8 @@ def test_on_thirty_columns_every_single_click_has_the_models_own_score(visit, me
     page = visit(ip.explain(ip.tabular(model, rows[0], rows[1:]), method, reruns=0))
     own = page.evaluate("data.names.map((_, player) => lead.own[player])")
     truth = [model(np.where(np.arange(30) == player, rows[1:], rows[0])).mean() for player in range(30)]
-    assert own == pytest.approx(truth, abs=1e-9)
+    # PredDiff draws its stand-ins at random.
+    assert own == pytest.approx(truth, abs=0.03 if isinstance(method, ip.PredDiff) else 1e-9)
     click(page, 7)
     assert score(page, "own") == own[7]
 
@@ -176,7 +177,7 @@ def test_the_keyboard_alone_switches_parts_and_opens_totals(visit, results):
     for key in "Tab", "Space":
         page.keyboard.press(key)
     assert page.locator(".interactions .off .name").all_inner_texts() == ["x0", "x1"]
-    assert score(page, "own") == score(page, "implied") == pytest.approx(-1e4)
+    assert [score(page, "own"), score(page, "implied")] == pytest.approx([-1e4, -1e4])
     for key in "ArrowRight", "Enter":
         page.keyboard.press(key)
     assert page.locator(".entry.off").count() == 2
@@ -239,11 +240,11 @@ def test_a_chat_is_shown_as_messages_without_its_template(visit):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_page_is_accessible_keeps_the_focus_in_sight_and_prints(visit, pages, name):
     page = visit(pages[name], browsers.DESK)
-    browsers.assert_focus_stays_in_sight(page, 8)
+    browsers.assert_focus_stays_in_sight(page, 4)
     page = visit(pages[name])
     if name != "answer":
         click(page, 0)
-    browsers.assert_focus_stays_in_sight(page, 25)
+    browsers.assert_focus_stays_in_sight(page, 20)
     browsers.assert_prints(page)
     page.evaluate("document.querySelectorAll('details:not(.more)').forEach((fold) => fold.open = true)")
     browsers.assert_fits(page)

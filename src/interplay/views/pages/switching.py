@@ -42,13 +42,22 @@ def _target(result: Result) -> dict[str, Any]:
         "tellsSide": rival is not None and _sign_tells_side(result),
         "isContrast": _is_contrast(facts),
         "isOneOfMany": facts.outcome is not None and facts.outcome.n_classes > 2 and not facts.outcome.is_multilabel,
-        "isCorrected": isinstance(result, Relevance) and bool(result.training_size or result.temperature),
+        "remark": _preddiff_remark(result) if isinstance(result, Relevance) else "",
         "decimals": formatting.decimals(result.effect_scale),
         "prediction": result.prediction,
         "baseline": result.masked_score,
         "own": _own_scores(result),
         "fit": _fit(result) if isinstance(result, Explanation) else None,
     }
+
+
+def _preddiff_remark(result: Relevance) -> str:
+    sentences = []
+    if result.draws > 1:
+        sentences.append(f"It is a mean over {result.draws:,} random stand-ins.")
+    if result.training_size or result.temperature:
+        sentences.append("The probability has PredDiff's correction.")
+    return " ".join(sentences)
 
 
 def _is_contrast(facts: Facts) -> bool:
@@ -96,7 +105,7 @@ def _fit(explanation: Explanation) -> dict[str, Any]:
 def _why_unscored(result: Result) -> str:
     """Why the model's own score may be missing although only one player is switched off."""
     if not result.masks and result.facts.route and result.method == "Shapley":
-        return "These values were read from the model's structure, so it was not run with any part removed."
+        return "These values were read from the model's structure, with no part removed. The default method tries each."
     if not result.own_scores().scores:
         return "The result holds none of the model's scores with parts removed."
     return "The budget of model runs had no room to try each part alone."

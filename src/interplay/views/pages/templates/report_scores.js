@@ -120,6 +120,5 @@ function source() {
     sentences.push(`The model's own score goes from ${whole} to ${signed(own, lead)}.`);
     if (implied !== undefined) sentences.push(`The explanation expects ${signed(implied, lead)}.`);
   }
-  if (lead.isCorrected) sentences.push("The probability has PredDiff's correction.");
-  return [...sentences, reading().caveat ?? ""].join(" ").trim();
+  return [...sentences, lead.remark, reading().caveat].filter(Boolean).join(" ");
 }
