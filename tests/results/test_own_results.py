@@ -83,7 +83,7 @@ def test_nothing_is_claimed_that_was_not_measured():
     result = explanation({("and", (0, 1)): 7})
     assert result.fidelity is result.near_fidelity is result.noise_bound is result.tolerance is None
     assert "not measured: it was not checked against the model" in str(result)
-    assert "<dd>Not measured.</dd>\n    <dt>Churn" in result.to_html()
+    assert "How far to trust it: not measured" in result.to_html()
     assert "fidelity" not in result.plot_kinds
     assert not result.is_exact
     assert "does not depend" not in str(explanation({}, prediction=0))

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import interplay as ip
 from interplay.core.facts import Span, Turn
 from interplay.views.story import Story, probability_of, probability_text
+from interplay.views.story_targets import answer_sentences
 from tests.support import planted_game
 from tests.views import browsers
 from tests.views.answers import planted_answer
@@ -204,8 +205,9 @@ def test_pointing_at_an_interaction_lights_its_words(visit, results):
 
 
 def test_a_region_is_numbered_and_greyed_within_its_outline_and_the_picture_stays_in_view(visit):
-    page = visit(ip.explain(ip.image(lambda p: p[:, 50, 5, 0] - p[:, 5, 80, 0], PHOTO, segments=SEGMENTS)))
-    assert [mark[0] for mark in page.locator(".mark").all_inner_texts()] == ["1", "2"]
+    result = ip.explain(ip.image(lambda p: p[:, 50, 5, 0] - p[:, 5, 80, 0], PHOTO, segments=SEGMENTS))
+    page = visit(result)
+    assert [f"region {mark[:-1]}" for mark in page.locator(".mark").all_inner_texts()] == list(result.players)
     page.locator(".entry > input[value='0']").click()
     page.locator("#totals").evaluate("(totals) => totals.scrollIntoView()")
     picture = page.locator("svg").bounding_box()
@@ -282,6 +284,11 @@ def test_in_firefox_a_page_fits_and_the_keyboard_works(firefox, pages, name, tmp
     if isinstance(result, ip.Explanation):
         implied = firefox.find_element("id", "readout").get_attribute("data-implied")
         assert float(implied) == pytest.approx(result.predict(np.arange(len(result.players)) != 1)[0], abs=1e-9)
+
+
+def test_an_answers_page_opens_with_its_sentences(visit, pages):
+    shown = visit(pages["answer"]).locator(".findings li, .trust").all_text_contents()
+    assert shown == answer_sentences(pages["answer"].in_answer_order())
 
 
 def test_a_notebook_shows_the_report_in_a_frame(visit, results):

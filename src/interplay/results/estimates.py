@@ -291,7 +291,7 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
     def own_scores(self) -> Scored:
         """A relevance is what the score loses, so the prediction less the relevance is what remains."""
         listed = zip(self.listed.indices, self.listed.effects, strict=True)
-        relevances = {members: effect for members, effect in listed if len(members) == 1}
+        relevances: dict[Members, float] = {members: effect for members, effect in listed if len(members) == 1}
         relevances.update(zip(self.sets.indices, self.sets.effects, strict=True))
         masks = np.ones((len(relevances), len(self.players)), bool)
         for mask, members in zip(masks, relevances, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.results.result import Result
+from interplay.views import formatting
 
 _CONTEXT = -1  # The owner of a pixel that belongs to no player.
 
@@ -60,6 +61,23 @@ def _decode_png(content: bytes) -> np.ndarray:
         return np.asarray(Image.open(io.BytesIO(content), formats=["PNG"]))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"The result's picture is damaged: {error}") from None
+
+
+def region_numbers(result: Result) -> list[str]:
+    """What stands in each player's region: its name, of which "region 7" needs only the 7."""
+    return [name.removeprefix("region ") for name in formatting.names(result)]
+
+
+def deepest_point(region: Masks) -> tuple[int, int] | None:
+    """The (x, y) that lies furthest from the region's border, or None if the thumbnail has no pixel of it."""
+    from scipy.ndimage import distance_transform_edt
+
+    if not region.any():
+        return None
+    # With a margin, the edge of the picture counts as a border too.
+    depths = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+    ys, xs = np.nonzero(depths == depths.max())  # In a rectangle they form a line, whose middle is wanted.
+    return int(xs[len(xs) // 2]), int(ys[len(ys) // 2])
 
 
 def outlines(region: Masks) -> list[Floats]:

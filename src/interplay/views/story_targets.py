@@ -22,10 +22,10 @@ def sentences_of(results: Explanations[Result]) -> list[str]:
     if len(all_results) == 1:
         return Story.of(all_results[0]).sentences
     labels = short_labels(results.target_names)
-    lead = next((position for position, result in enumerate(all_results) if _is_predicted(result)), 0)
+    lead = next((position for position, result in enumerate(all_results) if is_predicted(result)), 0)
     story = Story.of(all_results[lead])
     scope = f"There are {len(labels):,} targets, and these sentences are about {labels[lead]}."
-    opening = [story.heading, scope] if _is_predicted(story.result) else [scope, story.heading]
+    opening = [story.heading, scope] if is_predicted(story.result) else [scope, story.heading]
     return [*opening, *story.findings, _worst_verdict(all_results, labels)]
 
 
@@ -49,7 +49,7 @@ def answer_sentences(results: Sequence[Explanation]) -> list[str]:
     return [*sentences, _worst_verdict(results, [f"statement {number}" for number in range(1, len(results) + 1)])]
 
 
-def _is_predicted(result: Result) -> bool:
+def is_predicted(result: Result) -> bool:
     outcome = result.facts.outcome
     return outcome is not None and outcome.predicted == outcome.target and not outcome.is_contrast
 

@@ -85,6 +85,9 @@ def test_a_chat_template_is_context(lm):
         prompt="Be brief. Name a colour.", **lm, chat=True, players="sentences", target="Red", output="log-probability"
     )
     assert game.players == ("Be brief.", "Name a colour.")
+    [turn] = game.facts.turns
+    assert (turn.role, turn.text) == ("user", "Be brief. Name a colour.")
+    assert game.facts.texts[0].startswith(turn.text, turn.start)
     rendered = lm["tokenizer"].apply_chat_template(
         [{"role": "user", "content": "Be brief."}], tokenize=False, add_generation_prompt=True
     )

@@ -7,6 +7,9 @@ from itertools import groupby
 from interplay.results.explanation import Explanation
 from interplay.views.cited_answer import CitedAnswer, Claim, Link
 from interplay.views.pages.rendering import render
+from interplay.views.story import Trust
+from interplay.views.story_targets import answer_sentences
+from interplay.views.story_trust import least_trusted
 
 # A longer text is folded.
 _MAX_UNFOLDED_LENGTH = 400
@@ -21,9 +24,13 @@ def answer_page(results: Sequence[Explanation]) -> str:
         for link in claim.links:
             for player in link.source.indices:
                 uses[player].append((claim, link))
+    verdicts = [Trust.of(result) for result in results]
     return render(
         "answer.html",
         answer=answer,
+        sentences=answer_sentences(results),
+        verdicts=verdicts,
+        level=verdicts[least_trusted(verdicts)].level,
         parts=[list(pieces) for _, pieces in groupby(answer.pieces, key=lambda piece: piece.passage.part)],
         first_place=[min(places) for places in results[0].places],
         full_names=results[0].players,

@@ -2,11 +2,11 @@
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views import formatting
-from interplay.views.overview import Column, Overview
+from interplay.views.overview import Overview
 from interplay.views.pages.rendering import in_frame, render
 from interplay.views.pages.report import page_variables
-from interplay.views.pages.telling import Telling, cost_sentence
+from interplay.views.pages.telling import Telling
+from interplay.views.story_targets import is_predicted
 
 _MAX_TARGETS = 12
 _MAX_PLAYERS = 40
@@ -17,29 +17,18 @@ _FRAME_HEIGHT = 720  # pixels
 def targets_page(results: Explanations[Result]) -> str:
     """The report of the leading target, a table of all targets' totals, and the story of each other target."""
     overview = Overview(results, _MAX_TARGETS, _MAX_PLAYERS)
-    lead = _leading(overview.columns)
+    lead = next((column for column in overview.columns if is_predicted(column.result)), overview.columns[0])
     others = [column for column in overview.columns if column is not lead]
-    # The targets share their model calls, so the cost is that of the dearest one.
-    dearest = max(results.values(), key=lambda result: (result.calls, result.masks))
     return render(
         "by_target.html",
         **page_variables(lead.result, [column.result for column in others], _MAX_PLAYERS),
         overview=overview,
+        n_targets=len(results),
         lead=lead,
         columns=[(column, Telling(column.result, _MAX_OTHER_ENTRIES)) for column in (lead, *others)],
         notes=overview.notes(),
-        cost=cost_sentence(dearest),
-        settings=list(dict.fromkeys(part for each in overview.columns for part in formatting.settings(each.result))),
+        settings=overview.cost_and_settings(),
     )
-
-
-def _leading(columns: list[Column]) -> Column:
-    """That of the predicted class, or else the first."""
-    for column in columns:
-        outcome = column.result.facts.outcome
-        if outcome is not None and outcome.target == outcome.predicted and not outcome.is_contrast:
-            return column
-    return columns[0]
 
 
 def notebook_frame(results: Explanations[Result]) -> str:

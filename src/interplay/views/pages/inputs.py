@@ -129,21 +129,12 @@ def _picture(result: Result) -> PictureView:
     _, owners = layout.picture(result)
     height, width = owners.shape
     shapes = []
-    for player in range(len(result.players)):
+    for player, number in enumerate(layout.region_numbers(result)):
         region = owners == player
-        if region.any():
-            x, y = _innermost(region)
-            shapes.append(Shape(player, _svg_path(region), (x + 0.5) / width, (y + 0.5) / height, str(player + 1)))
+        if point := layout.deepest_point(region):
+            x, y = point
+            shapes.append(Shape(player, _svg_path(region), (x + 0.5) / width, (y + 0.5) / height, number))
     return PictureView(base64.b64encode(result.facts.picture).decode(), width, height, shapes)
-
-
-def _innermost(region: Masks) -> tuple[float, float]:
-    """The pixel that is furthest from the border. The centre of a bent region may lie outside it."""
-    from scipy.ndimage import distance_transform_edt
-
-    depths = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    y, x = np.unravel_index(depths.argmax(), depths.shape)
-    return float(x), float(y)
 
 
 def _svg_path(region: Masks) -> str:

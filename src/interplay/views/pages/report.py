@@ -6,7 +6,7 @@ from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.pages import inputs, switching
 from interplay.views.pages.rendering import in_frame, render, script_json
-from interplay.views.pages.telling import Telling, cost_sentence
+from interplay.views.pages.telling import Telling
 from interplay.views.story import MEANINGS
 
 MAX_ENTRIES = 256
@@ -19,8 +19,7 @@ def report_page(result: Result) -> str:
         "report.html",
         **page_variables(result, [], MAX_ENTRIES),
         notes=formatting.notes(result),
-        cost=cost_sentence(result),
-        settings=formatting.settings(result),
+        settings=formatting.cost(result) + formatting.settings(result),
     )
 
 

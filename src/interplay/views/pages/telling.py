@@ -1,19 +1,15 @@
 """One result's story, with the numbers and the words that a template needs to lay it out."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 
-from interplay.results.estimates import Attribution, Relevance
+from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story import Entry, Piece, Story, scale_meaning
-
-_SHAPLEY_INDICES = ("SV", "SII", "k-SII", "STII", "FSII")
-_BANZHAF_INDICES = ("BV", "FBII")
+from interplay.views.story import Entry, Piece, Signs, Story
+from interplay.views.story_legend import legend_of, scale_sentence
 
 
 class Telling:
@@ -77,58 +73,19 @@ class Telling:
         if isinstance(self.result, Explanation) and self.result.is_dummy[entry.player]:
             return "changed no score"
         if self.sign(entry.total) == "zero" and isinstance(self.result, Relevance):
-            return "replacing it alone changes nothing"
+            return "replacing it alone changed nothing"
         return ""
 
     @property
-    def has_margins(self) -> bool:
-        margins = [each.margin for each in self.entries] + [each.margin for each in self.story.interactions]
-        return any(map(self.margin, margins))
-
-    @property
-    def confidence(self) -> str:
-        """What the margins are."""
-        result = self.result
-        if isinstance(result, Attribution) and result.method != "Shapley":
-            return "the method's own margin of error"
-        level = result.confidence if isinstance(result, Relevance) else 0.95
-        return f"a margin of error that holds {100 * level:g} % of the time"
+    def signs(self) -> Signs:
+        return self.story.signs if self.story.has_known_signs else Signs("positive", "negative")
 
     @property
     def scale(self) -> str:
-        """What the numbers are measured in."""
-        facts = self.result.facts
-        meaning = scale_meaning(facts)
-        if meaning:
-            return f"Numbers are changes in {formatting.printable(facts.score)}: {meaning}."
-        return f"Numbers are changes in the {formatting.printable(facts.score)}, in its own units."
+        """What the numbers are measured in. It stands under the opening sentences, where they first appear."""
+        return f"The numbers in brackets are effects on the model's score. {scale_sentence(self.result)}".rstrip()
 
     @property
-    def total_meaning(self) -> str:
-        result = self.result
-        if isinstance(result, Relevance):
-            return "A part's total is what the score loses when that part alone is replaced (its PredDiff relevance)."
-        index = result.index if isinstance(result, Attribution) else "SV"
-        if index in _SHAPLEY_INDICES:
-            return "A part's total is its fair share of the score, alone and with other parts (its Shapley value)."
-        if index in _BANZHAF_INDICES:
-            return "A part's total is what it adds on average, with the others kept at random (its Banzhaf value)."
-        return f"A part's total is the number that the method gives it, which it calls “{formatting.printable(index)}”."
-
-    @property
-    def adds_up(self) -> bool:
-        """Whether the totals lead from the score without any part to the prediction."""
-        result = self.result
-        if result.masked_score is None:
-            return False
-        missed = result.prediction - result.masked_score - math.fsum(self.totals)
-        return abs(missed) <= NEGLIGIBLE_SHARE * result.effect_scale
-
-
-def cost_sentence(result: Result) -> str:
-    """What was scored, or nothing if the result states no cost."""
-    if not result.masks:
-        return ""
-    combinations = formatting.count(result.masks, "combination")
-    rows = f", on {formatting.count(result.calls, 'row')} of model input" if result.calls > result.masks else ""
-    return f"{combinations} of kept and removed parts scored{rows}."
+    def legend(self) -> str:
+        """What the totals and their margins are."""
+        return " ".join(sentence for sentence in legend_of(self.result) if sentence != scale_sentence(self.result))

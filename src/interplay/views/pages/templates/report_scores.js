@@ -90,7 +90,7 @@ function reading() {
     return { words: lead.isContrast ? ["rates ", isolated(first), " above ", isolated(second)] : favours(first) };
   }
   if (lead.isOneOfMany && probability > 0.5) return { words: favours(lead.favoured, probability) };
-  const caveat = lead.isOneOfMany ? "The stored scores cannot tell which class leads now." : "";
+  const caveat = lead.isOneOfMany ? "That cannot tell which class leads now." : "";
   if (probability === undefined) {
     return { words: ["puts ", isolated(lead.quantity), ` at ${signed(score, lead).replace("+", "")}`], caveat };
   }
@@ -110,11 +110,11 @@ function source() {
   const implied = impliedScore(lead);
   const whole = signed(lead.prediction, lead);
   if (!off.size) return `The model's own score is ${whole}.`;
-  const why = off.size === 1 ? data.whyUnscored : "The result does not hold the model's own score for this combination.";
-  if (bestScore(lead) === undefined) return why;
+  const why = off.size === 1 ? data.whyUnscored : "The model's own is not stored for this combination.";
+  if (bestScore(lead) === undefined) return off.size === 1 ? why : "Its score is not stored for this combination.";
   const sentences = [];
   if (own === undefined) {
-    sentences.push(`The explanation estimates a score of ${signed(implied, lead)}, from ${whole}.`, why);
+    sentences.push(`Estimated score: from ${whole} to ${signed(implied, lead)}.`, why);
     if (lead.fit.nUncounted) sentences.push(`The ${lead.fit.nUncounted.toLocaleString("en")} smallest effects are left out.`);
   } else {
     sentences.push(`The model's own score goes from ${whole} to ${signed(own, lead)}.`);
