@@ -64,7 +64,7 @@ def test_the_worst_figures_are_given_and_a_low_fidelity_stands_by_its_sentence(e
     assert "At worst, trust is low, as for statement 2: it reproduces only 40 %" in results.summary
     assert "[2]: Stopped early." in text
     assert all(figure in str(results) for figure in ("40 % at worst", "50 % where measured", "between calls: 0.25"))
-    assert "Treat with care: low fidelity" in results.to_html()
+    assert results.to_html().count('class="note">Trust in this explanation is low') == 1
 
 
 def test_a_span_and_a_contrast_are_shown_in_their_answer(visit):
@@ -116,7 +116,7 @@ def test_a_verdict_of_unclear_is_not_shown_as_no_source(each):
 def test_other_methods_keep_the_usual_views_and_have_no_citations(method, tmp_path):
     results = planted_answer(method)
     assert lines(results)[0].startswith("There are 3 targets")
-    assert "Each player's total" in results.to_html()
+    assert "Side by side" in results.to_html()
     with pytest.raises(ValueError, match="have citations"):
         _ = results.citations
     with pytest.raises(ValueError, match="have citations"):

@@ -10,6 +10,7 @@ from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.story import Entry, Piece, Signs, Story
 from interplay.views.story_legend import legend_of, scale_sentence
+from interplay.views.story_signs import quantity_of
 
 
 class Telling:
@@ -78,7 +79,11 @@ class Telling:
 
     @property
     def signs(self) -> Signs:
-        return self.story.signs if self.story.has_known_signs else Signs("positive", "negative")
+        """On a page each sign also stands alone, where "lowers it" would not say what."""
+        if not self.story.has_known_signs:
+            return Signs("positive", "negative")
+        signs = self.story.signs
+        return signs._replace(minus=f"lowers {quantity_of(self.result.facts)}") if signs.minus == "lowers it" else signs
 
     @property
     def scale(self) -> str:
