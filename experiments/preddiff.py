@@ -128,7 +128,8 @@ def mnist(lab: Lab) -> dict:
     def draw(axes):
         for line, (name, results) in zip(axes, shown.items(), strict=True):
             for ax, (what, result) in zip(line, results.items(), strict=True):
-                result.plot(ax=ax, most=1).set_title(
+                kind = "reference" if "reference" in result.plot_kinds else "heatmap"
+                result.plot(kind, ax=ax, most=1).set_title(
                     f"{name}: {what}" + " reference" * (what in ("highest", "lowest", "random"))
                 )
 

@@ -620,26 +620,44 @@ class Run(Sequence[Any]):
 
     def plot(
         self,
-        kind: str = "summary",
+        kind: str | None = None,
         of: "Run | Iterable[object] | None" = None,
         *,
         ax: "Axes | None" = None,
         most: int = 15,
+        colour: str | bool | None = None,
+        bins: int | Sequence[float] | None = None,
+        names: tuple[str, str] | None = None,
     ) -> "Axes":
-        """Draw the run.
+        """Draw the run, without showing it. No plot mixes targets, and one that draws a sample says so.
 
         Args:
-            kind: "summary", "orders", the "dependence" of a set's effect on its values, or "versus".
-            of: The set for "dependence", and the other run or the inputs for "versus".
+            kind: "beeswarm", "summary", "importance", "dependence", "pair", "pairs", "partners", "cohorts",
+                "mistakes", "versus" or "orders". By default a table with one target gets the first, and any other run
+                the second.
+            of: A player or a set for "dependence", and two players for "pair". For "partners", "cohorts", "mistakes"
+                and "versus", the first argument of the method of that name.
             ax: The Matplotlib axes to draw on; by default those of a new figure.
-            most: The most sets shown.
+            most: The most players or sets shown.
+            colour: For "dependence": the column that colours the points, or False for none. By default it is the
+                strongest partner.
+            bins: For "cohorts", as in `cohorts`.
+            names: For "versus": what the two sides are called.
 
         Returns:
             The axes.
-        """
-        from interplay.views.runs import plot
 
-        return plot(self, kind, of, ax, most)
+        Example:
+            >>> import pandas as pd
+            >>> import interplay as ip
+            >>> rows = pd.DataFrame({"price": [1.0, 3.0], "sold": [2.0, 4.0]})
+            >>> run = ip.explain_many(ip.tabular_many(lambda d: d.price * d.sold, rows, rows))
+            >>> run.plot("dependence", "price", colour="sold").get_xlabel()
+            'price'
+        """
+        from interplay.views.plots.runs import plot_run
+
+        return plot_run(self, kind, of, ax, most, colour=colour, bins=bins, names=names)
 
     def to_html(
         self, path: FilePath | None = None, *, labels: Iterable[object] | None = None, tolerance: float | None = None

@@ -5,6 +5,7 @@ A game therefore takes its outputs over only after a spot check, and from then o
 The facts hold display text. The files in `tests/saved/format_1` fail if a rewording would orphan their keys.
 """
 
+import re
 from dataclasses import replace
 from itertools import chain, combinations, islice
 from typing import NamedTuple
@@ -67,6 +68,8 @@ def adopt(
     if facts.route == LEAVES_ROUTE:  # Format 1 called the leaves exact on a part of the background too.
         facts = msgspec.structs.replace(facts, route=f"exact, {LEAVES_ROUTE}")
     facts = msgspec.structs.replace(facts, typed_values=())  # Format 1 had the values only as text.
+    if facts.picture:  # Format 1 gave a region's position in words alone, without the figures in brackets.
+        facts = msgspec.structs.replace(facts, values=tuple(re.sub(r" \(x .*?\)", "", text) for text in facts.values))
     namespace = make_key(msgspec.json.encode((players, facts, identity.summary)))
     if identity.probes is not None:
         namespace = _namespace_with_probes(file, namespace, identity.probes)

@@ -1,7 +1,6 @@
 """A whole run as text, and the ways to its plots and its report."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -11,9 +10,6 @@ from interplay.batch.review import Errors
 from interplay.batch.run import Run
 from interplay.views import answer_runs, run_formatting, summaries, terminal
 from interplay.views.run_story import RunStory, TargetStory
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def as_text(story: RunStory) -> str:
@@ -66,10 +62,3 @@ def to_html(story: RunStory, path: FilePath | None, errors: Errors | None) -> st
     from interplay.views.pages.runs import run_page
 
     return write_page(run_page(story, errors, as_text(story)), path)
-
-
-def plot(run: Run, kind: str, of: Run | Iterable[object] | None, ax: "Axes | None", most: int) -> "Axes":
-    """Draw a run. `of` is the players of a dependence plot, or the run or inputs to set against it."""
-    from interplay.views.plots.runs import plot_run
-
-    return plot_run(run, kind, of, ax, most)

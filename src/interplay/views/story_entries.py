@@ -109,6 +109,11 @@ def has_own_numbers(result: Result) -> bool:
     return isinstance(result, Attribution) and result.index not in ("SV", "BV", *_SYNERGY_INDICES)
 
 
+def reading_sign(result: Result, n_players: int) -> int:
+    """The factor that gives a set's effect the sign that `Signs` describes. PredDiff's pairs have the other."""
+    return -1 if isinstance(result, Relevance) and n_players % 2 == 0 else 1
+
+
 def total_margins(result: Result) -> Floats:
     """How far the interval of each total reaches, also for methods whose totals are their single players' rows."""
     margins = result.total_half_widths()
@@ -152,8 +157,7 @@ class Decomposition:
 
     def interaction(self, row: Row) -> Interaction:
         result = self._result
-        is_turned = isinstance(result, Relevance) and len(row.members) % 2 == 0
-        effect = -row.effect if is_turned else row.effect
+        effect = reading_sign(result, len(row.members)) * row.effect
         return Interaction(row.label(self.names), self._relation(row, effect), row.members, effect, row.half_width, row)
 
     def _relation(self, row: Row, effect: float) -> Relation:

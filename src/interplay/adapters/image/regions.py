@@ -3,6 +3,7 @@
 Labels have shape (height, width), and hold each pixel's player, or −1 for context.
 """
 
+from collections import Counter
 from numbers import Integral
 from typing import cast
 
@@ -84,7 +85,7 @@ def _renumbered(labels: Integers) -> Integers:
 
 
 def region_positions(labels: Integers) -> tuple[str, ...]:
-    """For each region, where its centre lies in words, such as "top left"."""
+    """For each region, where its centre lies in words, such as "top left". Regions that would share one get figures too."""
     height, width = labels.shape
     n_bins = labels.max() + 2  # Bin 0 takes the context.
     sizes = np.zeros(n_bins)
@@ -98,8 +99,13 @@ def region_positions(labels: Integers) -> tuple[str, ...]:
         sizes += counts
         y_sums += counts * (row + 0.5) / height
         x_sums += np.bincount(bins, weights=x, minlength=n_bins)
-    centres = zip(y_sums[1:] / sizes[1:], x_sums[1:] / sizes[1:], strict=True)
-    return tuple(_POSITION_NAMES[int(3 * centre_y)][int(3 * centre_x)] for centre_y, centre_x in centres)
+    centres = list(zip(y_sums[1:] / sizes[1:], x_sums[1:] / sizes[1:], strict=True))
+    names = [_POSITION_NAMES[int(3 * down)][int(3 * across)] for down, across in centres]
+    counts = Counter(names)
+    return tuple(
+        name if counts[name] == 1 else f"{name} (x {100 * across:.0f} %, y {100 * down:.0f} %)"
+        for name, (down, across) in zip(names, centres, strict=True)
+    )
 
 
 def over_pixels(chosen: Masks, labels: Integers, context: bool) -> Masks:

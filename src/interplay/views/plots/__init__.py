@@ -8,11 +8,12 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
-from interplay.views.plots import answer, bars, curves, grid, regions, saturation, words
+from interplay.views.plots import answer, bars, curves, grid, photo, regions, saturation, waterfall, words
 
 # Functions by the kind of plot, the default first. Each takes a record, the axes or None, and optionally `most`.
 Plots = dict[str, Callable[..., Axes]]
 
+_ON_PICTURE: Plots = {"image": photo.photo, "panels": regions.panels, "heatmap": regions.heatmap}
 _FOR_EVERY_RESULT: Plots = {
     "bars": bars.bars,
     "graph": bars.graph,
@@ -32,10 +33,10 @@ def plot(record: object, plots: Plots, kind: str | None, ax: Axes | None, most: 
 
 
 def explanation_plots(explanation: Explanation) -> Plots:
-    plots = _input_plots(explanation, on_picture={"image": regions.image, "heatmap": regions.heatmap})
+    plots = _input_plots(explanation, _ON_PICTURE)
     if explanation.has_citations:
         plots["citations"] = answer.citations_of_one
-    plots["waterfall"] = bars.waterfall
+    plots["waterfall"] = waterfall.of_explanation
     if explanation.curve is not None:
         plots["curve"] = saturation.curve
     plots.update(_FOR_EVERY_RESULT)
@@ -45,14 +46,13 @@ def explanation_plots(explanation: Explanation) -> Plots:
 
 
 def attribution_plots(attribution: Attribution) -> Plots:
-    on_picture: Plots = {"heatmap": regions.heatmap, "image": regions.image}
-    return _input_plots(attribution, on_picture) | _FOR_EVERY_RESULT
+    return _input_plots(attribution, _ON_PICTURE) | _FOR_EVERY_RESULT | {"waterfall": waterfall.of_attribution}
 
 
 def relevance_plots(relevance: Relevance) -> Plots:
     on_picture: Plots = {} if relevance.reference is None else {"reference": regions.reference}
-    on_picture.update(heatmap=regions.heatmap, image=regions.image)
-    return _input_plots(relevance, on_picture) | _FOR_EVERY_RESULT
+    plots = _input_plots(relevance, on_picture | _ON_PICTURE)
+    return plots | _FOR_EVERY_RESULT | {"waterfall": waterfall.of_relevance}
 
 
 def _input_plots(result: Result, on_picture: Plots) -> Plots:

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from interplay.results.analyses import Faithfulness, Stability
 from interplay.results.comparison import Comparison
 from interplay.views import formatting
-from interplay.views.plots import bars, canvas
+from interplay.views.plots import canvas, waterfall
 
 # The styles of a first and a second curve, which differ in more than colour.
 _STYLES: list[canvas.Style] = [
-    {"color": canvas.PLUS, "marker": "o"},
-    {"color": canvas.MINUS, "marker": "s", "linestyle": "--"},
+    {"color": canvas.NEUTRAL, "marker": "o"},
+    {"color": canvas.GREEN, "marker": "s", "linestyle": "--"},
 ]
 
 
@@ -42,16 +42,18 @@ def _rank_tracks(stability: Stability, ax: Axes | None, most: int = 0) -> Axes:
 
 def _changes_waterfall(comparison: Comparison, ax: Axes | None, most: int = 12) -> Axes:
     before, after = comparison.predictions
-    ax = bars.draw_steps(
+    rows = comparison.summary_rows(most)
+    names = formatting.names(comparison)
+    ax = waterfall.draw_steps(
         ax,
-        comparison.summary_rows(most),
-        formatting.names(comparison),
-        start=("before", before),
-        end=("after", after),
+        rows,
+        [canvas.row_label(row, names) for row in rows],
+        start=waterfall.End("before", before),
+        end=waterfall.End("after", after),
         scale=max(comparison.listed.largest_size, abs(comparison.residual_change)),
         score=comparison.facts.score,
     )
-    canvas.record_title(ax, comparison, _uncompared(comparison))
+    canvas.record_title(ax, comparison, canvas.scale_and_direction(comparison.facts), _uncompared(comparison))
     return ax
 
 
@@ -62,7 +64,7 @@ def _uncompared(comparison: Comparison) -> str:
 
 def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) -> Axes:
     ax = canvas.curve_axes(ax, "players in a term", "summed change")
-    canvas.record_title(ax, comparison, _uncompared(comparison))
+    canvas.record_title(ax, comparison, canvas.scale_and_direction(comparison.facts), _uncompared(comparison))
     changes = comparison.by_order.change.dropna()
     ax.bar(changes.index, changes, color=[canvas.colour(change) for change in changes])
     ax.axhline(0, color="black", linewidth=0.7)

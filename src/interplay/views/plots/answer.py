@@ -18,7 +18,6 @@ from interplay.views.shortening import short_labels
 _MAX_CLAIMS = 30
 _LABEL_WIDTH = 40  # characters, on each of about two lines
 _MAX_LEVEL_NAME = 9  # If a part's name is wider, all are slanted.
-_SLANT = 35  # degrees
 _COLUMN_WIDTH = 0.75  # inches
 _MIN_WIDTH = 5.2
 _FRAME_MARGIN = (0.05, 0.15)  # between a cell and its frame, in columns and in lines
@@ -37,7 +36,9 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
     names = [answer.names[player] for player in players]
     widest = max(map(cell_len, names))
     is_slanted = widest > _MAX_LEVEL_NAME
-    names_height = canvas.CHARACTER_WIDTH * widest * np.sin(np.radians(_SLANT)) if is_slanted else 0.0
+    names_height = (
+        canvas.CHARACTER_WIDTH * widest * np.sin(np.radians(canvas.SLANTED["rotation"])) if is_slanted else 0.0
+    )
     width = max(_COLUMN_WIDTH * len(players) + 0.5, _MIN_WIDTH)
     labels = _row_labels(claims, answer.names, players)
     ax, centres = canvas.labelled_rows(ax, labels, width, names_height + 2 * canvas.LINE_HEIGHT, min_lines=2)
@@ -53,7 +54,7 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
                 _frame(ax, column, top, height, is_against)
         top += height
 
-    slant: canvas.Style = {"rotation": _SLANT, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    slant = canvas.SLANTED if is_slanted else {}
     ax.set_xticks(range(1, len(names) + 1), [canvas.literal(name) for name in names], **canvas.font(names), **slant)
     ax.tick_params(axis="x", length=0)
     ax.spines["bottom"].set_visible(False)
@@ -61,7 +62,7 @@ def citations(results: Explanations[Result], ax: Axes | None, most: int = 12) ->
         "solid frame: a source · dashed: works against it\neither: one is enough · together: all are needed",
         fontsize=canvas.FONT_SIZE,
     )
-    lines = [f"Each part's share of the {answer.score} (Shapley value)"]
+    lines = [f"Each part's share of the {answer.score} (Shapley value)", "+ supports the sentence, − works against it"]
     if len(players) < len(answer.names):
         lines.append(f"the {len(players)} strongest of {len(answer.names):,} parts")
     if len(claims) < len(answer.claims):

@@ -1,22 +1,18 @@
 """Plots with a row for each term or player."""
 
-from collections.abc import Sequence
+import re
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
-from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_LISTED
 from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.plots import canvas
+from interplay.views.plots.terms import DrawnTerms
+from interplay.views.story_entries import reading_sign
 
-_BAR_HEIGHT = 1.1  # lines
-_LEGEND_GREY = "#444444"
 _POINTS_PER_LINK = 30
 _PAIRS_LABEL_WIDTH = 70  # characters
 _PAIRS_MIN_WIDTH = 4.6  # inches
@@ -24,86 +20,29 @@ _PAIRS_LEGEND_HEIGHT = 0.5  # inches
 _NO_VALUE = "?"
 
 
-def waterfall(explanation: Explanation, ax: Axes | None, most: int = 12) -> Axes:
-    """The terms as steps from the baseline to the prediction."""
-    ax = draw_steps(
-        ax,
-        explanation.summary_rows(most).rows,
-        formatting.labels(explanation),
-        start=("all masked", explanation.baseline),
-        end=("prediction" if explanation.facts.truth is None else "this input", explanation.prediction),
-        scale=explanation.effect_scale,
-        score=explanation.facts.score,
-    )
-    canvas.result_title(ax, explanation, explanation.why_no_terms)
-    return ax
-
-
-def draw_steps(
-    ax: Axes | None,
-    rows: list[Row],
-    names: list[str],
-    *,
-    start: tuple[str, float],
-    end: tuple[str, float],
-    scale: float,
-    score: str,
-) -> Axes:
-    """Draw each row as a bar that begins where the last one ended. `start` and `end` are a label and a score."""
-    start_label, start_score = start
-    end_label, end_score = end
-    ax, centres = canvas.labelled_rows(ax, [start_label, *(canvas.row_label(row, names) for row in rows), end_label])
-    levels = start_score + np.cumsum([0, *(row.effect for row in rows)])
-    reach = [*levels, end_score]
-    for row, level, y in zip(rows, levels[:-1], centres[1:-1], strict=True):
-        ax.barh(y, row.effect, height=_BAR_HEIGHT, left=level, **canvas.bar_style(row))
-        bounds = canvas.draw_interval(ax, row, y, scale, start=level)
-        canvas.value_beside(ax, formatting.signed(row.effect, scale), max(level, level + row.effect, *bounds), y)
-        reach += bounds
-    ax.vlines(levels, centres[:-1], centres[1:], color=canvas.GREY, linewidth=0.7, zorder=0)
-    for value, y in (start_score, centres[0]), (end_score, centres[-1]):
-        ax.plot(value, y, "D", color="black", markersize=4)
-        canvas.value_beside(ax, " " + formatting.signed(value, scale), value, y)
-    _leave_room_for_values(ax, reach)
-    ax.set_xlabel(canvas.literal(formatting.printable(score)))
-    _legend_of_steps(ax, rows, scale)
-    return ax
-
-
-def _legend_of_steps(ax: Axes, rows: list[Row], scale: float) -> None:
-    handles: list[Artist] = [
-        Patch(facecolor=_LEGEND_GREY, label="AND, or one player"),
-        Patch(facecolor=_LEGEND_GREY, label="OR", **canvas.OR_HATCHING),
-    ]
-    if any(formatting.margin(row.half_width, scale) for row in rows):
-        handles.append(Line2D([], [], color="black", linewidth=1, label="95 % interval"))
-    canvas.legend_below(ax, len(handles), handles)
-
-
-def _leave_room_for_values(ax: Axes, values: Sequence[float]) -> None:
-    """Extend the x axis by a quarter to the right, where the values are written."""
-    low = min(values)
-    span = (max(values) - low) or 1
-    ax.set_xlim(low - 0.04 * span, low + 1.25 * span)
-
-
 def bars(result: Result, ax: Axes | None, most: int = 15) -> Axes:
     """Estimates with their intervals, or an AND-OR explanation's totals with theirs."""
     rows, n_left_out = result.bar_rows(most)
-    labels = formatting.labels(result)
+    terms = DrawnTerms(result, rows)
+    rows = terms.rows
     scale = result.effect_scale
     effects = [row.effect for row in rows]
-    ax, centres = canvas.labelled_rows(ax, [canvas.row_label(row, labels) for row in rows])
-    ax.barh(centres, effects, height=_BAR_HEIGHT, color=[canvas.colour(effect) for effect in effects])
+    ax, centres = canvas.labelled_rows(ax, terms.labels(formatting.labels(result)))
+    ax.barh(centres, effects, height=canvas.BAR_HEIGHT, color=[canvas.colour(effect) for effect in effects])
     for row, y in zip(rows, centres, strict=True):
         canvas.draw_interval(ax, row, y, scale)
         canvas.value_beside(ax, formatting.signed(row.effect, scale), max(0, row.effect, *row.interval), y)
     ax.axvline(0, color="black", linewidth=0.7)
     bounds = [bound for row in rows for bound in row.interval]
-    _leave_room_for_values(ax, [0, *effects, *bounds])
-    ax.set_xlabel(canvas.literal(result.axis_labels.bars))
-    canvas.result_title(ax, result, canvas.omitted(n_left_out, result.axis_labels.bar_noun))
+    canvas.leave_room_for_values(ax, [0, *effects, *bounds])
+    canvas.set_x_label(ax, _as_drawn(result.axis_labels.bars))
+    canvas.result_title(ax, result, canvas.omitted(n_left_out, result.axis_labels.bar_noun), terms.note)
     return ax
+
+
+def _as_drawn(label: str) -> str:
+    """A label without its remark on the sign of synergy. The title says what the signs favour, in every method."""
+    return re.sub(r" \([^()]*synergy\)", "", label)
 
 
 def graph(result: Result, ax: Axes | None, most: int = 10) -> Axes:
@@ -114,24 +53,25 @@ def graph(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     players = sorted({player for row in rows for player in row.members})
     empty_rows = [""] * max(len(rows) - len(players), 0)
     row_labels = [canvas.wrapped(labels[player]) for player in players] + empty_rows
-    ax, centres = canvas.labelled_rows(ax, row_labels, extra_height=canvas.title_height(result))
+    ax, centres = canvas.labelled_rows(ax, row_labels)
     y_of_player = dict(zip(players, centres, strict=False))
 
     # With the terms in the order of their players, fewer links cross.
     rows.sort(key=lambda row: float(np.mean([y_of_player[player] for player in row.members])))
+    terms = DrawnTerms(result, rows)
     height = ax.get_ylim()[0]
-    for position, row in enumerate(rows):
+    for position, (row, relation) in enumerate(zip(terms.rows, terms.relations, strict=True)):
         y = (position + 0.5) * height / len(rows)
-        _draw_node(ax, row, y, [y_of_player[player] for player in row.members], scale)
+        _draw_node(ax, row, y, [y_of_player[player] for player in row.members], scale, relation)
 
     ax.plot(np.zeros(len(players)), list(y_of_player.values()), "o", color="black", markersize=4)
-    ax.set(xlim=(-0.03, 1.6), xticks=[])
+    ax.set(xlim=(-0.03, 1.7), xticks=[])
     ax.spines["bottom"].set_visible(False)
-    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result))
+    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result), terms.note)
     return ax
 
 
-def _draw_node(ax: Axes, row: Row, y: float, player_ys: list[float], scale: float) -> None:
+def _draw_node(ax: Axes, row: Row, y: float, player_ys: list[float], scale: float, relation: str) -> None:
     """Draw a term's node, with an S-shaped link to each of its players."""
     strength = abs(row.effect) / scale
     colour = canvas.colour(row.effect)
@@ -140,14 +80,14 @@ def _draw_node(ax: Axes, row: Row, y: float, player_ys: list[float], scale: floa
         ys = player_y + (y - player_y) * (1 - np.cos(np.pi * xs)) / 2
         ax.plot(xs, ys, canvas.line_style(row), color=colour, linewidth=0.6 + 3 * strength, alpha=0.75)
     ax.plot(1, y, canvas.marker(row), color=colour, markersize=4 + 7 * strength)
-    canvas.value_beside(ax, f"  {formatting.with_interval(row, scale)} {row.joiner}", 1, y)
+    canvas.value_beside(ax, f"  {formatting.with_interval(row, scale)} {relation or row.joiner}", 1, y)
 
 
 def pairs(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     """A matrix with the totals on the diagonal, and the effects of pairs below it. A pair without one is marked."""
     totals = result.player_totals()
     players = _players_of_pairs(result, np.argsort(-np.abs(totals), kind="stable").tolist(), most)
-    matrix = result.pair_matrix(players)
+    matrix = reading_sign(result, 2) * result.pair_matrix(players)
     np.fill_diagonal(matrix, totals[players])
     matrix[np.triu_indices(len(players), 1)] = np.nan
     scale = float(np.nanmax(np.abs(matrix))) or 1.0
@@ -168,11 +108,16 @@ def pairs(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         elif column < row:
             canvas.write_in_cell(ax, column, float(centres[row]), _NO_VALUE, canvas.GREY)
     ax.set_xticks(range(1, len(players) + 1), numbers, fontsize=canvas.FONT_SIZE)
-    legend = [f"diagonal: totals; below it:\n{result.axis_labels.pairs}"]
+    legend = [f"diagonal: totals; below it:\n{_as_drawn(result.axis_labels.pairs)}"]
     if np.isnan(matrix[np.tril_indices(len(players))]).any():
         legend.append(f"{_NO_VALUE} {NOT_LISTED}, which need not mean 0")
     ax.set_xlabel(canvas.literal("\n".join(legend)))
-    canvas.result_title(ax, result, canvas.omitted(len(totals) - len(players), "player"))
+    canvas.result_title(
+        ax,
+        result,
+        canvas.omitted(len(totals) - len(players), "player"),
+        canvas.REVERSED_NOTE if reading_sign(result, 2) < 0 else "",
+    )
     return ax
 
 

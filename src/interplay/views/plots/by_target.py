@@ -7,6 +7,7 @@ from interplay.results.by_target import Explanations
 from interplay.results.result import Result
 from interplay.views.overview import Overview
 from interplay.views.plots import canvas
+from interplay.views.story import Signs
 
 _MAX_TARGETS = 10
 _MIN_COLUMN_CHARACTERS = 11
@@ -28,8 +29,12 @@ def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> A
 
     labels = [canvas.wrapped(overview.player_labels[player]) for player in overview.players]
     width = max(canvas.CHARACTER_WIDTH * (n_characters + 1) * len(columns) + 0.5, _MIN_WIDTH)
-    details = [*overview.omissions(), *canvas.wrapped(overview.fidelity_warning(), canvas.TITLE_WIDTH).splitlines()]
-    n_extra_lines = max(heading.count("\n") for heading in headings) + len(details)
+    details = [
+        _direction(results),
+        *overview.omissions(),
+        *canvas.wrapped(overview.fidelity_warning(), canvas.TITLE_WIDTH).splitlines(),
+    ]
+    n_extra_lines = max(heading.count("\n") for heading in headings)
     ax, row_centres = canvas.labelled_rows(ax, labels, width, extra_height=canvas.LINE_HEIGHT * n_extra_lines)
     canvas.draw_cells(ax, totals, row_centres, overview.largest_total)
     for (row, position), total in np.ndenumerate(totals):
@@ -42,3 +47,10 @@ def heatmap(results: Explanations[Result], ax: Axes | None, most: int = 15) -> A
     title = "\n".join([canvas.wrapped(f"Totals: {overview.title}", canvas.TITLE_WIDTH), *details])
     canvas.set_title(ax, title)
     return ax
+
+
+def _direction(results: Explanations[Result]) -> str:
+    facts = [result.facts for result in results.values()]
+    if len(set(map(Signs.of, facts))) == 1:
+        return canvas.wrapped(canvas.direction(facts[0]), canvas.TITLE_WIDTH)
+    return "+ raises the score of the column's target, − lowers it"

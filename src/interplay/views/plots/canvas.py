@@ -3,32 +3,45 @@
 import textwrap
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
+from weakref import WeakSet
 
 import numpy as np
 import regex
 from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
+from interplay.core.facts import Facts
 from interplay.core.subsets import Floats
 from interplay.results.result import Record, Result
 from interplay.results.rows import Row
 from interplay.views import formatting
+from interplay.views.story import Signs, Story
 
 Style = dict[str, Any]  # Keyword arguments for one of Matplotlib's artists.
 
-# Okabe and Ito's blue and vermilion, which stay apart under every common colour blindness.
-PLUS = "#0072b2"
-MINUS = "#d55e00"
+# Okabe and Ito's vermilion and blue, which stay apart under every common colour blindness. Warm is positive, as in
+# shap. They are for signs alone, and what has no sign is neutral.
+PLUS = "#d55e00"
+MINUS = "#0072b2"
+NEUTRAL = "#444444"
+GREEN = "#009e73"
 GREY = "#777777"
+NO_DATA = "#e6e6e6"
 DIVERGING = LinearSegmentedColormap.from_list("interplay", [MINUS, "white", PLUS])
 OR_HATCHING: Style = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 CURVE_HATCHING: Style = {"hatch": "....", "edgecolor": "white", "linewidth": 0}
 
+SLANTED: Style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+REVERSED_NOTE = "PredDiff's pairs are drawn with their signs turned"
+
+BAR_HEIGHT = 1.1  # lines
 FONT_SIZE = 9  # points
 LINE_HEIGHT = 0.17  # inches
 CHARACTER_WIDTH = 0.085  # inches, with room for wide letters
@@ -39,10 +52,15 @@ _LABEL_WIDTH = 64  # characters
 _ROW_GAP = 0.7  # lines
 _MIN_ROWS_HEIGHT = 3  # lines
 _TITLE_AND_AXIS_HEIGHT = 1.6  # inches
+_TITLE_LINE_HEIGHT = 0.18  # inches
+_PLANNED_TITLE_LINES = 2  # A new figure has room for so many, and grows for more.
 _CELL_COLOUR_RANGE = 1.5  # Times the largest value, so that black text is legible on the darkest cell.
 
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}][\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{M} ]*(?<! )")
 _LEFT_TO_RIGHT_MARK = "\u200e"
+
+# The axes whose figures were made for the plot that is being drawn. The size of a user's figure never changes.
+_own_axes: WeakSet[Axes] = WeakSet()
 
 
 class Font(TypedDict):
@@ -119,10 +137,12 @@ def row_label(row: Row, names: list[str]) -> str:
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
     """The axes given, or those of a new figure of this size in inches."""
     if ax is not None:
+        _own_axes.discard(ax)
         return ax
     from matplotlib import pyplot
 
     _, new_ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+    _own_axes.add(new_ax)
     return new_ax
 
 
@@ -154,14 +174,15 @@ def labelled_rows(
     return ax, centres
 
 
-def draw_cells(ax: Axes, matrix: Floats, row_centres: Floats, scale: float) -> None:
+def draw_cells(ax: Axes, matrix: Floats, row_centres: Floats, scale: float, unsigned: Colormap | None = None) -> None:
     """Colour a matrix on axes from `labelled_rows`. Its columns are centred on 1, 2, 3 and so on."""
     row_edges = [0.0]
     for centre in row_centres:
         row_edges.append(2 * centre - row_edges[-1])
     column_edges = np.arange(matrix.shape[1] + 1) + 0.5
     limit = _CELL_COLOUR_RANGE * scale
-    ax.pcolormesh(column_edges, row_edges, matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, edgecolors="white")
+    colours, low, high = (DIVERGING, -limit, limit) if unsigned is None else (unsigned, 0, scale)
+    ax.pcolormesh(column_edges, row_edges, matrix, cmap=colours, vmin=low, vmax=high, edgecolors="white")
 
 
 def write_in_cell(ax: Axes, column: int, row_centre: float, text: str, colour: str = "black") -> None:
@@ -171,6 +192,39 @@ def write_in_cell(ax: Axes, column: int, row_centre: float, text: str, colour: s
 def value_beside(ax: Axes, text: str, x: float, y: float) -> None:
     """Write just to the right of a point."""
     ax.annotate(text, (x, y), (4, 0), textcoords="offset points", va="center", fontsize=FONT_SIZE)
+
+
+def leave_room_for_values(ax: Axes, values: Sequence[float]) -> None:
+    """Extend the x axis by a quarter to the right, where the values are written."""
+    low = min(values)
+    span = (max(values) - low) or 1
+    ax.set_xlim(low - 0.04 * span, low + 1.25 * span)
+
+
+def set_x_label(ax: Axes, text: str) -> None:
+    ax.set_xlabel(literal(text), **font([text], size=FONT_SIZE + 1))
+
+
+def key_beside(ax: Axes, entries: Sequence[Artist], title: str) -> None:
+    """A legend to the right, whose labels may hold users' words."""
+    key = ax.legend(handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, alignment="left")
+    key.set_title(literal(title))
+    _set_fonts(key, FONT_SIZE)
+
+
+def key_of_row(ax: Axes, entries: Sequence[Artist], y: float, n_columns: int) -> None:
+    """One of several small legends, to the right of its row."""
+    labels = [str(entry.get_label()) for entry in entries]
+    tight: Style = {"handletextpad": 0.1, "columnspacing": 0.5, "labelspacing": 0.1, "borderpad": 0, "frameon": False}
+    key = Legend(ax, entries, labels, loc="center left", ncols=n_columns, fontsize=FONT_SIZE - 1, **tight)
+    key.set_bbox_to_anchor((1, y), ax.get_yaxis_transform())
+    _set_fonts(key, FONT_SIZE - 1)
+    ax.add_artist(key).set_clip_on(False)
+
+
+def _set_fonts(key: Legend, size: float) -> None:
+    for text in *key.get_texts(), key.get_title():
+        text.set(**font([text.get_text()], size=size))
 
 
 def legend_beside(ax: Axes) -> None:
@@ -198,15 +252,28 @@ def draw_interval(ax: Axes, row: Row, y: float, scale: float, start: float = 0.0
     return bounds
 
 
+def direction(facts: Facts) -> str:
+    """What each sign favours."""
+    signs = Signs.of(facts)
+    return f"+ {signs.plus}, − {signs.minus}"
+
+
+def scale_and_direction(facts: Facts) -> str:
+    return f"{formatting.printable(facts.score)}: {direction(facts)}"
+
+
 def result_title(ax: Axes, result: Result, *details: str) -> None:
-    """Name the target and give the prediction, with each detail on a line below."""
-    record_title(ax, result, *details, headline=formatting.headline(result, ", "))
+    """Say what is predicted and explained, on which scale, and what the signs favour. A low fidelity comes last."""
+    lines = Story.of(result).heading, scale_and_direction(result.facts), *details, result.fidelity_warning
+    set_title_lines(ax, *lines)
 
 
-def record_title(ax: Axes, record: Record, *details: str, headline: str = "") -> None:
+def record_title(ax: Axes, record: Record, *details: str) -> None:
     """Name the target, with each detail on a line below. A low fidelity comes last."""
-    first_line = ": ".join(part for part in (formatting.target(record), headline) if part)
-    lines = (first_line, *details, record.fidelity_warning)
+    set_title_lines(ax, formatting.target(record), *details, record.fidelity_warning)
+
+
+def set_title_lines(ax: Axes, *lines: str) -> None:
     set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in lines if line))
 
 
@@ -219,13 +286,12 @@ def beside_terms(result: Result) -> list[str]:
     return [result.why_no_terms, *lines] if result.why_no_terms else lines
 
 
-def title_height(result: Result) -> float:
-    """The inches that `beside_terms` and a low fidelity add to a title."""
-    return LINE_HEIGHT * (len(beside_terms(result)) + bool(result.fidelity_warning))
-
-
 def set_title(ax: Axes, text: str) -> None:
     ax.set_title(literal(text), **font([text], size=FONT_SIZE + 1))
+    if ax in _own_axes:
+        figure = cast(Figure, ax.figure)
+        n_more_lines = max(text.count("\n") + 1 - _PLANNED_TITLE_LINES, 0)
+        figure.set_figheight(figure.get_figheight() + _TITLE_LINE_HEIGHT * n_more_lines)
 
 
 def omitted(n_left_out: int, noun: str = "term") -> str:

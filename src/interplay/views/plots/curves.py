@@ -10,6 +10,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.terms import Effects
 from interplay.views.plots import canvas
+from interplay.views.story_entries import reading_sign
 
 _MAX_RANKS_DRAWN = 500
 _MAX_RANKS_WITH_MARKERS = 50
@@ -25,10 +26,11 @@ def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
     The small single effects count under order 1. The curve and the remainder have no order, and get a bar each.
     """
     ax = canvas.curve_axes(ax, "players in a term", "sum of effects")
-    canvas.result_title(ax, result, result.why_no_terms)
     ax.use_sticky_edges = False
     listed = result.listed
-    effects = np.array(listed.effects)
+    signs = np.where(listed.orders % 2 == 0, reading_sign(result, 2), 1)
+    effects = signs * np.array(listed.effects)
+    canvas.result_title(ax, result, result.why_no_terms, canvas.REVERSED_NOTE if (signs < 0).any() else "")
     small_effects = np.array(result.others.effects if isinstance(result, Explanation) else ())
     all_orders = np.arange(1, listed.orders.max(initial=1) + 1)
 
@@ -75,7 +77,7 @@ def ranked(result: Result, ax: Axes | None, most: int = 0) -> Axes:
     ranks = np.unique(spread_out)[: len(effects)]
     sizes = [abs(effects[rank - 1]) for rank in ranks]
     style = "o-" if len(effects) <= _MAX_RANKS_WITH_MARKERS else "-"
-    ax.plot(ranks, sizes, style, color=canvas.PLUS, markersize=4)
+    ax.plot(ranks, sizes, style, color=canvas.NEUTRAL, markersize=4)
     if len(effects) <= _MAX_RANKS_WITH_MARKERS:
         half_widths = np.array([result.listed.row(rank - 1).half_width for rank in ranks])
         ax.vlines(ranks, sizes - half_widths, sizes + half_widths, color="black", linewidth=1)
@@ -102,7 +104,7 @@ def fidelity(explanation: Explanation, ax: Axes | None, most: int = 100) -> Axes
     canvas.result_title(ax, explanation, canvas.omitted(len(counted) - n_terms))
     r_squared = _r_squared_by_term_count(explanation, counted, n_terms)
     style = "o-" if n_terms <= _MAX_TERMS_WITH_MARKERS else "-"
-    ax.plot(np.maximum(r_squared, 0), style, color=canvas.PLUS, markersize=4, clip_on=False)
+    ax.plot(np.maximum(r_squared, 0), style, color=canvas.NEUTRAL, markersize=4, clip_on=False)
     if explanation.fidelity is not None:
         ax.axhline(max(explanation.fidelity, 0), color=canvas.GREY, linestyle=":", label="all terms")
         canvas.legend_beside(ax)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
@@ -14,12 +14,8 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
+from interplay.views.plots.terms import DrawnTerms
 from interplay.views.shortening import short_labels
-
-# Okabe and Ito's vermilion and blue, which stay apart under every common colour blindness. Warm is positive.
-_WARM = "#d55e00"
-_COOL = "#0072b2"
-_HEAT = LinearSegmentedColormap.from_list("heat", [_COOL, "white", _WARM])
 
 # Sizes in inches.
 _WIDTH = 8.5
@@ -50,7 +46,7 @@ def grid(result: Result, ax: Axes | None, most: int = 5) -> Axes:
     rows = [row for row in result.listed.largest_interactions(most) if abs(row.effect) > max(smallest, row.half_width)]
     n_left_out = int((result.listed.orders > 1).sum()) - len(rows)
     height = np.clip(_ROW_HEIGHT * len(plan.rows), _MIN_HEIGHT, _MAX_HEIGHT) + _MARGINS_HEIGHT
-    ax = canvas.axes_or_new(ax, _WIDTH, height + canvas.title_height(result) + 1.3 * canvas.LINE_HEIGHT * len(rows))
+    ax = canvas.axes_or_new(ax, _WIDTH, height + 1.3 * canvas.LINE_HEIGHT * len(rows))
 
     player_of = layout.player_of_place(result)
     rectangles: dict[int, list[Rectangle]] = {}
@@ -60,13 +56,14 @@ def grid(result: Result, ax: Axes | None, most: int = 5) -> Axes:
     _draw_totals(ax, result, rectangles)
     _draw_traces(ax, plan)
     _label_axes(ax, plan)
-    _mark_interactions(ax, result, rows, rectangles)
+    terms = DrawnTerms(result, rows)
+    _mark_interactions(ax, result, terms, rectangles)
     widest = formatting.margin(float(result.total_half_widths().max()), result.effect_scale)
     details = [
         f"totals within {widest} (95 %)" if widest else "",
         f"{formatting.count(n_left_out, 'weaker interaction')} not marked" if n_left_out else "",
     ]
-    canvas.result_title(ax, result, *details, result.why_no_terms or "")
+    canvas.result_title(ax, result, *details, terms.note, result.why_no_terms or "")
     return ax
 
 
@@ -79,10 +76,10 @@ def _draw_totals(ax: Axes, result: Result, rectangles: dict[int, list[Rectangle]
         for top, bottom, left, right in of_player:
             corners.append([(left, top), (right, top), (right, bottom), (left, bottom)])
             values.append(totals[player])
-    cells = PolyCollection(corners, array=values, cmap=_HEAT, norm=Normalize(-scale, scale))
+    cells = PolyCollection(corners, array=values, cmap=canvas.DIVERGING, norm=Normalize(-scale, scale))
     cells.set(edgecolor="#cccccc", linewidth=0.5 if len(corners) <= _MAX_BORDERED_BLOCKS else 0)
     ax.add_collection(cells, autolim=False)
-    ax.set_facecolor("#e6e6e6")  # What is no player must not look like a player without effect.
+    ax.set_facecolor(canvas.NO_DATA)  # What is no player must not look like a player without effect.
     ax.figure.colorbar(cells, cax=ax.inset_axes((1.02, 0, 0.025, 1)), label=result.axis_labels.totals)
 
 
@@ -114,14 +111,15 @@ def _plain(text: str, max_length: int) -> str:
     return canvas.literal(formatting.shortened(formatting.printable(text), max_length))
 
 
-def _mark_interactions(ax: Axes, result: Result, rows: list[Row], rectangles: dict[int, list[Rectangle]]) -> None:
+def _mark_interactions(ax: Axes, result: Result, terms: DrawnTerms, rectangles: dict[int, list[Rectangle]]) -> None:
     """A line joins the members of each, which carry its number. The legend has its effect and its members' names."""
     names = formatting.names(result)
+    rows = terms.rows
     handles = []
     labels = []
     for number, row in enumerate(rows, start=1):
         points = sorted(_mark_place(player, number, rows, rectangles) for player in row.members if player in rectangles)
-        colour = _WARM if row.effect >= 0 else _COOL
+        colour = canvas.colour(row.effect)
         style: canvas.Style = {"color": colour, "linestyle": canvas.line_style(row), "marker": canvas.marker(row)}
         style |= {"markerfacecolor": "white", "linewidth": 1.6}
         if points:
@@ -132,7 +130,9 @@ def _mark_interactions(ax: Axes, result: Result, rows: list[Row], rectangles: di
             ax.text(x, y, str(number), ha="center", va="center_baseline", fontsize=canvas.FONT_SIZE - 2, zorder=5)
         handles.append(Line2D([], [], **style, markersize=_MARK_SIZE - 4))
         effect = formatting.with_interval(row, result.effect_scale)
-        labels.append(f"{number}.  {effect}   {_plain(row.label(names), _MAX_LEGEND_LENGTH)}")
+        relation = terms.relations[number - 1]
+        label = f"{number}.  {effect}   {_plain(row.label(names), _MAX_LEGEND_LENGTH)}"
+        labels.append(f"{label} ({relation})" if relation else label)
     if handles:
         prop = {"family": canvas.font(labels)["fontfamily"], "size": canvas.FONT_SIZE}
         place: canvas.Style = {"loc": "upper left", "bbox_to_anchor": (0, 0), "handlelength": 3.5}

@@ -13,6 +13,8 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
+from interplay.views.plots.terms import DrawnTerms
+from interplay.views.story_entries import reading_sign
 
 _MAX_PANELS_ACROSS = 4
 _MAX_PANEL_TITLE = 21  # The characters that name a term's regions. Beyond this they are counted instead.
@@ -31,9 +33,11 @@ _MIN_AREA_FOR_DIGITS = 0.012  # A region under this share of the picture has roo
 _HALO = withStroke(linewidth=2, foreground="white")
 
 
-def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
+def panels(result: Result, ax: Axes | None, most: int = 8) -> Axes:
     """A small copy of the picture for each term, with its regions outlined and the rest faded."""
     rows, n_left_out = result.listed.largest(most)
+    terms = DrawnTerms(result, rows)
+    rows = terms.rows
     pixels, owners = layout.picture(result)
     n_panels = max(len(rows), 1)
     n_across = min(n_panels, _MAX_PANELS_ACROSS)
@@ -41,7 +45,7 @@ def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
     picture_height = _PANEL_PICTURE_WIDTH * min(_aspect(pixels), _MAX_PANEL_ASPECT)
     panel_height = picture_height + _PANEL_TITLE_HEIGHT
     width = max(_PANEL_WIDTH * n_across, _MIN_FIGURE_WIDTH)
-    ax = canvas.axes_or_new(ax, width, _FIGURE_TITLE_HEIGHT + canvas.title_height(result) + n_down * panel_height)
+    ax = canvas.axes_or_new(ax, width, _FIGURE_TITLE_HEIGHT + n_down * panel_height)
     ax.set_axis_off()
     for position, row in enumerate(rows):
         down, across = divmod(position, n_across)
@@ -51,7 +55,7 @@ def image(result: Result, ax: Axes | None, most: int = 8) -> Axes:
         panel = ax.inset_axes((left, bottom, 0.96 / n_across, picture_height / panel_height / n_down))
         _draw_term(panel, row, pixels, owners)
         panel.set_title(_panel_title(result, row), fontsize=canvas.FONT_SIZE, pad=3)
-    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result))
+    canvas.result_title(ax, result, canvas.omitted(n_left_out), *canvas.beside_terms(result), terms.note)
     return ax
 
 
@@ -86,8 +90,7 @@ def _outline(ax: Axes, region: Masks, colour: str, width: float, style: str = "-
 
 def heatmap(result: Result, ax: Axes | None, most: int = 60) -> Axes:
     """Each region coloured by its total."""
-    pixels, owners = layout.picture(result)
-    ax = _draw_heat(ax, pixels, owners, result.player_totals(), most, result.axis_labels.totals)
+    ax = _draw_heat(ax, result, result.player_totals(), most, result.axis_labels.totals)
     widest = formatting.margin(float(result.total_half_widths().max()), result.effect_scale)
     canvas.result_title(ax, result, f"totals within {widest} (95 %)" if widest else "")
     return ax
@@ -99,16 +102,18 @@ def reference(relevance: Relevance, ax: Axes | None, most: int = 60) -> Axes:
     for members, effect in zip(relevance.listed.indices, relevance.listed.effects, strict=True):
         if len(members) == 2 and relevance.reference in members:
             partner = members[1] if members[0] == relevance.reference else members[0]
-            values[partner] = effect
-    pixels, owners = layout.picture(relevance)
-    ax = _draw_heat(ax, pixels, owners, values, most, "joint effect with the outlined region\n(negative for synergy)")
+            values[partner] = reading_sign(relevance, 2) * effect
+    _, owners = layout.picture(relevance)
+    ax = _draw_heat(ax, relevance, values, most, "joint effect with the outlined region")
     _outline(ax, owners == relevance.reference, "black", width=2)
-    canvas.result_title(ax, relevance)
+    canvas.result_title(ax, relevance, canvas.REVERSED_NOTE)
     return ax
 
 
-def _draw_heat(ax: Axes | None, pixels: np.ndarray, owners: Integers, values: Floats, most: int, label: str) -> Axes:
+def _draw_heat(ax: Axes | None, result: Result, values: Floats, most: int, label: str) -> Axes:
     """Colour each player's region by its value on a grey copy of the picture, and write in the `most` largest."""
+    pixels, owners = layout.picture(result)
+    names = numbers(result)
     ax = canvas.axes_or_new(ax, width=6.4, height=1 + 5 * min(_aspect(pixels), _MAX_HEATMAP_ASPECT))
     scale = float(np.nan_to_num(np.abs(values)).max()) or 1.0
     ax.imshow(pixels.mean(axis=2), cmap="gray", vmin=-100, vmax=255)  # Black is lightened, so that colour shows on it.
@@ -118,19 +123,32 @@ def _draw_heat(ax: Axes | None, pixels: np.ndarray, owners: Integers, values: Fl
     for player in np.argsort(-np.abs(values))[:most]:
         if abs(values[player]) > _MIN_SHARE_WRITTEN * scale:
             text = formatting.signed(values[player], scale)
-            _write_in(ax, owners == player, text if areas[player] > _MIN_AREA_FOR_DIGITS else text[0])
+            _write_in(
+                ax, owners == player, f"{names[player]}:\n{text}" if areas[player] > _MIN_AREA_FOR_DIGITS else text[0]
+            )
     ax.figure.colorbar(heat, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
     ax.set_axis_off()
     return ax
 
 
-def _write_in(ax: Axes, region: Masks, text: str) -> None:
-    """Write at the point that lies deepest in the region."""
+def numbers(result: Result) -> list[str]:
+    """What stands in each player's region: its name, of which "region 7" needs only the 7."""
+    return [name.removeprefix("region ") for name in formatting.names(result)]
+
+
+def deepest_point(region: Masks) -> tuple[int, int] | None:
+    """The (x, y) that lies furthest from the region's border, or None if the thumbnail has no pixel of it."""
     from scipy.ndimage import distance_transform_edt
 
     if not region.any():
-        return
+        return None
     # With a margin, the edge of the picture counts as a border too.
     depths = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    y, x = divmod(int(depths.argmax()), depths.shape[1])
-    ax.text(x, y, text, ha="center", va="center", fontsize=canvas.FONT_SIZE - 1, path_effects=[_HALO], in_layout=False)
+    ys, xs = np.nonzero(depths == depths.max())  # In a rectangle they form a line, whose middle is wanted.
+    return int(xs[len(xs) // 2]), int(ys[len(ys) // 2])
+
+
+def _write_in(ax: Axes, region: Masks, text: str) -> None:
+    if place := deepest_point(region):
+        style: canvas.Style = {"ha": "center", "va": "center", "path_effects": [_HALO], "in_layout": False}
+        ax.text(*place, canvas.literal(text), **style, **canvas.font([text], size=canvas.FONT_SIZE - 1))

@@ -27,7 +27,7 @@ def curve(explanation: Explanation, ax: Axes | None, most: int = 1000) -> Axes:
 
     start = explanation.baseline + (explanation.first_step or 0)
     on_curve = start + np.array(fitted.scores)
-    ax.plot(fitted.sums, on_curve, color=canvas.PLUS, linewidth=2, label="curve")
+    ax.plot(fitted.sums, on_curve, color=canvas.GREEN, linewidth=2, label="curve")
     ax.plot(fitted.sums, start + np.array(fitted.sums), "--", color="black", linewidth=0.9, label="straight part")
     total = sum(fitted.weights)
     bend = f"bend at the input: {formatting.with_interval(fitted.row(), explanation.effect_scale)}"

@@ -19,6 +19,7 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
+from interplay.views.plots.terms import DrawnTerms
 
 _FONT_FAMILY = "DejaVu Sans Mono"
 _CHARACTER_WIDTH = 0.602 * canvas.FONT_SIZE / 72  # inches
@@ -30,7 +31,7 @@ _MIN_SHARE_UNDERLINED = 0.05  # of the largest total
 _LINE_WIDTH = 84
 _MIN_WIDTH = 50
 _MIN_MARGIN = 16  # On the left, for the terms' effects.
-_BESIDE_EFFECT = 8  # A term's letter and its kind, with their spaces.
+_BESIDE_EFFECT = 5  # A term's letter, and the spaces.
 
 # Heights, in lines.
 _ABOVE_WORDS = 1.2
@@ -39,6 +40,8 @@ _BELOW_TERMS = 0.2
 _TEXT_LINE_HEIGHT = 1.7  # The sum of the three. Each term adds one line.
 
 _TOKENS = regex.compile(r"\n|[^\S\n]+|\S+")  # A newline, other white space, or a word.
+_RIGHT_TO_LEFT_LETTER = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_LEFT_TO_RIGHT_LETTER = regex.compile(r"\p{Bidi_Class=L}")
 
 
 class _Word(NamedTuple):
@@ -60,17 +63,23 @@ _Line = list[_Word]
 
 def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
-    terms, n_left_out = result.listed.largest(most)
+    largest, n_left_out = result.listed.largest(most)
+    drawn = DrawnTerms(result, largest)
+    terms = drawn.rows
+    words = {term: relation or term.joiner for term, relation in zip(terms, drawn.relations, strict=True)}
     all_lines = _break_into_lines(result)
     lines = _most_relevant_lines(all_lines, terms)
+    width = max(max(line[-1].end for line in lines) + 2, _MIN_WIDTH)
+    is_right_to_left = _is_right_to_left("".join(result.facts.texts))
+    lines = [_in_visual_order(line, width - 1, bool(is_right_to_left)) for line in lines]
     anchors = _anchors(lines)
     terms_below = [[term for term in terms if any(run.player in term.members for run in runs)] for runs in anchors]
-    width = max(max(line[-1].end for line in lines) + 2, _MIN_WIDTH)
     height = sum(_TEXT_LINE_HEIGHT + len(below) for below in terms_below)
     scale = result.effect_scale or 1.0
     effect_width = max((len(formatting.with_interval(term, scale)) for term in terms), default=0)
-    margin = max(effect_width + _BESIDE_EFFECT, _MIN_MARGIN)
-    ax, font_size = _axes_and_font_size(ax, width + margin, height, canvas.title_height(result))
+    word_width = max(map(len, ["AND", *words.values()]))
+    margin = max(effect_width + word_width + _BESIDE_EFFECT, _MIN_MARGIN)
+    ax, font_size = _axes_and_font_size(ax, width + margin, height)
 
     totals = result.player_totals()
     painter = _Painter(
@@ -79,6 +88,7 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         width=width,
         shares=totals / (np.abs(totals).max() or 1),
         scale=scale,
+        words={term: word.ljust(word_width) for term, word in words.items()},
         lines_of_term={term: [n for n, below in enumerate(terms_below) if term in below] for term in terms},
     )
     y = 0.0
@@ -92,7 +102,7 @@ def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
         details.append(canvas.omitted(n_left_out))
     if len(lines) < len(all_lines):
         details.append(formatting.count(len(all_lines) - len(lines), "line") + " left out")
-    canvas.result_title(ax, result, "; ".join(details), *canvas.beside_terms(result))
+    canvas.result_title(ax, result, "; ".join(details), *canvas.beside_terms(result), drawn.note)
     return ax
 
 
@@ -117,6 +127,27 @@ def _break_into_lines(result: Result) -> list[_Line]:
                 lines[-1].append(_Word(word, column, player))
                 column += cell_len(word)
     return [line for line in lines if line]
+
+
+def _is_right_to_left(text: str) -> bool | None:
+    """The direction of most of its letters, or None if it has none."""
+    n_backward, n_forward = len(_RIGHT_TO_LEFT_LETTER.findall(text)), len(_LEFT_TO_RIGHT_LETTER.findall(text))
+    return n_backward > n_forward if n_backward or n_forward else None
+
+
+def _in_visual_order(line: _Line, width: int, is_right_to_left: bool) -> _Line:
+    """The words from left to right. A phrase in the other direction keeps its own, and Matplotlib shapes each word."""
+    if is_right_to_left:
+        line = _mirrored(line, 0, width)
+    ordered: _Line = []
+    for is_other, group in groupby(line, key=lambda word: _is_right_to_left(word.text) == (not is_right_to_left)):
+        words = list(group)
+        ordered += _mirrored(words, words[0].start, words[-1].end) if is_other else words
+    return ordered
+
+
+def _mirrored(words: _Line, left: int, right: int) -> _Line:
+    return [word._replace(start=left + right - word.end) for word in reversed(words)]
 
 
 def _runs(line: _Line) -> _Line:
@@ -152,11 +183,11 @@ def _most_relevant_lines(lines: list[_Line], terms: list[Row]) -> list[_Line]:
     return [lines[number] for number in sorted(chosen)]
 
 
-def _axes_and_font_size(ax: Axes | None, width: int, height: float, extra_height: float) -> tuple[Axes, float]:
+def _axes_and_font_size(ax: Axes | None, width: int, height: float) -> tuple[Axes, float]:
     """A new figure is made to fit the text. On the user's axes, the font is made to fit."""
     if ax is None:
         figure_width = width * _CHARACTER_WIDTH + 0.15
-        figure_height = 1.15 * canvas.LINE_HEIGHT * height + 1.1 + extra_height  # The title takes about an inch.
+        figure_height = 1.15 * canvas.LINE_HEIGHT * height + 1.1  # The title takes about an inch.
         return canvas.axes_or_new(None, figure_width, figure_height), canvas.FONT_SIZE
     box = ax.get_window_extent()
     to_fit_width = box.width / ax.figure.dpi / width / _CHARACTER_WIDTH
@@ -174,6 +205,7 @@ class _Painter:
         width: The width of the text.
         shares: Each player's total as a share of the largest.
         scale: The size of the largest effect.
+        words: For each term, its kind or its relation.
         lines_of_term: For each term, largest first, the numbers of the lines that have its words.
     """
 
@@ -182,6 +214,7 @@ class _Painter:
     width: int
     shares: Floats
     scale: float
+    words: dict[Row, str]
     lines_of_term: dict[Row, list[int]]
 
     def draw_line(self, number: int, line: _Line, anchors: _Line, terms: list[Row], y: float) -> float:
@@ -222,7 +255,7 @@ class _Painter:
         marker_size = self.font["fontsize"] / canvas.FONT_SIZE * (3 + 4 * abs(term.effect) / self.scale)
         self.ax.plot([left, right], [y, y], canvas.line_style(term), color=colour, linewidth=1.2)
         self.ax.plot(xs, [y] * len(xs), canvas.marker(term), color=colour, markersize=marker_size)
-        label = f"{self._letter(term)} {formatting.with_interval(term, self.scale)} {term.joiner:3}"
+        label = f"{self._letter(term)} {formatting.with_interval(term, self.scale)} {self.words[term]}"
         self.ax.text(-1, y, label, ha="right", va="center", in_layout=False, **self.font)
 
     def _letter(self, term: Row) -> str:

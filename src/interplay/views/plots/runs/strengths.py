@@ -58,9 +58,7 @@ def partners(subject: Subject, player: str, ax: Axes | None, most: int) -> Axes:
     return ax
 
 
-def versus(
-    run: Run, other: Run | Iterable[object], names: tuple[str, str] | None, ax: Axes | None, most: int
-) -> Axes:
+def versus(run: Run, other: Run | Iterable[object], names: tuple[str, str] | None, ax: Axes | None, most: int) -> Axes:
     """A bar for each side under each set. Paired runs get a third, since equal strengths may hide a change."""
     if names is not None and (isinstance(names, str) or len(names) != 2):
         raise ValueError(f"names must be two names, one for each side, not {names!r}.")

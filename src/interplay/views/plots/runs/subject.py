@@ -11,6 +11,7 @@ from interplay.results.quality import Fidelity
 from interplay.results.result import Result
 from interplay.views import formatting, run_formatting
 from interplay.views.plots import canvas
+from interplay.views.story_entries import reading_sign
 
 MAX_POINTS = 3000  # More than this only hide each other, and make a vector file slow to open.
 
@@ -83,7 +84,7 @@ class Subject:
 
     def sign(self, n_players: int) -> int:
         """The factor that makes a set's effect positive where its players reinforce a rise."""
-        return canvas.drawn_sign(self.example, n_players)
+        return reading_sign(self.example, n_players)
 
     def effect_label(self, n_players: int) -> str:
         """What the effect of one player, or of a set, is called on an axis."""
@@ -102,6 +103,8 @@ class Subject:
             target = formatting.target(self.example) or run_formatting.target_names(self.run.targets)[0]
         if direction is None:
             is_shared = self.has_one_target or self.example.facts.truth is not None
-            direction = canvas.direction(self.example.facts) if is_shared else "+ favours the target named, − others"
+            direction = (
+                canvas.direction(self.example.facts) if is_shared else "+ toward each row's target, − away from it"
+            )
         about = " · ".join(filter(None, [target and f"target {target}", self.score, inputs]))
         canvas.set_title_lines(ax, what, about, direction, self.left_out, *details, self.fidelity_warning)
