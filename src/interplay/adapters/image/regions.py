@@ -85,7 +85,7 @@ def _renumbered(labels: Integers) -> Integers:
 
 
 def region_positions(labels: Integers) -> tuple[str, ...]:
-    """For each region, where its centre lies in words, such as "top left". Regions that would share one get figures too."""
+    """For each region, where its centre lies in words, such as "top left". Where several share it, figures follow."""
     height, width = labels.shape
     n_bins = labels.max() + 2  # Bin 0 takes the context.
     sizes = np.zeros(n_bins)

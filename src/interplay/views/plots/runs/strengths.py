@@ -1,4 +1,4 @@
-"""Bars of strengths. A bar's length is the mean |effect|: its negative part lies to the left, and its positive right."""
+"""Bars as long as the mean |effect|, with its negative part to the left and its positive part to the right."""
 
 from collections.abc import Iterable
 from typing import Any
