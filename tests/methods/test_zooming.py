@@ -68,7 +68,7 @@ def test_areas_are_split_into_regions():
     result = ip.explain(picture_game(), zoom=True)
     assert result.terms.players.tolist() == [("region 0", "region 63")]
     assert "of 2 areas, and 12 whole areas" in result.facts.zoom
-    titles = [panel.get_title() for panel in ip.explain(picture_game(), zoom=1).plot("image").child_axes]
+    titles = [panel.get_title() for panel in ip.explain(picture_game(), zoom=1).plot("panels").child_axes]
     assert "area" in titles[0]
 
 

@@ -4,6 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from msgspec.structs import replace
@@ -116,3 +117,69 @@ def test_a_pair_is_0_only_where_that_is_proven():
 def test_saturation_gives_no_pairs(results):
     matrix = np.nan_to_num(np.tril(results["curve"].pair_matrix(range(8)), -1))
     assert np.argwhere(matrix).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    "method", [*(ip.Shapley(index) for index in ("SV", "BV", "SII", "k-SII", "FBII")), ip.PredDiff([(0, 1, 2)])]
+)
+def test_every_methods_waterfall_joins_the_baseline_to_the_prediction(method):
+    game = ip.Game(lambda masks: 1 + 8.0 * masks.all(axis=1) - masks[:, 0], 3)
+    result = ip.explain(game, method)
+    ax = result.plot("waterfall", most=2)
+    assert ax.patches[0].get_x() == pytest.approx(1)
+    assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(8)
+    adds_up = getattr(result, "index", "") in ("SV", "SII", "k-SII")
+    assert any("gap" in label.get_text() for label in ax.get_yticklabels()) != adds_up
+
+
+def test_preddiffs_waterfall_claims_no_baseline_that_it_did_not_score(results):
+    ax = results["intervals"].plot("waterfall")
+    assert "was not measured" in " ".join(ax.get_title().split())
+    assert "removed" not in ax.get_yticklabels()[0].get_text()
+
+
+@pytest.mark.parametrize("method", [ip.Shapley("k-SII"), ip.PredDiff("pairs")])
+def test_pairs_have_the_same_words_and_colours_in_every_method(method):
+    game = planted_game({("and", (0, 1)): 4, ("or", (2, 3)): 3}, 4)
+    ax = ip.explain(game, method).plot("bars")
+    colours = {
+        label.get_text(): to_hex(bar.get_facecolor())
+        for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
+    }
+    assert (colours["x0 × x1 (reinforce)"], colours["x2 × x3 (overlap)"]) == ("#d55e00", "#0072b2")
+
+
+def test_a_title_says_what_the_signs_favour_and_that_the_target_is_not_predicted():
+    options = {"returns": "logits", "classes": ["poor", "rich"], "target": "rich"}
+    result = ip.explain(ip.tabular(lambda x: x, [3.0, 1.0], np.zeros((2, 2)), **options))
+    for kind in result.plot_kinds:
+        title = " ".join(result.plot(kind, ax=Figure().subplots()).get_title().split())
+        assert "predicts poor" in title
+        assert "log-odds: + toward rich, − toward poor" in title
+
+
+def test_a_photo_has_each_number_in_its_region_and_only_interactions_with_evidence(results):
+    game = ip.image(lambda p: p[:, 0, 0, 0], np.random.default_rng(0).random((40, 60, 3)), segments=(2, 3))
+    values = {(0,): 1.0, (4,): -1.0, (0, 5): 2.0, (1, 2): 3.0}
+    low = {members: value - (4 if members == (1, 2) else 0.1) for members, value in values.items()}
+    high = {members: value + 0.1 for members, value in values.items()}
+    ax = ip.Attribution.from_values(game, values, prediction=1, baseline=0, index="gain", low=low, high=high).plot()
+    places = {text.get_text(): text.get_position() for text in ax.texts}
+    assert set(places) == {*"012345", "A"}
+    assert [3 * (places[number][1] // 20) + places[number][0] // 20 for number in "012345"] == list(range(6))
+    assert [tuple(line.get_xydata()[-1]) for line in ax.lines] == [places["0"], places["5"]]
+    shades = ax.images[1].get_array()
+    assert (to_hex(shades[0, 0]), to_hex(shades[30, 30]), shades[0, 30, 3]) == ("#d55e00", "#0072b2", 0)
+
+
+def test_no_two_regions_have_one_position():
+    values = ip.image(lambda p: p[:, 0, 0, 0], np.eye(40), segments=(4, 4)).facts.values
+    assert len(set(values)) == 16
+    assert values[:2] == ("top left", "top (x 38 %, y 12 %)")
+
+
+def test_a_right_to_left_text_runs_from_the_right():
+    words = ["הסרט", "Top", "Gun", "לא", "רע"]
+    ax = ip.explain(ip.text(lambda texts: [len(text) for text in texts], " ".join(words))).plot()
+    xs = {text.get_text().replace("\u200e", ""): text.get_position()[0] for text in ax.texts}
+    assert sorted(words, key=xs.get) == ["רע", "לא", "Top", "Gun", "הסרט"]

@@ -274,7 +274,14 @@ def record_title(ax: Axes, record: Record, *details: str) -> None:
 
 
 def set_title_lines(ax: Axes, *lines: str) -> None:
-    set_title(ax, "\n".join(wrapped(line, TITLE_WIDTH) for line in lines if line))
+    set_title(ax, "\n".join(_evenly_wrapped(line) for line in lines if line))
+
+
+def _evenly_wrapped(text: str) -> str:
+    """As few lines as the width allows, and no word alone on the last."""
+    n_breaks = wrapped(text, TITLE_WIDTH).count("\n")
+    widths = range(TITLE_WIDTH * 2 // 3, TITLE_WIDTH + 1)
+    return next(lines for width in widths if (lines := wrapped(text, width)).count("\n") <= n_breaks)
 
 
 def beside_terms(result: Result) -> list[str]:

@@ -18,8 +18,8 @@ from interplay.views.story import Entry, Interaction, Story
 
 _PICTURE_SIDE = 4.6  # inches
 _MIN_PICTURE_HEIGHT = 3.4  # The key needs this much.
-_KEY_WIDTH = 3.0
-_KEY_CHARACTERS = 30
+_KEY_WIDTH = 2.7
+_KEY_CHARACTERS = 27
 _MAX_OPACITY = 0.6
 _MAX_NUMBERED = 64  # Of more regions, only those in the key have their numbers.
 _MAX_INTERACTIONS = 3
@@ -64,6 +64,7 @@ def _shade(ax: Axes, pixels: np.ndarray, owners: Integers, totals: Floats) -> No
         borders = [line for player in range(len(totals)) for line in layout.outlines(owners == player)]
         ax.add_collection(LineCollection(borders, color="white", linewidth=0.6, alpha=0.7), autolim=False)
     ax.set_axis_off()
+    ax.set_anchor("NW")  # What the picture's shape leaves free goes to the key.
 
 
 def _badge(ax: Axes, text: str, place: Point, shape: str, colour: str, is_filled: bool = False) -> None:

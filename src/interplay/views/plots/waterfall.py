@@ -56,7 +56,7 @@ def of_attribution(attribution: Attribution, ax: Axes | None, most: int = 12) ->
 def of_relevance(relevance: Relevance, ax: Axes | None, most: int = 12) -> Axes:
     """The relevances, ending at the prediction. PredDiff knows the baseline only if one set has all players."""
     rows = _totals(relevance, most)
-    note = "each bar is what the score loses without that player alone"
+    note = "a bar: what the score loses without that player"
     sets = zip(relevance.sets.indices, relevance.sets.effects, strict=True)
     whole = next((effect for members, effect in sets if len(members) == len(relevance.players)), None)
     if whole is not None:

@@ -57,13 +57,14 @@ def draw(ax: Axes, xs: Floats, ys: Floats, column: Column, max_levels: int, weig
 
 
 def _by_rank(column: Column) -> tuple[Floats, list[Line2D]]:
-    """Colours go by rank, so that an outlier does not leave all others alike. The key has the ends and the median."""
+    """Colours go by rank, so that an outlier does not leave all others alike. The key has the ends and the middle."""
     known = column.numbers[column.is_known]
     if not len(known):
         return np.zeros((0, 4)), []
     distinct, places, counts = np.unique(known, return_inverse=True, return_counts=True)
     ranks = counts.cumsum() - counts / 2
-    shades = (ranks - ranks[0]) / (np.ptp(ranks) or 1)
+    # Half of a shade is the rank among distinct values, or else a column of mostly 0 would have two colours only.
+    shades = ((ranks - ranks[0]) / (np.ptp(ranks) or 1) + np.linspace(0, 1, len(distinct))) / 2
     middle = int(np.abs(shades - 0.5).argmin())
     named = dict.fromkeys([0, middle, len(distinct) - 1])
     return RANKS(shades[places]), [_entry(column.text(distinct[place]), RANKS(shades[place]), "o") for place in named]

@@ -16,7 +16,7 @@ from interplay.views.plots.runs import rows
 from interplay.views.plots.runs.subject import Subject
 from interplay.views.shortening import short_labels
 
-_MAX_ROWS = 30
+_MAX_ROWS = 26
 _MAX_COHORTS = 12
 _MAX_KINDS_OF_MISTAKE = 4
 _WIDTH = 6.8  # inches, with the figures
@@ -81,7 +81,7 @@ def mistakes(run: Run, labels: Iterable[object] | None, ax: Axes | None, most: i
 
 def _kind_of_mistake(row: pd.Series) -> str:
     label, predicted = short_labels([str(row.get("label")), str(row.predicted)])
-    return canvas.wrapped(f"{label}, predicted {predicted}" if "label" in row else f"predicted {predicted}")
+    return canvas.wrapped(f"truly {label}, predicted {predicted}" if "label" in row else f"predicted {predicted}")
 
 
 def _draw_means(ax: Axes, ys: Floats, means: pd.Series, margins: pd.Series, counts: pd.Series) -> None:

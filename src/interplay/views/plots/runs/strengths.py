@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from interplay.adapters.tabular.display import format_level
 from interplay.batch.run import Run
 from interplay.core.subsets import Floats
 from interplay.results.formatting import NOT_LISTED
@@ -65,7 +66,7 @@ def versus(run: Run, other: Run | Iterable[object], names: tuple[str, str] | Non
     subject = Subject.of(run)
     both = run.versus(other)
     sets = both.head(min(most, _MAX_SETS_COMPARED))
-    sides = short_labels([str(name) for name in names or _names_of_sides(other)])
+    sides = short_labels([str(name) for name in names or _names_of_sides(run, other)])
     headings = rows.set_labels(sets.players.tolist())
     if not subject.has_one_target:
         targets = run_formatting.target_names(sets.target)
@@ -85,12 +86,18 @@ def versus(run: Run, other: Run | Iterable[object], names: tuple[str, str] | Non
     return ax
 
 
-def _names_of_sides(other: Run | Iterable[object]) -> tuple[str, str]:
+def _names_of_sides(run: Run, other: Run | Iterable[object]) -> tuple[str, str]:
+    """Truth values such as `rows.sex == "Female"` keep their column's name, and the run knows its values."""
     if isinstance(other, Run):
         return "this run", "the other run"
-    if isinstance(other, pd.Series) and other.name is not None:
-        return f"chosen by {other.name}", "the rest"
-    return "the chosen inputs", "the rest"
+    if not isinstance(other, pd.Series) or other.name is None:
+        return "the chosen inputs", "the rest"
+    if other.dtype == bool and len(other) == len(run) and other.name in (run.description.get("players") or ()):
+        values = run.values_of([str(other.name)]).iloc[:, 0].map(format_level)
+        chosen, rest = set(values[other.to_numpy()]), set(values[~other.to_numpy()])
+        if len(chosen) == 1 and not chosen & rest:
+            return f"{other.name} = {chosen.pop()}", f"{other.name} = {rest.pop()}" if len(rest) == 1 else "the rest"
+    return f"chosen by {other.name}", "the rest"
 
 
 def _draw(ax: Axes, subject: Subject, sets: pd.DataFrame, ys: Floats, scale: float | None = None) -> None:
