@@ -101,9 +101,9 @@ def region_positions(labels: Integers) -> tuple[str, ...]:
         x_sums += np.bincount(bins, weights=x, minlength=n_bins)
     centres = list(zip(y_sums[1:] / sizes[1:], x_sums[1:] / sizes[1:], strict=True))
     names = [_POSITION_NAMES[int(3 * down)][int(3 * across)] for down, across in centres]
-    counts = Counter(names)
+    n_sharing = Counter(names)
     return tuple(
-        name if counts[name] == 1 else f"{name} (x {100 * across:.0f} %, y {100 * down:.0f} %)"
+        name if n_sharing[name] == 1 else f"{name} (x {100 * across:.0f} %, y {100 * down:.0f} %)"
         for name, (down, across) in zip(names, centres, strict=True)
     )
 

@@ -121,7 +121,8 @@ def _family_with(character: str) -> str | None:
 def wrapped(text: str, width: int = _LABEL_WIDTH) -> str:
     """Break text into lines of about `width` cells. A wide character, such as a Chinese one, takes two."""
     n_characters = width * len(text) // max(cell_len(text), 1)
-    return "\n".join(textwrap.wrap(text, max(n_characters, 1))) or text
+    lines = textwrap.wrap(text.replace(" %", "\u00a0%"), max(n_characters, 1))  # A percent sign stays with its number.
+    return "\n".join(lines).replace("\u00a0%", " %") or text
 
 
 def row_label(row: Row, names: list[str]) -> str:
@@ -205,9 +206,9 @@ def set_x_label(ax: Axes, text: str) -> None:
     ax.set_xlabel(literal(text), **font([text], size=FONT_SIZE + 1))
 
 
-def key_beside(ax: Axes, entries: Sequence[Artist], title: str) -> None:
-    """A legend to the right, whose labels may hold users' words."""
-    key = ax.legend(handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, alignment="left")
+def key_beside(ax: Axes, entries: Sequence[Artist], title: str, left: float = 1.0) -> None:
+    """A legend whose labels may hold users' words. It begins at `left`, a share of the axes' width."""
+    key = ax.legend(handles=entries, loc="upper left", bbox_to_anchor=(left, 1), frameon=False, alignment="left")
     key.set_title(literal(title))
     _set_fonts(key, FONT_SIZE)
 

@@ -17,8 +17,11 @@ from interplay.views.plots import canvas, regions
 from interplay.views.story import Entry, Interaction, Story
 
 _PICTURE_SIDE = 4.6  # inches
-_MIN_PICTURE_HEIGHT = 3.4  # The key needs this much.
-_KEY_WIDTH = 2.7
+_MIN_PICTURE_WIDTH = 2.5
+_MIN_PICTURE_HEIGHT = 3.8  # The key needs this much.
+_KEY_WIDTH = 2.6
+_MARGIN = 0.15
+_TITLE_HEIGHT = 0.6
 _KEY_CHARACTERS = 27
 _MAX_OPACITY = 0.6
 _MAX_NUMBERED = 64  # Of more regions, only those in the key have their numbers.
@@ -34,11 +37,15 @@ def photo(result: Result, ax: Axes | None, most: int = 6) -> Axes:
     story = Story.of(result)
     pixels, owners = layout.picture(result)
     height, width = _PICTURE_SIDE * np.array(owners.shape) / max(owners.shape)
-    ax = canvas.axes_or_new(ax, max(width, _PICTURE_SIDE) + _KEY_WIDTH, max(height, _MIN_PICTURE_HEIGHT) + 0.7)
+    whole_width, whole_height = max(width, _MIN_PICTURE_WIDTH) + _KEY_WIDTH, max(height, _MIN_PICTURE_HEIGHT)
+    ax = canvas.axes_or_new(ax, whole_width + _MARGIN, whole_height + _TITLE_HEIGHT)
     totals = result.player_totals()
     _shade(ax, pixels, owners, totals)
+    # The key lies within the axes, since a layout cannot make room beside axes of a fixed shape.
+    pixels_per_inch = max(owners.shape) / _PICTURE_SIDE
+    ax.set(xlim=(-0.5, whole_width * pixels_per_inch - 0.5), ylim=(whole_height * pixels_per_inch - 0.5, -0.5))
 
-    entries = story.entries[:most]
+    entries = [entry for entry in story.entries[:most] if entry.total]
     interactions = story.interactions[: min(most, _MAX_INTERACTIONS)]
     numbered = {entry.player for entry in entries}.union(*(each.members for each in interactions))
     if len(totals) <= _MAX_NUMBERED:
@@ -49,7 +56,8 @@ def photo(result: Result, ax: Axes | None, most: int = 6) -> Axes:
         _link(ax, interaction, position, [places[player] for player in interaction.members if player in places])
     for player, (x, y) in places.items():
         _badge(ax, numbers[player], (x, y), "square" if totals[player] < 0 else "circle", "black")
-    _draw_key(ax, story, entries, interactions, numbers)
+    title = f"Largest {result.axis_labels.totals}s\n(round +, square −)"
+    canvas.key_beside(ax, _key(story, entries, interactions, numbers), title, left=width / whole_width)
     canvas.result_title(ax, result)
     return ax
 
@@ -64,7 +72,6 @@ def _shade(ax: Axes, pixels: np.ndarray, owners: Integers, totals: Floats) -> No
         borders = [line for player in range(len(totals)) for line in layout.outlines(owners == player)]
         ax.add_collection(LineCollection(borders, color="white", linewidth=0.6, alpha=0.7), autolim=False)
     ax.set_axis_off()
-    ax.set_anchor("NW")  # What the picture's shape leaves free goes to the key.
 
 
 def _badge(ax: Axes, text: str, place: Point, shape: str, colour: str, is_filled: bool = False) -> None:
@@ -90,9 +97,7 @@ def _line_style(interaction: Interaction) -> canvas.Style:
     return {"color": colour, "linestyle": canvas.line_style(interaction.term), "linewidth": 2}
 
 
-def _draw_key(
-    ax: Axes, story: Story, entries: list[Entry], interactions: list[Interaction], numbers: list[str]
-) -> None:
+def _key(story: Story, entries: list[Entry], interactions: list[Interaction], numbers: list[str]) -> list[Line2D]:
     result = story.result
     scale = result.effect_scale
     names = formatting.names(result)
@@ -120,4 +125,4 @@ def _draw_key(
         key.append(line("weaker ones are not drawn"))
     if not interactions and (isinstance(result, Explanation) or (result.listed.orders > 1).any()):
         key += [line(" "), line("no interaction has evidence")]
-    canvas.key_beside(ax, key, f"Largest {result.axis_labels.totals}s\n(round +, square −)")
+    return key

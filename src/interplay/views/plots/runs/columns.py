@@ -159,7 +159,7 @@ class Column:
 
     def _ticks(self, low: float, high: float) -> Floats:
         if self.kind == "dates":
-            ticks = dates.AutoDateLocator(minticks=3).tick_values(dates.num2date(low), dates.num2date(high))  # type: ignore[arg-type]
+            ticks = dates.AutoDateLocator(minticks=3).tick_values(dates.num2date(low), dates.num2date(high))
         else:
             ticks = MaxNLocator(6).tick_values(low, high)
         return np.array([tick for tick in ticks if low <= tick <= high])
