@@ -72,6 +72,7 @@ def _shade(ax: Axes, pixels: np.ndarray, owners: Integers, totals: Floats) -> No
         borders = [line for player in range(len(totals)) for line in layout.outlines(owners == player)]
         ax.add_collection(LineCollection(borders, color="white", linewidth=0.6, alpha=0.7), autolim=False)
     ax.set_axis_off()
+    ax.set_anchor("N")  # If centred in its place, it would hide from the layout how much room the title needs.
 
 
 def _badge(ax: Axes, text: str, place: Point, shape: str, colour: str, is_filled: bool = False) -> None:
