@@ -64,7 +64,7 @@ _Line = list[_Word]
 def text(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     """Below each line, a row for every term that has words in it. A letter follows a term across lines."""
     largest, n_left_out = result.listed.largest(most)
-    drawn = DrawnTerms(result, largest)
+    drawn = DrawnTerms(result, [term for term in largest if term.effect])  # A link would suggest an effect.
     terms = drawn.rows
     words = {term: relation or term.joiner for term, relation in zip(terms, drawn.relations, strict=True)}
     all_lines = _break_into_lines(result)

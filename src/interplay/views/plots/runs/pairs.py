@@ -43,7 +43,7 @@ def pair(subject: Subject, players: list[str], ax: Axes | None) -> Axes:
     ax.set_facecolor(canvas.NO_DATA)
     for (row, column), count in np.ndenumerate(counts):
         if count:
-            text = f"{formatting.signed(means[row, column], scale)}\nn = {count:,.0f}"
+            text = f"{formatting.signed(float(means[row, column]), scale)}\nn = {count:,.0f}"
             canvas.write_in_cell(ax, column, float(centres[row]), text)
     empty = "\ngrey: no input" if not counts.all() else ""
     canvas.set_x_label(ax, f"{across.name}\n\nmean {subject.effect_label(2)}{empty}")
