@@ -42,8 +42,8 @@ def test_a_saved_result_shows_as_it_was_printed(cli, method):
 
 def test_a_real_sentence(cli, distilbert):
     printed = cli("text", DISTILBERT, "the acting is not bad", "--out", "e.json")
-    assert printed.startswith("POSITIVE   log-odds +")
-    assert "not AND bad" in printed.splitlines()[3]
+    assert printed.startswith("The model predicts POSITIVE (probability")
+    assert "not AND bad" in printed.split("acting together")[1].splitlines()[1]
     assert ip.load("e.json").fidelity > 0.9
 
 
@@ -73,7 +73,7 @@ def test_errors_are_one_clear_message(cli, arguments, cause):
 
 def test_a_prompt_and_a_picture(cli, distilbert):
     assert cli("completion", "openai-community/gpt2", "the United States of", "--method", "shapley").startswith(
-        "' America'"
+        "The model gives ' America' a probability of"
     )
     Image.new("RGB", (80, 60), "red").save("red.png")
     assert "region 1 = right" in cli(

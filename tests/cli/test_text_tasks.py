@@ -23,15 +23,17 @@ def save(tiny_bert, wordpiece, tmp_path):
 
 def test_a_tag_and_a_span(cli, save):
     tagger = save("BertForTokenClassification", ["O", "B-LOC"])
-    assert cli("text", tagger, "not bad film", "--tag-of", "bad", "--target", "B-LOC").startswith("bad: B-LOC")
+    printed = cli("text", tagger, "not bad film", "--tag-of", "bad", "--target", "B-LOC")
+    assert all(words in printed for words in ("for “bad”.", "+ toward B-LOC, − toward O"))
     reader = save("BertForQuestionAnswering", ["start", "end"])
-    assert cli("text", reader, "good", "not bad", "--target", "bad", "--target", "not").startswith("'bad' vs 'not'")
+    printed = cli("text", reader, "good", "not bad", "--target", "bad", "--target", "not")
+    assert "+ toward 'bad', − toward 'not'" in printed
 
 
 def test_a_query_with_sentences_and_with_a_file(cli, save):
     reranker = save("BertForSequenceClassification", ["LABEL_0"])
     printed = cli("text", reranker, "Good film! Bad cafe!", "--query", "good", "--players", "sentences")
-    assert printed.startswith("match with 'good'")
+    assert "match with 'good'" in printed.splitlines()[0]
     assert "Good film!" in printed
     Path("lines.txt").write_text("not bad\ngood film\n")
     assert "film" in cli("text", reranker, "lines.txt", "--rows", "all", "--out", "run", "--query", "good")

@@ -11,7 +11,7 @@ from interplay.views.shortening import short_labels
 from interplay.views.story import Story
 from interplay.views.story_entries import Decomposition
 from interplay.views.story_sentences import Narrator
-from interplay.views.story_trust import Trust, least_trusted
+from interplay.views.story_trust import WORST_FIRST, Trust
 
 
 def sentences_of(results: Explanations[Result]) -> list[str]:
@@ -55,16 +55,22 @@ def is_predicted(result: Result) -> bool:
 
 
 def _strongest_first(sources: Iterable[Source]) -> list[Source]:
-    """Each source once."""
-    ranked = sorted(sources, key=lambda source: -abs(source.effect))
-    return list({(source.kind, source.indices): source for source in ranked}.values())
+    """Without those whose parts a stronger source names already."""
+    named: set[int] = set()
+    kept = []
+    for source in sorted(sources, key=lambda source: -abs(source.effect)):
+        if not named.issuperset(source.indices):
+            kept.append(source)
+            named.update(source.indices)
+    return kept
 
 
 def _worst_verdict(results: Sequence[Result], labels: Sequence[str]) -> str:
     verdicts = [Trust.of(result) for result in results]
     if len({verdict.sentence for verdict in verdicts}) == 1:
         return verdicts[0].sentence
-    worst = least_trusted(verdicts)
+    fidelities = [result.fidelity or 0.0 if isinstance(result, Explanation) else 1.0 for result in results]
+    worst = min(range(len(results)), key=lambda each: (WORST_FIRST.index(verdicts[each].level), fidelities[each]))
     level = verdicts[worst].level
     _, because = verdicts[worst].sentence.split(": ", 1)
     if all(verdict.level == level for verdict in verdicts):

@@ -171,7 +171,7 @@ def test_every_output_shape_gives_the_same_answer(function):
     )
     expected = ip.tabular(lambda rows: rows[:, 0] * rows[:, 1] - rows[:, 2], X[0], X[:30])
     np.testing.assert_allclose(game(all_masks(5)), expected(all_masks(5)), atol=1e-9)
-    assert str(ip.explain(game)).startswith("yes   log-odds")
+    assert all(words in str(ip.explain(game)) for words in ("+ toward yes, − toward no", "log-odds"))
 
 
 def test_string_labels_name_the_class():
