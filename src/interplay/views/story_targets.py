@@ -11,7 +11,7 @@ from interplay.views.shortening import short_labels
 from interplay.views.story import Story
 from interplay.views.story_entries import Decomposition
 from interplay.views.story_sentences import Narrator
-from interplay.views.story_trust import WORST_FIRST, Trust
+from interplay.views.story_trust import Trust, least_trusted
 
 
 def sentences_of(results: Explanations[Result]) -> list[str]:
@@ -70,7 +70,8 @@ def _worst_verdict(results: Sequence[Result], labels: Sequence[str]) -> str:
     if len({verdict.sentence for verdict in verdicts}) == 1:
         return verdicts[0].sentence
     fidelities = [result.fidelity or 0.0 if isinstance(result, Explanation) else 1.0 for result in results]
-    worst = min(range(len(results)), key=lambda each: (WORST_FIRST.index(verdicts[each].level), fidelities[each]))
+    ranking = sorted(range(len(results)), key=fidelities.__getitem__)
+    worst = ranking[least_trusted([verdicts[position] for position in ranking])]
     level = verdicts[worst].level
     _, because = verdicts[worst].sentence.split(": ", 1)
     if all(verdict.level == level for verdict in verdicts):

@@ -21,7 +21,7 @@ HIGH_CHURN = 0.5
 NARROW_MARGIN = 0.2
 WIDE_MARGIN = 0.5
 
-WORST_FIRST: tuple[Level, ...] = ("low", "not measured", "moderate", "high")
+_WORST_FIRST: tuple[Level, ...] = ("low", "not measured", "moderate", "high")
 
 
 class Reason(NamedTuple):
@@ -53,7 +53,7 @@ class Trust(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "Trust":
         reasons = _of_explanation(result) if isinstance(result, Explanation) else [_of_estimates(result)]
-        level = next(level for level in WORST_FIRST if any(reason.level == level for reason in reasons))
+        level = next(level for level in _WORST_FIRST if any(reason.level == level for reason in reasons))
         deciding = [reason.text for reason in reasons if reason.level == level]
         if level == "high":  # Where all is well, the first finding says enough.
             deciding = deciding[:1]
@@ -67,6 +67,11 @@ def _as_sentence(finding: str) -> str:
     """Away from the verdict, "it" would refer to nothing."""
     text = f"the explanation {finding.removeprefix('it ')}" if finding.startswith("it ") else finding
     return f"{text[0].upper()}{text[1:]}."
+
+
+def least_trusted(verdicts: list[Trust]) -> int:
+    """The position of the first of the worst verdicts."""
+    return min(range(len(verdicts)), key=lambda position: _WORST_FIRST.index(verdicts[position].level))
 
 
 def _of_explanation(result: Explanation) -> list[Reason]:
