@@ -37,7 +37,7 @@ def test_a_run_and_a_single_result_have_the_models_own_prediction(model, n_class
 def test_a_models_own_rule_is_never_guessed():
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.95).fit(ROWS, LABELS[2])
     row = np.array([0.3, 0, 0])
-    assert ip.tabular(model, row, ROWS).facts.outcome.predicted is None
+    assert ip.tabular(model, row, ROWS).facts.outcome.predicted == "no"
     asked = ip.tabular(model, row, ROWS, target="predicted").facts.outcome
     assert asked.predicted == model.predict([row])[0] == "no"
     assert asked.probability < 0.5
