@@ -12,6 +12,8 @@ import interplay as ip
 from benchmarks.measuring import Row, processor_seconds, seconds, share
 from interplay.core.subsets import subset_sums
 
+_TIME_OF_NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+
 
 def _result(n_terms: int):
     """An explanation of 17 players with this many random AND terms."""
@@ -28,40 +30,45 @@ def _plot(result):
     pyplot.close()
 
 
-def _seconds_to_open(page: str) -> float:
-    """From the start of loading the file to the first frame after all its charts are there."""
+def _seconds_to_open(page: str) -> tuple[float, float]:
+    """Until the first frame with all charts, in a new tab: on the clock, and in processor time of the tab's process."""
     from playwright.sync_api import sync_playwright
 
+    times = []
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         path = Path(folder, "run.html")
         path.write_text(page, encoding="utf-8")
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        tab = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
-
-        def open_page():
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        for _ in range(3):
+            tab = browser.new_page()
+            tools = tab.context.new_cdp_session(tab)
+            tools.send("Performance.enable")
             tab.goto(path.as_uri())
             tab.wait_for_selector("body[data-ready]")
-            tab.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+            milliseconds = tab.evaluate(_TIME_OF_NEXT_FRAME)
+            metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+            times.append((milliseconds / 1000, metrics["ProcessTime"]))
+            tab.close()
+    return min(times)
 
-        return seconds(open_page)
 
-
-def pages_of_runs():
+def page_of_a_run(n_columns: int, index: str) -> Row:
     import lightgbm
 
-    for n_columns, index in (14, "SV"), (14, "k-SII"), (200, "SV"), (200, "k-SII"):
-        rows = np.random.default_rng(0).normal(size=(100_000, n_columns))
-        values = rows[:, :30].sum(axis=1) + 3 * rows[:, 0] * rows[:, 1]
-        model = lightgbm.LGBMRegressor(n_estimators=20, verbose=-1).fit(rows[:5000], values[:5000])
-        explained = ip.explain_many(ip.tabular_many(model, rows, rows[:50]), ip.Shapley(index), parallel=False)
-        writing = processor_seconds(explained.to_html, 1)
-        page = explained.to_html()
-        measured = (
-            f"{len(page.encode()) / 1e6:.1f} MB, written in {writing:.1f} s, opens in {_seconds_to_open(page):.2f} s"
-        )
-        yield Row(
-            f"The page of 100,000 rows of {n_columns} columns, by {index}", measured, "5 MB and 2 s to open at most"
-        )
+    rows = np.random.default_rng(0).normal(size=(100_000, n_columns))
+    values = rows[:, :30].sum(axis=1) + 3 * rows[:, 0] * rows[:, 1]
+    model = lightgbm.LGBMRegressor(n_estimators=20, verbose=-1).fit(rows[:5000], values[:5000])
+    explained = ip.explain_many(ip.tabular_many(model, rows, rows[:50]), ip.Shapley(index), parallel=False)
+    pages = []
+    writing = processor_seconds(lambda: pages.append(explained.to_html()), 1)
+    opening, processor = _seconds_to_open(pages[0])
+    return Row(
+        f"The page of 100,000 rows of {n_columns} columns, by {index}",
+        f"{len(pages[0].encode()) / 1e6:.1f} MB, written in {writing:.1f} s of processor time, "
+        f"opens in {opening:.2f} s ({processor:.2f} s of processor time)",
+        "5 MB and 2 s to open at most",
+    )
 
 
 def run(shared: Path):
@@ -69,4 +76,6 @@ def run(shared: Path):
     for name, view in ("Printing", str), ("Plotting", _plot), ("Reporting", ip.Explanation.to_html):
         times = [seconds(lambda view=view, result=result: view(result), 5) for result in results]
         yield share(f"{name} 100,000 terms, against 100", *times, "2 at most")
-    yield from pages_of_runs()
+    for n_columns in 14, 200:
+        for index in "SV", "k-SII":
+            yield page_of_a_run(n_columns, index)

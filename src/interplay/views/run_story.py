@@ -262,6 +262,8 @@ class RunStory:
         n_targets = len(self.targets) + self.n_more_targets
         if self.run.description.get("targets"):
             return f"{sentence} Each is explained for {n_targets} classes or outputs, which are kept apart."
+        if first.facts.truth is None and (self.run.description.get("outputs") or {}).get("explains_predicted"):
+            return f"{sentence} Each is explained for its predicted class, and the {n_targets} classes are kept apart."
         return f"{sentence} Each is explained for one of {n_targets} classes, which are kept apart."
 
     @property

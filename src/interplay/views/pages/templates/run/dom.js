@@ -57,7 +57,8 @@ function offer(id, options) {
 }
 
 async function unpack(id) {
-  const bytes = Uint8Array.from(atob(byId(id).textContent), (character) => character.charCodeAt(0));
+  const characters = atob(byId(id).textContent);
+  const bytes = new Uint8Array(characters.length).map((_, place) => characters.charCodeAt(place));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Response(stream).json();
 }
