@@ -34,8 +34,8 @@ def test_each_target_is_printed_saved_and_shown(cli, iris):
 
 def test_each_target_goes_with_rows(cli, iris):
     printed = cli(*IRIS, "--each-target", "--rows", "0:3", "--out", "run", "--method", "shapley", "--html", "run.html")
-    assert "Target virginica, 3 inputs" in printed
-    assert "Target virginica, 3 inputs" in Path("run.html").read_text()
+    assert "Target virginica, 3 rows" in printed
+    assert "Target virginica, 3 rows" in Path("run.html").read_text()
     assert ip.Run("run")[0].totals.to_numpy() == pytest.approx(ip.explain_each(iris, ip.Shapley()).totals.to_numpy())
     assert "For 3 inputs" in cli(*IRIS, "--each-target", "--rows", "0:3", "--estimate")
 

@@ -21,7 +21,7 @@ from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting, run_formatting
 from interplay.views.formatting import count
 from interplay.views.story import Signs, probability_of, probability_text, scale_meaning
-from interplay.views.story_entries import listed
+from interplay.views.story_entries import listed, reading_sign
 from interplay.views.story_heading import number
 from interplay.views.story_signs import quantity_of
 from interplay.views.story_trust import HIGH_CHURN, HIGH_FIDELITY
@@ -75,9 +75,8 @@ class TargetStory:
         return cast(Result, self.selection.outcome(int(self.selection.numbers[position])))
 
     def sign_of(self, sets: Sequence[tuple[str, ...]]) -> Floats:
-        """PredDiff stores a pair's joint effect, which is negative where the pair adds to the score."""
-        is_turned = isinstance(self.example, Relevance) and self.facts.answer is None
-        return np.array([-1.0 if is_turned and len(players) % 2 == 0 else 1.0 for players in sets])
+        """For each set, the factor that makes its effect positive where it adds to the score."""
+        return np.array([reading_sign(self.example, len(players)) for players in sets], float)
 
     def with_our_signs(self, summary: pd.DataFrame) -> pd.DataFrame:
         """A summary in which a positive effect always favours `signs.plus`."""

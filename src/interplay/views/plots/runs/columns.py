@@ -13,6 +13,7 @@ from interplay.adapters.tabular.display import format_level, format_number
 from interplay.batch.cohorts import form_cohorts
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.views import formatting
+from interplay.views.column_types import typed
 from interplay.views.plots import canvas
 from interplay.views.shortening import short_labels
 
@@ -46,7 +47,7 @@ class Column:
     @classmethod
     def of(cls, values: pd.Series) -> "Column":
         [name] = short_labels([str(values.name)])
-        values = _typed(values)
+        values = typed(values)
         if values.dtype.kind == "M":
             return cls(name, "dates", dates.date2num(values.dt.tz_localize(None).to_numpy()))
         if values.dtype.kind == "m":
@@ -170,20 +171,6 @@ def _fair_count(counts: Integers, n_bins: int) -> int:
     falling = np.sort(counts)[::-1]
     shares = (counts.sum() - np.append(0, falling[: n_bins - 1].cumsum())) / np.arange(n_bins, 0, -1)
     return max(int(shares.min()), 1)
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    """Periods, and objects that are all dates or all numbers, get the type that says so."""
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    if values.dtype.kind == "M":
-        return pd.to_datetime(values.astype(object)) if isinstance(values.dtype, pd.ArrowDtype) else values
-    content = pd.api.types.infer_dtype(values) if values.dtype == object else ""
-    if content in ("date", "datetime"):
-        return pd.to_datetime(values, utc=True)
-    if content in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return pd.to_numeric(values)
-    return values
 
 
 def label_x_ticks(ax: Axes, places: np.ndarray, labels: list[str]) -> None:

@@ -9,7 +9,7 @@ function effectInWords(view, set, row) {
   const values = set.columns.map((column) => valueInWords(view.columns[column], row));
   const effect = set.effects[row];
   const favours = effect ? `, ${effect > 0 ? view.up : view.down}` : "";
-  return `${values.length === set.order ? values.join(" × ") : set.name}: ${signed(effect)}${favours}`;
+  return `${values.length === set.order ? values.join(" with ") : set.name}: ${signed(effect)}${favours}`;
 }
 
 // Inputs without columns, such as texts, are laid out by the model's score.
