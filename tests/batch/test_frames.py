@@ -120,6 +120,7 @@ def test_a_failed_input_keeps_its_row(tmp_path):
     assert run.errors.index.tolist() == [rows.index[1]]
     assert run.to_shap().shape == (3, 3)
     assert f"Input {rows.index[1]} failed" in run.to_html()
+    assert "1 input could not be explained" in " ".join(str(run).split())
 
 
 def test_too_many_pairs_are_refused_and_one_is_not(run, monkeypatch):

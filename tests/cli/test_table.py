@@ -144,7 +144,7 @@ def test_many_rows_go_to_a_folder_and_failures_to_the_exit_status(cli, explain):
     printed = cli(
         "table", "model.joblib", "rows.csv", "--rows", "2:9", "--out", "run", "--workers", 1, "--html", "run.html"
     )
-    assert printed.startswith("7 of 7 inputs explained")
+    assert "7 of 7 inputs explained" in printed
     assert cli("show", "run", "--plot", "run.png") == printed
     np.testing.assert_allclose(ip.Run("run")[2].totals, one.totals)
     Path("gaps.csv").write_text(CLEAN + ",700,Bern\n")

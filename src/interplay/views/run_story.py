@@ -247,11 +247,16 @@ class RunStory:
 
     @cached_property
     def opening(self) -> str:
-        """What was explained."""
+        """What was explained, and what could not be."""
+        n_failed = len(self.run.errors)
+        subject = self._subject(len(self.run) - n_failed)
+        return f"{subject} {count(n_failed, 'input')} could not be explained." if n_failed else subject
+
+    def _subject(self, n_inputs: int) -> str:
         if not self.targets:
             return "No input has an explanation."
         first = self.targets[0]
-        inputs = count(len(self.run) - len(self.run.errors), first.nouns.input)
+        inputs = count(n_inputs, first.nouns.input)
         if first.facts.answer is not None:
             return f"This explains which parts of their prompts {inputs} rest on."
         what = "predictions" if first.facts.truth is None else "errors"
