@@ -218,12 +218,15 @@ class Decomposition:
         term_of_share = np.repeat(np.arange(len(terms)), terms.orders)
         shares = (np.array(terms.effects, float) * share_by_order[terms.orders])[term_of_share]
         shared: Integers = np.flatnonzero((terms.orders[term_of_share] > 1) & (shares != 0))
-        shared = shared[np.lexsort((-np.abs(shares[shared]), terms.members[shared]))]
-        ends = np.bincount(terms.members[shared], minlength=len(pieces)).cumsum()
+        # NumPy sorts small integers in linear time.
+        owners = terms.members[shared].astype(np.min_scalar_type(len(pieces)))
+        shared = shared[np.argsort(owners, kind="stable")]
+        ends = np.bincount(owners, minlength=len(pieces)).cumsum()
         for player, own in enumerate(np.split(shared, ends[:-1])):
-            for place in own[:MAX_PIECES].tolist():
+            largest = _largest(np.abs(shares[own]), MAX_PIECES)
+            for place in own[largest].tolist():
                 pieces[player].append(self._share(player, terms.row(int(term_of_share[place])), float(shares[place])))
-            smaller = own[MAX_PIECES:]
+            smaller = np.delete(own, largest)
             if len(smaller):
                 label = f"its share of {count(len(smaller), 'smaller interaction')}"
                 pieces[player].append(Piece("smaller", label, float(shares[smaller].sum())))
@@ -240,6 +243,13 @@ class Decomposition:
         }
         kinds: dict[str, PieceKind] = {"and": "and", "or": "or", "joint": "joint"}
         return Piece(kinds[row.kind], f"{openings[interaction.relation]} {partners}", share, row, interaction)
+
+
+def _largest(sizes: Floats, limit: int) -> Integers:
+    """The positions of the largest sizes in falling order, without sorting the others. Ties keep their order."""
+    least = np.partition(sizes, -limit)[-limit] if len(sizes) > limit else 0.0
+    candidates = np.flatnonzero(sizes >= least)
+    return candidates[np.argsort(-sizes[candidates], kind="stable")[:limit]]
 
 
 def listed(names: Sequence[str], limit: int) -> str:

@@ -13,7 +13,7 @@ from interplay.core.subsets import Floats, Integers
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.views import formatting, layout
-from interplay.views.plots import canvas, regions
+from interplay.views.plots import canvas
 from interplay.views.story import Entry, Interaction, Story
 
 _PICTURE_SIDE = 4.6  # inches
@@ -50,8 +50,8 @@ def photo(result: Result, ax: Axes | None, most: int = 6) -> Axes:
     numbered = {entry.player for entry in entries}.union(*(each.members for each in interactions))
     if len(totals) <= _MAX_NUMBERED:
         numbered = set(range(len(totals)))
-    places = {player: place for player in sorted(numbered) if (place := regions.deepest_point(owners == player))}
-    numbers = regions.numbers(result)
+    places = {player: place for player in sorted(numbered) if (place := layout.deepest_point(owners == player))}
+    numbers = layout.region_numbers(result)
     for position, interaction in enumerate(interactions):
         _link(ax, interaction, position, [places[player] for player in interaction.members if player in places])
     for player, (x, y) in places.items():

@@ -113,7 +113,7 @@ def reference(relevance: Relevance, ax: Axes | None, most: int = 60) -> Axes:
 def _draw_heat(ax: Axes | None, result: Result, values: Floats, most: int, label: str) -> Axes:
     """Colour each player's region by its value on a grey copy of the picture, and write in the `most` largest."""
     pixels, owners = layout.picture(result)
-    names = numbers(result)
+    names = layout.region_numbers(result)
     ax = canvas.axes_or_new(ax, width=6.4, height=1 + 5 * min(_aspect(pixels), _MAX_HEATMAP_ASPECT))
     scale = float(np.nan_to_num(np.abs(values)).max()) or 1.0
     ax.imshow(pixels.mean(axis=2), cmap="gray", vmin=-100, vmax=255)  # Black is lightened, so that colour shows on it.
@@ -131,24 +131,7 @@ def _draw_heat(ax: Axes | None, result: Result, values: Floats, most: int, label
     return ax
 
 
-def numbers(result: Result) -> list[str]:
-    """What stands in each player's region: its name, of which "region 7" needs only the 7."""
-    return [name.removeprefix("region ") for name in formatting.names(result)]
-
-
-def deepest_point(region: Masks) -> tuple[int, int] | None:
-    """The (x, y) that lies furthest from the region's border, or None if the thumbnail has no pixel of it."""
-    from scipy.ndimage import distance_transform_edt
-
-    if not region.any():
-        return None
-    # With a margin, the edge of the picture counts as a border too.
-    depths = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-    ys, xs = np.nonzero(depths == depths.max())  # In a rectangle they form a line, whose middle is wanted.
-    return int(xs[len(xs) // 2]), int(ys[len(ys) // 2])
-
-
 def _write_in(ax: Axes, region: Masks, text: str) -> None:
-    if place := deepest_point(region):
+    if place := layout.deepest_point(region):
         style: canvas.Style = {"ha": "center", "va": "center", "path_effects": [_HALO], "in_layout": False}
         ax.text(*place, canvas.literal(text), **style, **canvas.font([text], size=canvas.FONT_SIZE - 1))
