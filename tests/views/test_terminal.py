@@ -20,7 +20,7 @@ def test_an_explanation_reads_as_words_then_totals_with_their_pieces():
         "Pushing toward POSITIVE most: “not” (+2.00) and “bad” (+0.50).",
         "Pushing away from POSITIVE most: “thin” (−1.50).",
         "Only together do “not” and “bad” push toward POSITIVE by a further 4.00.",
-        "Either “bad” or “thin” is enough to push away from POSITIVE (−3.00): they stand in for each other.",
+        "Either “bad” or “thin” is enough to push away from POSITIVE by a further 3.00.",
         "Trust in this explanation is high: it reproduces 100 % of how the score varies as parts are removed.",
         "",
         "   total            + toward POSITIVE, − away from POSITIVE",

@@ -126,7 +126,7 @@ class Narrator:
         if interaction.relation == "either is enough":
             first, second, *_ = (self._name(player, self._names) for player in interaction.members)
             subject = f"Either {first} or {second}" if is_pair else f"Any one of {group}"
-            return f"{subject} is enough to push {direction} ({size}): they stand in for each other."
+            return f"{subject} is enough to push {direction} by a further {size.lstrip('+−')}."
         if interaction.relation == "reinforce":
             return f"Together, {group} reinforce each other: they push {direction} more than apart ({size})."
         if interaction.relation == "overlap":
