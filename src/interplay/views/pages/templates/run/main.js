@@ -36,7 +36,6 @@ async function start() {
     drawDependence(chosen());
   });
 
-  for (const sentence of document.querySelectorAll("[data-view] p")) sentence.replaceChildren(isolated(sentence.textContent));
   byId("explorer").hidden = false;
   draw(chosen());
   byId("plain").hidden = true;
