@@ -112,7 +112,7 @@ def test_a_run_of_format_1_forgets_the_values_in_its_settings(tmp_path):
 def test_a_cache_of_format_1_knows_regions_by_their_positions_in_words(tmp_path, monkeypatch):
     named, make_key = [], cache_format_1.make_key
     monkeypatch.setattr(cache_format_1, "make_key", lambda content: (named.append(content), make_key(content))[1])
-    game = ip.image(lambda pictures: pictures[:, 0, 0, 0], np.eye(8), segments=(1, 4))
+    game = ip.image(lambda pictures: pictures[:, 0, 0, 0], np.dstack([np.eye(8)] * 3), segments=(1, 4))
     game.cached(shutil.copy(SAVED / "format_1/image_cache.db", tmp_path))
     assert game.facts.values[1] == "centre (x 38 %, y 50 %)"
     assert b'"values":["left","centre","centre","right"]' in named[0]

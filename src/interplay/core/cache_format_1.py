@@ -28,6 +28,11 @@ _MAX_REMOVED = 3
 # The spot check runs one in this many of the stored rows that were found, up to a limit.
 _FOUND_PER_CHECK = 8
 _MAX_CHECKED = 16
+# The facts that format 1 had. They are part of its keys, and later ones must not be.
+_FORMAT_1_FACTS = (
+    *("score", "target", "masking", "noise", "salience", "floor", "values", "texts", "spans", "picture", "segments"),
+    *("places", "context", "imputer_errors", "rounding", "route"),
+)
 
 
 class Format1Identity(NamedTuple):
@@ -67,7 +72,7 @@ def adopt(
         return None
     if facts.route == LEAVES_ROUTE:  # Format 1 called the leaves exact on a part of the background too.
         facts = msgspec.structs.replace(facts, route=f"exact, {LEAVES_ROUTE}")
-    facts = msgspec.structs.replace(facts, typed_values=())  # Format 1 had the values only as text.
+    facts = Facts(**{name: getattr(facts, name) for name in _FORMAT_1_FACTS})
     if facts.picture:  # Format 1 gave a region's position in words alone, without the figures in brackets.
         facts = msgspec.structs.replace(facts, values=tuple(re.sub(r" \(x .*?\)", "", text) for text in facts.values))
     namespace = make_key(msgspec.json.encode((players, facts, identity.summary)))

@@ -327,8 +327,7 @@ class Game:
         format_1 = None
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
-            facts = replace(with_format_1_defaults(self).facts, probability=None, device=None, precision=None)
-            facts = replace(facts, typed_values=(), outcome=None, notes=(), turns=())
+            facts = with_format_1_defaults(self).facts
             format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
         guard = ModelGuard(self._evaluator, len(self.players), digests)
         has_format_1_outputs = cache_format_1.holds_outputs(file, format_1, self._evaluator, len(self.players))
