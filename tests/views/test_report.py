@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 import interplay as ip
 from interplay.core.facts import Span, Turn
@@ -74,6 +75,10 @@ def test_every_page_opens_with_its_story_fits_a_phone_and_computes_predict(visit
     page, story = visit(result), Story.of(result)
     assert page.locator("h1, .findings li, .trust").all_text_contents() == story.sentences
     browsers.assert_fits(page)
+    if not page.locator("#readout").count():
+        assert not isinstance(result, ip.Explanation)
+        assert not result.own_scores().scores
+        return
     kept = np.ones(len(result.players), bool)
     for player in [*result.listed.members[:3], 0, 1]:
         click(page, player)
@@ -152,16 +157,73 @@ def test_on_thirty_columns_every_single_click_has_the_models_own_score(visit, me
     assert score(page, "own") == own[7]
 
 
-def test_the_page_says_why_it_lacks_the_models_own_score(visit, flowers):
+def test_the_page_says_why_it_lacks_the_models_own_score(visit):
     page = visit(ip.explain(ip.Game(lambda masks: masks @ np.arange(60.0), 60), ip.Concise(budget=300)))
     click(page, next(player for player in range(60) if page.evaluate(f"lead.own[{player}]") is None))
     assert page.inner_text("h1").endswith("by estimate.")
     assert "no room to try each part alone" in page.inner_text("#source")
-    page = visit(ip.explain(ip.tabular(flowers["two"], flowers["rows"].iloc[120], flowers["rows"]), ip.Shapley()))
-    click(page, 0)
-    assert "is not known" in page.inner_text("h1")
-    assert "read from the model's structure" in page.inner_text("#source")
+
+
+@pytest.mark.parametrize("explain", [ip.explain, ip.explain_each])
+def test_where_no_click_can_be_answered_none_is_offered(visit, flowers, explain):
+    page = visit(explain(ip.tabular(flowers["two"], flowers["rows"].iloc[120], flowers["rows"]), method=ip.Shapley()))
+    heading = page.inner_text("h1")
+    page.locator(".part").first.click()
+    assert page.inner_text("h1") == heading
+    assert page.locator(".entry.lit").count() == 1
+    assert page.locator("[role=button], button, input").count() == 0
+    assert "Click" not in page.inner_text("body")
+    assert "explain with the default method" in page.inner_text("#input")
     assert "0 combinations" not in page.content()
+    browsers.assert_fits(page)
+    browsers.assert_accessible(page)
+
+
+@pytest.mark.parametrize(("explain", "target"), [(ip.explain, "fraud"), (ip.explain, "ok"), (ip.explain_each, None)])
+def test_under_a_tuned_threshold_a_click_names_no_class(visit, explain, target):
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2, pos_label="fraud")
+    model.fit(rows, np.where(rows[:, 0] > 0, "fraud", "ok"))
+    changed = [[-0.2, 0.0]]
+    probability = model.predict_proba(changed)[0, 0]
+    assert model.predict(changed) == "fraud"
+    assert probability < 0.5
+    page = visit(explain(ip.tabular(model, [-0.2, 0.1], np.zeros((1, 2)), target=target)))
+    click(page, 1)
+    assert page.inner_text("h1").endswith(f"the model gives fraud a probability of {probability_text(probability)}.")
+    assert "a rule of its own" in page.inner_text("#source")
+
+
+@pytest.mark.parametrize("is_tuned", [False, True])
+@pytest.mark.parametrize("method", [ip.Shapley(), ip.Concise()])
+def test_a_run_records_a_decision_rule(method, is_tuned):
+    rows = np.random.default_rng(0).normal(size=(20, 2))
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2) if is_tuned else LogisticRegression()
+    model.fit(rows, rows[:, 0] > 0)
+    run = ip.explain_many(ip.tabular_many(model, rows[:3], rows), method, parallel=False)
+    assert [run[row].facts.outcome.has_own_rule for row in range(3)] == [is_tuned] * 3
+
+
+def test_the_probability_of_an_average_score_is_called_typical(visit, flowers):
+    rows, model = flowers["rows"], flowers["two"]
+    page = visit(ip.explain(ip.tabular(model, rows.iloc[120], rows[50:])))
+    click(page, 0)
+    changed = rows.iloc[[120] * 100].assign(**{rows.columns[0]: rows.iloc[50:, 0].to_numpy()})
+    typical = 1 / (1 + np.exp(-model.decision_function(changed).mean()))
+    assert f"(typical probability {probability_text(typical)})" in page.inner_text("h1")
+    assert "from the average score" in page.inner_text("#source")
+
+
+def test_the_page_says_what_stands_in(visit, results):
+    def length(texts):
+        return [len(text) for text in texts]
+
+    for result, words in [
+        (results["text"], "is deleted."),
+        (ip.explain(ip.text(length, "a bc", mask_token="<unk>")), "is replaced with <unk>."),
+        (results["intervals"], "takes other rows' values: "),
+    ]:
+        assert f"A removed part {words}" in visit(result).inner_text("#input")
 
 
 @pytest.mark.parametrize(("kind", "relation", "sign"), [("and", "reinforce", "plus"), ("or", "overlap", "minus")])

@@ -126,6 +126,22 @@ def test_values_are_drawn_as_what_they_are(houses):
     assert named(view["sets"], "zip × size")["effects"] == pytest.approx(houses.pair("zip", "size").tolist(), rel=1e-5)
 
 
+def test_in_the_beeswarm_each_category_has_its_own_colour_and_shape_and_a_key(houses, explore):
+    page = explore(houses)
+    assert page.locator(".lane-key text").all_text_contents() == ["007", "010", ATTACK[:19] + "…", "missing"]
+    marks = page.locator(".lane-key path").evaluate_all(
+        "(all) => all.map((path) => [path.getAttribute('class'), path.getAttribute('d'), getComputedStyle(path).stroke])"
+    )
+    kinds, paths, colours = zip(*marks, strict=True)
+    assert len({re.sub(r"^M[\d. ]+", "", path) for path in paths}) == len(set(colours)) == 4
+    places = [
+        [float(x) for x in re.findall(r"M([\d.]+)", page.get_attribute(f"#beeswarm svg > [class='{kind}']", "d"))]
+        for kind in kinds[:2]
+    ]
+    assert list(map(len, places)) == [6, 6]
+    assert min(places[0]) > max(places[1])  # Only 007 raises the price.
+
+
 def test_a_code_stays_a_code_in_a_run_that_keeps_no_data():
     rows = HOUSES.iloc[[0, 1, 4]]
     run = ip.explain_many([ip.tabular(price, row, rows) for _, row in rows.iterrows()], ip.Shapley())

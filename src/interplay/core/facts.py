@@ -78,6 +78,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
         is_contrast: Whether the user chose the rival, so that the score is about those two classes alone.
         is_multilabel: Whether each label has a probability of its own.
         subject: The word whose tag is predicted, where the classes are not those of the whole input.
+        has_own_rule: Whether the model's class need not be the likeliest, as under a tuned threshold.
+        has_one_stand_in: Whether a score with players removed is that of one input, and not a mean over several.
     """
 
     target: str
@@ -89,6 +91,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     is_contrast: bool = False
     is_multilabel: bool = False
     subject: str | None = None
+    has_own_rule: bool = False
+    has_one_stand_in: bool = False
 
 
 class Grid(Struct, frozen=True, omit_defaults=True):

@@ -69,6 +69,8 @@ class ImputedGame(QuickeningGame):
         self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
     ) -> None:
         outcome = None if self._given_output is None else readout.outcome(self._given_output)
+        if outcome is not None:
+            outcome = replace(outcome, has_one_stand_in=evaluator.masker.n_samples == 1)
         facts = replace(facts, score=readout.scale, floor=readout.floor, outcome=outcome)
         super()._assemble(players, evaluator, readout, facts, can_perturb)
         self._slopes: dict[bytes, Floats | None] = {}

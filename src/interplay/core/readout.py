@@ -142,6 +142,7 @@ class Readout:
             rival=None if rival is None else self.name_of(rival),
             is_contrast=self.rival is not None,
             is_multilabel=is_multilabel,
+            has_own_rule=self.has_own_rule,
         )
         return with_figures(outcome, self.outcome_figures(output[None])[0], self.name_of)
 

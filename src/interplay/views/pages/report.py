@@ -30,6 +30,8 @@ def page_variables(lead: Result, targets: Sequence[Result], max_entries: int) ->
         "telling": telling,
         "view": inputs.view_of(lead, [entry.player for entry in telling.entries]),
         "data": script_json(switching.script_data(lead, targets)),
+        "has_switches": switching.has_switches(lead),
+        "stand_in": switching.stand_in_sentence(lead.facts),
         "MEANINGS": MEANINGS,
     }
 

@@ -31,6 +31,27 @@ def script_data(lead: Result, targets: Sequence[Result]) -> dict[str, Any]:
     }
 
 
+def has_switches(result: Result) -> bool:
+    """Whether the page can answer a click on any part."""
+    n_players = len(result.players)
+    if isinstance(result, Explanation) or (n_players == 1 and result.masked_score is not None):
+        return True
+    return any(0 < len(removed.split()) < n_players for removed in _own_scores(result))
+
+
+def stand_in_sentence(facts: Facts) -> str:
+    """What it means that a part is removed. A game of the user's own need not say."""
+    if not facts.masking:
+        return ""
+    if facts.masking == "deletion":
+        return "A removed part is deleted."
+    stand_in = formatting.printable(facts.masking).removesuffix(" (marginal)")
+    stand_in = stand_in.replace(" (conditional)", ", to suit the other parts")
+    if "background row" in stand_in:
+        return f"A removed part takes other rows' values: {stand_in}."
+    return f"A removed part is replaced with {stand_in}."
+
+
 def _target(result: Result) -> dict[str, Any]:
     facts = result.facts
     favoured, rival = sides_of(facts)
@@ -40,6 +61,9 @@ def _target(result: Result) -> dict[str, Any]:
         "quantity": quantity_of(facts),
         "link": link_of(facts),
         "tellsSide": rival is not None and _sign_tells_side(result),
+        "hasOwnRule": facts.outcome is not None and facts.outcome.has_own_rule and not _is_contrast(facts),
+        "predictsRival": facts.outcome is not None and facts.outcome.predicted == facts.outcome.rival,
+        "isAveraged": _may_be_averaged(result),
         "isContrast": _is_contrast(facts),
         "isOneOfMany": facts.outcome is not None and facts.outcome.n_classes > 2 and not facts.outcome.is_multilabel,
         "remark": _preddiff_remark(result) if isinstance(result, Relevance) else "",
@@ -58,6 +82,14 @@ def _preddiff_remark(result: Relevance) -> str:
     if result.training_size or result.temperature:
         sentences.append("The probability has PredDiff's correction.")
     return " ".join(sentences)
+
+
+def _may_be_averaged(result: Result) -> bool:
+    """Whether a score with players removed may be a mean over several stand-ins."""
+    if isinstance(result, Relevance):
+        return result.draws > 1
+    outcome = result.facts.outcome
+    return result.facts.masking is not None and not (outcome is not None and outcome.has_one_stand_in)
 
 
 def _is_contrast(facts: Facts) -> bool:
@@ -104,8 +136,6 @@ def _fit(explanation: Explanation) -> dict[str, Any]:
 
 def _why_unscored(result: Result) -> str:
     """Why the model's own score may be missing although only one player is switched off."""
-    if not result.masks and result.facts.route and result.method == "Shapley":
-        return "These values were read from the model's structure, with no part removed. The default method tries each."
     if not result.own_scores().scores:
         return "The result holds none of the model's scores with parts removed."
     return "The budget of model runs had no room to try each part alone."

@@ -68,20 +68,44 @@ function without() {
   return ["Without ", ...first, ...(second ? [" and ", ...second] : [])];
 }
 
+const PROBABILITY = lead.isAveraged ? "typical probability" : "probability";
+const OWN_RULE = "The model picks its class by a rule of its own, such as a tuned threshold, so this cannot tell its class now.";
+
 function favours(name, probability) {
-  return ["favours ", isolated(name), probability === undefined ? "" : ` (probability ${percent(probability)})`];
+  return ["favours ", isolated(name), probability === undefined ? "" : ` (${PROBABILITY} ${percent(probability)})`];
+}
+
+function gives(name, probability) {
+  return ["gives ", ...(name === null ? [] : [isolated(name), " "]), `a ${PROBABILITY} of ${percent(probability)}`];
+}
+
+// The score or the probability alone, with no word on which class leads.
+function measure(score, probability) {
+  if (probability === undefined) return ["puts ", isolated(lead.quantity), ` at ${signed(score, lead).replace("+", "")}`];
+  return gives(lead.favoured, probability);
+}
+
+// A mean of logarithms does not convert to the mean of the probabilities.
+function averaging() {
+  const isBent = lead.isAveraged && ["log-odds", "log-probability"].includes(lead.link);
+  return isBent ? "The probability is from the average score over the stand-ins." : "";
 }
 
 // What follows "the model", and what the score leaves open.
 function reading() {
   const scores = data.targets.map(bestScore);
   const [score] = scores;
+  const probability = LINKS[lead.link]?.(score);
+  if (lead.hasOwnRule) {
+    // The heading stays with the class that it opened with, so that it suggests no change.
+    const isOfRival = lead.rival !== null && lead.predictsRival && probability !== undefined;
+    return { words: isOfRival ? gives(lead.rival, 1 - probability) : measure(score, probability), caveat: OWN_RULE };
+  }
   if (data.hasAllClasses && !scores.includes(undefined)) {
     const best = scores.indexOf(Math.max(...scores));
     const target = data.targets[best];
     return { words: favours(target.favoured, LINKS[target.link]?.(scores[best])) };
   }
-  const probability = LINKS[lead.link]?.(score);
   if (lead.rival !== null && probability !== undefined) {
     return { words: probability >= 0.5 ? favours(lead.favoured, probability) : favours(lead.rival, 1 - probability) };
   }
@@ -91,11 +115,7 @@ function reading() {
   }
   if (lead.isOneOfMany && probability > 0.5) return { words: favours(lead.favoured, probability) };
   const caveat = lead.isOneOfMany ? "That cannot tell which class leads now." : "";
-  if (probability === undefined) {
-    return { words: ["puts ", isolated(lead.quantity), ` at ${signed(score, lead).replace("+", "")}`], caveat };
-  }
-  const subject = lead.favoured === null ? [] : [isolated(lead.favoured), " "];
-  return { words: ["gives ", ...subject, `a probability of ${percent(probability)}`], caveat };
+  return { words: measure(score, probability), caveat };
 }
 
 function headline() {
@@ -120,5 +140,5 @@ function source() {
     sentences.push(`The model's own score goes from ${whole} to ${signed(own, lead)}.`);
     if (implied !== undefined) sentences.push(`The explanation expects ${signed(implied, lead)}.`);
   }
-  return [...sentences, lead.remark, reading().caveat].filter(Boolean).join(" ");
+  return [...sentences, lead.remark, averaging(), reading().caveat].filter(Boolean).join(" ");
 }

@@ -2,6 +2,7 @@
 
 const FIRST_PLAYERS = 12;
 const LANE_HEIGHT = 50;
+const KEY_HEIGHT = 18; // of a line in a lane's key
 
 function strengthTable(view, sets, noun) {
   const largest = largestSize(sets.map((set) => set.strength));
@@ -19,10 +20,7 @@ function strengthTable(view, sets, noun) {
 }
 
 // Points of about the same effect stack up around the lane's middle, and a tall stack is pressed to fit.
-function swarm(view, set, scale, middle) {
-  const column = view.columns[set.columns[0]];
-  const colours = coloursOf(column?.kind === "category" ? null : column);
-  const colourOf = (row) => (column?.kind === "category" && column.places[row] === column.missing ? "missing" : colours.of(row));
+function swarm(set, colourOf, scale, middle) {
   const rows = [...set.effects.keys()].filter((row) => set.effects[row] !== null);
   const stacks = new Map();
   const points = rows.sort((a, b) => spread(a) - spread(b)).map((row) => {
@@ -35,18 +33,44 @@ function swarm(view, set, scale, middle) {
   return points.map((point) => ({ ...point, y: middle + step * point.level }));
 }
 
+// A lane's own key, in as many lines as it needs. Its panel keeps its marks from passing for points.
+function laneKey(legend, top, width) {
+  const ruler = Object.assign(html("canvas").getContext("2d"), { font: "12px system-ui, sans-serif" });
+  let [x, y] = [0, top];
+  const entries = legend.map(([colour, name]) => {
+    const text = clipped(name, 20);
+    const length = 24 + ruler.measureText(text).width;
+    if (x > 0 && x + length > width) [x, y] = [0, y + KEY_HEIGHT];
+    const panel = svg("rect", { x, y, width: length, height: KEY_HEIGHT - 2, rx: 4 });
+    const entry = [panel, pathsOf([{ x: x + 9, y: y + 8, colour }]), svgText(x + 18, y + 12, text, "start")];
+    x += length + 4;
+    return entry;
+  });
+  return { key: svg("g", { class: "lane-key" }, entries), height: y - top + KEY_HEIGHT + 3 };
+}
+
+function laneOf(view, set, scale, top, width) {
+  const column = view.columns[set.columns[0]];
+  const colours = coloursOf(column);
+  const { key, height = 0 } = column?.kind === "category" ? laneKey(colours.legend, top + 18, width) : {};
+  const name = svgText(2, top + 13, set.name, "start", { class: "name" });
+  return { name, key, points: swarm(set, colours.of, scale, top + height + 32), bottom: top + height + LANE_HEIGHT };
+}
+
 function beeswarm(view, sets) {
   const width = widthOf("beeswarm");
-  const bottom = LANE_HEIGHT * sets.length;
   const [low, high] = extent([0, ...sets.flatMap((set) => extent(set.effects.map((effect) => effect ?? 0)))]);
   const scale = linear(low, high, 14, width - 14);
+  const drawn = [];
+  for (const set of sets) drawn.push(laneOf(view, set, scale, drawn.at(-1)?.bottom ?? 0, width));
+  const bottom = drawn.at(-1)?.bottom ?? 0;
   const scenery = numberTicks(low, high, Math.floor(width / 60)).map(([place, text]) => [
     svgLine(scale(place), 0, scale(place), bottom, place ? "grid" : "zero"), svgText(scale(place), bottom + 16, text),
   ]);
-  scenery.push(sets.map((set, lane) => svgText(2, LANE_HEIGHT * lane + 13, set.name, "start", { class: "name" })));
-  const lanes = sets.map((set, lane) => swarm(view, set, scale, LANE_HEIGHT * lane + 32));
-  const colours = new Set(lanes.flat().map(({ colour }) => colour));
-  const legend = [["shade-0", "low"], ["shade-5", "high"], ["plain", "a category"], ["missing", "missing"]];
+  scenery.push(drawn.map(({ name, key }) => [name, key]));
+  const lanes = drawn.map(({ points }) => points);
+  const colours = new Set(drawn.flatMap(({ key, points }) => (key ? [] : points)).map(({ colour }) => colour));
+  const legend = [["shade-0", "low"], ["shade-5", "high"], ["missing", "missing"]];
   const describe = ({ row, set }) => effectInWords(view, set, row);
   const label = `Effects on ${view.scale}`;
   return [

@@ -4,14 +4,24 @@ const PICKING_DISTANCE = 24;
 const FEW_POINTS = 50; // So few are drawn larger.
 const KEYS_HINT = "Click a point to open it. With the keyboard, go to the chart, move with the arrow keys and press Enter.";
 
+// A category has a shape as well as a colour. All else is a dot.
+const SHAPES = {
+  missing: "m-3-3l6 6m0-6l-6 6",
+  "hue-1": "m0-3.5l3.3 6h-6.6z",
+  "hue-2": "m-2.3-2.3h4.6v4.6h-4.6z",
+  "hue-3": "m0-3.6l2.6 3.6-2.6 3.6-2.6-3.6z",
+  "hue-4": "m0 3.5l3.3-6h-6.6z",
+  "hue-5": "m-3.5 0h7m-3.5-3.5v7",
+};
+
 function pathsOf(points) {
   const marks = new Map();
   for (const { x, y, colour } of points) {
     const start = `M${x.toFixed(1)} ${y.toFixed(1)}`;
-    const mark = colour === "missing" ? `${start}m-3-3l6 6m0-6l-6 6` : `${start}h.01`;
+    const mark = start + (SHAPES[colour] ?? "h.01");
     marks.set(colour, (marks.get(colour) ?? "") + mark);
   }
-  return [...marks].map(([colour, d]) => svg("path", { d, class: `points ${colour}` }));
+  return [...marks].map(([colour, d]) => svg("path", { d, class: `points ${colour}${colour in SHAPES ? " shape" : ""}` }));
 }
 
 function nearest(points, distanceTo) {

@@ -97,6 +97,7 @@ function coloursOf(column) {
 }
 
 function legendOf(title, entries) {
-  const entry = ([colour, text]) => html("span", {}, html("i", { class: `swatch ${colour}` }), isolated(text));
+  const swatch = (colour) => svg("svg", { class: "swatch sparse", viewBox: "-6 -6 12 12", "aria-hidden": "true" }, pathsOf([{ x: 0, y: 0, colour }]));
+  const entry = ([colour, text]) => html("span", {}, swatch(colour), isolated(text));
   return entries.length > 0 && html("p", { class: "legend hint" }, isolated(title), entries.map(entry));
 }
