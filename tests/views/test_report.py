@@ -170,7 +170,7 @@ def test_where_no_click_can_be_answered_none_is_offered(visit, flowers, explain)
     heading = page.inner_text("h1")
     page.locator(".part").first.click()
     assert page.inner_text("h1") == heading
-    assert page.locator(".entry.lit").count() == 1
+    assert page.locator("#totals .entry.lit").count() == 1
     assert page.locator("[role=button], button, input").count() == 0
     assert "Click" not in page.inner_text("body")
     assert "explain with the default method" in page.inner_text("#input")

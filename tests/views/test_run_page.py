@@ -130,7 +130,7 @@ def test_in_the_beeswarm_each_category_has_its_own_colour_and_shape_and_a_key(ho
     page = explore(houses)
     assert page.locator(".lane-key text").all_text_contents() == ["007", "010", ATTACK[:19] + "…", "missing"]
     marks = page.locator(".lane-key path").evaluate_all(
-        "(all) => all.map((path) => [path.getAttribute('class'), path.getAttribute('d'), getComputedStyle(path).stroke])"
+        "(all) => all.map((p) => [p.getAttribute('class'), p.getAttribute('d'), getComputedStyle(p).stroke])"
     )
     kinds, paths, colours = zip(*marks, strict=True)
     assert len({re.sub(r"^M[\d. ]+", "", path) for path in paths}) == len(set(colours)) == 4
