@@ -103,6 +103,21 @@ def test_dependence_is_coloured_by_the_measured_partner_as_categories(run):
     assert run.plot("dependence", "dose", colour=False).get_legend() is None
 
 
+def test_a_pair_that_is_faint_beside_the_columns_own_effect_names_no_partner():
+    rows = ROWS[["dose", "sex"]][:40]
+    run = ip.explain_many(ip.tabular_many(lambda x: x.dose * (1 + 1e-3 * x.sex), rows, rows), ip.Shapley("SII"))
+    ax = run.plot("dependence", "dose")
+    assert ax.get_legend() is None
+    assert "no pair with it has a clear effect" in " ".join(ax.get_title().split())
+
+
+def test_plots_say_parts_and_spell_an_index_out(run):
+    plots = [run.plot("importance"), run.plot("beeswarm"), *map(next(iter(run)).plot, ("bars", "waterfall"))]
+    for ax in plots:
+        words = " ".join([ax.get_title(), ax.get_xlabel(), *texts(ax.get_yticklabels())])
+        assert not any(jargon in words for jargon in ("player", "SII"))
+
+
 def test_without_pairs_the_partner_is_an_estimate_and_none_is_made_up():
     totals = explained(ip.Shapley())
     title = totals.plot("dependence", "dose").get_legend().get_title().get_text()

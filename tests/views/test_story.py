@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 from scipy.special import expit, softmax
@@ -69,6 +70,57 @@ def test_relations_depend_on_neither_the_sign_nor_the_methods_convention(method,
         assert f"they push the score {way} less than apart" in told.findings[3]
 
 
+@pytest.mark.parametrize("method", [ip.Shapley("SII"), ip.PredDiff("pairs")], ids=str)
+@pytest.mark.parametrize(
+    ("scores", "relation"),
+    [
+        ([0, 1, 1, 5], "reinforce"),
+        ([0, 2, 2, 3], "overlap"),
+        ([0, 1, 1, -3], "interact"),
+        ([0, 1, 1, 0], "interact"),
+        ([0, -2, -2, 1], "interact"),
+        ([0, 3, -2, -3], "interact"),
+        ([0, 5, -1, 6], "interact"),
+    ],
+)
+def test_a_pair_reinforces_or_overlaps_only_in_its_parts_own_direction(method, scores, relation):
+    told = story(ip.Game.from_table(scores, players=["a", "b"]), method)
+    [pair] = told.interactions
+    assert pair.relation == relation
+    way = "up" if scores[3] > scores[1] + scores[2] else "down"
+    plain = f"Compared with the sum of their separate effects, “a” and “b” together push the score {way}"
+    assert (plain in told.result.summary) == (relation == "interact")
+
+
+def test_an_unshared_piece_is_not_called_what_the_part_does_alone():
+    printed = str(ip.explain(planted_game({("or", (0, 1, 2)): 6.0, ("and", (0,)): -1.0}, 4)))
+    assert "−1.00 of its own" in printed
+    assert "alone" not in printed
+
+
+def test_one_score_of_three_classes_is_not_told_as_its_probability():
+    def logits(rows):
+        return rows[:, :1] * [3.0, 1, 0]  # The column raises the dog's score, and lowers its probability.
+
+    options = {"returns": "logits", "classes": CLASSES, "target": "dog"}
+    result = ip.explain(ip.tabular(logits, ROW, np.zeros((1, 3)), **options))
+    chance = ip.explain(ip.tabular(logits, ROW, np.zeros((1, 3)), output="probability", **options))
+    assert "Pushing the score for dog up most: x0" in result.summary
+    assert "Pushing away from dog most: x0" in chance.summary
+    assert "other classes" not in chance.summary
+    run = ip.explain_many(ip.tabular_many(lambda rows: rows @ WEIGHTS, ROWS, ROWS[:4], returns="logits"))
+    for shown in result, run:
+        printed = " ".join(str(shown).split())
+        assert printed.count('also depends on the other classes\' scores: output="probability"') == 1
+        assert not any(words in printed for words in ("toward", "away from", "ranges from"))
+
+
+def test_a_date_at_midnight_is_shown_without_a_time():
+    rows = pd.DataFrame({"day": pd.to_datetime(["2020-01-02 00:00", "2021-03-04 05:06"])})
+    games = [ip.tabular(lambda frame: 1.0 * frame.day.dt.year, rows.iloc[[row]], rows) for row in (0, 1)]
+    assert [story(game).entries[0].label for game in games] == ["day = 2020-01-02", "day = 2021-03-04 05:06:00"]
+
+
 def test_an_index_of_three_players_cannot_tell_and_from_or():
     told = story(planted_game({("or", (0, 1, 2)): 1.0}, 3), ip.Shapley("SII", order=3))
     assert {len(each.members): each.relation for each in told.interactions} == {2: "overlap", 3: "interact"}
@@ -80,7 +132,7 @@ def test_the_heading_names_the_prediction_and_a_target_that_is_another():
     assert story(animals()).heading == predicts
     other = story(animals(target="dog"))
     assert other.heading == f"{predicts} The numbers are for dog (probability {dog}), which it does not predict."
-    assert other.signs == ("toward dog", "away from dog")
+    assert other.signs == ("raises the score for dog", "lowers it")
     contrast = story(animals(target=("fox", "dog")))
     assert contrast.heading == f"{predicts} This compares fox with dog."
     assert contrast.signs == ("toward fox", "toward dog")
@@ -167,4 +219,4 @@ def test_the_worst_finding_decides_the_trust(results, changes, level, words):
 def test_several_targets_tell_the_predicted_ones_story():
     results = ip.explain_each(animals(), targets=["fox", "cat"])
     assert results.summary.startswith(Story.of(results["cat"]).heading)
-    assert "Pushing toward cat most" in results.summary == results.to_dict()["summary"]
+    assert "Pushing the score for cat up most" in results.summary == results.to_dict()["summary"]

@@ -176,7 +176,7 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
 
     @property
     def axis_labels(self) -> AxisLabels:
-        label = printable(self.index)
+        label = _FULL_NAMES.get(self.index, printable(self.index))
         if self.index in _INTERACTION_INDICES and self.options.get("order") != 1:
             label += " (a pair is positive for synergy)"
         return AxisLabels(bars=label, bar_noun="effect", totals="total", pairs=label)

@@ -304,7 +304,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         pairs = "Shapley interaction (positive for synergy)"
         if not self.is_complete:
             pairs += "\nof the listed terms" + (", apart from the curve" if self.curve else "")
-        return AxisLabels(bars="total", bar_noun="player", totals="total", pairs=pairs)
+        return AxisLabels(bars="total", bar_noun="part", totals="total", pairs=pairs)
 
     @property
     def fidelities(self) -> tuple[Fidelity, Fidelity]:

@@ -23,7 +23,7 @@ from interplay.views.formatting import count
 from interplay.views.story import Signs, probability_of, probability_text, scale_meaning
 from interplay.views.story_entries import listed, reading_sign
 from interplay.views.story_heading import number
-from interplay.views.story_signs import quantity_of
+from interplay.views.story_signs import is_own_score, own_score_caveat, quantity_of
 from interplay.views.story_trust import HIGH_CHURN, HIGH_FIDELITY
 
 MEASURE_PAIRS = 'ip.Shapley("SII") measures every pair.'
@@ -107,7 +107,9 @@ class TargetStory:
     def sentences(self) -> list[str]:
         if self.facts.answer is not None:
             return [self._signs(), self._sources(), self._trust()]
-        return [self._signs(), self._predictions(), self._players(), self._pairs(), self._trust()]
+        # One class's own score may be negative where that class is predicted, so its range would mislead.
+        predictions = [] if is_own_score(self.facts) else [self._predictions()]
+        return [self._signs(), *predictions, self._players(), self._pairs(), self._trust()]
 
     def _signs(self) -> str:
         meaning = scale_meaning(self.facts)
@@ -250,7 +252,9 @@ class RunStory:
         """What was explained, and what could not be."""
         n_failed = len(self.run.errors)
         subject = self._subject(len(self.run) - n_failed)
-        return f"{subject} {count(n_failed, 'input')} could not be explained." if n_failed else subject
+        failures = f"{count(n_failed, 'input')} could not be explained." if n_failed else ""
+        caveat = own_score_caveat(self.targets[0].facts) if self.targets else ""
+        return " ".join(filter(None, [subject, failures, caveat]))
 
     def _subject(self, n_inputs: int) -> str:
         if not self.targets:

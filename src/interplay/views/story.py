@@ -39,7 +39,7 @@ class Story:
         >>> story.heading
         'The score is 3.00.'
         >>> [(piece.label, round(piece.effect, 2)) for piece in story.entries[1].pieces]
-        [('alone', -1.0), ('only together with not', 2.0)]
+        [('of its own', -1.0), ('only together with not', 2.0)]
     """
 
     def __init__(self, result: Result) -> None:

@@ -19,7 +19,7 @@ PieceKind: TypeAlias = Literal["alone", "and", "or", "joint", "curve", "smaller"
 
 # What each relation means. None of them depends on the sign of the effect.
 MEANINGS: dict[Relation, str] = {
-    "only together": "the effect is there only while all of them are",
+    "only together": "the effect appears only when all of these parts are present",
     "either is enough": "any one of them brings the whole effect, and a second adds nothing to it",
     "reinforce": "together they push further than their separate effects add up to",
     "overlap": "together they push less far than their separate effects add up to",
@@ -27,7 +27,9 @@ MEANINGS: dict[Relation, str] = {
 }
 MAX_PIECES = 12  # The shares of a player's other terms make one piece.
 
+_OWN_LABEL = "of its own"  # It is not what the part does alone, since one part is also enough for an OR.
 _MAX_PARTNERS_NAMED = 3
+_DIRECTIONLESS_SHARE = 0.05  # A push of less than this share of a pair's effect has no direction to speak of.
 _ROUNDING_SHARE = 1e-9  # What the pieces miss of a total by less than this share of the largest effect is rounding.
 _MAX_EXACT_CURVE_PLAYERS = 14
 _N_ORDERS = 512
@@ -40,8 +42,9 @@ class Interaction(NamedTuple):
 
     Attributes:
         label: As in "not AND bad", "good OR great" or "age × sex".
-        relation: A key of `MEANINGS`. A pair reinforces if its effect has the sign of the two players' joint push,
-            and overlaps otherwise. "interact" is for larger sets of an index, and for a user's own numbers.
+        relation: A key of `MEANINGS`. A pair reinforces if neither player by itself pushes against its effect. It
+            overlaps if both do, and together they still push their way. "interact" is for all other pairs, for larger
+            sets of an index, and for a user's own numbers.
         members: The indices of its players.
         effect: What it adds to the score, with the sign that `Signs` describes. For a pair of PredDiff, that is the
             joint effect with its sign turned.
@@ -66,9 +69,10 @@ class Piece(NamedTuple):
     """A part of one player's total.
 
     Attributes:
-        kind: "alone"; "and", "or" or "joint" for a share of an interaction; "curve"; "smaller" for the shares of all
-            further terms; "rest" for what no term accounts for; or "whole" for a total that the method does not split.
-        label: As in "alone", "only together with bad" or "the rest".
+        kind: "alone" for what it shares with no other player; "and", "or" or "joint" for a share of an interaction;
+            "curve"; "smaller" for the shares of all further terms; "rest" for what no term accounts for; or "whole"
+            for a total that the method does not split.
+        label: As in "of its own", "only together with bad" or "the rest".
         effect: This player's share.
         term: The whole term or curve that it is a share of, if there is one.
         interaction: That term with its relation and its label, if it has several players.
@@ -89,7 +93,7 @@ class Entry(NamedTuple):
         label: Its name with its value, as in "age = 52".
         total: Its total.
         margin: How far the total's interval reaches to either side: 0 if it is exact, and NaN if that is not known.
-        pieces: They add up to the total: alone first, then the shares by size, and the rest last.
+        pieces: They add up to the total: its own first, then the shares by size, and the rest last.
     """
 
     player: int
@@ -168,11 +172,15 @@ class Decomposition:
         # For three players, an AND and an OR have the same sign.
         if not has_known_sign or len(row.members) > 2:
             return "interact"
-        push = float(self.totals[list(row.members)].sum())
-        if isinstance(result, Relevance):
-            push += row.effect  # That makes it the relevance of the pair as a whole.
-        is_clear = abs(push) > _ROUNDING_SHARE * abs(effect)
-        return "reinforce" if is_clear and push * effect > 0 else "overlap"
+        # A relevance holds the pair's whole effect, and any other total half of it. The rest is the separate effect.
+        held = effect if isinstance(result, Relevance) else effect / 2
+        separate = (self.totals[list(row.members)] - held) * np.sign(effect)
+        slack = _DIRECTIONLESS_SHARE * abs(effect)
+        is_against = separate < -slack
+        if not is_against.any():
+            return "reinforce"
+        keeps_direction = separate.sum() + abs(effect) < -slack
+        return "overlap" if is_against.all() and keeps_direction else "interact"
 
     def entries(self, labels: Sequence[str]) -> list[Entry]:
         """One for each player, the largest total first."""
@@ -208,7 +216,7 @@ class Decomposition:
         rows = [result.listed.row(position) for position in np.flatnonzero(result.listed.orders == 1).tolist()]
         row_of = {row.members[0]: row for row in rows}
         return [
-            Piece("alone", "alone", effect, row_of.get(player, Row("and", (player,), effect)))
+            Piece("alone", _OWN_LABEL, effect, row_of.get(player, Row("and", (player,), effect)))
             for player, effect in enumerate(effects.tolist())
         ]
 
@@ -288,7 +296,7 @@ def _curve_shares(curve: Curve) -> Floats:
 
 def _with_rest(pieces: list[Piece], total: float, rounding: float) -> tuple[Piece, ...]:
     if not pieces and not total:
-        return (Piece("alone", "alone", 0.0),)
+        return (Piece("alone", _OWN_LABEL, 0.0),)
     rest = total - math.fsum(piece.effect for piece in pieces)
     if not pieces or abs(rest) > rounding:
         return (*pieces, Piece("rest", "the rest", rest))

@@ -11,7 +11,7 @@ from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
 from interplay.views.story_entries import Decomposition, Interaction, has_own_numbers, listed, total_margins
-from interplay.views.story_signs import quantity_of, sides_of
+from interplay.views.story_signs import is_own_score, own_score_caveat, quantity_of, sides_of
 
 _MAX_PUSHES = 2  # for each sign
 _MAX_INTERACTIONS = 2
@@ -47,7 +47,8 @@ class Narrator:
             if result.sampled:
                 return ["None of the removals of parts that were tried changes the score.", *self._scope()]
             return ["The score does not depend on the parts, so there is nothing to explain.", *self._scope()]
-        return [*self._pushes(), *self._together(), *self._curve(), *self._zero_relevances(), *self._scope()]
+        findings = [*self._pushes(), *self._together(), *self._curve()]
+        return [*findings, *self._own_score(), *self._zero_relevances(), *self._scope()]
 
     # Words
 
@@ -67,7 +68,7 @@ class Narrator:
         if self._facts.truth is not None:
             return "the error up" if effect > 0 else "the error down"
         favoured, rival = sides_of(self._facts)
-        if favoured is None:
+        if favoured is None or is_own_score(self._facts):
             return f"{quantity_of(self._facts)} {'up' if effect > 0 else 'down'}"
         if effect > 0:
             return f"toward {favoured}"
@@ -132,6 +133,8 @@ class Narrator:
         if interaction.relation == "overlap":
             direction = self._direction(-interaction.effect)
             return f"Together, {group} overlap: they push {direction} less than apart ({size})."
+        if is_pair and not self._has_own_numbers:
+            return f"Compared with the sum of their separate effects, {group} together push {direction} ({size})."
         return f"The method finds an interaction of {group} ({size})."
 
     def _without_interactions(self) -> str:
@@ -163,6 +166,10 @@ class Narrator:
         return [f"The effects add up along a curve: {meanings.get(name, name)}."]
 
     # Caveats
+
+    def _own_score(self) -> list[str]:
+        caveat = own_score_caveat(self._facts)
+        return [caveat] if caveat and not self._has_own_numbers else []
 
     def _zero_relevances(self) -> list[str]:
         """A relevance of 0 is easily read as "the model does not use it"."""

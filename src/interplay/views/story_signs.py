@@ -8,6 +8,8 @@ from interplay.core.facts import SAMENESS_SCALE, Facts
 from interplay.results.formatting import printable
 from interplay.views.shortening import short_labels
 
+OWN_SCORE_NOTE = "its probability also depends on the other classes' scores"
+
 # Scales that rise with the probability of their target.
 _PROBABILITY_SCALES = ("log-odds", "probability", "log-probability", "log₂ probability")
 _LINKS: dict[str, Callable[[float], float]] = {
@@ -47,7 +49,7 @@ class Signs(NamedTuple):
         if facts.truth is not None:
             return cls("worse", "better")
         favoured, rival = sides_of(facts)
-        if favoured is None:
+        if favoured is None or is_own_score(facts):
             return cls(f"raises {quantity_of(facts)}", "lowers it")
         return cls(f"toward {favoured}", f"away from {favoured}" if rival is None else f"toward {rival}")
 
@@ -73,9 +75,28 @@ def sides_of(facts: Facts) -> tuple[str | None, str | None]:
     return None, None
 
 
+def is_own_score(facts: Facts) -> bool:
+    """Whether the score is that of one class among several. It can rise while the class's probability falls."""
+    outcome = facts.outcome
+    if outcome is None or facts.score != "margin":
+        return False
+    return outcome.n_classes > 2 and outcome.rival is None and not outcome.is_multilabel
+
+
+def own_score_caveat(facts: Facts) -> str:
+    """What a class's own score does not tell, and how to explain that. It is empty for any other score."""
+    if facts.outcome is None or not is_own_score(facts):
+        return ""
+    opening = "Effects are on a class's own score."
+    contrast = "target=(a, b) compares two classes"
+    if facts.outcome.target_probability is None:
+        return f"{opening} Whether it is predicted also depends on the other classes' scores: {contrast}."
+    return f'{opening} {OWN_SCORE_NOTE.capitalize()}: output="probability" explains it, and {contrast}.'
+
+
 def quantity_of(facts: Facts) -> str:
-    """The score as a noun, as in "the prediction" or "the margin for setosa"."""
-    name = f"the {printable(facts.score)}"
+    """The score as a noun, as in "the prediction" or "the score for setosa"."""
+    name = "the score" if is_own_score(facts) else f"the {printable(facts.score)}"
     return name if facts.target is None else f"{name} for {class_label(facts.target)}"
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -25,7 +26,10 @@ class PlayerValues(NamedTuple):
 
 
 def format_level(value: Any) -> str:
-    return "missing" if pd.isna(value) is True else str(value)
+    """A time at midnight, without a zone, is only its date."""
+    if pd.isna(value) is True:
+        return "missing"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
 def format_number(value: float) -> str:

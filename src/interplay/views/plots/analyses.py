@@ -19,7 +19,7 @@ _STYLES: list[canvas.Style] = [
 
 
 def _figure_by_order(figure: str, stability: Stability, ax: Axes | None, most: int = 0) -> Axes:
-    ax = canvas.curve_axes(ax, "players in a term", figure)
+    ax = canvas.curve_axes(ax, "parts in a term", figure)
     canvas.record_title(ax, stability, stability.explanation.method)
     for (protocol, figures), style in zip(stability.protocols.items(), _STYLES, strict=False):
         label = f"{protocol}\nOOD {formatting.rounded_percent(figures.ood_ratio)}"
@@ -63,7 +63,7 @@ def _uncompared(comparison: Comparison) -> str:
 
 
 def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) -> Axes:
-    ax = canvas.curve_axes(ax, "players in a term", "summed change")
+    ax = canvas.curve_axes(ax, "parts in a term", "summed change")
     canvas.record_title(ax, comparison, canvas.scale_and_direction(comparison.facts), _uncompared(comparison))
     changes = comparison.by_order.change.dropna()
     ax.bar(changes.index, changes, color=[canvas.colour(change) for change in changes])
@@ -73,7 +73,7 @@ def _changes_by_order(comparison: Comparison, ax: Axes | None, most: int = 0) ->
 
 def _insertion_and_deletion(curves: Faithfulness, ax: Axes | None, most: int = 0) -> Axes:
     score = canvas.literal(formatting.printable(curves.facts.score))
-    ax = canvas.curve_axes(ax, "players removed or added, best first", score)
+    ax = canvas.curve_axes(ax, "parts removed or added, best first", score)
     canvas.record_title(ax, curves)
     insertion_label = f"insertion\nmean {curves.insertion_area:.3g}"
     deletion_label = f"deletion\nmean {curves.deletion_area:.3g}"

@@ -115,7 +115,7 @@ def pairs(result: Result, ax: Axes | None, most: int = 10) -> Axes:
     canvas.result_title(
         ax,
         result,
-        canvas.omitted(len(totals) - len(players), "player"),
+        canvas.omitted(len(totals) - len(players), "part"),
         canvas.REVERSED_NOTE if reading_sign(result, 2) < 0 else "",
     )
     return ax

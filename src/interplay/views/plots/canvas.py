@@ -23,6 +23,7 @@ from interplay.results.result import Record, Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.story import Signs, Story
+from interplay.views.story_signs import OWN_SCORE_NOTE, is_own_score
 
 Style = dict[str, Any]  # Keyword arguments for one of Matplotlib's artists.
 
@@ -256,7 +257,8 @@ def draw_interval(ax: Axes, row: Row, y: float, scale: float, start: float = 0.0
 def direction(facts: Facts) -> str:
     """What each sign favours."""
     signs = Signs.of(facts)
-    return f"+ {signs.plus}, − {signs.minus}"
+    note = f"; {OWN_SCORE_NOTE}" if is_own_score(facts) else ""
+    return f"+ {signs.plus}, − {signs.minus}{note}"
 
 
 def scale_and_direction(facts: Facts) -> str:

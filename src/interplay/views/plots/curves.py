@@ -25,7 +25,7 @@ def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
 
     The small single effects count under order 1. The curve and the remainder have no order, and get a bar each.
     """
-    ax = canvas.curve_axes(ax, "players in a term", "sum of effects")
+    ax = canvas.curve_axes(ax, "parts in a term", "sum of effects")
     ax.use_sticky_edges = False
     listed = result.listed
     signs = np.where(listed.orders % 2 == 0, reading_sign(result, 2), 1)

@@ -45,7 +45,7 @@ def curve(explanation: Explanation, ax: Axes | None, most: int = 1000) -> Axes:
     score = formatting.printable(explanation.facts.score)
     has_terms = bool(explanation.listed.largest_interactions(1))
     ax.set_ylabel(canvas.literal(f"{score}, less the AND and OR terms" if has_terms else score))
-    ax.set_xlabel("sum of the kept players' weights")
+    ax.set_xlabel("sum of the kept parts' weights")
     ax.spines[["top", "right"]].set_visible(False)
     canvas.legend_below(ax, n_columns=2)
     canvas.result_title(ax, explanation, fitted.row().title)

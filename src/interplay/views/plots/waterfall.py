@@ -18,7 +18,7 @@ from interplay.views.plots import canvas
 from interplay.views.plots.terms import DrawnTerms
 from interplay.views.story import Story
 
-_START = "all players removed"
+_START = "all parts removed"
 _GAP = "gap: they do not add up"
 _INDICES_THAT_OVERLAP = ("SII", "FBII")  # A set's value is in its players' totals already.
 _INDICES_THAT_ADD_UP = ("SV", "k-SII", "STII", "FSII")
@@ -43,7 +43,7 @@ def of_attribution(attribution: Attribution, ax: Axes | None, most: int = 12) ->
     note = ""
     if attribution.index in _INDICES_THAT_OVERLAP:
         rows = _totals(attribution, most)
-        note = "each player's total, which includes its interactions"
+        note = "each part's total, which includes its interactions"
     else:
         rows, n_smaller = attribution.listed.largest(most)
         rows += [attribution.listed.remainder(most, "effect")] if n_smaller else []
@@ -56,7 +56,7 @@ def of_attribution(attribution: Attribution, ax: Axes | None, most: int = 12) ->
 def of_relevance(relevance: Relevance, ax: Axes | None, most: int = 12) -> Axes:
     """The relevances, ending at the prediction. PredDiff knows the baseline only if one set has all players."""
     rows = _totals(relevance, most)
-    note = "a bar: what the score loses without that player"
+    note = "a bar: what the score loses without that part"
     sets = zip(relevance.sets.indices, relevance.sets.effects, strict=True)
     whole = next((effect for members, effect in sets if len(members) == len(relevance.players)), None)
     if whole is not None:
@@ -73,7 +73,7 @@ def _totals(result: Result, most: int) -> list[Row]:
     for player, _, total, margin, _ in entries[:most]:
         rows.append(Row("joint", (player,), total, (total - margin, total + margin) if margin > 0 else ()))
     if smaller := entries[most:]:
-        title = formatting.count(len(smaller), "smaller player")
+        title = formatting.count(len(smaller), "smaller part")
         rows.append(Row("smaller", (), math.fsum(entry.total for entry in smaller), title=title))
     return rows
 

@@ -41,11 +41,9 @@ def beeswarm(subject: Subject, ax: Axes | None, most: int) -> Axes:
         is_long = sum(len(str(entry.get_label())) for entry in key) > _KEY_WIDTH
         canvas.key_of_row(ax, key, centre, n_columns=-(-len(key) // 2) if is_long else len(key))
     canvas.set_x_label(ax, subject.effect_label(1))
-    what = (
-        "Each word's effect on the texts that have it" if subject.is_of_texts else "Each player's effect on each input"
-    )
+    what = "Each word's effect on the texts that have it" if subject.is_of_texts else "Each part's effect on each input"
     n_left_out = len(players) - len(names)
-    subject.set_title(ax, what, f"{formatting.count(n_left_out, 'weaker player')} not shown" if n_left_out else "")
+    subject.set_title(ax, what, f"{formatting.count(n_left_out, 'weaker part')} not shown" if n_left_out else "")
     return ax
 
 

@@ -8,6 +8,7 @@ from interplay._utils.validation import unknown_name_error
 from interplay.batch.run import Run
 from interplay.core.subsets import Floats
 from interplay.results.formatting import NOT_LISTED
+from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import run_formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.runs import partner_estimate, points
@@ -17,6 +18,7 @@ from interplay.views.plots.runs.subject import Subject
 _MAX_LEVELS_ON_AXIS = 20
 _MAX_COLOURS = 6
 _MAX_CANDIDATES = 200  # The strongest players are tried as partners.
+_CLEAR_SHARE = 0.05  # A pair weaker than this share of the player's own effect would not show in the colours.
 _KEY_TITLE_WIDTH = 24  # characters
 
 
@@ -85,13 +87,17 @@ def _strongest_partner(
     summary = run.summary()
     pairs = summary[(summary.order == 2) & summary.players.map(lambda names: player in names)]
     if (pairs.strength > 0).any():
-        partner = run.partners(player).partner.iloc[0]
+        least = max(_CLEAR_SHARE * np.abs(totals).mean(), NEGLIGIBLE_SHARE * summary.strength.max())
+        clear = {name for names in pairs.players[pairs.strength > least] for name in names}
+        partner = next((name for name in run.partners(player).partner if name in clear), None)
+        if partner is None:
+            return None, "no pair with it has a clear effect"
         return run.values_of([partner]).get(partner, pd.Series()).reindex(inputs), "(strongest measured partner)"
     others = [names[0] for names in summary.players[summary.order == 1] if names != (player,)][:_MAX_CANDIDATES]
     if not others:
         return None, ""
     if not run.effects([player, others[0]]).iloc[:, 0].isna().any():
-        return None, "no pair with it has an effect"
+        return None, "no pair with it has a clear effect"
     values = run.values_of(others).loc[inputs]
     partner = partner_estimate.likeliest(column, totals, values)
     if partner is None:

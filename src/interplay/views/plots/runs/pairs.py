@@ -78,7 +78,7 @@ def matrix(subject: Subject, ax: Axes | None, most: int) -> Axes:
         lines.append(f"≥ and ?: {NOT_LISTED} on some or on all inputs, which need not mean 0")
     canvas.set_x_label(ax, "\n".join(lines))
     n_left_out = len(players) - len(shown)
-    more = f"{formatting.count(n_left_out, 'player')} with weaker pairs not shown" if n_left_out else ""
+    more = f"{formatting.count(n_left_out, 'part')} with weaker pairs not shown" if n_left_out else ""
     subject.set_title(ax, "The pairs that act together most", more)
     return ax
 

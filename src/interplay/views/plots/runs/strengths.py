@@ -40,7 +40,7 @@ def summary(run: Run, ax: Axes | None, most: int, only_players: bool = False) ->
     labelled = [(heading, [next(labels) for _ in range(len(own))]) for heading, own in groups]
     ax, ys = rows.under_headings(ax, labelled, _WIDTH)
     _draw(ax, subject, sets, ys)
-    what = "The players that matter most" if only_players else "The players and sets that matter most"
+    what = "The parts that matter most" if only_players else "The parts and sets that matter most"
     once = "those seen in one text only come last" if subject.is_of_texts and not run.has_answers else ""
     subject.set_title(ax, what, once, note)
     return ax
@@ -142,7 +142,7 @@ def _label_axis(ax: Axes, subject: Subject, sets: pd.DataFrame) -> None:
 
 def orders(subject: Subject, ax: Axes | None) -> Axes:
     strengths = subject.run.by_order()
-    ax = canvas.curve_axes(ax, "players in a set", "summed strength")
+    ax = canvas.curve_axes(ax, "parts in a set", "summed strength")
     ax.bar(strengths.index, strengths, color=canvas.NEUTRAL)
     ax.set_xticks(strengths.index)
     subject.set_title(ax, "Strength by the size of the set", direction="")

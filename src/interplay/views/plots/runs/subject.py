@@ -14,6 +14,7 @@ from interplay.views.plots import canvas
 from interplay.views.story_entries import reading_sign
 
 MAX_POINTS = 3000  # More than this only hide each other, and make a vector file slow to open.
+_DIRECTION_OF_SEVERAL = "+ raises the score for each row's target, − lowers it"
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,6 @@ class Subject:
             target = formatting.target(self.example) or run_formatting.target_names(self.run.targets)[0]
         if direction is None:
             is_shared = self.has_one_target or self.example.facts.truth is not None
-            direction = (
-                canvas.direction(self.example.facts) if is_shared else "+ toward each row's target, − away from it"
-            )
+            direction = canvas.direction(self.example.facts) if is_shared else _DIRECTION_OF_SEVERAL
         about = " · ".join(filter(None, [target and f"target {target}", self.score, inputs]))
         canvas.set_title_lines(ax, what, about, direction, self.left_out, *details, self.fidelity_warning)
