@@ -67,7 +67,7 @@ def test_the_heat_map_has_the_totals_written_in(two):
     ax = pyplot.subplots()[1]
     assert two.plot(ax=ax, most=1) is ax
     assert [text.get_text() for text in ax.texts] == ["+3.00", "+0.00"]
-    assert "1 strongest of 2 players" in ax.get_title()
+    assert "1 strongest of 2 parts" in ax.get_title()
     with pytest.raises(ValueError, match="'heatmap'"):
         two.plot("waterfall")
 
@@ -83,7 +83,7 @@ def test_the_page_has_each_targets_terms_and_refers_to_nothing(two):
 def test_every_view_of_many_targets_says_what_it_left_out(huge):
     for view in str(huge), huge.to_html(), huge.plot().get_title():
         assert "of 1,000 targets with the highest predictions" in view
-        assert "strongest of 4,096 players" in view
+        assert "strongest of 4,096 parts" in view
     assert re.search("total +999 +998", str(huge))
     assert len(str(huge).splitlines()) < 40
     assert len(huge.to_html()) < 200_000

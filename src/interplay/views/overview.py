@@ -125,7 +125,7 @@ class Overview:
                 f"Showing the {len(self.columns)} of {len(self._results):,} targets with the highest predictions."
             )
         if len(self.other_players):
-            sentences.append(f"Showing the {len(self.players):,} strongest of {len(self.player_names):,} players.")
+            sentences.append(f"Showing the {len(self.players):,} strongest of {len(self.player_names):,} parts.")
         return sentences
 
     def fidelity_warning(self) -> str:
