@@ -43,8 +43,8 @@ class Interaction(NamedTuple):
     Attributes:
         label: As in "not AND bad", "good OR great" or "age × sex".
         relation: A key of `MEANINGS`. A pair reinforces if neither player by itself pushes against its effect. It
-            overlaps if both do, and together they still push their way. "interact" is for all other pairs, for larger
-            sets of an index, and for a user's own numbers.
+            overlaps if both do, and together they push at least as far as either. "interact" is for all other pairs,
+            for larger sets of an index, and for a user's own numbers.
         members: The indices of its players.
         effect: What it adds to the score, with the sign that `Signs` describes. For a pair of PredDiff, that is the
             joint effect with its sign turned.
@@ -176,11 +176,9 @@ class Decomposition:
         held = effect if isinstance(result, Relevance) else effect / 2
         separate = (self.totals[list(row.members)] - held) * np.sign(effect)
         slack = _DIRECTIONLESS_SHARE * abs(effect)
-        is_against = separate < -slack
-        if not is_against.any():
+        if (separate >= -slack).all():
             return "reinforce"
-        keeps_direction = separate.sum() + abs(effect) < -slack
-        return "overlap" if is_against.all() and keeps_direction else "interact"
+        return "overlap" if (separate + abs(effect) <= slack).all() else "interact"
 
     def entries(self, labels: Sequence[str]) -> list[Entry]:
         """One for each player, the largest total first."""
