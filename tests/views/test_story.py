@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import interplay as ip
+from interplay.batch.cohorts import form_cohorts
 from interplay.core.facts import Outcome
 from interplay.views.story import Signs, Story, probability_of
 from tests.support import planted_game
@@ -120,6 +121,7 @@ def test_a_date_at_midnight_is_shown_without_a_time():
     rows = pd.DataFrame({"day": pd.to_datetime(["2020-01-02 00:00", "2021-03-04 05:06"])})
     games = [ip.tabular(lambda frame: 1.0 * frame.day.dt.year, rows.iloc[[row]], rows) for row in (0, 1)]
     assert [story(game).entries[0].label for game in games] == ["day = 2020-01-02", "day = 2021-03-04 05:06:00"]
+    assert form_cohorts(pd.Series(pd.date_range("2020-01-01", periods=20)), 2).names[0] == "2020-01-01 to 2020-01-10"
 
 
 def test_an_index_of_three_players_cannot_tell_and_from_or():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._utils.validation import check_int
+from interplay.adapters.tabular.display import format_level
 from interplay.core.subsets import Integers
 
 MISSING = "(missing)"
@@ -70,4 +71,4 @@ def _by_quantiles(ranks: Integers, distinct: pd.Index, n_bins: int) -> tuple[Int
 def _text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:.0f}" if float(value).is_integer() else f"{value:.6g}"
-    return str(value)
+    return format_level(value)
