@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -116,3 +117,13 @@ def test_a_cache_of_format_1_knows_regions_by_their_positions_in_words(tmp_path,
     game.cached(shutil.copy(SAVED / "format_1/image_cache.db", tmp_path))
     assert game.facts.values[1] == "centre (x 38 %, y 50 %)"
     assert b'"values":["left","centre","centre","right"]' in named[0]
+
+
+def test_a_cache_of_format_1_knows_a_date_with_its_time(tmp_path, monkeypatch):
+    named, make_key = [], cache_format_1.make_key
+    monkeypatch.setattr(cache_format_1, "make_key", lambda content: (named.append(content), make_key(content))[1])
+    rows = pd.DataFrame({"day": pd.to_datetime(["2020-01-02", "2021-03-04"])})
+    game = ip.tabular(lambda frame: 1.0 * frame.day.dt.year, rows[:1], rows)
+    game.cached(shutil.copy(SAVED / "format_1/frame_cache.db", tmp_path))
+    assert game.facts.values == ("2020-01-02",)
+    assert b'"values":["2020-01-02 00:00:00"]' in named[0]

@@ -72,6 +72,10 @@ def adopt(
         return None
     if facts.route == LEAVES_ROUTE:  # Format 1 called the leaves exact on a part of the background too.
         facts = msgspec.structs.replace(facts, route=f"exact, {LEAVES_ROUTE}")
+    if facts.typed_values:  # Format 1 wrote a date with its time, even at midnight.
+        pairs = zip(facts.values, facts.typed_values, strict=True)
+        texts = (f"{text} 00:00:00" if typed == f"{text}T00:00:00" else text for text, typed in pairs)
+        facts = msgspec.structs.replace(facts, values=tuple(texts))
     facts = Facts(**{name: getattr(facts, name) for name in _FORMAT_1_FACTS})
     if facts.picture:  # Format 1 gave a region's position in words alone, without the figures in brackets.
         facts = msgspec.structs.replace(facts, values=tuple(re.sub(r" \(x .*?\)", "", text) for text in facts.values))

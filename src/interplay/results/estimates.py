@@ -64,8 +64,8 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     """One value for each player or set of players: a Shapley or Banzhaf index, or the numbers of your own method.
 
     Attributes:
-        terms: A frame with one row a set, largest first: players, indices, order, effect and, unless the values are
-            exact, low, high and error.
+        terms: A frame with one row a set, largest first: players, indices, order, effect, low, high and error. The
+            interval of an exact value has no width. Your own method's values have the bounds that you gave.
         totals: Each player's Shapley value, or its Banzhaf value for "BV" and "FBII". For your own method, its value.
         n_unlisted: How many sets `terms` leaves out, because there are too many. Their values are unknown, not 0.
         residual: What `terms` leave of prediction − baseline. For "k-SII" and "FSII" it is the unlisted sets' sum.
@@ -153,6 +153,12 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
             gains = np.repeat(listed.effects * 0.5 ** (listed.orders - 1), listed.orders)
             return np.bincount(listed.members, gains, len(self.players)).astype(float)
         return listed.singles(len(self.players))
+
+    @property
+    def terms(self) -> "pd.DataFrame":
+        """Exact values have bounds too, so that a program need not know which route the model took."""
+        frame = super().terms
+        return frame.assign(low=frame.effect, high=frame.effect, error=0.0) if self.is_exact else frame
 
     @property
     def residual(self) -> float:

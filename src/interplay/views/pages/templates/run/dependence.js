@@ -77,10 +77,14 @@ function drawDependence(view) {
     html("div", { class: "halves" }, strongestRows(view, set, 1), strongestRows(view, set, -1)));
 }
 
+// A pair weaker than this share of the player's own effect would not show in the colours.
+const CLEAR_SHARE = 0.05;
+
 // A set is drawn against its first player, and coloured by its second or by the player's strongest partner.
 function chooseEffect(view) {
   const [first = view.columns.length, second] = view.sets[byId("effect-of").value]?.columns ?? [];
-  const pair = view.sets.find((set) => set.order === 2 && set.strength > 0 && set.columns.includes(first));
+  const least = CLEAR_SHARE * (view.sets[byId("effect-of").value]?.strength ?? 0);
+  const pair = view.sets.find((set) => set.order === 2 && set.strength > least && set.columns.includes(first));
   byId("against").value = first;
   byId("coloured-by").value = second ?? pair?.columns.find((column) => column !== first) ?? -1;
   drawDependence(view);
