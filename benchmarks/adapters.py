@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 import transformers
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -15,17 +14,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import interplay as ip
+from benchmarks.data import adult
 from benchmarks.measuring import seconds, share
 from experiments import tables
 from interplay.core.subsets import all_masks
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _TARGET = "1.15 at most"
-
-
-def adult(shared: Path) -> tuple[pd.DataFrame, pd.Series]:
-    rows = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
-    return rows, rows.pop("income")
 
 
 def _compare(what: str, bare, make_game):

@@ -15,7 +15,7 @@ import shapiq
 import xgboost
 
 import interplay as ip
-from benchmarks.adapters import adult
+from benchmarks.data import adult
 from benchmarks.measuring import Row, faster, seconds
 from interplay.batch import exact
 

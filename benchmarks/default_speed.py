@@ -13,7 +13,7 @@ import shap
 import xgboost
 
 import interplay as ip
-from benchmarks.adapters import adult
+from benchmarks.data import adult
 from benchmarks.measuring import Row, faster, processor_seconds, share
 
 _N_REQUESTS = 40

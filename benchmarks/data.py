@@ -1,0 +1,10 @@
+"""The data sets that several suites read."""
+
+from pathlib import Path
+
+import pandas as pd
+
+
+def adult(shared: Path) -> tuple[pd.DataFrame, pd.Series]:
+    rows = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
+    return rows, rows.pop("income")
