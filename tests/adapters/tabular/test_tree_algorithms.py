@@ -46,7 +46,7 @@ CATEGORIES = {**CATBOOST, "cat_features": ["town", "side", "code"], "depth": 4}
 # Limits that send small models down each way that large ones take.
 WAYS = {
     "tables": {(counted, "_ROWS_BEFORE_TABLES"): 0},
-    "crossed": {(counted, "_MAX_SHARES"): 300, (counted, "_MAX_SUBSET_SLOTS"): 2, (counted, "_FEW_SLOTS"): 0},
+    "crossed": {(counted, "_MAX_SHARES"): 300, (counted, "_MAX_SUBSET_SLOTS"): 2},
     "walked": {(leaves, "_MAX_COUNTED_NODES"): 0, (leaves, "_ROWS_WORTH_COUNTING"): 1000},
     "recounted": {(leaves, "_MAX_COUNTED_NODES"): 0},
     "too many patterns": {

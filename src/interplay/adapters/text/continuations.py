@@ -77,14 +77,19 @@ def _encode(
     else:
         space = space_between(rendered, continuation)
     ids, offsets = _tokens_after(tokenizer, rendered, space + continuation, with_offsets)
+    require_spelled(tokenizer, ids, continuation)
+    return Encoded(ids, [(max(start - len(space), 0), max(end - len(space), 0)) for start, end in offsets])
+
+
+def require_spelled(tokenizer: Preprocessor, ids: Sequence[int], target: str) -> None:
+    """Refuse a target that its tokens do not stand for."""
     if not ids:
-        raise ValueError(f"The target {continuation!r} has no tokens.")
-    if tokenizer.unk_token_id in ids and tokenizer.unk_token not in continuation:
+        raise ValueError(f"The target {target!r} has no tokens.")
+    if tokenizer.unk_token_id in ids and tokenizer.unk_token not in target:
         raise ValueError(
-            f"The tokenizer cannot spell the target {continuation!r}: it gives {tokenizer.decode(ids)!r}. "
+            f"The tokenizer cannot spell the target {target!r}: it gives {tokenizer.decode(ids)!r}. "
             "Choose another target."
         )
-    return Encoded(ids, [(max(start - len(space), 0), max(end - len(space), 0)) for start, end in offsets])
 
 
 def control_tokens(tokenizer: Preprocessor) -> set[str]:

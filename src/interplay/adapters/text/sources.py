@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from interplay._utils.types import Model, ModelInput, Preprocessor
+from interplay.adapters.text.continuations import require_spelled
 from interplay.adapters.text.prompts import Encoded, PromptFormat
 
 _NAME_THE_LANGUAGE = (
@@ -60,13 +61,7 @@ def encode_output(tokenizer: Preprocessor, text: str) -> Encoded:
     options = {"return_offsets_mapping": True} if tokenizer.is_fast else {}
     encoding = _as_labels(tokenizer, text, add_special_tokens=False, **options)
     ids = encoding["input_ids"]
-    if not ids:
-        raise ValueError(f"The target {text!r} has no tokens.")
-    if tokenizer.unk_token_id in ids and tokenizer.unk_token not in text:
-        raise ValueError(
-            f"The tokenizer cannot spell the target {text!r}: it gives {tokenizer.decode(ids)!r}. "
-            "Choose another target."
-        )
+    require_spelled(tokenizer, ids, text)
     return Encoded(ids, encoding["offset_mapping"] if tokenizer.is_fast else _offsets_by_decoding(tokenizer, ids, text))
 
 
