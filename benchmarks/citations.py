@@ -15,6 +15,7 @@ import numpy as np
 import transformers
 
 import interplay as ip
+from benchmarks.context import CostlyGame
 from benchmarks.context_peers import context_cite_masks, context_cite_scores, leave_one_out
 from benchmarks.planted_prompts import N_PARTS, Planted, prompts
 from interplay.core.subsets import all_masks, to_keys
@@ -34,13 +35,6 @@ class Case(NamedTuple):
     n_tokens: int
 
 
-class _Recorded(ip.Game):
-    """An answer's game, from its table."""
-
-    is_costly = True
-    may_be_noisy = False
-
-
 def _cases(model, tokenizer, kind: str) -> Iterator[Case]:
     for planted in prompts(kind):
         game = ip.answer(model, planted.chat, tokenizer=tokenizer, max_tokens=16, precision="bfloat16")
@@ -49,7 +43,7 @@ def _cases(model, tokenizer, kind: str) -> Iterator[Case]:
 
 
 def _explained(case: Case) -> ip.Explanation:
-    return ip.explain(_Recorded(lambda masks: case.table[to_keys(masks)], N_PARTS, facts=case.facts))
+    return ip.explain(CostlyGame(lambda masks: case.table[to_keys(masks)], N_PARTS, facts=case.facts))
 
 
 def _peer_scores(case: Case) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ _TOKEN_COUNTS = (24, 12, 6, 3, 1)
 _TARGETS = {64: "0.7 at most; aim for 0.5", 32: "1 at most"}
 
 
-class _CostlyGame(ip.Game):
+class CostlyGame(ip.Game):
     @property
     def is_costly(self) -> bool:
         return True
@@ -31,7 +31,7 @@ class _CostlyGame(ip.Game):
 
 
 def _costly(table: Floats) -> ip.Game:
-    return _CostlyGame(lambda masks: table[to_keys(masks)], player_count(table))
+    return CostlyGame(lambda masks: table[to_keys(masks)], player_count(table))
 
 
 def _judged(table: Floats, implied: Floats, is_seen: Masks) -> tuple[float, float]:

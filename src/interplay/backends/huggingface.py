@@ -237,8 +237,15 @@ def load_language_model(
     model: Model, tokenizer: Preprocessor, device: str, precision: str
 ) -> tuple[Model, Preprocessor]:
     """As `load`, for a causal model or an encoder-decoder. A name's configuration says which it is."""
+    if is_pipeline(model) and tokenizer is not None:
+        raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
     is_encoder_decoder = is_name(model) and _saved_config(model, SEQ2SEQ_LM).get("is_encoder_decoder")
     return load(model, tokenizer, SEQ2SEQ_LM if is_encoder_decoder else CAUSAL_LM, device, precision)
+
+
+def require_tokenizer(tokenizer: Preprocessor) -> None:
+    if not hasattr(tokenizer, "added_tokens_decoder"):
+        raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
 
 
 def load_preprocessor(preprocessor: Preprocessor, task: Task) -> Preprocessor:

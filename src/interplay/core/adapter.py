@@ -214,7 +214,7 @@ class Adapter(ABC):
 
     @property
     def is_noisy(self) -> bool:
-        """Whether its outputs have been seen to differ between calls. Methods then measure by how much."""
+        """Whether its outputs may differ between calls. Methods then measure by how much."""
         return False
 
     def route(self) -> str | None:

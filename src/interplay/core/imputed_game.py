@@ -101,7 +101,7 @@ class ImputedGame(QuickeningGame):
 
     @property
     def may_be_noisy(self) -> bool:
-        return self._evaluator.adapter.is_noisy  # Every adapter calls its model twice to see.
+        return self._evaluator.adapter.is_noisy
 
     @property
     def unsampled_share(self) -> float:

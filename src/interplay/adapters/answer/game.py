@@ -74,7 +74,6 @@ class AnswerGame(ImputedGame):
             if scoring.readout is None:
                 _require_rivals(text[slice(*contrast[0])], contrast[1])
 
-        self._may_be_noisy = scoring.may_be_noisy
         evaluator = Evaluator(scoring.adapter, NoStandIns("deletion"), np.zeros((1, 0)), scoring.batcher)
         evaluator.remember(end_masks(len(chat.players))[:1], scoring.original_output[None])
         answer = AnswerFacts(text, 0, len(text), chat.passages, chat.question)
@@ -136,10 +135,6 @@ class AnswerGame(ImputedGame):
     @property
     def is_costly(self) -> bool:
         return True
-
-    @property
-    def may_be_noisy(self) -> bool:
-        return self._may_be_noisy
 
     def _measured_error(self, evaluator: Bfloat16Evaluator, masks: Masks) -> float | None:
         """Every token shows the error, so a few masks will do. All tokens decide, so that all spans share calls."""

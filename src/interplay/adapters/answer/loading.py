@@ -24,22 +24,18 @@ def make_respondent(
         if device != "auto" or precision != "auto":
             raise ValueError("device= and precision= do not apply to a server. Leave them out.")
         return served_respondent(model, tokenizer, options)
-    model, tokenizer = load_answer_model(model, tokenizer, device, precision)
     pipeline = model if huggingface.is_pipeline(model) else None
     if callable(model) and pipeline is None and not is_module(model):
         if tokenizer is not None or device != "auto":
             raise ValueError("tokenizer= and device= do not apply to a function. Leave them out.")
         return FunctionRespondent(model, options)
-    if pipeline is not None and tokenizer is not None:
-        raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
     model, tokenizer = huggingface.load_language_model(model, tokenizer, device, precision)
     if not huggingface.is_transformer(model) or not huggingface.unwrap(model).can_generate():
         raise TypeError(
             "answer takes a Hugging Face language model, an ip.Endpoint, or a function from messages to a reply, "
             f"not a {type(model).__name__}."
         )
-    if not hasattr(tokenizer, "added_tokens_decoder"):
-        raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
+    huggingface.require_tokenizer(tokenizer)
     if huggingface.unwrap(model).config.is_encoder_decoder:
         from interplay.adapters.answer.seq2seq import Seq2SeqRespondent
 

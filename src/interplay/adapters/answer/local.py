@@ -5,7 +5,6 @@ import dataclasses
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from interplay._utils.validation import check_float
 from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
 from interplay.adapters.answer.template import as_prompt, render_chat, require_every_part, require_tools_shown
+from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE, noise_name, seed_of
 from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import NOTHING, Sequences
@@ -24,9 +24,6 @@ from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Masks, end_masks
-
-# The standard deviation of the noise on word embeddings, as in the on-manifold paper.
-_DEFAULT_NOISE = 0.01
 
 
 class LocalRespondent(Respondent):
@@ -42,7 +39,8 @@ class LocalRespondent(Respondent):
         self.language_model = language_model
         self.module = language_model.network.model
         self.options = options
-        self.noise_std = check_float("noise", _DEFAULT_NOISE if options.noise is None else options.noise, minimum=0)
+        noise = LANGUAGE_MODEL_NOISE if options.noise is None else options.noise
+        self.noise_std = check_float("noise", noise, minimum=0)
         is_chat = own.is_chat or "chat_template" in options.template_options
         if not is_chat:
             options.refuse("a model without a chat template, nor does tools=", "template_options")
@@ -83,8 +81,7 @@ class LocalRespondent(Respondent):
         answers = [answer_ids] if rival is None else [answer_ids, self.encode_answer(prompt, rival).ids]
         scores = _AnswerScores(self, chat, ids, Continuations(answers))
         original = scores.original_output()
-        noise = f"{self.noise_std:g} on word embeddings" if self.noise_std else None
-        facts = Facts(noise=noise, rounding=rounding(self.module, original[None]))
+        facts = Facts(noise=noise_name(self.noise_std), rounding=rounding(self.module, original[None]))
         return Scoring(_LocalAdapter(scores), scores.scorer.batcher, original, ranges, facts)
 
     def _warn_if_cut_off(self, written: Sequence[int]) -> None:
@@ -172,8 +169,7 @@ class _LocalAdapter(Adapter):
         return _LocalAdapter(self.scores.in_bfloat16(), self.noise_seeds)
 
     def perturbed(self, rng: np.random.Generator) -> "_LocalAdapter":
-        seed = cast(int, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).entropy)
-        return _LocalAdapter(self.scores, (*self.noise_seeds, seed))
+        return _LocalAdapter(self.scores, (*self.noise_seeds, seed_of(rng)))
 
     def identity(self) -> Identity:
         scores = self.scores

@@ -15,7 +15,7 @@ from interplay.adapters.answer.sameness import SamenessReadout, Wording
 from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import Batcher
-from interplay.core.facts import SAMENESS_SCALE, Facts
+from interplay.core.facts import SAMENESS_SCALE
 from interplay.core.subsets import Floats, end_masks
 
 
@@ -70,7 +70,7 @@ class ReplyRespondent(Respondent):
             wordings = ()
             readout = _NumberReadout("values", "score", name=text.strip(), text=text, ranges=((0, len(text)),))
         adapter = self.adapter(chat, wordings)
-        return Scoring(adapter, self.batcher(), adapter.read(reply), list(readout.ranges), Facts(), True, readout)
+        return Scoring(adapter, self.batcher(), adapter.read(reply), list(readout.ranges), readout=readout)
 
     def adapter(self, chat: Chat, wordings: tuple[Wording, ...]) -> "ReplyAdapter":
         return ReplyAdapter(self, chat, wordings)
@@ -115,6 +115,10 @@ class ReplyAdapter(Adapter):
         raise ValueError(
             f"score must return a finite number, but returns {str(number)[:60]!r} for the reply {str(reply)[:60]!r}."
         )
+
+    @property
+    def is_noisy(self) -> bool:
+        return True
 
     def repeating(self) -> "ReplyAdapter":
         return replace(self, is_repeat=True)

@@ -40,7 +40,6 @@ class Scoring(NamedTuple):
         original_output: Its outputs for the whole prompt.
         ranges: The characters of each of the answer's tokens.
         facts: The `noise`, the `rounding` and the `route`, where there are any.
-        may_be_noisy: Whether outputs may differ between calls.
         readout: For outputs that are not log-probabilities of tokens, how to read them.
     """
 
@@ -49,7 +48,6 @@ class Scoring(NamedTuple):
     original_output: Floats
     ranges: list[Range]
     facts: Facts = Facts()
-    may_be_noisy: bool = False
     readout: SpanReadout | None = None
 
 

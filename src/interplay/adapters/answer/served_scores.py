@@ -93,7 +93,7 @@ class ServedScores(ServedRespondent):
         endings = tuple(self._ending(prompt, "" if answer[0].isspace() else space, answer) for answer in answers)
         adapter = _ScoresAdapter(self, chat, endings)
         original = adapter.scores(whole[None])[0]
-        return Scoring(adapter, Batcher(BATCH_SIZE), original, endings[0].ranges, may_be_noisy=True)
+        return Scoring(adapter, Batcher(BATCH_SIZE), original, endings[0].ranges)
 
     def request(self, prompt: str, ending: _Ending, is_repeat: bool) -> Request:
         echo = self._echo(prompt, ending)
@@ -165,6 +165,10 @@ class _ScoresAdapter(ServedAdapter):
 
     def quote(self, n_rows: int) -> Quote:
         return super().quote(n_rows * len(self.endings))
+
+    @property
+    def is_noisy(self) -> bool:
+        return True
 
     def route(self) -> str:
         return "from the server's token scores"

@@ -15,6 +15,7 @@ from interplay.adapters.text.continuation_scores import Scorer
 from interplay.adapters.text.game import example_outputs
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.masked_prompts import MaskedPrompts
+from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE
 from interplay.adapters.text.prompts import content_of, vocabulary_of, with_content
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
@@ -25,8 +26,6 @@ from interplay.core.adapter import Identity
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
 
-# The standard deviation of the noise on word embeddings, as in the on-manifold paper.
-_DEFAULT_NOISE = 0.01
 # A copy in bfloat16 runs the context this many times: once to keep it, and for its checks.
 _CONTEXT_PASSES = 3
 
@@ -64,7 +63,7 @@ class CausalModel(TextModel):
         self._tokenizer = prompts.format.tokenizer
         self._score = score
         if noise is None:
-            noise = _DEFAULT_NOISE if prompts.is_traceable else 0
+            noise = LANGUAGE_MODEL_NOISE if prompts.is_traceable else 0
         self.noise_std = check_float("noise", noise, minimum=0)
         if self.noise_std:
             prompts.require_traceable("noise", "Leave noise= out.")

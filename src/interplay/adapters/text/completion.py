@@ -93,8 +93,6 @@ def completion(
     spans = words.choose_players(words.as_texts(content), players)
 
     pipeline = model if huggingface.is_pipeline(model) else None
-    if pipeline is not None and tokenizer is not None:
-        raise ValueError("A pipeline has its own tokenizer. Leave tokenizer= out, or pass pipeline.model.")
     model, tokenizer = huggingface.load_language_model(model, tokenizer, device, precision)
     _require_language_model(model, tokenizer)
     inner = huggingface.unwrap(model)
@@ -157,8 +155,7 @@ def _require_language_model(model: Model, tokenizer: Preprocessor) -> None:
             f"completion takes a Hugging Face language model, not a {type(inner).__name__}. "
             "For a classifier or a function of texts, use ip.text."
         )
-    if not hasattr(tokenizer, "added_tokens_decoder"):
-        raise TypeError("A model that is loaded already needs tokenizer=: its Hugging Face tokenizer, or the name.")
+    huggingface.require_tokenizer(tokenizer)
 
 
 def _outside_markup(text: str, spans: list[Span], markup: set[str]) -> list[Span]:

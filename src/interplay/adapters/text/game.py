@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from threading import Event
-from typing import cast
 
 import numpy as np
 
 from interplay._utils.types import ModelInput
 from interplay.adapters.text import words
 from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, make_masker
+from interplay.adapters.text.noise import noise_name, seed_of
 from interplay.adapters.text.text_model import TextModel
 from interplay.backends.activations import last_activation
 from interplay.backends.computing import in_precision
@@ -80,7 +80,7 @@ def word_game(
     if imputer is None:
         evaluator.remember(end_masks(len(players))[: len(examples)], examples)
     facts = Facts(
-        noise=f"{text_model.noise_std:g} on word embeddings" if text_model.noise_std else None,
+        noise=noise_name(text_model.noise_std),
         salience=NETWORK_SALIENCE,
         texts=texts,
         spans=tuple(spans),
@@ -142,9 +142,7 @@ class _WordsAdapter(Adapter):
         return _WordsAdapter(self.text_model.in_bfloat16(), self.players, self.noise_seeds)
 
     def perturbed(self, rng: np.random.Generator) -> "_WordsAdapter":
-        # The noise is drawn anew for each batch rather than kept, so the adapter keeps the generator's seed.
-        seed = cast(int, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).entropy)
-        return _WordsAdapter(self.text_model, self.players, (*self.noise_seeds, seed))
+        return _WordsAdapter(self.text_model, self.players, (*self.noise_seeds, seed_of(rng)))
 
     def identity(self) -> Identity:
         identity = self.text_model.identity()
