@@ -20,7 +20,6 @@ from experiments import tables
 from interplay.core.subsets import all_masks
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-_TARGET = "1.15 at most"
 
 
 def _compare(what: str, bare, make_game):
@@ -35,7 +34,7 @@ def _compare(what: str, bare, make_game):
         (seconds(lambda game=game: game(masks), 1), seconds(lambda: [bare(rows) for rows in batches], 1))
         for game in games
     ]
-    return share(what, *np.min(pairs, 0), _TARGET)
+    return share(what, *np.min(pairs, 0))
 
 
 def _against_loop(what: str, make_game, loop, n_masks: int):
@@ -50,7 +49,7 @@ def _against_loop(what: str, make_game, loop, n_masks: int):
             expected = loop(torch.tensor(masks))
         times.append((middle - start, time.process_time() - middle))
         np.testing.assert_allclose(scores, expected, atol=1e-3)
-    return share(what, *np.min(times, 0), _TARGET)
+    return share(what, *np.min(times, 0))
 
 
 class _Forecaster(torch.nn.Module):
@@ -99,11 +98,11 @@ def units_rows():
         yield _against_loop(f"units, DistilBERT's last {12 * len(layers)} heads", make_game, partial(loop, layers), 64)
 
 
-def run(shared: Path):
+def run(data: Path):
     yield series_row()
     yield from units_rows()
 
-    rows, labels = adult(shared)
+    rows, labels = adult(data)
     encoder = make_column_transformer(
         (OrdinalEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
     )
@@ -114,7 +113,7 @@ def run(shared: Path):
         lambda f: ip.tabular(f, rows.iloc[9], rows, imputer=ip.Marginal(500)),
     )
 
-    split = tables.load("tv", shared / "data")
+    split = tables.load("tv", data)
     network = torch.no_grad()(tables.perceptron(split, epochs=1).forward)
     train = torch.tensor(split.train, dtype=torch.float32)
     yield _compare(
@@ -133,7 +132,7 @@ def run(shared: Path):
     batches = torch.where(kept, ids, classifier.tokenizer.mask_token_id).split(128)
     with torch.no_grad():
         bare = seconds(lambda: [classifier.model(input_ids=batch) for batch in batches], 2)
-    yield share("text, DistilBERT", seconds(lambda: ip.text(classifier, sentence)(all_masks(9)), 2), bare, _TARGET)
+    yield share("text, DistilBERT", seconds(lambda: ip.text(classifier, sentence)(all_masks(9)), 2), bare)
 
 
 if __name__ == "__main__":  # The default batch of `series` is the largest that is not slower.

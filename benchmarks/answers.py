@@ -26,9 +26,9 @@ _N_SENTENCES = 3
 _UNSEEN_MASKS = np.random.default_rng(1234).random((32, _N_PASSAGES)) < 0.5
 
 
-def _questions(shared: Path) -> list[dict]:
+def _questions(data: Path) -> list[dict]:
     """The first ten are left out, since the method was tuned on some of them."""
-    questions = json.loads((shared / "data/hotpotqa/questions.json").read_text())[10:]
+    questions = json.loads((data / "hotpotqa/questions.json").read_text())[10:]
     return [question for question in questions if len(question["context"]) == _N_PASSAGES]
 
 
@@ -73,11 +73,11 @@ def _context_cite(model, tokenizer, parts: list[ip.Part], query: str, game: ip.A
     return [citer.get_attributions(start, end, verbose=False) for start, end in sentences_of(game.text).values()]
 
 
-def timing(shared: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
+def timing(data: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
     """The answer is the question's first three supporting sentences, so that neither side spends time writing it."""
     model = transformers.AutoModelForCausalLM.from_pretrained(_TIMED_MODEL, dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(_TIMED_MODEL)
-    questions = [question for question in _questions(shared) if len(question["supporting_facts"]) >= _N_SENTENCES]
+    questions = [question for question in _questions(data) if len(question["supporting_facts"]) >= _N_SENTENCES]
     for question in questions[:n_questions]:
         passages = dict(question["context"])
         text = " ".join(passages[title][place].strip() for title, place in question["supporting_facts"][:_N_SENTENCES])
@@ -120,15 +120,15 @@ def ranking_figures(model, tokenizer, question: dict) -> np.ndarray:
     return np.array(figures)
 
 
-def ranking(shared: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
+def ranking(data: Path, n_questions: int) -> Iterator[tuple[str, ...]]:
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(_RANKED_MODEL, dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(_RANKED_MODEL)
-    means = np.mean([ranking_figures(model, tokenizer, each) for each in _questions(shared)[:n_questions]], 0)
+    means = np.mean([ranking_figures(model, tokenizer, each) for each in _questions(data)[:n_questions]], 0)
     names = "Supporting passages among the top 2", "Drop for the top 1", "Drop for the top 3", "Rank correlation"
     for name, figures in zip(names, means.T, strict=True):
         yield name, *(f"{figure:.2f}" for figure in figures)
 
 
-def run(shared: Path) -> Iterator[tuple[str, ...]]:
-    yield from timing(shared, n_questions=2)
-    yield from ranking(shared, n_questions=18)
+def run(data: Path) -> Iterator[tuple[str, ...]]:
+    yield from timing(data, n_questions=2)
+    yield from ranking(data, n_questions=18)

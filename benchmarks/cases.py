@@ -29,8 +29,8 @@ class Case(NamedTuple):
     segments: int | None = None
 
 
-def _tables(shared: Path, folder: Path) -> Iterator[Case]:
-    wine, digits = load_wine(as_frame=True), np.load(shared / "data/mnist/mnist.npz")
+def _tables(data: Path, folder: Path) -> Iterator[Case]:
+    wine, digits = load_wine(as_frame=True), np.load(data / "mnist/mnist.npz")
     blocks = digits["x_train"][:, 2:-2, 2:-2].reshape(-1, 12, 2, 12, 2).mean((2, 4)).reshape(-1, 144) / 255
     for rows, labels, focus in (
         (wine.data.iloc[:, :7] / wine.data.iloc[:, :7].std(), wine.target == 1, None),
@@ -52,13 +52,13 @@ def _first_layer(name: str, kind: str, companion: str, folder: Path, **sizes) ->
     return str(folder / kind)
 
 
-def cases(shared: Path, folder: Path) -> Iterator[Case]:
+def cases(data: Path, folder: Path) -> Iterator[Case]:
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity_error()
     transformers.utils.logging.disable_progress_bar()
-    yield from _tables(shared, folder)
+    yield from _tables(data, folder)
 
-    sentences = pd.read_csv(shared / "data/cola/dev.tsv", sep="\t", quoting=3).sentence
+    sentences = pd.read_csv(data / "cola/dev.tsv", sep="\t", quoting=3).sentence
     long = " ".join(" ".join(sentences).split()[:150])
     yield Case("text, 7 words", "text", DISTILBERT, "nobody could call this dull or predictable")
     cut = _first_layer(DISTILBERT, "AutoModelForSequenceClassification", "AutoTokenizer", folder, n_layers=1)
@@ -67,7 +67,7 @@ def cases(shared: Path, folder: Path) -> Iterator[Case]:
     cut = _first_layer(_GPT, "AutoModelForCausalLM", "AutoTokenizer", folder, n_layer=1)
     yield Case("prompt, 150 words", "completion", cut, long, 6, 1024)
 
-    rocket = shared / "data/photos/rocket.jpg"
+    rocket = data / "photos/rocket.jpg"
     yield Case("picture, 0.3 megapixels, 6 regions", "image", _RESNET, str(rocket), segments=6)
     Image.open(rocket).resize((4320, 2880)).save(large := folder / "large.jpg")
     sizes = {"depths": [1], "hidden_sizes": [256], "out_features": ["stage1"], "out_indices": [1]}

@@ -91,7 +91,7 @@ def rows(cases: dict[str, list[Case]]) -> Iterator[tuple[str, ...]]:
                     yield row(f"Cites nothing, with {name} = {value}", "memory", is_from_memory, None)
 
 
-def run(shared: Path) -> Iterator[tuple[str, ...]]:
+def run(data: Path) -> Iterator[tuple[str, ...]]:
     model = transformers.AutoModelForCausalLM.from_pretrained(_MODEL, dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(_MODEL)
     kinds = "twice", "injected", "memory"

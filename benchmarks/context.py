@@ -17,7 +17,7 @@ _N_PLANTED = 100
 # ContextCite divides the scores by the answer's tokens, and penalises by 0.01. The tables do not hold their counts,
 # which are at most 24, so it is also run with the count that suits it best.
 _TOKEN_COUNTS = (24, 12, 6, 3, 1)
-_TARGETS = {64: "0.7 at most; aim for 0.5", 32: "1 at most"}
+_BUDGETS = (64, 32)
 
 
 class CostlyGame(ip.Game):
@@ -71,11 +71,11 @@ def _on_passages(tables: list[Floats], budget: int) -> Iterator[Row]:
     misfits, correlations, stated = _means(_ours, tables, budget, _N_SEEDS)
     theirs = np.array([_means(_context_cite, tables, budget, _N_SEEDS, count) for count in _TOKEN_COUNTS])
     what = f"Ten passages, {budget} calls"
-    yield Row(f"{what}: 1 − R² against ContextCite", _ratios(misfits, theirs[0, 0]), _TARGETS[budget])
-    yield Row(f"{what}: the same, with its best penalty for each table", _ratios(misfits, theirs[:, 0].min(0)), "")
+    yield Row(f"{what}: 1 − R² against ContextCite", _ratios(misfits, theirs[0, 0]))
+    yield Row(f"{what}: the same, with its best penalty for each table", _ratios(misfits, theirs[:, 0].min(0)))
     measured = f"{correlations.mean():.3f} against {theirs[0, 1].mean():.3f} ({theirs[:, 1].max(0).mean():.3f} at best)"
-    yield Row(f"{what}: rank correlation on unseen masks", measured, "no lower")
-    yield Row(f"{what}: stated fidelity", f"{1 - stated.mean():.2f}; on the table {1 - misfits.mean():.2f}", "")
+    yield Row(f"{what}: rank correlation on unseen masks", measured)
+    yield Row(f"{what}: stated fidelity", f"{1 - stated.mean():.2f}; on the table {1 - misfits.mean():.2f}")
 
 
 def _on_other_models(tables: list[Floats], budget: int) -> Row:
@@ -83,7 +83,7 @@ def _on_other_models(tables: list[Floats], budget: int) -> Row:
     misfits = _means(_ours, standardised, budget, _N_PLAIN_SEEDS)[0]
     theirs = np.array([_means(_context_cite, standardised, budget, _N_PLAIN_SEEDS, count)[0] for count in (1, 3, 10)])
     what = f"{len(tables)} games of other models, {budget} calls: 1 − R² against the best of three lassos"
-    return Row(what, _ratios(misfits, theirs.min(0)), "")
+    return Row(what, _ratios(misfits, theirs.min(0)))
 
 
 def _planted(kind: str, seed: int) -> tuple[Floats, tuple[str, tuple[int, ...]] | None]:
@@ -110,7 +110,7 @@ def _recovery(kind: str) -> Row:
         n_found += [each for each, effect in effects.items() if abs(effect) > 2.5] == ([term] if term else [])
         n_with_others += any(len(each[1]) > 1 and each != term for each in effects)  # The nuisance interacts too.
     measured = f"{n_found} of {_N_PLANTED}; {n_with_others} list another interaction"
-    return Row(f"Planted {kind}, default budget: it alone has an effect over 2.5", measured, "")
+    return Row(f"Planted {kind}, default budget: it alone has an effect over 2.5", measured)
 
 
 def _false_interactions(name: str, make: Callable[[np.random.Generator], Callable[[Masks], Floats]]) -> Row:
@@ -118,7 +118,7 @@ def _false_interactions(name: str, make: Callable[[np.random.Generator], Callabl
     for seed in range(_N_PLANTED):
         result = ip.explain(ip.Game(make(np.random.default_rng(seed)), 10), ip.Concise(budget=64), seed=seed)
         n_false += bool((result.listed.orders > 1).any())
-    return Row(f"{name}, 64 calls: results that list an interaction", f"{n_false} of {_N_PLANTED}", "rare")
+    return Row(f"{name}, 64 calls: results that list an interaction", f"{n_false} of {_N_PLANTED}")
 
 
 def _noisy_sum(rng: np.random.Generator) -> Callable[[Masks], Floats]:
@@ -130,10 +130,10 @@ def _votes(rng: np.random.Generator) -> Callable[[Masks], Floats]:
     return lambda masks: 1.0 * (rng.random(len(masks)) < 0.1 + 0.8 * masks[:, 0])
 
 
-def run(shared: Path) -> Iterator[Row]:
-    passages = [np.load(path)["table"].astype(float) for path in sorted(shared.glob("games/context/*.npz"))]
-    others = [np.load(path) for path in sorted(shared.glob("games/plain/*.npy"))]
-    for budget in _TARGETS:
+def run(data: Path) -> Iterator[Row]:
+    passages = [np.load(path)["table"].astype(float) for path in sorted(data.glob("games/context/*.npz"))]
+    others = [np.load(path) for path in sorted(data.glob("games/plain/*.npy"))]
+    for budget in _BUDGETS:
         yield from _on_passages(passages, budget)
         yield _on_other_models(others, budget)
     yield from map(_recovery, ["or", "and", "single", "nothing"])

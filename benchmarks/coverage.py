@@ -18,7 +18,7 @@ _N_INTERVALS = 480
 _TRUE_DRAWS = 50_000
 
 
-def backgrounds(shared: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def backgrounds(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each one's name, rows and targets. Up to 10 columns make a whole table, and more are sampled."""
     rng = np.random.default_rng(0)
     for n in 8, 20:
@@ -34,7 +34,7 @@ def backgrounds(shared: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         for name, rows in kinds.items():
             yield f"{n} {name}", rows, rows @ rng.normal(size=n) + rows[:, 0] * rows[:, 1]
     for name, target in ("california_housing", "MedHouseVal"), ("nhanes1", "y"):
-        frame = pd.read_csv(shared / f"data/{name}/{name}.csv").dropna()
+        frame = pd.read_csv(data / f"{name}/{name}.csv").dropna()
         yield name, frame.drop(columns=target).to_numpy(float), frame[target].to_numpy()
 
 
@@ -88,8 +88,8 @@ def _preddiff(model, rows: np.ndarray) -> Iterator[tuple[str, ...]]:
         yield f"PredDiff, {imputer}", *_summary(found, truths)
 
 
-def run(shared: Path):
-    for name, rows, targets in backgrounds(shared):
+def run(data: Path):
+    for name, rows, targets in backgrounds(data):
         weights = np.linalg.lstsq(rows - rows.mean(0), targets)[0]
         trees = xgboost.XGBRegressor(n_estimators=40, max_depth=4).fit(rows, targets)
         for kind, model, known in ("linear", lambda x, w=weights: x @ w, weights), ("trees", trees, None):

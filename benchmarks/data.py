@@ -5,6 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 
-def adult(shared: Path) -> tuple[pd.DataFrame, pd.Series]:
-    rows = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
+def adult(data: Path) -> tuple[pd.DataFrame, pd.Series]:
+    rows = pd.read_csv(data / "adult/train.csv", na_values="?")
     return rows, rows.pop("income")

@@ -79,14 +79,14 @@ def a_million_rows():
             memory = (
                 f"{large[3] / small[3]:.2f}× the peak memory ({large[3] / 1e6:.0f} against {small[3] / 1e6:.0f} MB)"
             )
-            yield Row(f"1,000,000 rows {where}, against 100,000", memory, "1.3× at most")
+            yield Row(f"1,000,000 rows {where}, against 100,000", memory)
             if not n_workers:
                 usual = large
                 times = "{:.1f} s to explain, {:.1f} s to resume, {:.1f} s to sum up".format(*large)
-                yield Row("Processor time for those 1,000,000 rows", times, "seconds to sum up")
+                yield Row("Processor time for those 1,000,000 rows", times)
         for factor in 1 / 8, 8:
             other = _large_run(paths[1], int(factor * exact.MAX_CHUNK_ROWS)) / usual
-            yield Row(f"Chunks {factor:g}× as large", f"{other[0]:.2f}× the time, {other[3]:.2f}× the memory", "")
+            yield Row(f"Chunks {factor:g}× as large", f"{other[0]:.2f}× the time, {other[3]:.2f}× the memory")
 
 
 def _stored(games, method=None, **options):
@@ -111,15 +111,15 @@ def _against_shapiq(model, rows):
     theirs = seconds(lambda: [explainer.explain(row, budget=int(calls) // 100) for row in rows[:20]], 1) / 20
     ours = seconds(lambda: _stored(ip.tabular_many(model, rows[:1000], rows)), 1) / 1000
     yield faster(
-        f"An Adult row of 1,000, defaults, against shapiq at order 2 and {calls:,.0f} model rows", ours, theirs, "2×"
+        f"An Adult row of 1,000, defaults, against shapiq at order 2 and {calls:,.0f} model rows", ours, theirs
     )
-    yield faster("The same without the leaves, in one process", ordinary, theirs, "")
-    yield faster("Of that, the time outside the model", outside, theirs - sum(inside) / 20, "10×")
+    yield faster("The same without the leaves, in one process", ordinary, theirs)
+    yield faster("Of that, the time outside the model", outside, theirs - sum(inside) / 20)
 
 
-def run(shared: Path):
+def run(data: Path):
     warnings.simplefilter("ignore")
-    rows, labels = adult(shared)
+    rows, labels = adult(data)
     rows = rows.apply(
         lambda column: column if column.dtype.kind == "i" else column.astype("category").cat.codes
     ).to_numpy(float)
@@ -135,26 +135,20 @@ def run(shared: Path):
             games = ip.tabular_many(model, rows[:512], rows[:5000])
             ip.explain_many(ip.tabular_many(model, rows[:128], rows[:100]), ip.Shapley(), client=client)  # imports
             times.append(seconds(partial(_stored, games, client=client, reruns=0), 3))
-    yield faster("Two Dask workers, against one", times[1], times[0], "1.7×")
+    yield faster("Two Dask workers, against one", times[1], times[0])
 
-    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")
+    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
     years = people.pop("y")
     cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03).fit(
         people, years
     )
     ours = seconds(lambda: _stored(ip.tabular_many(cox, people[:1000], people), ip.Shapley("SII")), 1)
     theirs = seconds(lambda: shap.TreeExplainer(cox).shap_interaction_values(people[:1000]), 1)
-    yield faster(
-        "The strongest pairs on NHANES, 1,000 rows, against shap's interaction values", ours, theirs, "1×; aim 2×"
-    )
+    yield faster("The strongest pairs on NHANES, 1,000 rows, against shap's interaction values", ours, theirs)
 
     small, large = (
         np.array(subprocess.check_output([sys.executable, "-c", _SCALING, str(count)]).split(), float)
         for count in (1000, 10_000)
     )
-    yield Row(
-        "10,000 rows, against 1,000",
-        "{:.1f}× the time, {:.2f}× the peak memory".format(*large / small),
-        "11× and 1.3× at most",
-    )
+    yield Row("10,000 rows, against 1,000", "{:.1f}× the time, {:.2f}× the peak memory".format(*large / small))
     yield from a_million_rows()

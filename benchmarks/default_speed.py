@@ -37,7 +37,7 @@ def _request(name: str, model, rows: pd.DataFrame) -> Row:
     ours = processor_seconds(lambda: [ip.explain(prepared.game(row)) for row in requests])
     theirs = processor_seconds(lambda: [explainer.shap_values(row) for row in requests])
     what = f"One request with churn, {name}, against shap's path-dependent values"
-    return share(what, ours / _N_REQUESTS, theirs / _N_REQUESTS, "10 at most")
+    return share(what, ours / _N_REQUESTS, theirs / _N_REQUESTS)
 
 
 def _data_set(model, rows: pd.DataFrame) -> Row:
@@ -46,7 +46,7 @@ def _data_set(model, rows: pd.DataFrame) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", _EARLIER_COMMIT, "src"], cwd=repository, capture_output=True)
         if archive.returncode:
-            return Row(what, "not measured: it needs that commit", "4×")
+            return Row(what, "not measured: it needs that commit")
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         pd.to_pickle((model, rows), f"{folder}/case")
         command = [sys.executable, "-c", _DATA_SET, f"{folder}/case", str(_N_ROWS)]
@@ -54,7 +54,7 @@ def _data_set(model, rows: pd.DataFrame) -> Row:
             float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{root}/src"}))
             for root in (repository, folder)
         )
-    return faster(what, ours, earlier, "4×")
+    return faster(what, ours, earlier)
 
 
 def _wide(n_columns: int) -> float:
@@ -65,15 +65,15 @@ def _wide(n_columns: int) -> float:
     return processor_seconds(lambda: ip.explain(game()), 1 if n_columns > 200 else 2)
 
 
-def run(shared: Path):
-    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")
+def run(data: Path):
+    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
     years = people.pop("y")
     cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03, n_jobs=1)
     yield _request("300 trees on NHANES", cox.fit(people, years), people)
 
-    rows, labels = adult(shared)
+    rows, labels = adult(data)
     rows = rows.apply(lambda column: column if column.dtype.kind == "i" else column.astype("category").cat.codes)
     model = xgboost.XGBClassifier(n_jobs=1).fit(rows, labels == ">50K")
     yield _request("100 trees on Adult", model, rows)
     yield _data_set(model, rows)
-    yield share("A function of 2,000 columns, against one of 200", _wide(2000), _wide(200), "about 10")
+    yield share("A function of 2,000 columns, against one of 200", _wide(2000), _wide(200))

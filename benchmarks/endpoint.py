@@ -40,7 +40,7 @@ def measure(url: str, budget: int | None, has_cache: bool) -> tuple[float, int]:
         return time.perf_counter() - started, endpoint.n_calls - 1
 
 
-def run(shared: Path | None = None) -> Iterator[Row]:
+def run(data: Path | None = None) -> Iterator[Row]:
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.get_context("spawn").Process(target=serve, args=[theirs], daemon=True)
     server.start()
@@ -51,7 +51,7 @@ def run(shared: Path | None = None) -> Iterator[Row]:
         floor = math.ceil(n_calls / CONCURRENCY) * LATENCY
         what = f"Endpoint, {f'budget={budget}' if budget else 'default'}{', with a cache file' * has_cache}"
         measured = f"{seconds / ideal:.2f}× ({n_calls} calls in {seconds:.2f} s; whole rounds take {floor:.1f} s)"
-        yield Row(what, measured, "1.2× at most")
+        yield Row(what, measured)
     ours.send(None)
     server.join()
 

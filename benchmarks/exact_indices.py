@@ -11,8 +11,8 @@ from benchmarks.measuring import faster, seconds
 from interplay.core.subsets import to_keys
 
 
-def run(shared: Path):
-    table = np.load(shared / "games/plain/bike_forest_1.npy")
+def run(data: Path):
+    table = np.load(data / "games/plain/bike_forest_1.npy")
 
     def ours(index, order):
         return ip.explain(ip.Game.from_table(table), ip.Shapley(index, order))
@@ -22,4 +22,4 @@ def run(shared: Path):
 
     for index, order in ("SV", 1), ("k-SII", 2), ("FSII", 2):
         times = seconds(partial(ours, index, order), 20), seconds(partial(theirs, index, order))
-        yield faster(f"Exact {index}, 12 players, against shapiq", *times, "100×")
+        yield faster(f"Exact {index}, 12 players, against shapiq", *times)

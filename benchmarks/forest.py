@@ -57,7 +57,7 @@ def values(what, model, rows, background, peers):
     name = min(results, key=lambda peer: results[peer][0])
     theirs, expected = results[name]
     sizes = f"{len(rows):,} rows, {len(background):,} background rows"
-    row = faster(f"Values, {what}, {sizes}, against {name}", ours, theirs, "2×")
+    row = faster(f"Values, {what}, {sizes}, against {name}", ours, theirs)
     return row._replace(measured=f"{row.measured}; differs by {np.abs(found - expected).max():.1g} at most")
 
 
@@ -65,7 +65,7 @@ def pairs(model, rows, background):
     ours, _ = timed(lambda: ip.explain_many(ip.tabular_many(model, rows, background), ip.Shapley("SII")))
     explainer = partial(WoodelfExplainer, model, background)
     theirs, _ = timed(lambda: explainer().shap_interaction_values(rows, verbose=False))
-    return faster(f"Pairs, XGBoost, {len(rows):,} rows, against Woodelf", ours, theirs, "2×")
+    return faster(f"Pairs, XGBoost, {len(rows):,} rows, against Woodelf", ours, theirs)
 
 
 def requests(what, model, background):
@@ -78,15 +78,15 @@ def requests(what, model, background):
     prepared = ip.TabularModel(model, background)
     theirs = median(shap.TreeExplainer(model).shap_values, REQUESTS // 4)
     ours = median(lambda row: ip.explain(prepared.game(row), ip.Shapley()))
-    yield share(f"One request, {what}, Shapley values, against path-dependent shap", ours, theirs, "1 at most")
+    yield share(f"One request, {what}, Shapley values, against path-dependent shap", ours, theirs)
     default = median(lambda row: ip.explain(prepared.game(row)), 5)
-    yield share("The same with the default method", default, theirs, "10 at most")
+    yield share("The same with the default method", default, theirs)
 
 
-def run(shared: Path):
-    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")
+def run(data: Path):
+    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
     years = people.pop("y")
-    adult = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
+    adult = pd.read_csv(data / "adult/train.csv", na_values="?")
     is_rich = adult.pop("income") == ">50K"
     one_hot = pd.get_dummies(adult, dtype=float)
     one_hot.columns = [f"f{place}" for place in range(one_hot.shape[1])]
@@ -124,6 +124,4 @@ def run(shared: Path):
         counters = catboost.CatBoostClassifier(iterations=200, cat_features=categories, **CATBOOST).fit(adult, is_rich)
         by_us(counters, adult[:2], adult[:9])
         spent, _ = timed(partial(by_us, counters, adult[:100], adult))
-        yield Row(
-            "Values, 200 CatBoost trees with Adult's categories, 100 rows, whole background", f"{spent:.3g} s", ""
-        )
+        yield Row("Values, 200 CatBoost trees with Adult's categories, 100 rows, whole background", f"{spent:.3g} s")

@@ -46,7 +46,7 @@ def measure(case: Case, method: str) -> tuple[str, ...]:
     return case.name, method, *cells
 
 
-def run(shared: Path):
+def run(data: Path):
     with tempfile.TemporaryDirectory() as folder:
-        for case in list(cases(shared, Path(folder))):
+        for case in list(cases(data, Path(folder))):
             yield from (measure(case, method) for method in (*_SAMPLED, "preddiff", *_EXACT))

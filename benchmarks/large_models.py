@@ -33,18 +33,16 @@ def _completion(name: str):
                 model(input_ids=batch, logits_to_keep=1, use_cache=False).logits[:, -1].log_softmax(1)
 
     time = seconds(ours, 2)
-    yield faster(
-        f"All masks of a prompt's last 10 words of 18, {name}, against a batched loop", time, seconds(loop, 1), "3×"
-    )
+    yield faster(f"All masks of a prompt's last 10 words of 18, {name}, against a batched loop", time, seconds(loop, 1))
     captum = LLMAttribution(FeatureAblation(model), tokenizer)
     theirs = seconds(lambda: captum.attribute(TextTokenInput(_PROMPT, tokenizer), target=" smiled"), 2) / (len(ids) + 1)
-    yield faster("The same for one mask, against Captum's LLMAttribution", time / 1024, theirs, "")
+    yield faster("The same for one mask, against Captum's LLMAttribution", time / 1024, theirs)
 
 
-def run(shared: Path):
+def run(data: Path):
     yield from _completion("distilbert/distilgpt2")
     classifier = transformers.pipeline("image-classification", "microsoft/resnet-50")
-    games, batches = [ip.image(classifier, shared / "data/photos/coffee.png", segments=(2, 3)) for _ in range(3)], []
+    games, batches = [ip.image(classifier, data / "photos/coffee.png", segments=(2, 3)) for _ in range(3)], []
     hook = classifier.model.register_forward_pre_hook(
         lambda model, _, named: batches.append(named["pixel_values"]), with_kwargs=True
     )
@@ -52,4 +50,4 @@ def run(shared: Path):
     hook.remove()
     with torch.no_grad():
         bare = seconds(lambda: [classifier.model(batch) for batch in batches], 2)
-    yield share("image, ResNet-50", seconds(lambda: games.pop()(all_masks(6)), 2), bare, "1.15 at most")
+    yield share("image, ResNet-50", seconds(lambda: games.pop()(all_masks(6)), 2), bare)

@@ -131,7 +131,7 @@ def measure(name: str) -> tuple[str, ...]:
     )
 
 
-def run(shared: Path):
+def run(data: Path):
     return map(measure, _LIMITS)
 
 

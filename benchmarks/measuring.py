@@ -10,7 +10,6 @@ from typing import NamedTuple
 class Row(NamedTuple):
     what: str
     measured: str
-    target: str
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
@@ -41,10 +40,10 @@ def peak_resident_bytes() -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
-def faster(what: str, ours: float, theirs: float, target: str) -> Row:
+def faster(what: str, ours: float, theirs: float) -> Row:
     ratio = theirs / ours
-    return Row(what, f"{ratio:,.{0 if ratio >= 20 else 1}f}× ({ours:.3g} s against {theirs:.3g} s)", target)
+    return Row(what, f"{ratio:,.{0 if ratio >= 20 else 1}f}× ({ours:.3g} s against {theirs:.3g} s)")
 
 
-def share(what: str, ours: float, theirs: float, target: str) -> Row:
-    return Row(what, f"{ours / theirs:.2f} of the time ({ours:.3g} s against {theirs:.3g} s)", target)
+def share(what: str, ours: float, theirs: float) -> Row:
+    return Row(what, f"{ours / theirs:.2f} of the time ({ours:.3g} s against {theirs:.3g} s)")

@@ -1,6 +1,6 @@
 """Default calls on real networks, in words that release 0.1 understands too.
 
-`python -m benchmarks.network_cases CASE SHARED OUT [PRECISION]` explains one case with whichever interplay is imported,
+`python -m benchmarks.network_cases CASE DATA OUT [PRECISION]` explains one case with whichever interplay is imported,
 and saves its results and the processor seconds that they took, loading aside.
 """
 
@@ -26,20 +26,20 @@ def _loaded(name: str, model_class: str, preprocessor_class: str):
     return model, getattr(transformers, preprocessor_class).from_pretrained(name)
 
 
-def games(case: str, shared: Path, **options):
+def games(case: str, data: Path, **options):
     """A function that makes the case's games. No constant was tuned on these inputs."""
     if case in ("resnet", "vit"):
         name = "microsoft/resnet-50" if case == "resnet" else "google/vit-base-patch16-224"
         model, processor = _loaded(name, "AutoModelForImageClassification", "AutoImageProcessor")
-        return lambda: [ip.image(model, shared / "data/photos/chelsea.png", processor=processor, **options)]
+        return lambda: [ip.image(model, data / "photos/chelsea.png", processor=processor, **options)]
     if case == "prompt":
         model, tokenizer = _loaded(SMOLLM, "AutoModelForCausalLM", "AutoTokenizer")
-        question = json.loads((shared / "data/hotpotqa/questions.json").read_bytes())[7]
+        question = json.loads((data / "hotpotqa/questions.json").read_bytes())[7]
         passages = " ".join(sentence for _, sentences in question["context"] for sentence in sentences)
         prompt = " ".join(passages.split()[:60])
         return lambda: [ip.completion(model, prompt, tokenizer=tokenizer, **options)]
     model, tokenizer = _loaded(DISTILBERT, "AutoModelForSequenceClassification", "AutoTokenizer")
-    sentences = pd.read_csv(shared / "data/sst2/dev.tsv", sep="\t", quoting=3).sentence[600:]
+    sentences = pd.read_csv(data / "sst2/dev.tsv", sep="\t", quoting=3).sentence[600:]
     n_words = sentences.str.count(r"\w[\w'-]*")
     if case == "review":
         review = " ".join(sentences[n_words.cumsum().shift(fill_value=0) < 195])
@@ -48,8 +48,8 @@ def games(case: str, shared: Path, **options):
 
 
 if __name__ == "__main__":
-    case, shared, out, *precision = sys.argv[1:]
-    make = games(case, Path(shared), **({"precision": precision[0]} if precision else {}))
+    case, data, out, *precision = sys.argv[1:]
+    make = games(case, Path(data), **({"precision": precision[0]} if precision else {}))
     started = time.process_time()
     results = ip.explain_many(make())
     seconds = time.process_time() - started

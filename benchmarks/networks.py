@@ -14,24 +14,23 @@ from benchmarks import network_cases
 from benchmarks.measuring import Row
 
 FIRST_RELEASE = "bb5659a"
-_TARGETS = {"review": "15×", "sentences": "10×", "resnet": "8×", "vit": "8×", "prompt": "8×"}
 _FRESH_MASKS = 200
 _FRESH_MASKS_PER_SENTENCE = 64
 _ROOT = Path(__file__).parents[1]
 
 
-def explain_case(case: str, shared: Path, source: Path, out: Path) -> None:
+def explain_case(case: str, data: Path, source: Path, out: Path) -> None:
     environment = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, network_cases.__file__, case, shared, out], env=environment, check=True)
+    subprocess.run([sys.executable, network_cases.__file__, case, data, out], env=environment, check=True)
 
 
-def compare(case: str, shared: Path, ours: Path, theirs: Path) -> Row:
+def compare(case: str, data: Path, ours: Path, theirs: Path) -> Row:
     """Both sides' mean fidelity on the same fresh masks in float32, each on its own default scale."""
     results = [[ip.load(path) for path in sorted(folder.glob("*.json"))] for folder in (ours, theirs)]
     fidelities = []
     with tempfile.TemporaryDirectory() as scratch:
         for explanations in results:
-            games = network_cases.games(case, shared, precision="float32", output=explanations[0].facts.score)()
+            games = network_cases.games(case, data, precision="float32", output=explanations[0].facts.score)()
             n_masks = _FRESH_MASKS if len(explanations) == 1 else _FRESH_MASKS_PER_SENTENCE
             scores = []
             for game, explanation in zip(games, explanations, strict=True):
@@ -45,15 +44,15 @@ def compare(case: str, shared: Path, ours: Path, theirs: Path) -> Row:
         f"{seconds[1] / seconds[0]:.1f}× ({seconds[0]:.0f} s against {seconds[1]:.0f} s), "
         f"with {masks[1] / masks[0]:.1f}× fewer masks; fidelity {fidelities[0]:.3f} against {fidelities[1]:.3f}"
     )
-    return Row(case, measured, _TARGETS[case])
+    return Row(case, measured)
 
 
-def run(shared: Path):
+def run(data: Path):
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], cwd=_ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         for case in network_cases.CASES:
             ours, theirs = Path(folder, "ours", case), Path(folder, "theirs", case)
-            explain_case(case, shared, _ROOT / "src", ours)
-            explain_case(case, shared, Path(folder, "src"), theirs)
-            yield compare(case, shared, ours, theirs)
+            explain_case(case, data, _ROOT / "src", ours)
+            explain_case(case, data, Path(folder, "src"), theirs)
+            yield compare(case, data, ours, theirs)

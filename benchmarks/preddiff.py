@@ -17,8 +17,8 @@ def _relevances(model, rows, background, imputer, draws=200):
     return ip.explain_many(games, ip.PredDiff(draws=draws), parallel=False)
 
 
-def run(shared: Path):
-    houses = pd.read_csv(shared / "data/california_housing/california_housing.csv")
+def run(data: Path):
+    houses = pd.read_csv(data / "california_housing/california_housing.csv")
     prices = houses.pop("MedHouseVal")
     models = {
         "HistGradientBoostingRegressor": HistGradientBoostingRegressor(random_state=0),
@@ -34,7 +34,7 @@ def run(shared: Path):
             _relevances(lambda frame: batches.append(frame) or model.predict(frame), rows, houses, imputer)  # noqa: B023
             bare = processor_seconds(lambda: [model.predict(batch) for batch in batches], 2)  # noqa: B023
             ours = processor_seconds(partial(_relevances, model, rows, houses, imputer), 2)
-            yield share(f"PredDiff, 200 rows, 200 draws, {imputer}, {name}", ours, bare, "1.1 at most")
+            yield share(f"PredDiff, 200 rows, 200 draws, {imputer}, {name}", ours, bare)
 
     rng = np.random.default_rng(0)
     for imputer in "marginal", "gaussian", "trees":
@@ -45,8 +45,4 @@ def run(shared: Path):
             time = seconds(lambda: found.extend(work(100)), 1)  # noqa: B023
             peaks = [peak_bytes(partial(work, draws)) / 1e6 for draws in (1000, 4000)[: 1 + (imputer == "marginal")]]
             measured = f"{found[0].calls:,} rows, {time:.2g} s; " + " and ".join(f"{peak:.0f} MB" for peak in peaks)
-            yield Row(
-                f"PredDiff, {columns} columns, {imputer}: 100 draws; memory at 1,000 (and 4,000)",
-                measured,
-                "linear; flat",
-            )
+            yield Row(f"PredDiff, {columns} columns, {imputer}: 100 draws; memory at 1,000 (and 4,000)", measured)

@@ -57,17 +57,17 @@ def against_fourier(folder: Path) -> tuple[float, float]:
     return tuple(np.median(pairs, 0))
 
 
-def plain_games(shared: Path) -> dict[str, list[np.ndarray]]:
+def plain_games(data: Path) -> dict[str, list[np.ndarray]]:
     """Whole tables by kind. The constants of `Concise` were chosen with these in view."""
     kinds = defaultdict(list)
-    for path in sorted(shared.glob("games/plain/*.npy")):
+    for path in sorted(data.glob("games/plain/*.npy")):
         kinds[path.stem.rpartition("_")[0]].append(np.load(path))
     return kinds
 
 
-def unseen_games(shared: Path) -> dict[str, list[np.ndarray]]:
+def unseen_games(data: Path) -> dict[str, list[np.ndarray]]:
     """Whole tables of model families that no constant was chosen on."""
-    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv").dropna()[:1500]
+    people = pd.read_csv(data / "nhanes1/nhanes1.csv").dropna()[:1500]
     years = people.pop("y")
     people = people.iloc[:, :13].astype(float)
     wines, cultivars = load_wine(return_X_y=True, as_frame=True)
@@ -80,7 +80,7 @@ def unseen_games(shared: Path) -> dict[str, list[np.ndarray]]:
     for name, (model, rows) in models.items():
         games = [ip.tabular(model, rows.iloc[index], rows, imputer="mean") for index in (10, 80, 150)]
         kinds[name] = [game(all_masks(len(game.players))) for game in games]
-    kinds["SmolLM2, ten passages"] = [np.load(path)["table"] for path in sorted(shared.glob("games/context/*.npz"))]
+    kinds["SmolLM2, ten passages"] = [np.load(path)["table"] for path in sorted(data.glob("games/context/*.npz"))]
     return kinds
 
 
@@ -107,14 +107,14 @@ def _sampled(games: list[np.ndarray]) -> str:
     return f"{returning}; totals {np.exp(np.mean(np.log(error_ratios))):.2f}×"
 
 
-def run(shared: Path):
-    for title, kinds in ("games/plain", plain_games(shared)), ("unseen families", unseen_games(shared)):
+def run(data: Path):
+    for title, kinds in ("games/plain", plain_games(data)), ("unseen families", unseen_games(data)):
         misfits = {kind: median_misfit(games) for kind, games in kinds.items()}
-        yield Row(f"1 − R², mean over the kinds of {title}", f"{np.mean(list(misfits.values())):.3f}", "0.14; aim 0.10")
+        yield Row(f"1 − R², mean over the kinds of {title}", f"{np.mean(list(misfits.values())):.3f}")
         for kind, games in kinds.items():
             sampled = _sampled(games) if len(games[0]) > _BUDGET else "a whole table"
-            yield Row(kind, f"1 − R² {misfits[kind]:.3f}; at {_BUDGET:,} masks, {sampled}", "90 % return; totals 1.25×")
+            yield Row(kind, f"1 − R² {misfits[kind]:.3f}; at {_BUDGET:,} masks, {sampled}")
     for name in "census", "tv":
-        figures = on_network(name, shared / "data", rows=50, method=ip.Concise())
+        figures = on_network(name, data, rows=50, method=ip.Concise())
         measured = f"fidelity {figures.fidelity:.3f}, OOD ratio {figures.ood_ratio:.2f}"
-        yield Row(f"{name} MLP-5, 50 rows", measured, f"OnManifold: {figures.on_manifold_ood_ratio:.2f}")
+        yield Row(f"{name} MLP-5, 50 rows", measured)

@@ -124,14 +124,14 @@ def _rows(inputs: str, cases: Iterable[Case]):
         yield inputs, name, f"{deletion:.2f}", f"{insertion:.2f}", f"{seconds:.1f}"
 
 
-def run(shared: Path):
+def run(data: Path):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(DISTILBERT)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DISTILBERT)
-    sentences = pd.read_csv(shared / "data/sst2/dev.tsv", sep="\t", quoting=3).sentence[750:].str.strip()
+    sentences = pd.read_csv(data / "sst2/dev.tsv", sep="\t", quoting=3).sentence[750:].str.strip()
     sentences = sentences[sentences.str.count(r"\w[\w'-]*").between(10, 25)][:_N_SENTENCES]
     yield from _rows(f"{_N_SENTENCES} sentences, DistilBERT", (_sentence(model, tokenizer, text) for text in sentences))
 
     model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
     processor = transformers.AutoImageProcessor.from_pretrained("microsoft/resnet-50")
-    photos = (_photo(model, processor, shared / "data/photos" / name) for name in _PHOTOS)
+    photos = (_photo(model, processor, data / "photos" / name) for name in _PHOTOS)
     yield from _rows(f"{len(_PHOTOS)} photos, ResNet-50", photos)

@@ -22,9 +22,9 @@ _N_REQUESTS = 60
 _N_ROUNDS = 3
 
 
-def _adult(shared: Path) -> tuple[pd.DataFrame, pd.Series]:
+def _adult(data: Path) -> tuple[pd.DataFrame, pd.Series]:
     """As in `adapters`, which needs PyTorch. This suite also runs beside the newest shap, without it."""
-    rows = pd.read_csv(shared / "data/adult/train.csv", na_values="?")
+    rows = pd.read_csv(data / "adult/train.csv", na_values="?")
     return rows, rows.pop("income")
 
 
@@ -57,19 +57,19 @@ def _compare(name: str, model: object, rows: pd.DataFrame, explainer: shap.Expla
         ]
     )
     peer = f"shap's {type(explainer).__name__}"
-    yield share(f"{name}: Shapley values of a one-row frame, against {peer}", ours, theirs, target)
-    yield share("The same from a dict to JSON text", as_json, theirs, "")
-    yield share("The default method", default, theirs, "10 at most" if target else "")
+    yield share(f"{name}: Shapley values of a one-row frame, against {peer}", ours, theirs)
+    yield share("The same from a dict to JSON text", as_json, theirs)
+    yield share("The default method", default, theirs)
 
 
-def requests(shared: Path):
-    people = pd.read_csv(shared / "data/nhanes1/nhanes1.csv")
+def requests(data: Path):
+    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
     years = people.pop("y")
     cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03, n_jobs=1)
     cox.fit(people, years)
     yield from _compare("300 XGBoost trees on NHANES", cox, people, shap.TreeExplainer(cox), "1 at most")
 
-    rows, labels = _adult(shared)
+    rows, labels = _adult(data)
     one_hot = pd.get_dummies(rows)
     booster = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(one_hot, labels)
     yield from _compare("A default LightGBM on one-hot Adult", booster, one_hot, shap.TreeExplainer(booster), "")
@@ -88,7 +88,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def sparse_rows(shared: Path):
+def sparse_rows(data: Path):
     """The same entries among ever more columns."""
     rng = np.random.default_rng(0)
     places = np.arange(5000).repeat(40), rng.zipf(1.2, 200_000) % 5000
@@ -105,21 +105,21 @@ def sparse_rows(shared: Path):
 
             times += _request_seconds([(values, [rows[0], rows[1]])])
         what = f"{type(model).__name__}: a sparse row among 50,000 columns, against 5,000"
-        yield share(what, times[1], times[0], "about 1")
-        yield Row("Its peak memory", f"{peak_bytes(lambda rows=rows, values=values: values(rows[0])) / 1e6:.2g} MB", "")
+        yield share(what, times[1], times[0])
+        yield Row("Its peak memory", f"{peak_bytes(lambda rows=rows, values=values: values(rows[0])) / 1e6:.2g} MB")
 
 
-def long_tables(shared: Path):
-    rows, _ = _adult(shared)
+def long_tables(data: Path):
+    rows, _ = _adult(data)
     prepared = ip.TabularModel(lambda frame: frame.age, rows)
     many = rows.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
-    yield Row("The games of a million Adult rows", f"{_timed(lambda: prepared.games(many)):.2g} s", "")
+    yield Row("The games of a million Adult rows", f"{_timed(lambda: prepared.games(many)):.2g} s")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.parquet"
         many.to_parquet(path, row_group_size=100_000)
-        yield Row("The same from a Parquet file", f"{_timed(lambda: prepared.games(path)):.2g} s", "")
+        yield Row("The same from a Parquet file", f"{_timed(lambda: prepared.games(path)):.2g} s")
 
 
-def run(shared: Path):
+def run(data: Path):
     for part in requests, sparse_rows, long_tables:
-        yield from part(shared)
+        yield from part(data)

@@ -57,19 +57,19 @@ def _compare(what, games, budget):
     measured = (
         f"{ours[0]:.3f} ({halved[0]:.3f} at half the calls), in {spex[1] / ours[1]:.0f}× less time ({ours[1]:.2g} s)"
     )
-    return Row(f"R², {what}, {budget:,} calls", measured, f"ProxySPEX {spex[0]:.3f}, ridge {ridge[0]:.3f}; 10×")
+    return Row(f"R², {what}, {budget:,} calls", f"{measured}; ProxySPEX {spex[0]:.3f}, ridge {ridge[0]:.3f}")
 
 
-def real_games(shared: Path):
-    tables = [table for table in map(np.load, sorted(shared.glob("games/plain/*.npy"))) if len(table) >= 1 << 14]
+def real_games(data: Path):
+    tables = [table for table in map(np.load, sorted(data.glob("games/plain/*.npy"))) if len(table) >= 1 << 14]
     return [(lambda masks, table=table: table[to_keys(masks)], player_count(table)) for table in tables]
 
 
-def run(shared: Path):
+def run(data: Path):
     warnings.simplefilter("ignore")
     for budget in 256, 1024:
-        yield _compare("mean of 12 games of 14 and 16 players", real_games(shared), budget)
-    reviews = pd.read_csv(shared / "data/sst2/dev.tsv", sep="\t", quoting=3).sentence
+        yield _compare("mean of 12 games of 14 and 16 players", real_games(data), budget)
+    reviews = pd.read_csv(data / "sst2/dev.tsv", sep="\t", quoting=3).sentence
     for review in reviews[reviews.str.count(r"\b[a-z]+\b") >= 43][:2]:
         game = ip.text(DISTILBERT, review)
         yield _compare(f"DistilBERT, {len(game.players)} words", [(game, len(game.players))], 768)

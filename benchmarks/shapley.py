@@ -64,17 +64,17 @@ def _tree_cases(rows, labels):
     return [_case(game, game) for game in games]
 
 
-def _cases(shared: Path) -> Iterator[tuple[str, list[Case]]]:
+def _cases(data: Path) -> Iterator[tuple[str, list[Case]]]:
     for kind in "adult_boosting", "sentiment", "resnet", "vit16":
-        tables = [np.load(path) for path in sorted(shared.glob(f"games/plain/{kind}_*.npy"))]
+        tables = [np.load(path) for path in sorted(data.glob(f"games/plain/{kind}_*.npy"))]
         cases = [_case(ip.Game.from_table(table), lambda masks, table=table: table[to_keys(masks)]) for table in tables]
         yield f"{kind} ({player_count(tables[0])})", cases
 
-    adult = pd.read_csv(shared / "data/adult/train.csv", nrows=8000)
+    adult = pd.read_csv(data / "adult/train.csv", nrows=8000)
     is_rich = adult.pop("income") == ">50K"
     one_hot = pd.get_dummies(adult).astype(float)
     one_hot = one_hot[one_hot.std().sort_values(ascending=False).index].to_numpy()
-    mnist = np.load(shared / "data/mnist/mnist.npz")
+    mnist = np.load(data / "mnist/mnist.npz")
     digits = [Image.fromarray(digit[4:24, 4:24]) for digit in mnist["x_train"][:4000]]
     for side in 5, 10:
         yield f"XGBoost, Adult ({side**2})", _tree_cases(one_hot[:, : side**2], is_rich)
@@ -140,11 +140,11 @@ def _measure(estimators, cases, budget):
     return errors, np.median(trials[1], axis=(1, 2)), trials[2].mean((1, 2))
 
 
-def run(shared: Path):
+def run(data: Path):
     warnings.simplefilter("ignore")
     peers = [_odd_shap, _proxy_shap] if hasattr(shapiq.approximator, "OddSHAP") else []
     rows = []
-    for name, cases in _cases(shared):
+    for name, cases in _cases(data):
         for budget in BUDGETS:
             errors, seconds, covered = _measure([_values, _totals, _pairs, *peers], cases, budget)
             values, totals, pairs, odd_shap, proxy_shap = np.append(errors, [np.nan] * (2 - len(peers)))

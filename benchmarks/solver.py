@@ -19,30 +19,25 @@ def _explain(tables: np.ndarray, method) -> None:
     assert ip.explain(ip.Game.from_table(tables[0], tables[1:]), method, reruns=0).certificate.converged
 
 
-def run(shared: Path):
-    games = {path.stem: np.load(path)[:4] for path in sorted(shared.glob("games/perturbed/*.npy"))}
-    descend = runpy.run_path(str(shared / "solver/descent.py"))["descend"]
-    for n, timed_steps, target in (10, 4000, "500×; aim 1,000×"), (12, 400, "300×"):
+def run(data: Path):
+    games = {path.stem: np.load(path)[:4] for path in sorted(data.glob("games/perturbed/*.npy"))}
+    descend = runpy.run_path(str(data / "solver/descent.py"))["descend"]
+    for n, timed_steps in (10, 4000), (12, 400):
         chosen = [tables for tables in games.values() if tables.shape[1] == 1 << n]
         ours = np.median([seconds(partial(_explain, tables, ip.OnManifold()), 5) for tables in chosen])
         # Every step of the descent costs the same on every game, so some are timed and the rest scaled.
         setup, timed = (seconds(partial(descend, chosen[0], steps=steps), 2) for steps in (1, 1 + timed_steps))
         theirs = setup + (timed - setup) * _STEPS / timed_steps
-        yield faster(
-            f"OnManifold, {n} players, median of {len(chosen)}, against 20,000 steps of descent", ours, theirs, target
-        )
+        yield faster(f"OnManifold, {n} players, median of {len(chosen)}, against 20,000 steps of descent", ours, theirs)
 
-    table = np.load(shared / "games/plain/vit16_1.npy")[None]
+    table = np.load(data / "games/plain/vit16_1.npy")[None]
     with tempfile.TemporaryDirectory() as folder:  # Numba caches beside the source, which is not ours to write to
-        (link := Path(folder, "sketch.py")).symlink_to((shared / "solver/sketch.py").resolve())
+        (link := Path(folder, "sketch.py")).symlink_to((data / "solver/sketch.py").resolve())
         sketch = runpy.run_path(str(link))["solve"]
         sketch(table[:, :4], tau=0.0, limit=40)
         theirs = seconds(partial(sketch, table, tau=0.0), 1)
     yield faster(
-        "Sparsest, 16 players, against the plain splitting",
-        seconds(partial(_explain, table, ip.Sparsest())),
-        theirs,
-        "8×",
+        "Sparsest, 16 players, against the plain splitting", seconds(partial(_explain, table, ip.Sparsest())), theirs
     )
 
     for what, tables, gap in (
@@ -55,16 +50,11 @@ def run(shared: Path):
         bound = 0.02 * np.abs(centred[:, -1]).mean() * (len(tables) > 1)
         work = partial(solve, Problem(centred, 1, 0.1, bound, bound), gap, 500)
         work()
-        yield Row(f"A solve's memory, {what}", f"{peak_bytes(work) / tables.nbytes:.0f}× its tables", "40× at most")
+        yield Row(f"A solve's memory, {what}", f"{peak_bytes(work) / tables.nbytes:.0f}× its tables")
 
-    tables = np.load(shared / "games/perturbed/census_b.npy")
+    tables = np.load(data / "games/perturbed/census_b.npy")
     for method in ip.OnManifold(), ip.Sparsest():
         found = ip.explain(ip.Game.from_table(tables[0], tables[1:]), ip.OnManifold())
         own = seconds(partial(stability_metrics, found, found.perturbed))
         whole = seconds(partial(ip.stability, ip.Game.from_table(tables[0], tables[1:]), method, reruns=0))
-        yield share(
-            f"Stability figures, against the solves of {type(method).__name__}, 12 players",
-            own,
-            whole - own,
-            "0.1 at most",
-        )
+        yield share(f"Stability figures, against the solves of {type(method).__name__}, 12 players", own, whole - own)

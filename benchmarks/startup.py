@@ -33,10 +33,10 @@ def _explaining(script: str, repeats: int) -> tuple[float, float]:
     return whole, min(float(printed.split()[-1]) for printed in inside)
 
 
-def run(shared: Path):
+def run(data: Path):
     pandas = _python("-c", "import pandas")
-    yield share("import interplay, against import pandas", _python("-c", "import interplay"), pandas, "1 at most")
-    yield share("interplay --help, against import pandas", _python("-m", "interplay", "--help"), pandas, "1 at most")
+    yield share("import interplay, against import pandas", _python("-c", "import interplay"), pandas)
+    yield share("interplay --help, against import pandas", _python("-m", "interplay", "--help"), pandas)
 
     # The first run of ours compiles into an empty cache.
     with tempfile.TemporaryDirectory() as cache:
@@ -46,5 +46,5 @@ def run(shared: Path):
         del os.environ["NUMBA_CACHE_DIR"]
     for place, span in enumerate(("the whole process", "from the import to the result")):
         what = f"A first explanation with compilation, against shap and shapiq together: {span}"
-        yield share(what, first[place], peers[place], "1 at most")
-        yield faster(f"A later one in a new process, against shapiq: {span}", later[place], shapiq[place], "2×")
+        yield share(what, first[place], peers[place])
+        yield faster(f"A later one in a new process, against shapiq: {span}", later[place], shapiq[place])

@@ -67,15 +67,14 @@ def page_of_a_run(n_columns: int, index: str) -> Row:
         f"The page of 100,000 rows of {n_columns} columns, by {index}",
         f"{len(pages[0].encode()) / 1e6:.1f} MB, written in {writing:.1f} s of processor time, "
         f"opens in {opening:.2f} s ({processor:.2f} s of processor time)",
-        "5 MB and 2 s to open at most",
     )
 
 
-def run(shared: Path):
+def run(data: Path):
     results = _result(100_000), _result(100)
     for name, view in ("Printing", str), ("Plotting", _plot), ("Reporting", ip.Explanation.to_html):
         times = [seconds(lambda view=view, result=result: view(result), 5) for result in results]
-        yield share(f"{name} 100,000 terms, against 100", *times, "2 at most")
+        yield share(f"{name} 100,000 terms, against 100", *times)
     for n_columns in 14, 200:
         for index in "SV", "k-SII":
             yield page_of_a_run(n_columns, index)
