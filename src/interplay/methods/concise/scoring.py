@@ -22,7 +22,8 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 # alone, and where a network gets fewer than this many masks for each player.
 _HIGH_MIDDLE_SHARE = 0.85
 SCARCE_MASKS_PER_PLAYER = 5
-# A large table is fitted on a quarter of its pairs, within these bounds. They are always the same ones.
+# A large table is fitted on one pair for this many of its masks, within these bounds. They are always the same ones.
+_TABLE_MASKS_PER_PAIR = 8
 _TABLE_PAIR_BOUNDS = (1024, 2048)
 _TABLE_MIDDLE_SHARE = 0.7
 # An early stage is judged on at least this many pairs of each kind.
@@ -65,7 +66,7 @@ def table_scores(game: Game, context: RunContext, max_repeats: int) -> Scores:
     table, whole = score_table(game, context)
     noise = measure_noise(game, context, whole, max_repeats)
     fitted = whole = replace(whole, noise_variance=noise.for_intervals + context.rounding_error**2)
-    n_pairs = int(np.clip(len(table) // 8, *_TABLE_PAIR_BOUNDS))
+    n_pairs = int(np.clip(len(table) // _TABLE_MASKS_PER_PAIR, *_TABLE_PAIR_BOUNDS))
     if len(table) > 2 * n_pairs:
         fitted = whole.take(_fitted_rows(len(game.players), n_pairs))
     return Scores(fitted, np.flatnonzero(has_influence(table) | whole.is_read_beyond_samples), noise, table, whole)

@@ -15,6 +15,9 @@ from interplay.core.subsets import Floats
 # A regression takes at most this many features, and needs this many samples for each.
 _MAX_FEATURES = 8
 _SAMPLES_PER_FEATURE = 10
+# The best of N useless features explains about 2·log N times the variance of the residuals. A feature is taken if it
+# explains more than this multiple of log N.
+_CHANCE_FACTOR = 1.5
 # This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
 _MIN_RESIDUAL_SHARE = 0.014
 # Estimates are regressed in chunks of this many estimates × features, which bounds the memory.
@@ -61,8 +64,7 @@ def _regress(values: Floats, features: Floats, imbalances: Floats) -> MeanError:
     max_steps = min(_MAX_FEATURES, n_samples // _SAMPLES_PER_FEATURE)
     residuals = values - values.mean(1, keepdims=True)
     floors = _MIN_RESIDUAL_SHARE * (residuals**2).sum(1)
-    # The best of N useless features explains about 2·log N times the variance of the residuals.
-    chance_share = 1.5 * np.log(len(features) + 1) / n_samples
+    chance_share = _CHANCE_FACTOR * np.log(len(features) + 1) / n_samples
 
     basis = np.zeros((n_estimates, max_steps, n_samples))
     basis_imbalances = np.zeros((n_estimates, max_steps))

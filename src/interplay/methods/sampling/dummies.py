@@ -16,10 +16,11 @@ _EQUAL_SHARE = 1e-13
 # Suspects are switched in this share of the masks that are set aside, and the rest finds those who do matter.
 _FIRST_ROUND_SHARE = 0.5
 # A player is no suspect if its slope exceeds this many standard errors, and this share of the scores' range. That is
-# looked at for up to this many players.
+# looked at for up to this many players, and from this many masks for each.
 _PLAIN_STANDARD_ERRORS = 6
 _PLAIN_SHARE = 1e-6
 _MAX_REGRESSED_PLAYERS = 256
+_MIN_MASKS_PER_PLAYER = 4
 
 # Scores masks as the sample's masks with these indices were scored, in shape (masks, blocks or 1).
 ScoreLike = Callable[[Masks, Integers], Floats]
@@ -78,7 +79,7 @@ def _has_plain_effect(sample: Sample) -> Masks:
     """The players whose correlation with the scores leaves no doubt, as when a threshold hides them at the ends."""
     n_masks, n_players = sample.masks.shape
     differences = (sample.scores[::2] - sample.scores[1::2]) / (np.ptp(sample.scores) or 1)
-    if n_players > _MAX_REGRESSED_PLAYERS or n_masks < 4 * n_players:
+    if n_players > _MAX_REGRESSED_PLAYERS or n_masks < _MIN_MASKS_PER_PLAYER * n_players:
         return np.zeros(n_players, bool)
     signs = np.where(sample.masks[::2], 1.0, -1.0)
     inverse = np.linalg.pinv(signs.T @ signs, hermitian=True)
