@@ -133,7 +133,7 @@ def test_an_estimate_leaves_no_made_up_score_behind(tmp_path):
 @pytest.mark.parametrize("limit", [100, 0.5])
 def test_trees_on_their_leaves_take_the_time_of_the_fit(clock, monkeypatch, limit):
     monkeypatch.setattr(concise, "short_fit", clock.slow(concise.short_fit, per_call=1))
-    monkeypatch.setattr(forecast, "_MAX_REHEARSAL_SECONDS", limit)
+    monkeypatch.setattr(forecast, "_MAX_DRY_RUN_SECONDS", limit)
     model = RandomForestRegressor(5, max_depth=3, random_state=0).fit(ROWS[:, :6], ROWS[:, 0] * ROWS[:, 1])
     game = ip.tabular(model, ROWS[0, :6], ROWS[:, :6], noise=2)  # A rerun that crosses no split needs no fit.
     cost = ip.estimate(game, reruns=3)
@@ -159,7 +159,7 @@ def test_a_network_is_timed_in_the_precision_that_the_method_takes(clock, monkey
 
     monkeypatch.setattr(TokenModel, "outputs", timed)
     monkeypatch.setattr(TokenModel, "gains_from_bfloat16", lambda self, n_rows: True)
-    monkeypatch.setattr("interplay.core.quickening.measured_error", lambda *args: 0.001)
+    monkeypatch.setattr("interplay.core.mixed_precision.measured_error", lambda *args: 0.001)
     game = ip.text(tiny_bert, "the film is good not bad the film", tokenizer=wordpiece)
     assert ip.estimate(game, reruns=0).seconds == pytest.approx(256 * 0.002, rel=0.1)
     assert ip.estimate(game, ip.Harsanyi(), reruns=0).seconds == pytest.approx(256 * 0.01, rel=0.1)

@@ -11,7 +11,7 @@ import transformers
 from torch import nn
 
 import interplay as ip
-from interplay.backends import bfloat16, converting, devices
+from interplay.backends import bfloat16, bfloat16_conversion, devices
 from interplay.core.regrouping import focused, grouped
 from interplay.core.subsets import end_masks
 
@@ -31,8 +31,8 @@ def _fast_hardware(monkeypatch):
 @pytest.fixture
 def conversions(monkeypatch):
     made = []
-    convert = converting.converted
-    monkeypatch.setattr(converting, "converted", lambda *args: made.append(convert(*args)) or made[-1])
+    convert = bfloat16_conversion.converted
+    monkeypatch.setattr(bfloat16_conversion, "converted", lambda *args: made.append(convert(*args)) or made[-1])
     return made
 
 
@@ -230,14 +230,14 @@ class Convolutions(nn.Module):
         return self.head(self.flatten(self.norm(shared) + self.relu(shared) + shared, len(pixels), -1))
 
 
-@pytest.mark.parametrize(("flatten", "is_streamlined"), [(torch.Tensor.reshape, True), (torch.Tensor.view, False)])
-def test_convolutions_are_streamlined_only_where_that_changes_nothing(flatten, is_streamlined, conversions):
+@pytest.mark.parametrize(("flatten", "is_optimised"), [(torch.Tensor.reshape, True), (torch.Tensor.view, False)])
+def test_convolutions_are_optimised_only_where_that_changes_nothing(flatten, is_optimised, conversions):
     model = Convolutions(flatten)
     before = copy.deepcopy(model.state_dict())
     own, forced = (ip.image(model, PICTURE, segments=(1, 7), precision=name) for name in ("auto", "bfloat16"))
     assert_rounded(forced(MASKS), own(MASKS))
     (copied,) = conversions
-    assert ("forward" in vars(copied.first[1]), copied.first[2].inplace) == (is_streamlined, is_streamlined)
+    assert ("forward" in vars(copied.first[1]), copied.first[2].inplace) == (is_optimised, is_optimised)
     assert ("forward" in vars(copied.norm), copied.relu.inplace) == (False, False)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0, check_stride=True)
     assert not model.first[2].inplace

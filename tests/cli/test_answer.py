@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import interplay as ip
-from interplay.backends import converting, huggingface
+from interplay.backends import bfloat16_conversion, huggingface
 from interplay.cli.readers.chats import read_chat, read_chats
 from interplay.cli.readers.passages import read_passages
 from tests.fake_server import FakeServer, chat_response
@@ -68,7 +68,7 @@ def test_many_chats_load_and_convert_the_model_once(cli, network, monkeypatch):
         return lambda *arguments: calls.append(function.__name__) or function(*arguments)
 
     monkeypatch.setattr(huggingface, "_load_weights", counted(huggingface._load_weights))
-    monkeypatch.setattr(converting, "converted", counted(converting.converted))
+    monkeypatch.setattr(bfloat16_conversion, "converted", counted(bfloat16_conversion.converted))
     Path("chats.jsonl").write_text(3 * (json.dumps([*CHAT, {"role": "assistant", "content": ANSWER}]) + "\n"))
     cli("answer", network, "chats.jsonl", "--rows", "all", "--out", "run", "--precision", "bfloat16")
     assert calls == ["_load_weights", "converted"]

@@ -17,7 +17,7 @@ import torch
 import xgboost
 from sklearn import ensemble, linear_model, neighbors, neural_network, pipeline, preprocessing, svm
 
-from interplay.core.fingerprint import content_in_use, fingerprint
+from interplay.core.identity.fingerprint import content_in_use, fingerprint
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 Y = X[:, 0] * X[:, 1] > 0
@@ -138,7 +138,7 @@ def test_a_digest_is_the_same_in_every_process():
     script = """
 import dataclasses, enum, numpy as np
 from sklearn.tree import DecisionTreeRegressor
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 Kind = enum.Enum("Kind", "a b")
 @dataclasses.dataclass
 class Model:

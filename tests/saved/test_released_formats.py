@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import interplay as ip
-from interplay.core import cache_format_1
+from interplay.core.cache import format_1 as cache_format_1
 from tests.saved.cases import CACHES, RUNS, Models, tree_games
 from tests.support import SAVED
 

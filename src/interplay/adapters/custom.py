@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import Label, Target
 from interplay.backends.backend import Backend
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, SupportsNoise
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher

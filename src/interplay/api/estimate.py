@@ -12,9 +12,9 @@ import numpy as np
 from interplay.api.arguments import check_game, check_method, planned_cost, time_limit
 from interplay.api.explain import explain, explain_each
 from interplay.api.forecast import Forecast, forecast
+from interplay.core.batch_context import BatchContext, using_context
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsQuote
-from interplay.core.sharing import Sharing, under
 from interplay.core.subsets import Integers
 from interplay.methods.base import Method
 from interplay.methods.screening import Focus, focus_or_zoom
@@ -188,10 +188,10 @@ def _estimate_data_set(games: DataSet, request: _Request, timed: bool) -> Cost:
     totals = np.zeros(3)
     once_seconds = []
     strata = _strata(np.array(games.sizes(), np.int64))
-    sharing = Sharing(merge=lambda call: None)
+    context = BatchContext(merge=lambda call: None)
     paid = []
     for stratum in strata:
-        with under(sharing):
+        with using_context(context):
             game, making_seconds = _first_that_works(lambda index: check_game(games[index]), stratum)
         if _is_paid(game):
             paid.append((game, len(stratum)))

@@ -1,4 +1,4 @@
-"""How long one explanation takes: a rehearsal without the model gives its calls and our own time."""
+"""How long one explanation takes: a dry run without the model gives its calls and our own time."""
 
 import math
 import sys
@@ -13,9 +13,9 @@ import numpy as np
 
 from interplay._utils.progress import ExplanationWork, Work, reporting_to
 from interplay.api.explain import explain
+from interplay.core.dry_run import Recording, dry_run_of, scramble
 from interplay.core.evaluator import every_pair
 from interplay.core.game import Game
-from interplay.core.rehearsal import Recording, rehearsal_of, scramble
 from interplay.core.subsets import Floats, Masks, end_masks
 from interplay.core.timing import Speed, measure_speed
 from interplay.methods.base import Method
@@ -24,8 +24,8 @@ from interplay.methods.context import RunContext
 from interplay.methods.sampling.allocation import MAX_TABLE_PLAYERS
 from interplay.results.result import Result
 
-# A rehearsal that takes longer than this is cut off, and the rest is extrapolated.
-_MAX_REHEARSAL_SECONDS = 4.0
+# A dry run that takes longer than this is cut off, and the rest is extrapolated.
+_MAX_DRY_RUN_SECONDS = 4.0
 # How soon sampling stops depends on the model. A small explanation shows that, where it takes at most this share.
 _PILOT_SHARE = 0.05
 _MIN_PILOT_MASKS = 160
@@ -62,14 +62,14 @@ class Forecast:
 
 
 def forecast(game: Game, method: Method[Result], n_planned_rows: int, run: Callable[[Game], object]) -> Forecast:
-    """Rehearse `run`, which explains a game with the method, and time the model in the method's precision."""
+    """Make a dry run of `run`, which explains a game with the method, and time the model in the method's precision."""
     with reporting_to(Work("Estimating")):
         score = _piloted_score(game, method, n_planned_rows) or _typical_score(len(game.players))
         n_modules = len(sys.modules)
-        rehearsal = _rehearse(game, score, n_planned_rows, run)
+        dry_run = _dry_run(game, score, n_planned_rows, run)
         if len(sys.modules) > n_modules:  # Loading code is no part of the steady cost.
-            rehearsal = _rehearse(game, score, n_planned_rows, run)
-        recording, own_seconds = rehearsal
+            dry_run = _dry_run(game, score, n_planned_rows, run)
+        recording, own_seconds = dry_run
         if recording.largest is None:
             return Forecast([], Speed(0, 0), own_seconds, 0)
         started = time.perf_counter()
@@ -79,13 +79,13 @@ def forecast(game: Game, method: Method[Result], n_planned_rows: int, run: Calla
     return Forecast(recording.call_sizes, speed, own_seconds, preparing_seconds)
 
 
-class _Rehearsal(NamedTuple):
+class _DryRun(NamedTuple):
     recording: Recording
     own_seconds: float
 
 
 class _CutOff(BaseException):
-    """Ends a rehearsal, past every handler of a model's errors."""
+    """Ends a dry run, past every handler of a model's errors."""
 
     def __init__(self, seconds_left: float) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class _Watch(Work):
     @contextmanager
     def including(self, part: Work) -> Iterator[None]:
         def check() -> None:
-            seconds_left = part.seconds_left() if self.elapsed() > _MAX_REHEARSAL_SECONDS else None
+            seconds_left = part.seconds_left() if self.elapsed() > _MAX_DRY_RUN_SECONDS else None
             if seconds_left is not None:
                 raise _CutOff(seconds_left)
 
@@ -107,9 +107,9 @@ class _Watch(Work):
         yield
 
 
-def _rehearse(game: Game, score: Score, n_planned_rows: int, run: Callable[[Game], object]) -> _Rehearsal:
-    copy, recording = rehearsal_of(game, score)
-    watch = _Watch("Rehearsing")
+def _dry_run(game: Game, score: Score, n_planned_rows: int, run: Callable[[Game], object]) -> _DryRun:
+    copy, recording = dry_run_of(game, score)
+    watch = _Watch("Dry run")
     seconds_left = None
     try:
         with reporting_to(watch), warnings.catch_warnings(action="ignore"):
@@ -124,12 +124,12 @@ def _rehearse(game: Game, score: Score, n_planned_rows: int, run: Callable[[Game
     elapsed = watch.elapsed()
     own_seconds = elapsed - recording.seconds
     if seconds_left is None:
-        return _Rehearsal(recording, own_seconds)
+        return _DryRun(recording, own_seconds)
     n_rows_left = max(n_planned_rows - sum(recording.call_sizes), 0)
     n_calls_left = math.ceil(n_rows_left / game.batch_size)
     sizes = recording.call_sizes + [n_rows_left // max(n_calls_left, 1)] * n_calls_left
     own_share = own_seconds / elapsed if elapsed else 0
-    return _Rehearsal(replace(recording, call_sizes=sizes), own_seconds + own_share * seconds_left)
+    return _DryRun(replace(recording, call_sizes=sizes), own_seconds + own_share * seconds_left)
 
 
 def _piloted_score(game: Game, method: Method[Result], n_planned_rows: int) -> Score | None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from interplay._utils.types import Model
 from interplay.backends.torch import is_tensor
+from interplay.core.batch_context import using_context
 from interplay.core.readout_choice import Activation
-from interplay.core.sharing import under
 from interplay.core.subsets import Floats
 
 # By the name of PyTorch's function. A sigmoid that is written out ends in a reciprocal.
@@ -55,7 +55,7 @@ def last_activation(model: Model, run: Callable[[], Floats]) -> Activation | Non
             return result
 
     can_compile = "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance")
-    with torch.compiler.set_stance("force_eager") if can_compile else nullcontext(), Watch(), under(None):
+    with torch.compiler.set_stance("force_eager") if can_compile else nullcontext(), Watch(), using_context(None):
         outputs = run()
     sources = (found for tensor, found in reversed(recent) if np.isin(outputs, tensor.detach().cpu().double()).all())
     found = next(sources, None)

@@ -13,7 +13,7 @@ from interplay.backends.torch import is_compiled, is_module, placement
 if TYPE_CHECKING:
     import torch
 
-    from interplay.backends.streamlining import Trial
+    from interplay.backends.graph_optimisation import ExampleInput
 
 # With fewer weights outside its embeddings, a model's time goes into overheads that no precision shortens.
 _MIN_WEIGHTS = 2_000_000
@@ -100,20 +100,20 @@ class Bfloat16Copy:
     def __reduce__(self) -> tuple[type, tuple[Model]]:
         return Bfloat16Copy, (self._module,)
 
-    def get(self, trial: "Trial | None" = None) -> Model:
+    def get(self, example: "ExampleInput | None" = None) -> Model:
         """A module of the same class in evaluation mode. Its layers take inputs of any float type.
 
         Args:
-            trial: Lets the copy be streamlined for calls like this one. Its parts must then not be called alone.
+            example: Lets the copy be optimised for calls like this one. Its parts must then not be called alone.
         """
-        from interplay.backends.converting import converted
+        from interplay.backends.bfloat16_conversion import converted
 
         require_convertible(self._module)
         has_slow_attention = placement(self._module)["device"].type == "cpu" and not _processor_has("amx_tile")
         with _converting:
             state = [_state_of(tensor) for tensor in (*self._module.parameters(), *self._module.buffers())]
             if state != self._state:
-                self._copy = converted(self._module, trial, has_slow_attention)
+                self._copy = converted(self._module, example, has_slow_attention)
                 self._state = state
             return self._copy
 

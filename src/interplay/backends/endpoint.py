@@ -11,7 +11,7 @@ from interplay._utils.types import FilePath, Preprocessor
 from interplay._utils.validation import check_choice, check_float, check_int, format_names, import_extra
 from interplay.backends import huggingface
 from interplay.backends.endpoint_client import Client, EndpointError, Json, Key, check_address
-from interplay.core.cache_file import CacheFile
+from interplay.core.cache.file import CacheFile
 
 ROUTES = ("auto", "scores", "replies")
 CHAT_PATH = "/chat/completions"

@@ -17,7 +17,7 @@ from interplay._utils.progress import progress
 from interplay._utils.types import FilePath
 from interplay.backends.endpoint import CHAT_PATH, Endpoint
 from interplay.backends.endpoint_client import EndpointError, Json
-from interplay.core.cache_file import CacheFile, child_namespace, make_key
+from interplay.core.cache.file import CacheFile, child_namespace, make_key
 from interplay.core.protocols import Quote
 
 # Fields that some models refuse: the word by which the refusal shows it, and what takes the field's place.

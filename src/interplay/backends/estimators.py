@@ -2,7 +2,7 @@
 
 A link function, such as the sigmoid, would make an additive model look full of interactions. So `make_predictor` picks
 the call that gives a model's outputs on the scale on which it adds up: margins or logits where it has them, and
-probabilities where it averages them, as a forest does. The model's own `predict` or `predict_proba` is the referee. A
+probabilities where it averages them, as a forest does. The model's own `predict` or `predict_proba` is the reference. A
 call that does not reproduce it on a sample gives way to it.
 """
 

@@ -13,7 +13,7 @@ import pandas as pd
 from interplay.adapters.tabular.background import Background
 from interplay.batch.moments import facts_of
 from interplay.batch.selection import Selection
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.subsets import Floats
 
 # The mean and the standard deviation of numbers, or else a digest of the values' counts.

@@ -16,8 +16,8 @@ import numpy as np
 from greenlet import getcurrent, greenlet
 
 from interplay.adapters.tabular.row_model import CallModel, call_directly
-from interplay.core.referee import agree
-from interplay.core.sharing import Call, Sharing, under
+from interplay.core.batch_context import BatchContext, Call, using_context
+from interplay.core.fast_path import agree
 from interplay.core.subsets import Floats
 
 Outcome = TypeVar("Outcome")
@@ -50,12 +50,12 @@ def _run_on_rows(model: Callable[[Floats], Floats], pieces: Sequence[Floats]) ->
 
 
 def as_they_finish(tasks: Iterable[Callable[[], Outcome]], max_running: int) -> Iterator[tuple[int, Outcome]]:
-    """Run tasks whose adapters share through `core.sharing`. Yields each one's index and outcome."""
+    """Run tasks whose adapters share through `core.batch_context`. Yields each one's index and outcome."""
     scheduler: _Scheduler[Outcome] = _Scheduler(max_running)
-    sharing = Sharing(scheduler.merge)
+    context = BatchContext(scheduler.merge)
 
     def run_shared(task: Callable[[], Outcome]) -> Outcome:
-        with under(sharing):
+        with using_context(context):
             return task()
 
     return scheduler.run(partial(run_shared, task) for task in tasks)

@@ -25,7 +25,7 @@ from interplay.batch.run import Run
 from interplay.batch.store import MemoryStore, Part, Store
 from interplay.batch.workers import Items, Job, Task
 from interplay.core.game import Game
-from interplay.core.identification import check_key
+from interplay.core.identity.digests import check_key
 from interplay.core.subsets import Integers
 from interplay.methods.base import Method
 from interplay.methods.screening import Focus, focus_or_zoom

@@ -12,10 +12,10 @@ import pandas as pd
 from interplay._utils.types import Target
 from interplay.api.arguments import check_game
 from interplay.batch.inputs import Games
-from interplay.core.content import UnknownContentError
-from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game, identify_games
-from interplay.core.identification import Digests
+from interplay.core.identity.content import UnknownContentError
+from interplay.core.identity.digests import Digests
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.methods.base import Method
 from interplay.methods.preddiff.method import PredDiff
 from interplay.methods.screening import Focus

@@ -8,8 +8,8 @@ from typing import Any
 from interplay._utils.types import Model, ModelInput
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
 from interplay.batch.inputs import Games
-from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game
+from interplay.core.identity.fingerprint import fingerprint
 
 
 @dataclass(eq=False)

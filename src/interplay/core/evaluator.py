@@ -10,9 +10,9 @@ from interplay._utils.progress import counting
 from interplay._utils.types import ModelInput
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.batching import Batcher, Pacer
-from interplay.core.disk_cache import DiskCache
+from interplay.core.cache.disk import DiskCache
+from interplay.core.cache.memory import MemoryCache
 from interplay.core.masker import JoinedMasker, Masker
-from interplay.core.memory_cache import MemoryCache
 from interplay.core.outputs import as_outputs
 from interplay.core.slopes import ScoreGradient, SupportsSlopes
 from interplay.core.subsets import Floats, Integers, Masks, to_keys

@@ -10,7 +10,7 @@ NETWORK_SALIENCE = 0.05
 LEAVES_ROUTE = "from the trees' leaves"
 COEFFICIENTS_ROUTE = "from the model's coefficients"
 # The scale of an answer whose model only replies.
-SAMENESS_SCALE = "share of words unchanged"
+WORD_OVERLAP_SCALE = "share of words unchanged"
 
 
 class Span(Struct, frozen=True, array_like=True):

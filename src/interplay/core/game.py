@@ -13,15 +13,14 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import FilePath, Label, Target
 from interplay._utils.validation import check_int, format_names
-from interplay.core import cache_format_1
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
-from interplay.core.cache_file import CacheFile, make_key
-from interplay.core.cache_format_1 import Format1Identity
-from interplay.core.disk_cache import DiskCache, namespace_with_probes
+from interplay.core.cache.disk import DiskCache, namespace_with_probes
+from interplay.core.cache.file import CacheFile, make_key
+from interplay.core.cache.format_1 import Format1Identity, adopt, holds_outputs, readout_of_the_day
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
-from interplay.core.fingerprint import fingerprint
-from interplay.core.identification import Digests, ModelGuard, identify, probe_masks, probe_rows
+from interplay.core.identity.digests import Digests, ModelGuard, identify, probe_masks, probe_rows
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.masker import NoStandIns
 from interplay.core.precision import trial_masks
 from interplay.core.protocols import Evaluation
@@ -328,9 +327,9 @@ class Game:
         if file.has_format_1:
             identity = self._format_1_identity(key, digests.probes)
             facts = with_format_1_defaults(self).facts
-            format_1 = cache_format_1.adopt(file, namespace, self._evaluator, self.players, facts, identity)
+            format_1 = adopt(file, namespace, self._evaluator, self.players, facts, identity)
         guard = ModelGuard(self._evaluator, len(self.players), digests)
-        has_format_1_outputs = cache_format_1.holds_outputs(file, format_1, self._evaluator, len(self.players))
+        has_format_1_outputs = holds_outputs(file, format_1, self._evaluator, len(self.players))
         cache = DiskCache(file, namespace, guard, format_1, has_format_1_outputs=has_format_1_outputs)
         is_in_use = cache.is_in_use() or has_format_1_outputs
         is_own = is_in_use and not cache.in_bfloat16().is_in_use()
@@ -377,7 +376,7 @@ def without_closed_form(game: Game) -> Game:
 def with_format_1_defaults(game: Game) -> Game:
     """The game with the target and the scale that the same options gave when format 1 was written."""
     game = without_closed_form(game)
-    readout = cache_format_1.readout_of_the_day(game._readout)
+    readout = readout_of_the_day(game._readout)
     if readout is game._readout or game._parent is not None:
         return game
     return game._copy(game._evaluator, readout)

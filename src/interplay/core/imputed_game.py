@@ -11,14 +11,14 @@ from interplay._utils.progress import batches
 from interplay._utils.types import ModelInput
 from interplay._utils.validation import check_int
 from interplay.core.adapter import SupportsNoise
-from interplay.core.cache_format_1 import Format1Identity
+from interplay.core.cache.format_1 import Format1Identity
+from interplay.core.cache.memory import MemoryCache
 from interplay.core.evaluator import Evaluator, Rows, every_pair
 from interplay.core.facts import Facts
 from interplay.core.game import Game, player_names
 from interplay.core.masker import Masker
-from interplay.core.memory_cache import MemoryCache
+from interplay.core.mixed_precision import MixedPrecisionGame
 from interplay.core.protocols import N_BLOCKS, Evaluation, SampleOutputs, blocks_of
-from interplay.core.quickening import QuickeningGame
 from interplay.core.rare_values import BackgroundMasker, ProbeRows, RareValues
 from interplay.core.readout import Readout
 from interplay.core.slopes import check_presences, score_gradient
@@ -36,7 +36,7 @@ _BUDGET_MASKS_PER_PLAYER = 16
 _BUDGET_SAMPLES = 4
 
 
-class ImputedGame(QuickeningGame):
+class ImputedGame(MixedPrecisionGame):
     """The game of an adapter and a masker.
 
     Args:

@@ -7,9 +7,9 @@ import numpy as np
 
 from interplay._utils.validation import check_choice
 from interplay.core.adapter import Adapter, Batch
-from interplay.core.disk_cache import DiskCache
+from interplay.core.cache.disk import DiskCache
+from interplay.core.cache.memory import MemoryCache
 from interplay.core.evaluator import Evaluator, RowMemory, every_pair
-from interplay.core.memory_cache import MemoryCache
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
 
@@ -55,7 +55,7 @@ class Bfloat16Evaluator(Evaluator):
         if not isinstance(own.adapter, SupportsBfloat16):
             raise ValueError("precision='bfloat16' cannot apply to this kind of model. Leave it out.")
         super().__init__(own.adapter, own.masker, own.samples, own.batcher)
-        self._quick_adapter = own.adapter.in_bfloat16()
+        self._bfloat16_adapter = own.adapter.in_bfloat16()
         self._own = own
         self._own_masks = own_masks
         self._trial_rows = RowMemory()
@@ -107,7 +107,7 @@ class Bfloat16Evaluator(Evaluator):
         )
 
     def _adapter_to_fetch_from(self) -> Adapter:
-        return self._quick_adapter
+        return self._bfloat16_adapter
 
     def _split(self, masks: Masks, own: Callable[[Integers], Floats], quick: Callable[[Integers], Floats]) -> Floats:
         is_own = (masks[:, None] == self._own_masks).all(2).any(1)

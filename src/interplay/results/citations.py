@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from interplay.core.facts import SAMENESS_SCALE, Facts
+from interplay.core.facts import WORD_OVERLAP_SCALE, Facts
 from interplay.core.subsets import Floats, Masks, Members
 from interplay.results.evidence import Scored
 from interplay.results.terms import Terms
@@ -136,7 +136,7 @@ def cite(explanation: Fit) -> Citation:
 
 def is_unsaid(explanation: Fit) -> bool:
     """Whether the words are not in the model's reply to the whole prompt, so that replies cannot show their source."""
-    return explanation.facts.score == SAMENESS_SCALE and explanation.prediction < _MIN_SHARE_SAID
+    return explanation.facts.score == WORD_OVERLAP_SCALE and explanation.prediction < _MIN_SHARE_SAID
 
 
 def effect_of(explanation: Fit, source: Source) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from interplay.core.facts import SAMENESS_SCALE, Facts
+from interplay.core.facts import WORD_OVERLAP_SCALE, Facts
 from interplay.results.formatting import printable
 from interplay.views.shortening import short_labels
 
@@ -68,7 +68,7 @@ def sides_of(facts: Facts) -> tuple[str | None, str | None]:
     answer = facts.answer
     if answer is not None and answer.alternative is not None:
         return quoted(answer.text[answer.start : answer.end]), quoted(answer.alternative)
-    if answer is not None and facts.score in (*_PROBABILITY_SCALES, SAMENESS_SCALE):
+    if answer is not None and facts.score in (*_PROBABILITY_SCALES, WORD_OVERLAP_SCALE):
         return "these words", None
     if facts.target is not None and facts.score in _PROBABILITY_SCALES and not _may_be_contrast(facts):
         return class_label(facts.target), None

@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import interplay as ip
 from interplay.adapters.tabular.columns import Columns
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 
 NUMBERS = np.random.default_rng(0).normal(size=(120, 4))
 CLASSES = NUMBERS[:, :3].argmax(1)

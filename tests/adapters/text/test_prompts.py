@@ -16,7 +16,7 @@ from interplay.adapters.text.causal_model import CausalModel
 from interplay.adapters.text.continuations import encode_continuation, space_between
 from interplay.adapters.text.masked_prompts import MaskedPrompts
 from interplay.adapters.text.prompts import content_of, prompt_format
-from interplay.core.cache_file import CacheFile
+from interplay.core.cache.file import CacheFile
 from interplay.core.subsets import all_masks
 
 CHATML = (

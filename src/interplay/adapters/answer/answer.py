@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from interplay._utils.types import Model, Preprocessor, ScoreFunction
 from interplay._utils.validation import check_choice, check_int
 from interplay.adapters.answer.chat import PARAGRAPH_BREAK
+from interplay.adapters.answer.chat_model import AnswerOptions
 from interplay.adapters.answer.game import AnswerGame, answer_game
-from interplay.adapters.answer.loading import make_respondent
+from interplay.adapters.answer.loading import make_chat_model
 from interplay.adapters.answer.parsing import parse_chat
 from interplay.adapters.answer.parts import ChatInput
-from interplay.adapters.answer.respondent import AnswerOptions
 from interplay.adapters.answer.spans import SCALES, Range
 from interplay.core.precision import check_precision
 from interplay.core.subsets import end_masks
@@ -88,9 +88,9 @@ def answer(
         batch_size=None if batch_size is None else check_int("batch_size", batch_size, minimum=1),
     )
 
-    respondent = make_respondent(model, tokenizer, options, device, precision)
+    chat_model = make_chat_model(model, tokenizer, options, device, precision)
     if text is None:
-        text = respondent.write(parsed.chat.messages(end_masks(len(parsed.chat.players))[0]))
+        text = chat_model.write(parsed.chat.messages(end_masks(len(parsed.chat.players))[0]))
         if not text.strip():
             raise ValueError("The model's answer is empty, so there is nothing to explain. Pass an answer as text=.")
-    return answer_game(respondent, parsed.chat, text, target, output, precision)
+    return answer_game(chat_model, parsed.chat, text, target, output, precision)

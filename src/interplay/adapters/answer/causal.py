@@ -7,8 +7,8 @@ import torch
 
 from interplay._utils.types import Model, Preprocessor
 from interplay.adapters.answer.chat import Messages
-from interplay.adapters.answer.local import LocalRespondent
-from interplay.adapters.answer.respondent import AnswerOptions
+from interplay.adapters.answer.chat_model import AnswerOptions
+from interplay.adapters.answer.local import LocalChatModel
 from interplay.adapters.text import continuations
 from interplay.adapters.text.continuation_scores import Scorer
 from interplay.adapters.text.language_model import LanguageModel
@@ -20,7 +20,7 @@ from interplay.backends import huggingface
 from interplay.backends.torch import evaluating
 
 
-class CausalRespondent(LocalRespondent):
+class CausalChatModel(LocalChatModel):
     """The answer continues the prompt, so prompts that start alike share their computation."""
 
     language_model: LanguageModel

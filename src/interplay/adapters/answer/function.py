@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 
 from interplay._utils.awaiting import awaited, for_each, resolved
 from interplay.adapters.answer.chat import Messages
-from interplay.adapters.answer.replies import ReplyRespondent
-from interplay.adapters.answer.respondent import AnswerOptions
+from interplay.adapters.answer.chat_model import AnswerOptions
+from interplay.adapters.answer.replies import ReplyChatModel
 from interplay.core.batching import Batcher
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 
 _DEFAULT_CONCURRENCY = 8
 # A batch holds this many rounds of concurrent calls, so that waiting for its last call wastes little.
 _ROUNDS_PER_BATCH = 16
 
 
-class FunctionRespondent(ReplyRespondent):
+class FunctionChatModel(ReplyChatModel):
     """A plain function is called in the caller's thread, for one chat at a time. An async one runs concurrently."""
 
     def __init__(self, function: Callable[[Messages], object], options: AnswerOptions) -> None:

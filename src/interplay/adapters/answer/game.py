@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import FilePath, Target
 from interplay.adapters.answer.chat import Chat, Messages
-from interplay.adapters.answer.respondent import Respondent
+from interplay.adapters.answer.chat_model import ChatModel
 from interplay.adapters.answer.spans import Range, SpanReadout, find_span
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, AnswerFacts, Facts
 from interplay.core.game import Game
-from interplay.core.identification import check_key
+from interplay.core.identity.digests import check_key
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import NoStandIns
 from interplay.core.precision import Bfloat16Evaluator
@@ -46,7 +46,7 @@ class AnswerGame(ImputedGame):
 
     def __init__(
         self,
-        respondent: Respondent,
+        chat_model: ChatModel,
         chat: Chat,
         text: str,
         output: str | None,
@@ -54,18 +54,18 @@ class AnswerGame(ImputedGame):
         contrast: tuple[Range, str] | None = None,
     ) -> None:
         self.text = text
-        self._respondent = respondent
+        self._chat_model = chat_model
         self._chat = chat
         self._output = output
         self._precision = precision
         self._contrast = contrast
-        self._quick_variants: dict[tuple[str, int], Game] = {}
+        self._bfloat16_variants: dict[tuple[str, int], Game] = {}
 
         if contrast is None:
-            scoring = respondent.scoring(chat, text, None)
+            scoring = chat_model.scoring(chat, text, None)
         else:
             (start, end), alternative = contrast
-            scoring = respondent.scoring(chat, text[:end], text[:start] + alternative)
+            scoring = chat_model.scoring(chat, text[:end], text[:start] + alternative)
         if scoring.readout is not None and output is not None:
             raise ValueError("output= applies only to a model that scores the answer's tokens. Leave it out.")
         readout = scoring.readout or SpanReadout.of(text, scoring.ranges, output or "log-probability")
@@ -101,7 +101,7 @@ class AnswerGame(ImputedGame):
         if against is None:
             [game] = self.for_targets([cast(Target, span)]).values()
             return cast(AnswerGame, game)
-        return answer_game(self._respondent, self._chat, self.text, (span, against), None, self._precision)
+        return answer_game(self._chat_model, self._chat, self.text, (span, against), None, self._precision)
 
     def messages(self, mask: ArrayLike | None = None) -> Messages:
         """Show the chat that the model gets.
@@ -124,13 +124,13 @@ class AnswerGame(ImputedGame):
         Returns:
             The text, or None for a server or a function that applies its own template.
         """
-        return self._respondent.render(self.messages(mask))
+        return self._chat_model.render(self.messages(mask))
 
     def cached(self, path: FilePath, key: str | None = None) -> Game:
-        respondent = None if self._parent else self._respondent.cached(path, key if key is None else check_key(key))
-        if respondent is None:
+        chat_model = None if self._parent else self._chat_model.cached(path, key if key is None else check_key(key))
+        if chat_model is None:
             return super().cached(path, key)
-        return AnswerGame(respondent, self._chat, self.text, self._output, self._precision, self._contrast)
+        return AnswerGame(chat_model, self._chat, self.text, self._output, self._precision, self._contrast)
 
     @property
     def is_costly(self) -> bool:
@@ -154,14 +154,14 @@ class AnswerGame(ImputedGame):
 
     def _with_bfloat16(self, evaluator: Evaluator) -> Self:
         game = super()._with_bfloat16(evaluator)
-        game._raw_variants = self._quick_variants
+        game._raw_variants = self._bfloat16_variants
         return game
 
     def _on_other_input(self, evaluator: Evaluator) -> Game:
         game = self._copy(evaluator, self._readout)
         game._original_output = None
         game._raw_variants = {}
-        game._quick_variants = {}
+        game._bfloat16_variants = {}
         return game
 
 
@@ -176,7 +176,7 @@ def _require_rivals(words: str, alternative: str) -> None:
 
 
 def answer_game(
-    respondent: Respondent, chat: Chat, text: str, target: Target, output: str | None, precision: str
+    chat_model: ChatModel, chat: Chat, text: str, target: Target, output: str | None, precision: str
 ) -> AnswerGame:
     """The game of the whole answer, of a span, or of a pair of a span and its alternative."""
     contrast = None
@@ -189,6 +189,6 @@ def answer_game(
         contrast = span, alternative
     elif target is not None:
         find_span(text, target)  # A wrong one is refused before the model runs.
-    whole = AnswerGame(respondent, chat, text, output, precision, contrast)
-    game = cast(AnswerGame, in_precision(whole, respondent.module, precision))
+    whole = AnswerGame(chat_model, chat, text, output, precision, contrast)
+    game = cast(AnswerGame, in_precision(whole, chat_model.module, precision))
     return game if target is None or contrast is not None else game.span(cast(Range, target))

@@ -12,7 +12,7 @@ import torch
 from interplay._utils.types import Model
 from interplay._utils.validation import check_float
 from interplay.adapters.answer.chat import Chat, Messages
-from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
+from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel, Scoring
 from interplay.adapters.answer.template import as_prompt, render_chat, require_every_part, require_tools_shown
 from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE, noise_name, seed_of
 from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
@@ -26,7 +26,7 @@ from interplay.core.facts import Facts
 from interplay.core.subsets import Floats, Masks, end_masks
 
 
-class LocalRespondent(Respondent):
+class LocalChatModel(ChatModel):
     """Chats go through the model's own template. For a model without one, their messages are joined as plain text.
 
     Args:
@@ -95,25 +95,25 @@ class LocalRespondent(Respondent):
 class _AnswerScores:
     """The log-probabilities of an answer's tokens after masked chats, in one precision."""
 
-    def __init__(self, respondent: LocalRespondent, chat: Chat, ids: list[int], answers: Continuations) -> None:
-        self.respondent = respondent
+    def __init__(self, chat_model: LocalChatModel, chat: Chat, ids: list[int], answers: Continuations) -> None:
+        self.chat_model = chat_model
         self.chat = chat
         self.ids = ids
         self.answers = answers
         self.quick: _AnswerScores | None = None
         self._vocabulary = np.unique(ids)
         self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
-        self._run_on(respondent.language_model, may_share=True)
+        self._run_on(chat_model.language_model, may_share=True)
 
     def _run_on(self, language_model: Model, may_share: bool) -> None:
         self.language_model = language_model
-        self.scorer = self.respondent.new_scorer(language_model, self.answers.readings(), len(self.ids), may_share)
+        self.scorer = self.chat_model.new_scorer(language_model, self.answers.readings(), len(self.ids), may_share)
 
     def original_output(self) -> Floats:
         return self(end_masks(len(self.chat.players))[:1], ())[0]
 
     def __call__(self, kept: Masks, noise_seeds: tuple[int, ...]) -> Floats:
-        prompts = self.respondent.encode([self.chat.messages(mask) for mask in kept])
+        prompts = self.chat_model.encode([self.chat.messages(mask) for mask in kept])
         if noise_seeds:
             numbers = self.scorer(Sequences.of(prompts, list(map(self._places, prompts))), self._noise_of(noise_seeds))
         else:
@@ -128,8 +128,8 @@ class _AnswerScores:
     def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
         """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
         if seeds != self._noise[0]:
-            is_word = ~np.isin(self._vocabulary, self.respondent.format.tokenizer.all_special_ids)
-            self._noise = seeds, self.language_model.network.draw_noise(self.respondent.noise_std, is_word, seeds)
+            is_word = ~np.isin(self._vocabulary, self.chat_model.format.tokenizer.all_special_ids)
+            self._noise = seeds, self.language_model.network.draw_noise(self.chat_model.noise_std, is_word, seeds)
         return self._noise[1]
 
     def in_bfloat16(self) -> "_AnswerScores":
@@ -163,7 +163,7 @@ class _LocalAdapter(Adapter):
 
     def gains_from_bfloat16(self, n_rows: int) -> bool:
         n_tokens = len(self.scores.ids) // 2 + max(map(len, self.scores.answers.ids))
-        return gains_from_bfloat16(self.scores.respondent.module, n_rows, n_tokens)
+        return gains_from_bfloat16(self.scores.chat_model.module, n_rows, n_tokens)
 
     def in_bfloat16(self) -> "_LocalAdapter":
         return _LocalAdapter(self.scores.in_bfloat16(), self.noise_seeds)
@@ -173,6 +173,6 @@ class _LocalAdapter(Adapter):
 
     def identity(self) -> Identity:
         scores = self.scores
-        respondent = scores.respondent
-        model = respondent.module, vocabulary_of(respondent.format.tokenizer)
-        return Identity(model, respondent.identity(), (scores.chat, scores.ids, scores.answers.ids, self.noise_seeds))
+        chat_model = scores.chat_model
+        model = chat_model.module, vocabulary_of(chat_model.format.tokenizer)
+        return Identity(model, chat_model.identity(), (scores.chat, scores.ids, scores.answers.ids, self.noise_seeds))

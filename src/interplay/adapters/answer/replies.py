@@ -10,16 +10,16 @@ import numpy as np
 
 from interplay._utils.awaiting import resolved
 from interplay.adapters.answer.chat import Chat, Messages
-from interplay.adapters.answer.respondent import AnswerOptions, Respondent, Scoring
-from interplay.adapters.answer.sameness import SamenessReadout, Wording
+from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel, Scoring
 from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
+from interplay.adapters.answer.word_overlap import WordOverlapReadout, Words
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.batching import Batcher
-from interplay.core.facts import SAMENESS_SCALE
+from interplay.core.facts import WORD_OVERLAP_SCALE
 from interplay.core.subsets import Floats, end_masks
 
 
-class ReplyRespondent(Respondent):
+class ReplyChatModel(ChatModel):
     """A model whose token scores are unknown."""
 
     def __init__(self, options: AnswerOptions) -> None:
@@ -56,52 +56,52 @@ class ReplyRespondent(Respondent):
         reply = self.reply(chat.messages(end_masks(len(chat.players))[0]))
         readout: SpanReadout
         if self.options.score is None and isinstance(reply, str):
-            wordings = tuple(Wording(each) for each in (text, rival) if each is not None)
-            readout = SamenessReadout(
+            references = tuple(Words(each) for each in (text, rival) if each is not None)
+            readout = WordOverlapReadout(
                 "values",
-                SAMENESS_SCALE,
+                WORD_OVERLAP_SCALE,
                 tuple(sentences_of(text)),
                 name=text.strip(),
                 text=text,
-                ranges=tuple(wordings[0].ranges),
-                rival_ranges=tuple(wordings[-1].ranges),
+                ranges=tuple(references[0].ranges),
+                rival_ranges=tuple(references[-1].ranges),
             )
         else:
-            wordings = ()
+            references = ()
             readout = _NumberReadout("values", "score", name=text.strip(), text=text, ranges=((0, len(text)),))
-        adapter = self.adapter(chat, wordings)
+        adapter = self.adapter(chat, references)
         return Scoring(adapter, self.batcher(), adapter.read(reply), list(readout.ranges), readout=readout)
 
-    def adapter(self, chat: Chat, wordings: tuple[Wording, ...]) -> "ReplyAdapter":
-        return ReplyAdapter(self, chat, wordings)
+    def adapter(self, chat: Chat, references: tuple[Words, ...]) -> "ReplyAdapter":
+        return ReplyAdapter(self, chat, references)
 
 
 @dataclass(frozen=True, eq=False)
 class ReplyAdapter(Adapter):
-    """Its outputs are what each reply has of the `wordings` or, if there are none, the reply's number."""
+    """Its outputs are what each reply has of the `references` or, if there are none, the reply's number."""
 
-    respondent: ReplyRespondent
+    chat_model: ReplyChatModel
     chat: Chat
-    wordings: tuple[Wording, ...]
+    references: tuple[Words, ...]
     is_repeat: bool = False
 
     def outputs(self, batch: Batch) -> Floats:
-        replies = self.respondent.replies([self.chat.messages(kept) for kept in batch.kept], self.is_repeat)
+        replies = self.chat_model.replies([self.chat.messages(kept) for kept in batch.kept], self.is_repeat)
         return np.array([self.read(reply) for reply in replies])
 
     def read(self, reply: object) -> Floats:
-        if not self.wordings:
+        if not self.references:
             return np.array([self._number(reply)])
         if not isinstance(reply, str):
             raise TypeError(
                 f"The model's reply to the whole prompt is a text, but another is {str(reply)[:60]!r}. Return a "
                 "text every time, if need be an empty one."
             )
-        wording = Wording(reply)
-        return np.concatenate([each.found_in(wording) for each in self.wordings])
+        words = Words(reply)
+        return np.concatenate([each.found_in(words) for each in self.references])
 
     def _number(self, reply: object) -> float:
-        score = self.respondent.options.score
+        score = self.chat_model.options.score
         number: object = reply if score is None else resolved(score(reply))
         if getattr(number, "ndim", None) == 0:  # A scalar of NumPy or PyTorch.
             number = number.item()  # type: ignore[attr-defined]
@@ -124,8 +124,8 @@ class ReplyAdapter(Adapter):
         return replace(self, is_repeat=True)
 
     def identity(self) -> Identity:
-        sentences = [wording.sentences for wording in self.wordings]
-        return Identity(self.respondent.identity(), ("replies", self.respondent.options.score), (self.chat, sentences))
+        sentences = [each.sentences for each in self.references]
+        return Identity(self.chat_model.identity(), ("replies", self.chat_model.options.score), (self.chat, sentences))
 
 
 @dataclass(frozen=True)

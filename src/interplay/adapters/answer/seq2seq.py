@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from interplay._utils.types import Model, Preprocessor
 from interplay.adapters.answer.chat import Messages
-from interplay.adapters.answer.local import LocalRespondent
-from interplay.adapters.answer.respondent import AnswerOptions
+from interplay.adapters.answer.chat_model import AnswerOptions
+from interplay.adapters.answer.local import LocalChatModel
 from interplay.adapters.text.encoder_decoder import EncoderDecoder, SourceScorer
 from interplay.adapters.text.network import Network
 from interplay.adapters.text.prompts import Encoded, Prompt
@@ -13,7 +13,7 @@ from interplay.adapters.text.readings import Reading
 from interplay.adapters.text.sources import encode_output, source_format
 
 
-class Seq2SeqRespondent(LocalRespondent):
+class Seq2SeqChatModel(LocalChatModel):
     """The encoder reads the chat, and the decoder writes the answer."""
 
     language_model: EncoderDecoder

@@ -8,15 +8,15 @@ from typing import Self
 
 from interplay._utils.types import FilePath
 from interplay.adapters.answer.chat import Chat, Messages
-from interplay.adapters.answer.replies import ReplyAdapter, ReplyRespondent
-from interplay.adapters.answer.respondent import AnswerOptions, Respondent
-from interplay.adapters.answer.sameness import Wording
+from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel
+from interplay.adapters.answer.replies import ReplyAdapter, ReplyChatModel
+from interplay.adapters.answer.word_overlap import Words
 from interplay.backends.endpoint import CHAT_PATH, Endpoint
 from interplay.backends.endpoint_client import EndpointError, Json
 from interplay.backends.endpoint_requests import Request, Requester
 from interplay.core.adapter import Adapter
 from interplay.core.batching import Batcher
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.protocols import Quote
 from interplay.core.subsets import Masks, end_masks
 
@@ -24,16 +24,16 @@ from interplay.core.subsets import Masks, end_masks
 BATCH_SIZE = 1 << 16
 
 
-class ServedRespondent(Respondent):
+class ServedChatModel(ChatModel):
     """A model behind a server."""
 
     requester: Requester
     options: AnswerOptions
 
     def cached(self, path: FilePath, key: str | None) -> Self:
-        respondent = copy.copy(self)
-        respondent.requester = self.requester.cached(path, key)
-        return respondent
+        chat_model = copy.copy(self)
+        chat_model.requester = self.requester.cached(path, key)
+        return chat_model
 
     def identity(self) -> object:
         """All that decides the server's answers, as far as it can be known from here."""
@@ -45,7 +45,7 @@ class ServedRespondent(Respondent):
 class ServedAdapter(Adapter):
     """Each row is a request."""
 
-    respondent: ServedRespondent
+    chat_model: ServedChatModel
     chat: Chat
 
     @abstractmethod
@@ -53,13 +53,13 @@ class ServedAdapter(Adapter):
         """The request of one mask."""
 
     def quote(self, n_rows: int) -> Quote:
-        return self.respondent.requester.quote(n_rows, list(map(self.request, end_masks(len(self.chat.players)))))
+        return self.chat_model.requester.quote(n_rows, list(map(self.request, end_masks(len(self.chat.players)))))
 
     def own_key(self) -> str:
         return fingerprint(self.identity().model)
 
 
-class ServedReplies(ServedRespondent, ReplyRespondent):
+class ServedReplies(ServedChatModel, ReplyChatModel):
     """The server applies its own template, and writes a reply to each chat."""
 
     def __init__(self, endpoint: Endpoint, options: AnswerOptions) -> None:
@@ -93,16 +93,16 @@ class ServedReplies(ServedRespondent, ReplyRespondent):
     def batcher(self) -> Batcher:
         return Batcher(BATCH_SIZE)
 
-    def adapter(self, chat: Chat, wordings: tuple[Wording, ...]) -> ReplyAdapter:
-        return _ServedReplyAdapter(self, chat, wordings)
+    def adapter(self, chat: Chat, references: tuple[Words, ...]) -> ReplyAdapter:
+        return _ServedReplyAdapter(self, chat, references)
 
 
 @dataclass(frozen=True, eq=False)
 class _ServedReplyAdapter(ReplyAdapter, ServedAdapter):
-    respondent: ServedReplies
+    chat_model: ServedReplies
 
     def request(self, kept: Masks) -> Request:
-        return self.respondent.request(self.chat.messages(kept), self.is_repeat)
+        return self.chat_model.request(self.chat.messages(kept), self.is_repeat)
 
     def route(self) -> str:
         return "from the server's replies"

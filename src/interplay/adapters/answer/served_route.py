@@ -3,15 +3,15 @@
 import warnings
 
 from interplay._utils.types import Preprocessor
+from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel
 from interplay.adapters.answer.echo import NotScoredError
-from interplay.adapters.answer.respondent import AnswerOptions, Respondent
 from interplay.adapters.answer.served import ServedReplies
 from interplay.adapters.answer.served_scores import ServedScores
 from interplay.backends import huggingface
 from interplay.backends.endpoint import Endpoint
 
 
-def served_respondent(endpoint: Endpoint, tokenizer: Preprocessor, options: AnswerOptions) -> Respondent:
+def served_chat_model(endpoint: Endpoint, tokenizer: Preprocessor, options: AnswerOptions) -> ChatModel:
     """The endpoint on the route that the user insists on, or else on the best that it is seen to have."""
     options.refuse("a server, whose embeddings are out of reach", "noise")
     options.refuse("an Endpoint, which has concurrency=", "batch_size")

@@ -9,9 +9,9 @@ import numpy as np
 
 from interplay._utils.types import Preprocessor
 from interplay.adapters.answer.chat import Chat, Messages
+from interplay.adapters.answer.chat_model import AnswerOptions, Scoring
 from interplay.adapters.answer.echo import Echo, NotScoredError, Spellings, spellings_of
-from interplay.adapters.answer.respondent import AnswerOptions, Scoring
-from interplay.adapters.answer.served import BATCH_SIZE, ServedAdapter, ServedRespondent
+from interplay.adapters.answer.served import BATCH_SIZE, ServedAdapter, ServedChatModel
 from interplay.adapters.answer.spans import Range
 from interplay.adapters.answer.template import render_chat, require_every_part, with_text_content
 from interplay.adapters.text.prompts import prompt_format
@@ -20,7 +20,7 @@ from interplay.backends.endpoint_client import EndpointError, Json
 from interplay.backends.endpoint_requests import Request, Requester
 from interplay.core.adapter import Batch, Identity
 from interplay.core.batching import Batcher
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.protocols import Quote
 from interplay.core.subsets import Floats, Masks, end_masks
 
@@ -42,7 +42,7 @@ class _Ending(NamedTuple):
     ranges: list[Range]
 
 
-class ServedScores(ServedRespondent):
+class ServedScores(ServedChatModel):
     """Chats go through the tokenizer's template here, and reach the server as text."""
 
     def __init__(self, endpoint: Endpoint, tokenizer: Preprocessor, options: AnswerOptions) -> None:
@@ -148,7 +148,7 @@ class ServedScores(ServedRespondent):
 
 @dataclass(frozen=True, eq=False)
 class _ScoresAdapter(ServedAdapter):
-    respondent: ServedScores
+    chat_model: ServedScores
     chat: Chat
     endings: tuple[_Ending, ...]
     is_repeat: bool = False
@@ -158,7 +158,7 @@ class _ScoresAdapter(ServedAdapter):
 
     def scores(self, masks: Masks) -> Floats:
         requests = [request for kept in masks for request in self._requests(kept)]
-        return np.concatenate(self.respondent.requester.send(requests)).reshape(len(masks), -1).astype(float)
+        return np.concatenate(self.chat_model.requester.send(requests)).reshape(len(masks), -1).astype(float)
 
     def request(self, kept: Masks) -> Request:
         return self._requests(kept)[0]
@@ -177,11 +177,11 @@ class _ScoresAdapter(ServedAdapter):
         return replace(self, is_repeat=True)
 
     def identity(self) -> Identity:
-        return Identity(self.respondent.identity(), "token scores", (self.chat, [each.ids for each in self.endings]))
+        return Identity(self.chat_model.identity(), "token scores", (self.chat, [each.ids for each in self.endings]))
 
     def _requests(self, kept: Masks) -> Sequence[Request]:
-        prompt = self.respondent.render(self.chat.messages(kept))
-        return [self.respondent.request(prompt, ending, self.is_repeat) for ending in self.endings]
+        prompt = self.chat_model.render(self.chat.messages(kept))
+        return [self.chat_model.request(prompt, ending, self.is_repeat) for ending in self.endings]
 
 
 def _read_probe(echo: Echo, response: Json) -> str | None:

@@ -22,10 +22,11 @@ from interplay.adapters.image.routes import Normalisation, ProcessorRoute, Scene
 from interplay.backends import huggingface
 from interplay.backends.activations import last_activation
 from interplay.backends.bfloat16 import Bfloat16Copy, bfloat16_copy, gains_from_bfloat16
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.backends.passes import Passes, Queued, collect
 from interplay.backends.torch import is_module, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.batch_context import spot_check
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts
@@ -37,7 +38,6 @@ from interplay.core.outputs import require_repeatable
 from interplay.core.precision import check_precision
 from interplay.core.readout import Returns
 from interplay.core.readout_choice import Evidence, choose_readout
-from interplay.core.sharing import spot_check
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats
 

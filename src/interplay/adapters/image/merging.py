@@ -9,7 +9,7 @@ from interplay._utils.types import ModelInput
 from interplay.adapters.image.models import ImageModel, Inputs
 from interplay.backends.passes import Queued, collect
 from interplay.backends.torch import is_tensor, rounding
-from interplay.core.sharing import FULL_PRECISION_TOLERANCE, HALF_PRECISION_TOLERANCE, Call, merged_or_alone
+from interplay.core.batch_context import FULL_PRECISION_TOLERANCE, HALF_PRECISION_TOLERANCE, Call, merged_or_alone
 from interplay.core.subsets import Floats
 
 # On a processor, a network's pass of this many pixels costs as little for each as a larger one.

@@ -118,7 +118,7 @@ class TorchModel(ImageModel):
 
     def in_bfloat16(self, copy: Bfloat16Copy, example: Inputs) -> "TorchModel":
         """The same calls to the module's `copy`, given the inputs for one picture."""
-        from interplay.backends.streamlining import Trial
+        from interplay.backends.graph_optimisation import ExampleInput
 
         def run(copied: Model) -> ModelOutput:
             tensors = {name: self._to_tensor(values).clone() for name, values in example.items()}
@@ -127,7 +127,7 @@ class TorchModel(ImageModel):
             return self._with_module(copied).call(tensors)
 
         reads_only_logits = self.score is None and huggingface.is_stock_classifier(self.model)
-        return self._with_module(copy.get(Trial(run, reads_only_logits)))
+        return self._with_module(copy.get(ExampleInput(run, reads_only_logits)))
 
     def _with_module(self, copied: Model) -> "TorchModel":
         quick = TorchModel(copied, self.score and partial(score_in_float32, self.score))

@@ -12,12 +12,12 @@ from interplay.adapters.image.models import PIXELS, ImageModel, Inputs, TorchMod
 from interplay.adapters.image.picture import Picture
 from interplay.adapters.image.preprocessing import INPUT_TOLERANCE, Preprocessing, are_same
 from interplay.adapters.image.regions import over_pixels
-from interplay.core.referee import Referee
+from interplay.core.fast_path import FastPathCheck
 from interplay.core.subsets import Floats, Integers, Masks
 
 Normalisation: TypeAlias = tuple[ArrayLike, ArrayLike]  # Each channel's mean and standard deviation.
 
-# The referee compares about this many numbers of each input, spread evenly over it.
+# The check compares about this many numbers of each input, spread evenly over it.
 _COMPARED_VALUES = 4096
 
 
@@ -112,7 +112,7 @@ class DirectRoute:
 class ProcessorRoute(DirectRoute):
     """The model gets what its processor makes of each masked picture.
 
-    Most processors end by a little arithmetic, which is faster on a whole batch on the model's device. The referee
+    Most processors end by a little arithmetic, which is faster on a whole batch on the model's device. A check
     holds that to the processor. It compares the model's inputs, so it costs no model call, and half precision in the
     model cannot blur the comparison.
     """
@@ -120,7 +120,7 @@ class ProcessorRoute(DirectRoute):
     def __init__(self, model: ImageModel, preprocessing: Preprocessing, note: str | None) -> None:
         super().__init__(model, preprocessing.picture, None, note)
         self._preprocessing = preprocessing
-        self._referee = Referee(INPUT_TOLERANCE)
+        self._check = FastPathCheck(INPUT_TOLERANCE)
         original = preprocessing.inputs(self.pixels[None])
         self._constants = {name: values for name, values in original.items() if name != PIXELS}
         if isinstance(model, TorchModel):
@@ -140,7 +140,7 @@ class ProcessorRoute(DirectRoute):
 
     @property
     def is_arithmetic(self) -> bool:
-        return self._arithmetic is not None and not self._referee.has_given_way
+        return self._arithmetic is not None and not self._check.has_fallen_back
 
     def with_constants(self, prepared: ModelInput) -> Inputs:
         return {PIXELS: prepared} | {name: values.repeat(len(prepared), 0) for name, values in self._constants.items()}
@@ -153,7 +153,7 @@ class ProcessorRoute(DirectRoute):
         if self.is_arithmetic:
             fast = self.with_constants(self._combine(scene, kept, stand_ins))
             if is_first_pass:
-                self._referee.run(len(kept), lambda: _excerpt(fast), lambda rows: _excerpt(plain(rows)))
+                self._check.run(len(kept), lambda: _excerpt(fast), lambda rows: _excerpt(plain(rows)))
             if self.is_arithmetic:
                 return fast
         return plain(np.arange(len(kept)))

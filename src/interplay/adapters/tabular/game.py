@@ -16,11 +16,11 @@ from interplay.adapters.tabular.noise import Noise
 from interplay.adapters.tabular.numeric import same_values
 from interplay.adapters.tabular.row_model import CallModel, RowModel
 from interplay.core.adapter import Adapter, Batch, Identity
-from interplay.core.cache_format_1 import Format1Identity
+from interplay.core.cache.format_1 import Format1Identity
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import Facts
-from interplay.core.fingerprint import fingerprint
 from interplay.core.game import Game
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.imputed_game import ImputedGame
 from interplay.core.masker import Masker
 from interplay.core.readout import Readout

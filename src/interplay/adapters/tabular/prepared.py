@@ -24,7 +24,7 @@ from interplay.adapters.tabular.sources import RowSource
 from interplay.adapters.tabular.trees.game import LazyEnsemble, RowCheck, TreeGame
 from interplay.adapters.tabular.trees.reading import is_ensemble
 from interplay.backends import estimators
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.backends.devices import on_device
 from interplay.backends.linear import has_coefficients
 from interplay.backends.torch import rounding

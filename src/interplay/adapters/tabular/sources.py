@@ -18,7 +18,7 @@ from interplay.adapters.tabular.columns import Columns, has_huge_values
 from interplay.adapters.tabular.levels import first_occurrences
 from interplay.adapters.tabular.numeric import Dtype, numpy_dtype
 from interplay.adapters.tabular.reading import as_frame, is_arrow_table
-from interplay.core.content import Parts, parts_of
+from interplay.core.identity.content import Parts, parts_of
 from interplay.core.subsets import Floats, Integers
 
 # The set-up checks the model on up to this many rows to explain, so they are always among the witnesses.

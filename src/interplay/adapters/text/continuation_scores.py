@@ -11,8 +11,8 @@ from interplay.adapters.text.readings import Reading, fetch
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.tree_runner import Branches, TreeRunner
 from interplay.core.batching import Batcher
+from interplay.core.fast_path import FastPathCheck
 from interplay.core.outputs import as_outputs
-from interplay.core.referee import Referee
 from interplay.core.subsets import Floats, Integers
 
 _SHARED = "shared prefixes"
@@ -48,7 +48,7 @@ class Scorer:
     """Takes readings after prompts.
 
     The plain route is the model's own call on each whole prompt. There are two shortcuts, each held to it by a
-    referee: computing logits only where they are read, and computing shared prefixes once.
+    `FastPathCheck`: computing logits only where they are read, and computing shared prefixes once.
 
     Args:
         model: The language model.
@@ -92,8 +92,8 @@ class Scorer:
         if trees is not None and reads_log_odds:
             units = _HALF_PRECISION_ROUNDING_UNITS if is_half else _ROUNDING_UNITS
             self._rounding = units * torch.finfo(model.dtype).eps * trees.logit_size
-        self._trimming = Referee(tolerance)
-        self._sharing = Referee(tolerance, self._rounding)
+        self._trimming = FastPathCheck(tolerance)
+        self._sharing = FastPathCheck(tolerance, self._rounding)
         self.has_shared = False
         self._known: list[tuple[Sequences, Floats]] = []
         self._deepest_checked = -1
@@ -108,7 +108,7 @@ class Scorer:
 
     @property
     def is_sharing(self) -> bool:
-        return self._trees is not None and not self._sharing.has_given_way
+        return self._trees is not None and not self._sharing.has_fallen_back
 
     @property
     def route(self) -> str:
@@ -125,7 +125,7 @@ class Scorer:
             if noise is None and not self.has_shared and len(self._known) < _FEW_PROMPTS:
                 self._known.append((prompts, outputs))
             return outputs
-        if self._trees is None or self._sharing.has_given_way or length > self._model.window:
+        if self._trees is None or self._sharing.has_fallen_back or length > self._model.window:
             return self._trimmed(prompts, noise)
         return self._shared(self._trees, prompts, noise)
 
@@ -167,7 +167,7 @@ class Scorer:
         outputs = self._sharing.run(
             len(packed), lambda: trees.read(branches, self._readings, noise), plain, suspects, n_nodes / n_whole
         )
-        self.has_shared |= not self._sharing.has_given_way
+        self.has_shared |= not self._sharing.has_fallen_back
         self._known = []
         return outputs[: len(prompts)]
 

@@ -15,8 +15,8 @@ from interplay.adapters.text.sources import decoder_start
 from interplay.backends import huggingface
 from interplay.backends.torch import evaluating, placement
 from interplay.core.batching import Batcher
+from interplay.core.fast_path import SPREAD_TOLERANCE, FastPathCheck
 from interplay.core.outputs import as_outputs
-from interplay.core.referee import SPREAD_TOLERANCE, Referee
 from interplay.core.subsets import Floats, Integers
 
 # The tokens in a pass, on a processor and on any other device.
@@ -105,7 +105,7 @@ class EncoderDecoder:
 class SourceScorer:
     """Takes readings of the decoder for each source. Sources of about one length are padded and run together.
 
-    A referee holds that to the model's own call on single sources, since some kinds of attention see padding.
+    A check holds that to the model's own call on single sources, since some kinds of attention see padding.
 
     Args:
         model: The encoder-decoder.
@@ -140,7 +140,7 @@ class SourceScorer:
         self._passes = Batcher(max(min(n_by_tokens, n_by_logits), 1), batch_size)
         self.batcher = Batcher(_PASSES_PER_BATCH * self._passes.size, first_paced=self._passes.size)
         is_half = placement(network.model)["dtype"].itemsize <= 2
-        self._padding = Referee(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
+        self._padding = FastPathCheck(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
         self._padding_is_checked = False
 
     def shares_rightly(self) -> bool:

@@ -11,9 +11,10 @@ from interplay.adapters.text.maskers import ImputerOption, LanguageModelMasker, 
 from interplay.adapters.text.noise import noise_name, seed_of
 from interplay.adapters.text.text_model import TextModel
 from interplay.backends.activations import last_activation
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.backends.torch import is_module, placement, rounding
 from interplay.core.adapter import Adapter, Batch, Identity
+from interplay.core.batch_context import once_for_all, spot_check
 from interplay.core.evaluator import Evaluator
 from interplay.core.facts import NETWORK_SALIENCE, Facts, Turn
 from interplay.core.game import Game
@@ -22,7 +23,6 @@ from interplay.core.masker import Masker, NoStandIns
 from interplay.core.outputs import is_repeatable, require_repeatable
 from interplay.core.readout import Readout
 from interplay.core.readout_choice import Evidence
-from interplay.core.sharing import once_for_all, spot_check
 from interplay.core.slopes import ScoreGradient
 from interplay.core.subsets import Floats, Masks, end_masks
 

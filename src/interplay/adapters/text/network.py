@@ -15,9 +15,9 @@ from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
 from interplay.backends import huggingface
 from interplay.backends.bfloat16 import bfloat16_copy
-from interplay.backends.streamlining import Trial
+from interplay.backends.graph_optimisation import ExampleInput
 from interplay.backends.torch import eagerly, evaluating, is_compiled, placement, to_device
-from interplay.core.sharing import once_for_all
+from interplay.core.batch_context import once_for_all
 from interplay.core.subsets import Integers, Masks
 
 _MASK = "attention_mask"
@@ -78,11 +78,13 @@ class Network:
         Args:
             example: The tokenizer's outputs for one text, if nothing but a classifier's logits will be read.
         """
-        trial = None
+        example_input = None
         if example is not None and huggingface.is_stock_classifier(self.model):
-            trial = Trial(lambda copied: self._call(copied, self._tensors(example)), reads_only_logits=True)
+            example_input = ExampleInput(
+                lambda copied: self._call(copied, self._tensors(example)), reads_only_logits=True
+            )
         network = copy.copy(self)
-        network.model = self._bfloat16.get(trial)
+        network.model = self._bfloat16.get(example_input)
         network._module = huggingface.without_parallelism(network.model)
         twins = dict(zip(map(id, self.model.modules()), network.model.modules(), strict=True))
         network.embedding = twins.get(id(self.embedding), self.embedding)

@@ -11,10 +11,10 @@ from interplay._utils.types import Model, ModelInput, ModelOutput, ScoreFunction
 from interplay.adapters.text import words
 from interplay.adapters.text.rewriting import rewrites_as_in_format_1
 from interplay.core.adapter import Identity
+from interplay.core.batch_context import Call, merged_or_alone
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher
 from interplay.core.facts import Span
 from interplay.core.outputs import as_outputs
-from interplay.core.sharing import Call, merged_or_alone
 from interplay.core.subsets import Floats, Masks
 
 if TYPE_CHECKING:

@@ -20,9 +20,9 @@ from interplay.backends.bfloat16 import gains_from_bfloat16, score_in_float32
 from interplay.backends.passes import Passes, Queued, collect, queued
 from interplay.backends.torch import is_module, rounding, to_device
 from interplay.core.adapter import Identity
+from interplay.core.batch_context import FULL_PRECISION_TOLERANCE, HALF_PRECISION_TOLERANCE, Call, merged_or_alone
 from interplay.core.batching import Batcher, Work, is_out_of_memory
-from interplay.core.referee import SPREAD_TOLERANCE, Referee
-from interplay.core.sharing import FULL_PRECISION_TOLERANCE, HALF_PRECISION_TOLERANCE, Call, merged_or_alone
+from interplay.core.fast_path import SPREAD_TOLERANCE, FastPathCheck
 from interplay.core.subsets import Floats, Integers, Masks
 
 if TYPE_CHECKING:
@@ -207,9 +207,9 @@ class TokenModel(TextModel):
             return outputs
         outputs = collect([outputs])
         is_half = rounding(self.model, outputs) is not None
-        referee = Referee(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
-        checked = referee.run(n_rows, lambda: outputs, one_by_one)
+        check = FastPathCheck(_HALF_PRECISION_TOLERANCE if is_half else SPREAD_TOLERANCE)
+        checked = check.run(n_rows, lambda: outputs, one_by_one)
         self._is_batching_checked = True
-        if referee.has_given_way:
+        if check.has_fallen_back:
             self._passes.size = 1
         return checked

@@ -14,7 +14,7 @@ from interplay.adapters.tabular.row_model import CallModel, call_directly
 from interplay.adapters.tabular.sparse.game import LinearPart, SparseAdapter, SparseGame, SparseMasker, SparseSetup
 from interplay.adapters.tabular.sparse.rows import SparseColumns, SparseRow, SparseRows, entries_of
 from interplay.backends import estimators
-from interplay.backends.computing import in_precision
+from interplay.backends.compute_options import in_precision
 from interplay.backends.devices import on_device
 from interplay.backends.linear import coefficients, has_coefficients
 from interplay.core.batching import FIRST_PAID_BATCH, Batcher

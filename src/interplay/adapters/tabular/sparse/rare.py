@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from interplay._utils.types import ModelInput
-from interplay.core.fingerprint import fingerprint
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.masker import Masker
 from interplay.core.rare_values import RARE_COUNT, RareValues
 from interplay.core.subsets import Floats, Integers, Masks

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from interplay._utils.progress import counting
 from interplay.adapters.tabular.game import RowAdapter, RowGame, TableSetup
 from interplay.adapters.tabular.trees.nodes import UnsupportedTreesError
+from interplay.core.cache.memory import MemoryCache
 from interplay.core.evaluator import Evaluator
 from interplay.core.exact_values import ExactValues
 from interplay.core.facts import LEAVES_ROUTE, Facts
 from interplay.core.game import DEFAULT_BUDGET, Game
-from interplay.core.memory_cache import MemoryCache
 from interplay.core.protocols import Evaluation
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Masks, to_keys

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from interplay.core.content import Parts, UnknownContentError, parts_of
-from interplay.core.outside_access import watching_outside_access
+from interplay.core.identity.content import Parts, UnknownContentError, parts_of
+from interplay.core.identity.io_audit import auditing_io
 
 # An array of this many bytes is taken to be weights, which a call does not change, and is hashed only once.
 _LARGE_BYTES = 1 << 20
@@ -59,7 +59,7 @@ def content_in_use(things: Sequence[object], call: Callable[[], object]) -> Cont
     """
     large_arrays: dict[int, tuple[object, _Node]] = {}
     before = list(map(_Snapshot(large_arrays, strict=True).of, things))
-    with watching_outside_access() as accesses:
+    with auditing_io() as accesses:
         call()
     if accesses:
         raise UnknownContentError(accesses[0])

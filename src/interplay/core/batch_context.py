@@ -1,6 +1,6 @@
 """What the inputs of a data set share: the model's batches, and what setting up has shown about the model.
 
-`explain_many` runs each input in a greenlet under one `Sharing`. Outside it, all of these functions just do their work.
+`explain_many` runs each input in a greenlet under one `BatchContext`. Outside it, these functions just do their work.
 """
 
 from collections import Counter
@@ -43,7 +43,7 @@ class Call:
 
 
 @dataclass
-class Sharing:
+class BatchContext:
     """`merge` suspends its caller, and returns a call's outputs, or None if it is to be made alone after all."""
 
     merge: Callable[[Call], Floats | None]
@@ -52,12 +52,12 @@ class Sharing:
     failed: set[Hashable] = field(default_factory=set)
 
 
-_current: ContextVar[Sharing | None] = ContextVar("sharing", default=None)
+_current: ContextVar[BatchContext | None] = ContextVar("context", default=None)
 
 
 @contextmanager
-def under(sharing: Sharing | None) -> Iterator[None]:
-    token = _current.set(sharing)
+def using_context(context: BatchContext | None) -> Iterator[None]:
+    token = _current.set(context)
     try:
         yield
     finally:
@@ -66,37 +66,37 @@ def under(sharing: Sharing | None) -> Iterator[None]:
 
 def merged_or_alone(describe: Callable[[], Call], alone: Callable[[], Answer]) -> Answer | Floats:
     """The outputs of a call. Other inputs may run meanwhile, so no lock, hook or PyTorch mode may be held around it."""
-    sharing = _current.get()
-    if sharing is None:
+    context = _current.get()
+    if context is None:
         return alone()
-    outputs = sharing.merge(describe())
+    outputs = context.merge(describe())
     if outputs is not None:
         return outputs
-    with under(None):  # The model may itself score a game.
+    with using_context(None):  # The model may itself score a game.
         return alone()
 
 
 def once_for_all(key: Hashable, find: Callable[[], Answer]) -> Answer:
     """Something about the model alone, from the first input that finds it out."""
-    sharing = _current.get()
-    if sharing is None:
+    context = _current.get()
+    if context is None:
         return find()
-    if key not in sharing.findings:
-        sharing.findings[key] = find()
-    return cast(Answer, sharing.findings[key])
+    if key not in context.findings:
+        context.findings[key] = find()
+    return cast(Answer, context.findings[key])
 
 
 def spot_check(key: Hashable, check: Callable[[], None]) -> None:
     """Check the model on the first input, the second, the fourth and so on, and on all once one has failed."""
-    sharing = _current.get()
-    if sharing is None:
+    context = _current.get()
+    if context is None:
         check()
         return
-    sharing.n_asked[key] += 1
-    if key in sharing.failed or sharing.n_asked[key].bit_count() == 1:
-        has_failed_before = key in sharing.failed
-        sharing.failed.add(key)
-        with under(None):  # No other input goes on before the outcome is known.
+    context.n_asked[key] += 1
+    if key in context.failed or context.n_asked[key].bit_count() == 1:
+        has_failed_before = key in context.failed
+        context.failed.add(key)
+        with using_context(None):  # No other input goes on before the outcome is known.
             check()
         if not has_failed_before:
-            sharing.failed.remove(key)
+            context.failed.remove(key)

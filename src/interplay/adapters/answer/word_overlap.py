@@ -10,16 +10,16 @@ import regex
 
 from interplay._utils.segmentation import word_ranges
 from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
-from interplay.core.facts import SAMENESS_SCALE
+from interplay.core.facts import WORD_OVERLAP_SCALE
 from interplay.core.subsets import Floats, Masks
 
-_CONTRAST_SCALE = f"difference in {SAMENESS_SCALE}"
+_CONTRAST_SCALE = f"difference in {WORD_OVERLAP_SCALE}"
 # Signs and units that belong to the number beside them, as in -5, $5 and 5%.
 _SIGNS_BEFORE = regex.compile(r"(?r)(?<![\p{L}\p{N}])[\-\p{Sm}\p{Sc}]+\Z")
 _SIGNS_AFTER = regex.compile(r"[%‰\p{Sc}]+")
 
 
-class Wording:
+class Words:
     """The words of a text, without regard to case or punctuation. A sentence that has none counts as one word.
 
     Attributes:
@@ -35,7 +35,7 @@ class Wording:
             self.ranges += own
             self.sentences.append([unicodedata.normalize("NFKC", text[slice(*word)]).casefold() for word in own])
 
-    def found_in(self, reply: "Wording") -> Floats:
+    def found_in(self, reply: "Words") -> Floats:
         """For each word, whether the reply has it in its place; and then how many words the reply adds before each."""
         words = [word for sentence in self.sentences for word in sentence]
         # The order of the sentences does not matter, so the reply's take the order of those that they resemble.
@@ -61,7 +61,7 @@ def _signed_words(sentence: str) -> Iterator[Range]:
 
 
 @dataclass(frozen=True)
-class SamenessReadout(SpanReadout):
+class WordOverlapReadout(SpanReadout):
     """The share of a span's words that a reply has too. Words that the reply adds among them count as changed.
 
     So do words that it adds just before a span in the middle of a sentence, as a "not" would be.

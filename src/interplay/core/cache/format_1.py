@@ -13,8 +13,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree
-from interplay.core.disk_cache import Format1Keys
+from interplay.core.cache.disk import Format1Keys
+from interplay.core.cache.file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree
 from interplay.core.evaluator import Evaluator, every_pair
 from interplay.core.facts import LEAVES_ROUTE, Facts
 from interplay.core.readout import SCALES, Readout, with_both_classes

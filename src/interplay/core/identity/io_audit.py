@@ -48,7 +48,7 @@ def _install_hook() -> None:
 
 
 @contextmanager
-def watching_outside_access() -> Iterator[list[str]]:
+def auditing_io() -> Iterator[list[str]]:
     """Yields a list which, once the block has ended, says what it did outside the process: "calls a service"."""
     _install_hook()
     running = {thread.ident for thread in threading.enumerate() if thread.name != awaiting.THREAD_NAME}

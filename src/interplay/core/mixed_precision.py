@@ -22,7 +22,7 @@ from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Masks, end_masks
 
 
-class QuickeningGame(Game):
+class MixedPrecisionGame(Game):
     """A game whose adapter may follow `SupportsBfloat16`."""
 
     _original_output: Floats | None
@@ -31,7 +31,7 @@ class QuickeningGame(Game):
         self, players: tuple[str, ...], evaluator: Evaluator, readout: Readout, facts: Facts, can_perturb: bool
     ) -> None:
         super()._assemble(players, evaluator, readout, facts, can_perturb)
-        self._quick_games: dict[bytes, QuickeningGame] = {}  # By the two masks that stay the model's own.
+        self._bfloat16_games: dict[bytes, MixedPrecisionGame] = {}  # By the two masks that stay the model's own.
 
     def original_output(self) -> Floats:
         """The model's output vector for the input itself."""
@@ -70,15 +70,15 @@ class QuickeningGame(Game):
             return self, 0.0
         self.require_target()
         # The games of all targets share their parent's calls, in either precision.
-        source = cast(QuickeningGame, self._parent or self)
+        source = cast(MixedPrecisionGame, self._parent or self)
         ends = masks[:2].tobytes()
-        if ends not in source._quick_games:
+        if ends not in source._bfloat16_games:
             try:
                 quick = in_bfloat16(own, masks[:2])
             except Exception:  # A module that cannot be copied still runs as it is.
                 return self, 0.0
-            source._quick_games[ends] = source._with_bfloat16(quick)
-        game = source._quick_games[ends]
+            source._bfloat16_games[ends] = source._with_bfloat16(quick)
+        game = source._bfloat16_games[ends]
         error = self._measured_error(cast(Bfloat16Evaluator, game._evaluator), masks)
         if error is None:
             return self, 0.0

@@ -10,7 +10,7 @@ from torch.nn.modules.batchnorm import _NormBase
 
 from interplay._utils.types import Model
 from interplay.backends import devices, kernels
-from interplay.backends.streamlining import Trial, streamline
+from interplay.backends.graph_optimisation import ExampleInput, optimise_graph
 from interplay.backends.torch import placement
 
 # The first and the last layer stay in float32 if they have at most these shares of the weights.
@@ -20,15 +20,15 @@ _MAX_HEAD_SHARE = 0.1
 _MAX_PACKED_BYTES = 2 << 30
 
 
-def converted(module: Model, trial: Trial | None, has_slow_attention: bool) -> Model:
-    """A copy in evaluation mode, which takes inputs in float32 too. With a `trial` it is also streamlined."""
+def converted(module: Model, example: ExampleInput | None, has_slow_attention: bool) -> Model:
+    """A copy in evaluation mode, which takes inputs in float32 too. With an `example` it is also optimised."""
     with torch.inference_mode(False):  # A tensor from that mode would give no slopes.
         copied = _plain_copy(module)
-        if trial is None:
+        if example is None:
             return copied
         if has_slow_attention and "forward" not in vars(copied):
             copied.forward = update_wrapper(partial(kernels.with_plain_attention, copied), copied.forward)
-        return copied if streamline(copied, module, trial) else _plain_copy(module)
+        return copied if optimise_graph(copied, module, example) else _plain_copy(module)
 
 
 def _plain_copy(module: Model) -> Model:

@@ -15,11 +15,11 @@ from interplay.core.outputs import pick_output
 
 # The last block of a transformer and its head have no more linear layers than this.
 _LAST_LAYERS = 10
-# Streamlining may change the outputs through rounding, by this share of the largest.
+# Optimising may change the outputs through rounding, by this share of the largest.
 _TOLERANCE = 0.05
 
 
-class Trial(NamedTuple):
+class ExampleInput(NamedTuple):
     """One row of real input.
 
     Attributes:
@@ -40,20 +40,20 @@ class _Call(NamedTuple):
     result: Node
 
 
-def streamline(copied: Model, own: Model, trial: Trial) -> bool:
+def optimise_graph(copied: Model, own: Model, example: ExampleInput) -> bool:
     """Change the copy of the module `own`. Returns whether it still gives the same; if not, it must be discarded."""
     has_convolutions = any(type(part) in (nn.BatchNorm2d, nn.Conv2d) for part in copied.modules())
-    if not has_convolutions and not trial.reads_only_logits:
+    if not has_convolutions and not example.reads_only_logits:
         return True
     try:
         with torch.inference_mode(False), torch.enable_grad():
-            calls, probes, returned = _trace(copied, trial)
+            calls, probes, returned = _trace(copied, example)
             _use_first_position(probes, returned)
         _merge_neighbours(calls, _count_uses(returned), dict(zip(copied.modules(), own.modules(), strict=True)))
         for part in copied.modules():
             if type(part) is nn.Conv2d:  # Its outputs then have this layout too, which oneDNN and cuDNN prefer.
                 part.to(memory_format=torch.channels_last)
-        pairs = zip(_float_tensors(returned), _float_tensors(trial.run(copied)), strict=True)
+        pairs = zip(_float_tensors(returned), _float_tensors(example.run(copied)), strict=True)
         return all((after - before).abs().max() <= _TOLERANCE * before.abs().max() for before, after in pairs)
     except Exception:  # A model may fail in any way on another layout, or on gradients.
         return False
@@ -63,7 +63,9 @@ def _float_tensors(returned: ModelOutput) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(returned) if isinstance(leaf, torch.Tensor) and leaf.is_floating_point()]
 
 
-def _trace(copied: Model, trial: Trial) -> tuple[dict[Model, list[_Call]], dict[Model, list[torch.Tensor]], Model]:
+def _trace(
+    copied: Model, example: ExampleInput
+) -> tuple[dict[Model, list[_Call]], dict[Model, list[torch.Tensor]], Model]:
     """The calls to the layers that may be merged, a probe on the outputs of the last linear ones, and the outputs."""
     calls: dict[Model, list[_Call]] = defaultdict(list)
     probes: dict[Model, list[torch.Tensor]] = defaultdict(list)
@@ -82,9 +84,9 @@ def _trace(copied: Model, trial: Trial) -> tuple[dict[Model, list[_Call]], dict[
         for layer in layers:
             if type(layer) in (nn.Conv2d, nn.BatchNorm2d, nn.ReLU):
                 hooks.enter_context(layer.register_forward_hook(record))
-        for layer in last_linear if trial.reads_only_logits else ():
+        for layer in last_linear if example.reads_only_logits else ():
             hooks.enter_context(layer.register_forward_hook(probe))
-        return calls, probes, trial.run(copied)
+        return calls, probes, example.run(copied)
 
 
 def _use_first_position(probes: dict[Model, list[torch.Tensor]], returned: ModelOutput) -> None:

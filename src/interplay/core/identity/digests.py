@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay.core.evaluator import Evaluator, Rows
-from interplay.core.fingerprint import Content, content_in_use, fingerprint
+from interplay.core.identity.fingerprint import Content, content_in_use, fingerprint
 from interplay.core.subsets import Floats, Masks, end_masks
 
 

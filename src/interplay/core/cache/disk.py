@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from interplay.core.adapter import Batch
-from interplay.core.cache_file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree, to_bytes
-from interplay.core.fingerprint import fingerprint
+from interplay.core.cache.file import CacheFile, child_namespace, from_bytes, make_key, outputs_agree, to_bytes
+from interplay.core.identity.fingerprint import fingerprint
 from interplay.core.subsets import Floats, Integers
 
 

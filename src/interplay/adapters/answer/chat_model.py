@@ -51,7 +51,7 @@ class Scoring(NamedTuple):
     readout: SpanReadout | None = None
 
 
-class Respondent(ABC):
+class ChatModel(ABC):
     """A model that answers chats.
 
     Attributes:
@@ -72,6 +72,6 @@ class Respondent(ABC):
         """The text that the model reads, if it is known."""
         return None
 
-    def cached(self, path: FilePath, key: str | None) -> "Respondent | None":
+    def cached(self, path: FilePath, key: str | None) -> "ChatModel | None":
         """A copy that keeps each of the model's answers in a cache file, or None if the game is to keep outputs."""
         return None

@@ -17,21 +17,21 @@ SPREAD_TOLERANCE = 0.005
 _SIZE_TOLERANCE = 2e-5
 
 
-class Referee:
-    """Runs a fast route, repeats a few of its rows by the plain one, and gives way for good if they differ.
+class FastPathCheck:
+    """Runs a fast route, repeats a few of its rows by the plain one, and falls back for good if they differ.
 
-    It also gives way if the fast route raises, or gives a number that is not finite.
+    It also falls back if the fast route raises, or gives a number that is not finite.
 
     Args:
         tolerance: The largest difference allowed, as a share of the spread of all outputs so far.
         rounding: A further difference that is allowed, since the model itself rounds by that much.
 
     Attributes:
-        has_given_way: Whether the plain route has taken over.
+        has_fallen_back: Whether the plain route has taken over.
     """
 
     def __init__(self, tolerance: float = SPREAD_TOLERANCE, rounding: float = 0.0) -> None:
-        self.has_given_way = False
+        self.has_fallen_back = False
         self._tolerance = tolerance
         self._rounding = rounding
         self._rng = np.random.default_rng(0)
@@ -57,7 +57,7 @@ class Referee:
             suspects: The rows that the fast route is likeliest to get wrong. They are checked in any case.
             cost: What a row costs by the fast route, as a share of its cost in a check. Cheap rows earn fewer checks.
         """
-        if self.has_given_way:
+        if self.has_fallen_back:
             return plain(np.arange(n_rows))
         outputs = _attempt(fast)
         if outputs is not None:
@@ -67,7 +67,7 @@ class Referee:
             if not len(checked) or self._agree(outputs[checked], plain(checked)):
                 return outputs
         outputs = plain(np.arange(n_rows))  # If this raises too, the fast route was not at fault.
-        self.has_given_way = True
+        self.has_fallen_back = True
         return outputs
 
     def _choose_rows(self, n_rows: int, suspects: Sequence[int], cost: float) -> Integers:

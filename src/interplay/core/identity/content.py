@@ -248,7 +248,8 @@ def _pandas(table: "pd.DataFrame | pd.Series | pd.Index") -> Parts:
 @cache
 def _installed_folders() -> tuple[Path, ...]:
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return (*map(Path, folders), Path(__file__).parents[1])
+    # An editable install of this library lies outside those.
+    return tuple(map(Path, [*folders, *sys.modules["interplay"].__path__]))
 
 
 def _is_installed(module_name: str | None) -> bool:

@@ -39,13 +39,13 @@ class Recording:
     seconds: float = 0.0
 
 
-def rehearsal_of(game: Game, score: Callable[[Masks], Floats]) -> tuple[Game, Recording]:
+def dry_run_of(game: Game, score: Callable[[Masks], Floats]) -> tuple[Game, Recording]:
     """The game with nothing remembered, and with outputs that follow `score`, which runs from 0 to 1."""
     source = game.source if isinstance(game, LossGame) else game
     width = len(source.targets) or 1
     original = source.original_output() if isinstance(source, ImputedGame) else np.ones(width)
     recording = Recording()
-    copy = game._copy(_RehearsalEvaluator(game._evaluator, score, original, recording, seed=0), game._readout)
+    copy = game._copy(_DryRunEvaluator(game._evaluator, score, original, recording, seed=0), game._readout)
     copy._raw_variants = {}
     return copy, recording
 
@@ -56,7 +56,7 @@ def scramble(values: np.ndarray, seed: int) -> Floats:
     return np.sqrt(2) * np.sin(np.nan_to_num(values) @ frequencies + 1)
 
 
-class _RehearsalEvaluator(Evaluator):
+class _DryRunEvaluator(Evaluator):
     def __init__(
         self, real: Evaluator, score: Callable[[Masks], Floats], original: Floats, recording: Recording, seed: int
     ) -> None:
@@ -67,7 +67,7 @@ class _RehearsalEvaluator(Evaluator):
         self._seed = seed
 
     def _adopt(self, perturbed: Evaluator, seed: int) -> Evaluator:
-        evaluator = _RehearsalEvaluator(perturbed, self._score, self._original, self._recording, 1 + seed)
+        evaluator = _DryRunEvaluator(perturbed, self._score, self._original, self._recording, 1 + seed)
         return evaluator if self._row_memory is None else evaluator.sharing()
 
     def slopes(self, presences: Floats, score_gradient: ScoreGradient, score: str) -> Floats:
