@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 import interplay as ip
 from interplay.core.facts import Span, Turn
 from interplay.views.story import Story, probability_of, probability_text
-from interplay.views.story_targets import answer_sentences
+from interplay.views.story.targets import answer_sentences
 from tests.support import planted_game
 from tests.views import browsers
 from tests.views.answers import planted_answer

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import interplay as ip
-from interplay.views.pages import runs
+from interplay.views.pages.runs import page as runs
 from interplay.views.story import Story
 from tests.views import browsers
 from tests.views.run_pages import unpacked

@@ -614,7 +614,7 @@ class Run(Sequence[Any]):
             The inputs that did not fail × players, and × targets for a run made with `targets=`. Its `data` is numeric:
             a category has its code there, and itself in `display_data`.
         """
-        from interplay.views.run_exports import to_shap
+        from interplay.views.runs.exports import to_shap
 
         return to_shap(self._of_numbers(self._finished()), self._has_each_target)
 
@@ -680,14 +680,16 @@ class Run(Sequence[Any]):
             >>> "What matters most is x0" in run.to_html(labels=rows.sum(axis=1))
             True
         """
-        from interplay.views.run_story import RunStory
-        from interplay.views.runs import to_html
+        from interplay.views.pages.rendering import write_page
+        from interplay.views.pages.runs.page import run_page
+        from interplay.views.runs.story import RunStory
 
         reviewed = self._reviewed
-        return to_html(RunStory(self, reviewed.by_target), path, review.errors(reviewed, labels, tolerance))
+        page = run_page(RunStory(self, reviewed.by_target), review.errors(reviewed, labels, tolerance))
+        return write_page(page, path)
 
     def __repr__(self) -> str:
-        from interplay.views.run_story import RunStory
-        from interplay.views.runs import as_text
+        from interplay.views.runs.story import RunStory
+        from interplay.views.terminal.run import as_text
 
         return as_text(RunStory(self, {label: run._selection for label, run in self._by_target.items()}))

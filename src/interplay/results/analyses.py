@@ -91,7 +91,7 @@ class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
         return STABILITY_PLOTS
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.summaries import render_stability
+        from interplay.views.terminal.analyses import render_stability
 
         return render_stability(self)
 
@@ -152,6 +152,6 @@ class Faithfulness(Record, frozen=True, kw_only=True, dict=True, tag="faithfulne
         return FAITHFULNESS_PLOTS
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.summaries import render_faithfulness
+        from interplay.views.terminal.analyses import render_faithfulness
 
         return render_faithfulness(self)

@@ -120,7 +120,7 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
 
     @property
     def summary(self) -> str:
-        from interplay.views.story_targets import sentences_of
+        from interplay.views.story.targets import sentences_of
 
         return " ".join(sentences_of(self))
 
@@ -265,13 +265,13 @@ class Explanations(Mapping[Hashable, R], Generic[R]):
         return notebook_frame(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.answer import render_answer
-        from interplay.views.by_target import render_targets
+        from interplay.views.terminal.answer import render_answer
+        from interplay.views.terminal.by_target import render_targets
 
         return render_answer(self.in_answer_order()) if self.has_citations else render_targets(self)
 
     def __repr__(self) -> str:
-        from interplay.views.terminal import plain
+        from interplay.views.terminal.rendering import plain
 
         return plain(self.__rich__())
 

@@ -192,7 +192,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         return COMPARISON_PLOTS
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.summaries import render_comparison
+        from interplay.views.terminal.analyses import render_comparison
 
         return render_comparison(self)
 

@@ -215,7 +215,7 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         return attribution_plots(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.terminal import render_result
+        from interplay.views.terminal.result import render_result
 
         return render_result(self)
 
@@ -369,6 +369,6 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         return relevance_plots(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.terminal import render_result
+        from interplay.views.terminal.result import render_result
 
         return render_result(self)

@@ -422,7 +422,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         return explanation_plots(self)
 
     def __rich__(self) -> "RenderableType":
-        from interplay.views.answer import render_answer
-        from interplay.views.terminal import render_result
+        from interplay.views.terminal.answer import render_answer
+        from interplay.views.terminal.result import render_result
 
         return render_answer([self]) if self.has_citations else render_result(self)

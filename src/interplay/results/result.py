@@ -125,7 +125,7 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        from interplay.views.terminal import plain
+        from interplay.views.terminal.rendering import plain
 
         return plain(self.__rich__())
 

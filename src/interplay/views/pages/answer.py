@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from interplay.results.explanation import Explanation
-from interplay.views.cited_answer import CitedAnswer, Claim, Link
 from interplay.views.pages.rendering import render
 from interplay.views.story import Trust
-from interplay.views.story_targets import answer_sentences
-from interplay.views.story_trust import least_trusted
+from interplay.views.story.cited_answer import CitedAnswer, Claim, Link
+from interplay.views.story.targets import answer_sentences
+from interplay.views.story.trust import least_trusted
 
 # A longer text is folded.
 _MAX_UNFOLDED_LENGTH = 400

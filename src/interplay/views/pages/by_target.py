@@ -2,11 +2,11 @@
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views.overview import Overview
 from interplay.views.pages.rendering import in_frame, render
 from interplay.views.pages.report import page_variables
-from interplay.views.pages.telling import Telling
-from interplay.views.story_targets import is_predicted
+from interplay.views.pages.story_view import StoryView
+from interplay.views.story.overview import Overview
+from interplay.views.story.targets import is_predicted
 
 _MAX_TARGETS = 12
 _MAX_PLAYERS = 40
@@ -25,7 +25,7 @@ def targets_page(results: Explanations[Result]) -> str:
         overview=overview,
         n_targets=len(results),
         lead=lead,
-        columns=[(column, Telling(column.result, _MAX_OTHER_ENTRIES)) for column in (lead, *others)],
+        columns=[(column, StoryView(column.result, _MAX_OTHER_ENTRIES)) for column in (lead, *others)],
         notes=overview.notes(),
         settings=overview.cost_and_settings(),
     )

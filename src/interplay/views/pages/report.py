@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from interplay.results.result import Result
 from interplay.views import formatting
-from interplay.views.pages import inputs, switching
+from interplay.views.pages import inputs, switches
 from interplay.views.pages.rendering import in_frame, render, script_json
-from interplay.views.pages.telling import Telling
+from interplay.views.pages.story_view import StoryView
 from interplay.views.story import MEANINGS
 
 MAX_ENTRIES = 256
@@ -25,13 +25,13 @@ def report_page(result: Result) -> str:
 
 def page_variables(lead: Result, targets: Sequence[Result], max_entries: int) -> dict[str, object]:
     """What the template needs to tell the story of `lead`, and to update its scores and those of the `targets`."""
-    telling = Telling(lead, max_entries)
+    story_view = StoryView(lead, max_entries)
     return {
-        "telling": telling,
-        "view": inputs.view_of(lead, [entry.player for entry in telling.entries]),
-        "data": script_json(switching.script_data(lead, targets)),
-        "has_switches": switching.has_switches(lead),
-        "stand_in": switching.stand_in_sentence(lead.facts),
+        "story_view": story_view,
+        "view": inputs.view_of(lead, [entry.player for entry in story_view.entries]),
+        "data": script_json(switches.script_data(lead, targets)),
+        "has_switches": switches.has_switches(lead),
+        "stand_in": switches.stand_in_sentence(lead.facts),
         "MEANINGS": MEANINGS,
     }
 

@@ -11,9 +11,9 @@ from interplay.core.subsets import Floats
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
 from interplay.views import formatting
-from interplay.views.cited_answer import CitedAnswer, Claim
 from interplay.views.plots import canvas
 from interplay.views.shortening import short_labels
+from interplay.views.story.cited_answer import CitedAnswer, Claim
 
 _MAX_CLAIMS = 30
 _LABEL_WIDTH = 40  # characters, on each of about two lines

@@ -11,7 +11,7 @@ from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.terms import DrawnTerms
-from interplay.views.story_entries import reading_sign
+from interplay.views.story.entries import reading_sign
 
 _POINTS_PER_LINK = 30
 _PAIRS_LABEL_WIDTH = 70  # characters

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views.overview import Overview
 from interplay.views.plots import canvas
 from interplay.views.story import Signs
+from interplay.views.story.overview import Overview
 
 _MAX_TARGETS = 10
 _MIN_COLUMN_CHARACTERS = 11

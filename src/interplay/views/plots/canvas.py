@@ -23,7 +23,7 @@ from interplay.results.result import Record, Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.story import Signs, Story
-from interplay.views.story_signs import OWN_SCORE_NOTE, is_own_score
+from interplay.views.story.signs import OWN_SCORE_NOTE, is_own_score
 
 Style = dict[str, Any]  # Keyword arguments for one of Matplotlib's artists.
 

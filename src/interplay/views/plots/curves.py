@@ -10,7 +10,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.terms import Effects
 from interplay.views.plots import canvas
-from interplay.views.story_entries import reading_sign
+from interplay.views.story.entries import reading_sign
 
 _MAX_RANKS_DRAWN = 500
 _MAX_RANKS_WITH_MARKERS = 50

@@ -14,7 +14,7 @@ from interplay.results.rows import Row
 from interplay.views import formatting, layout
 from interplay.views.plots import canvas
 from interplay.views.plots.terms import DrawnTerms
-from interplay.views.story_entries import reading_sign
+from interplay.views.story.entries import reading_sign
 
 _MAX_PANELS_ACROSS = 4
 _MAX_PANEL_TITLE = 21  # The characters that name a term's regions. Beyond this they are counted instead.

@@ -4,7 +4,7 @@ from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.plots import canvas
-from interplay.views.story_entries import Decomposition
+from interplay.views.story.entries import Decomposition
 
 _PAIR_RELATIONS = ("reinforce", "overlap")
 

@@ -6,11 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from interplay.batch.run import Run
-from interplay.views import answer_runs, formatting
+from interplay.views import formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.runs import strengths
 from interplay.views.plots.runs.rows import BAR_HEIGHT
 from interplay.views.plots.runs.subject import Subject
+from interplay.views.runs import answers as answer_runs
 
 _TOGETHER_COLOUR = "#e69f00"  # Okabe and Ito's orange, which is warm like the other sources.
 

@@ -13,8 +13,8 @@ from interplay.adapters.tabular.display import format_level, format_number
 from interplay.batch.cohorts import form_cohorts
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.views import formatting
-from interplay.views.column_types import typed
 from interplay.views.plots import canvas
+from interplay.views.runs.columns import typed
 from interplay.views.shortening import short_labels
 
 LEVEL_WIDTH = 24  # characters

@@ -9,11 +9,11 @@ from interplay.batch.run import Run
 from interplay.core.subsets import Floats
 from interplay.results.formatting import NOT_LISTED
 from interplay.results.rows import NEGLIGIBLE_SHARE
-from interplay.views import run_formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.runs import partner_estimate, points
 from interplay.views.plots.runs.columns import Column
 from interplay.views.plots.runs.subject import Subject
+from interplay.views.runs import formatting as run_formatting
 
 _MAX_LEVELS_ON_AXIS = 20
 _MAX_COLOURS = 6

@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from interplay.results.formatting import NOT_LISTED
-from interplay.views import formatting, run_formatting
+from interplay.views import formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.runs.columns import Column, label_x_ticks
 from interplay.views.plots.runs.dependence import measured_effects
 from interplay.views.plots.runs.strengths import seen_again_first
 from interplay.views.plots.runs.subject import Subject
+from interplay.views.runs import formatting as run_formatting
 from interplay.views.shortening import short_labels
 
 _MAX_GROUPS = 8

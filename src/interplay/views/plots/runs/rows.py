@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from interplay.core.subsets import Floats
 from interplay.results.rows import Row
-from interplay.views import run_formatting
 from interplay.views.plots import canvas
+from interplay.views.runs import formatting as run_formatting
 
 BAR_HEIGHT = 1.2  # lines
 

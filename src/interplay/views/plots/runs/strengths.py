@@ -11,10 +11,11 @@ from interplay.adapters.tabular.display import format_level
 from interplay.batch.run import Run
 from interplay.core.subsets import Floats
 from interplay.results.formatting import NOT_LISTED
-from interplay.views import formatting, run_formatting
+from interplay.views import formatting
 from interplay.views.plots import canvas
 from interplay.views.plots.runs import rows
 from interplay.views.plots.runs.subject import Subject
+from interplay.views.runs import formatting as run_formatting
 from interplay.views.shortening import short_labels
 
 _WIDTH = 7.4  # inches, with the figures

@@ -9,9 +9,10 @@ from interplay.batch.run import Run
 from interplay.results.by_target import Explanations
 from interplay.results.quality import Fidelity
 from interplay.results.result import Result
-from interplay.views import formatting, run_formatting
+from interplay.views import formatting
 from interplay.views.plots import canvas
-from interplay.views.story_entries import reading_sign
+from interplay.views.runs import formatting as run_formatting
+from interplay.views.story.entries import reading_sign
 
 MAX_POINTS = 3000  # More than this only hide each other, and make a vector file slow to open.
 _DIRECTION_OF_SEVERAL = "+ raises the score for each row's target, − lowers it"

@@ -8,11 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from interplay.results.explanation import Explanation
-from interplay.views import formatting, terminal
-from interplay.views.cited_answer import CitedAnswer, Claim
+from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Story, Trust
-from interplay.views.story_targets import answer_sentences
+from interplay.views.story.cited_answer import CitedAnswer, Claim
+from interplay.views.story.targets import answer_sentences
+from interplay.views.terminal import rendering
 
 _PASSAGE_WIDTH = 88  # characters
 _MAX_QUESTION_WIDTH = 400
@@ -29,14 +30,14 @@ def render_answer(results: Sequence[Explanation]) -> RenderableType:
     body: list[RenderableType] = [_claims(answer), ""]
     if answer.cited_players:
         body += [_cited_parts(answer), ""]
-        body += terminal.in_full(formatting.in_full(results[0], answer.cited_players, with_target=False))
+        body += rendering.in_full(formatting.in_full(results[0], answer.cited_players, with_target=False))
         body.append(Text(f"A number is what those parts of the prompt add to the {answer.score} of the words.", "dim"))
     figures = [_FIGURES[name].format(figure) for name, figure in answer.quality_figures().items()]
-    body += terminal.join_phrases(figures + answer.cost() + answer.settings(), "dim")
+    body += rendering.join_phrases(figures + answer.cost() + answer.settings(), "dim")
     body += [Text(note, "yellow") for note in answer.notes()]
     # One claim's heading would only repeat the words that stand below it.
     sentences = Story.of(results[0]).sentences[1:] if len(results) == 1 else answer_sentences(results)
-    return terminal.under_header(Group(_header(answer), terminal.opening(sentences, "")), body)
+    return rendering.under_header(Group(_header(answer), rendering.opening(sentences, "")), body)
 
 
 def _header(answer: CitedAnswer) -> RenderableType:
@@ -55,7 +56,7 @@ def _header(answer: CitedAnswer) -> RenderableType:
 def _claims(answer: CitedAnswer) -> RenderableType:
     if len(answer.claims) == 1:
         return _claim(answer.claims[0], answer)
-    table = terminal.grid("right", "left")
+    table = rendering.grid("right", "left")
     for claim in answer.claims:
         table.add_row(Text(f"[{claim.number}]", "dim"), _claim(claim, answer))
     return table
@@ -78,11 +79,11 @@ def _claim(claim: Claim, answer: CitedAnswer) -> RenderableType:
 
 
 def _links(claim: Claim, names: list[str]) -> Table:
-    table = terminal.grid("right", "left")
+    table = rendering.grid("right", "left")
     for source, is_against, effect in claim.links:
         labelled = source._replace(parts=tuple(names[player] for player in source.indices))
         words = f"against it: {labelled}" if is_against else str(labelled)
-        table.add_row(Text(effect, terminal.colour(source.effect)), Text(words))
+        table.add_row(Text(effect, rendering.colour(source.effect)), Text(words))
     return table
 
 
@@ -93,7 +94,7 @@ def _cited_parts(answer: CitedAnswer) -> Table:
         if piece.player in texts:
             texts[piece.player] += piece.passage.text.split()
     starts = short_labels([" ".join(words) for words in texts.values()], _PASSAGE_WIDTH)
-    table = terminal.grid("left", "left")
+    table = rendering.grid("left", "left")
     for player, start in zip(texts, starts, strict=True):
         table.add_row(Text(answer.names[player]), Text(start, "dim"))
     return table

@@ -9,12 +9,15 @@ import pandas as pd
 
 from interplay.batch.review import Errors
 from interplay.batch.run import Run
-from interplay.views import answer_runs, formatting, run_formatting
-from interplay.views.pages import run_columns
+from interplay.views import formatting
 from interplay.views.pages.rendering import render
-from interplay.views.pages.run_views import View
-from interplay.views.run_story import RunStory, TargetStory
+from interplay.views.pages.runs import columns as run_columns
+from interplay.views.pages.runs.target import View
+from interplay.views.runs import answers as answer_runs
+from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.story import RunStory, TargetStory
 from interplay.views.shortening import short_labels
+from interplay.views.terminal.run import as_text
 
 # The targets share these. The bytes leave room under 5 MB for the script and the text.
 MAX_INPUTS = 1000
@@ -27,8 +30,8 @@ _MAX_MISTAKE_KINDS = 30
 _MISTAKE_LINES = 10
 
 
-def run_page(story: RunStory, errors: Errors | None, as_text: str) -> str:
-    """`as_text` is for a reader whose browser runs no script."""
+def run_page(story: RunStory, errors: Errors | None) -> str:
+    """It also holds the run as text, for a reader whose browser runs no script."""
     run = story.run
     kinds = _commonest_kinds(errors) if errors else []
     mistakes = [_mistake(errors, kind, story.targets[0]) for kind in kinds if errors]
@@ -57,7 +60,7 @@ def run_page(story: RunStory, errors: Errors | None, as_text: str) -> str:
         size=size,
         charts=packed_charts,
         stories=packed_stories,
-        as_text=as_text,
+        as_text=as_text(story),
         has_labels=errors is not None,
         mistakes=mistakes,
         n_more_kinds=len(errors.kinds) - len(kinds) if errors else 0,

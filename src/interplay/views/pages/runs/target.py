@@ -11,10 +11,12 @@ from interplay.batch.effects import SetEffects
 from interplay.core.subsets import Floats, Integers
 from interplay.results.explanation import Explanation
 from interplay.results.rows import NEGLIGIBLE_SHARE
-from interplay.views import formatting, run_formatting
-from interplay.views.pages import run_columns, run_rows
-from interplay.views.pages.run_sets import ShownSets
-from interplay.views.run_story import TargetStory
+from interplay.views import formatting
+from interplay.views.pages.runs import columns as run_columns
+from interplay.views.pages.runs import rows as run_rows
+from interplay.views.pages.runs.sets import ShownSets
+from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.story import TargetStory
 from interplay.views.story import Story
 
 _WORST_EXPLAINED = 5

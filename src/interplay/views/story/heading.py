@@ -5,7 +5,7 @@ from interplay.results.estimates import Relevance
 from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
-from interplay.views.story_signs import class_label, probability_of, probability_text, quantity_of, quoted, sides_of
+from interplay.views.story.signs import class_label, probability_of, probability_text, quantity_of, quoted, sides_of
 
 _MAX_ANSWER_WIDTH = 200
 

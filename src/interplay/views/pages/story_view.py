@@ -9,11 +9,11 @@ from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.story import Entry, Piece, Signs, Story
-from interplay.views.story_legend import legend_of, scale_sentence
-from interplay.views.story_signs import quantity_of
+from interplay.views.story.legend import legend_of, scale_sentence
+from interplay.views.story.signs import quantity_of
 
 
-class Telling:
+class StoryView:
     """A story whose list of totals ends after `max_entries`, with one line for the rest."""
 
     def __init__(self, result: Result, max_entries: int) -> None:

@@ -10,7 +10,7 @@ from interplay.results.estimates import Relevance
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.views import formatting
-from interplay.views.story_signs import link_of, quantity_of, sides_of
+from interplay.views.story.signs import link_of, quantity_of, sides_of
 
 MAX_COUNTED_TERMS = 8192  # The implied score is computed from this many terms.
 # Of a game of more players than this, nobody clicks their way to a random mask. Only those near the input are kept.

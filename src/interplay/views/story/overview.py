@@ -14,8 +14,8 @@ from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Trust, probability_text
-from interplay.views.story_entries import has_own_numbers, total_margins
-from interplay.views.story_legend import scale_sentence, total_sentence
+from interplay.views.story.entries import has_own_numbers, total_margins
+from interplay.views.story.legend import scale_sentence, total_sentence
 
 _MAX_HEADING_WIDTH = 16  # If a target's name is wider, the columns are numbered instead.
 _MAX_NOTES = 8

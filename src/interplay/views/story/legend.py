@@ -6,8 +6,8 @@ from interplay.results.estimates import Attribution, Relevance
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story_entries import has_own_numbers, total_margins
-from interplay.views.story_signs import scale_meaning
+from interplay.views.story.entries import has_own_numbers, total_margins
+from interplay.views.story.signs import scale_meaning
 
 
 def legend_of(result: Result) -> list[str]:

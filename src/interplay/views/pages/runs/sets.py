@@ -14,8 +14,8 @@ from interplay.batch.moments import Reader
 from interplay.batch.selection import Selection
 from interplay.batch.summaries import summarise
 from interplay.core.subsets import Floats, Integers
-from interplay.views import run_formatting
-from interplay.views.run_story import MEASURE_PAIRS, TargetStory
+from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.story import MEASURE_PAIRS, TargetStory
 
 MAX_PLAYERS = 300
 MAX_LARGER_SETS = 120

@@ -12,7 +12,7 @@ from interplay.batch.effects import SetEffects
 from interplay.batch.moments import Measured, Moments
 from interplay.batch.selection import Selection
 from interplay.core.subsets import Floats
-from interplay.views.column_types import typed
+from interplay.views.runs.columns import typed
 from interplay.views.shortening import short_labels
 
 MAX_LEVELS = 20  # The rarer categories of a column share one place on an axis, and one cohort.

@@ -1,15 +1,15 @@
-"""A whole run as text, and the ways to its plots and its report."""
+"""A whole run as text."""
 
 from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from interplay._utils.types import FilePath
-from interplay.batch.review import Errors
 from interplay.batch.run import Run
-from interplay.views import answer_runs, run_formatting, summaries, terminal
-from interplay.views.run_story import RunStory, TargetStory
+from interplay.views.runs import answers as answer_runs
+from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.story import RunStory, TargetStory
+from interplay.views.terminal import analyses, rendering
 
 
 def as_text(story: RunStory) -> str:
@@ -26,7 +26,7 @@ def as_text(story: RunStory) -> str:
     has_unlisted = not run.has_answers and any(target.summary.unlisted.head(n_sets).any() for target in story.targets)
     notes = [run_formatting.UNLISTED_NOTE if has_unlisted else "", story.targets_note]
     lines += ["", *map(Text, filter(None, [*notes, *run_formatting.footer_lines(run)]))]
-    return terminal.plain(Group(*lines))
+    return rendering.plain(Group(*lines))
 
 
 def _sets_table(target: TargetStory, most: int) -> RenderableType:
@@ -39,7 +39,7 @@ def _sets_table(target: TargetStory, most: int) -> RenderableType:
         cells.append([strength, interval, f"{row.positive:,}", f"{row.negative:,}", name])
     inputs, players = (f"{noun}s" for noun in target.nouns)
     headings = ["mean size", "95 % interval", f"+ {inputs}", f"− {inputs}", players]
-    return summaries.table(headings, cells, n_text_columns=1)
+    return analyses.table(headings, cells, n_text_columns=1)
 
 
 def _answer_tables(run: Run) -> list[RenderableType]:
@@ -50,15 +50,7 @@ def _answer_tables(run: Run) -> list[RenderableType]:
         (run.cited_pairs(), answer_runs.PAIR_HEADINGS, answer_runs.pair_cells),
     ):
         if len(frame):
-            lines += ["", summaries.table(headings, as_cells(frame.head(run_formatting.MAX_SETS)), n_text_columns=1)]
+            lines += ["", analyses.table(headings, as_cells(frame.head(run_formatting.MAX_SETS)), n_text_columns=1)]
         if more := answer_runs.left_out(frame, run_formatting.MAX_SETS, headings[-1]):
             lines.append(more)
     return [*lines, "", answer_runs.LEGEND]
-
-
-def to_html(story: RunStory, path: FilePath | None, errors: Errors | None) -> str:
-    """The page of a run, which is also written if there is a path."""
-    from interplay.views.pages.rendering import write_page
-    from interplay.views.pages.runs import run_page
-
-    return write_page(run_page(story, errors, as_text(story)), path)

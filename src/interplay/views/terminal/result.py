@@ -1,13 +1,10 @@
-"""A result as text. Users' words are only ever `Text`, which Rich does not read as markup."""
+"""One result as text."""
 
-import io
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
-from rich.cells import cell_len
-from rich.console import Console, Group, JustifyMethod, RenderableType
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -18,12 +15,10 @@ from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
 from interplay.views.story import Entry, Piece, Story
-from interplay.views.story_legend import legend_of
+from interplay.views.story.legend import legend_of
+from interplay.views.terminal.rendering import colour, grid, in_full, join_phrases, opening, under_header
 
 # Widths, in characters.
-COLUMN_GAP = 2
-_PAGE_WIDTH = 110
-_CAPTION_WIDTH = 108
 _PIECES_WIDTH = 80
 _BAR_WIDTH = 8
 
@@ -35,17 +30,6 @@ _MAX_INTERACTIONS = 4
 _DEFAULT_TERMS = 10
 _MAX_ROWS_ASKED_FOR = 100  # A method that was asked for more terms than the default shows up to this many.
 _PARTIAL_BLOCKS = ["", *"▏▎▍▌▋▊▉"]  # by the eighths of a character that they fill
-
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_BEFORE_NUMBER = re.compile(r"(?= (?:· |\()[+−]\d)")
-_LEFT_TO_RIGHT_MARK = "\u200e"
-
-
-def plain(renderable: RenderableType) -> str:
-    """Render without colours, at a fixed width."""
-    page = io.StringIO()
-    Console(file=page, width=_PAGE_WIDTH, color_system=None, force_jupyter=False).print(renderable)
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
 def render_result(result: Result) -> RenderableType:
@@ -63,66 +47,6 @@ def render_result(result: Result) -> RenderableType:
     body += join_phrases(caption + formatting.cost(result) + formatting.settings(result), "dim")
     body += [Text(note, "yellow") for note in formatting.notes(result)]
     return under_header(opening(story.sentences), body)
-
-
-def opening(sentences: Sequence[str], first_style: str = "bold") -> RenderableType:
-    """One sentence a line."""
-    first, *others = map(_keep_numbers_apart, sentences)
-    return Group(Text(first, first_style), *map(Text, others))
-
-
-def under_header(header: RenderableType, body: Sequence[RenderableType]) -> RenderableType:
-    """The header, an empty line, and the body indented."""
-    return Group(header, Padding(Group(*body), (1, 0, 0, 2), expand=False))
-
-
-def join_phrases(phrases: list[str], style: str, width: int = _CAPTION_WIDTH) -> list[Text]:
-    """Join phrases by dots, and break lines only between them."""
-    lines = phrases[:1]
-    for phrase in phrases[1:]:
-        if cell_len(f"{lines[-1]} · {phrase}") <= width:
-            lines[-1] += f" · {phrase}"
-        else:
-            lines.append(phrase)
-    return [Text(_keep_numbers_apart(line), style) for line in lines]
-
-
-def grid(*justifications: JustifyMethod) -> Table:
-    """A table without borders, in which only the last column wraps."""
-    table = Table.grid(padding=(0, COLUMN_GAP))
-    for justify in justifications[:-1]:
-        table.add_column(justify=justify, no_wrap=True, overflow="fold")
-    table.add_column(justify=justifications[-1], overflow="fold")
-    return table
-
-
-def in_full(labels_and_texts: list[tuple[str, str]]) -> list[RenderableType]:
-    """The texts that short labels stand for, and an empty line. It is nothing if no label was shortened."""
-    if not labels_and_texts:
-        return []
-    lines: list[RenderableType] = [Text("in full", "dim")]
-    for label, text in labels_and_texts:
-        # Most labels are just the start of their text, and need no repeating.
-        start = label.removesuffix("…")
-        is_start = text.startswith(start)
-        line = (
-            Text.assemble((start, "bold"), text[len(start) :])
-            if is_start
-            else Text.assemble((label, "bold"), ": ", text)
-        )
-        bulleted = grid("left", "left")
-        bulleted.add_row("·", line)
-        lines.append(bulleted)
-    return [*lines, ""]
-
-
-def colour(effect: float) -> str:
-    return "dark_orange" if effect > 0 else "dodger_blue2"
-
-
-def _keep_numbers_apart(line: str) -> str:
-    """A number after Arabic or Hebrew words would join their direction, and stand on their far side."""
-    return _BEFORE_NUMBER.sub(_LEFT_TO_RIGHT_MARK, line) if _RIGHT_TO_LEFT.search(line) else line
 
 
 class _TableOfEffects:

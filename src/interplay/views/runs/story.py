@@ -18,13 +18,14 @@ from interplay.results.explanation import Explanation
 from interplay.results.quality import LOW_FIDELITY, Fidelity
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
-from interplay.views import formatting, run_formatting
+from interplay.views import formatting
 from interplay.views.formatting import count
+from interplay.views.runs import formatting as run_formatting
 from interplay.views.story import Signs, probability_of, probability_text, scale_meaning
-from interplay.views.story_entries import listed, reading_sign
-from interplay.views.story_heading import number
-from interplay.views.story_signs import is_own_score, own_score_caveat, quantity_of
-from interplay.views.story_trust import HIGH_CHURN, HIGH_FIDELITY
+from interplay.views.story.entries import listed, reading_sign
+from interplay.views.story.heading import number
+from interplay.views.story.signs import is_own_score, own_score_caveat, quantity_of
+from interplay.views.story.trust import HIGH_CHURN, HIGH_FIDELITY
 
 MEASURE_PAIRS = 'ip.Shapley("SII") measures every pair.'
 

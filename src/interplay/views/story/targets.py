@@ -9,9 +9,9 @@ from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Story
-from interplay.views.story_entries import Decomposition
-from interplay.views.story_sentences import Narrator
-from interplay.views.story_trust import Trust, least_trusted
+from interplay.views.story.entries import Decomposition
+from interplay.views.story.sentences import Narrator
+from interplay.views.story.trust import Trust, least_trusted
 
 
 def sentences_of(results: Explanations[Result]) -> list[str]:

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from interplay.results.result import Result
 from interplay.views import formatting
-from interplay.views.story_entries import MEANINGS, Decomposition, Entry, Interaction, Piece, has_own_numbers
-from interplay.views.story_heading import heading_of
-from interplay.views.story_sentences import Narrator
-from interplay.views.story_signs import Signs, probability_of, probability_text, scale_meaning
-from interplay.views.story_trust import Trust
+from interplay.views.story.entries import MEANINGS, Decomposition, Entry, Interaction, Piece, has_own_numbers
+from interplay.views.story.heading import heading_of
+from interplay.views.story.sentences import Narrator
+from interplay.views.story.signs import Signs, probability_of, probability_text, scale_meaning
+from interplay.views.story.trust import Trust
 
 __all__ = [
     "MEANINGS",

@@ -7,10 +7,11 @@ from rich.text import Text
 
 from interplay.results.by_target import Explanations
 from interplay.results.result import Result
-from interplay.views import formatting, terminal
-from interplay.views.overview import Column, Overview
+from interplay.views import formatting
 from interplay.views.story import Interaction, Story
-from interplay.views.story_targets import sentences_of
+from interplay.views.story.overview import Column, Overview
+from interplay.views.story.targets import sentences_of
+from interplay.views.terminal import rendering
 
 _MAX_TARGETS = 8
 _MAX_PLAYERS = 16
@@ -25,11 +26,11 @@ def render_targets(results: Explanations[Result]) -> RenderableType:
     body += [Text(sentence, "italic") for sentence in overview.omissions()]
     body += ["", *_interactions(overview)]
     interactions = [each.term for column in overview.columns for each in _strongest(column.result)]
-    body += terminal.in_full(overview.in_full(interactions))
+    body += rendering.in_full(overview.in_full(interactions))
     body.append(Text(" ".join(overview.legend()), "dim"))
-    body += terminal.join_phrases(_shared_caption(overview) + overview.cost_and_settings(), "dim")
+    body += rendering.join_phrases(_shared_caption(overview) + overview.cost_and_settings(), "dim")
     body += [Text(note, "yellow") for note in overview.notes()]
-    return terminal.under_header(terminal.opening(sentences_of(results)), body)
+    return rendering.under_header(rendering.opening(sentences_of(results)), body)
 
 
 def _overview_that_fits(results: Explanations[Result]) -> Overview:
@@ -45,12 +46,12 @@ def _columns_width(overview: Overview) -> int:
     width = 0
     for position, column in enumerate(overview.columns):
         cells = [column.heading, column.signed(column.scale), *(row[position] for row in figures)]
-        width += max(map(cell_len, cells)) + terminal.COLUMN_GAP
+        width += max(map(cell_len, cells)) + rendering.COLUMN_GAP
     return width
 
 
 def _totals_table(overview: Overview) -> Table:
-    table = Table.grid(padding=(0, terminal.COLUMN_GAP))
+    table = Table.grid(padding=(0, rendering.COLUMN_GAP))
     table.add_column(overflow="fold")
     for _ in overview.columns:
         table.add_column(justify="right", no_wrap=True)
@@ -80,7 +81,7 @@ def _interactions(overview: Overview) -> list[RenderableType]:
 
 
 def _interactions_table(column: Column) -> Table:
-    table = terminal.grid("left", "left")
+    table = rendering.grid("left", "left")
     for interaction in _strongest(column.result):
         effect = f"{column.signed(interaction.effect)} {formatting.margin(interaction.margin, column.scale)}"
         table.add_row("  " + effect.rstrip(), Text.assemble(interaction.label, (f"  ({interaction.wording})", "dim")))

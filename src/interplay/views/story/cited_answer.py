@@ -10,8 +10,8 @@ from interplay.results.citations import Source
 from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_MEASURED
 from interplay.views import formatting, layout
-from interplay.views.overview import notes_by_target
-from interplay.views.story_sentences import why_uncited
+from interplay.views.story.overview import notes_by_target
+from interplay.views.story.sentences import why_uncited
 
 
 class Link(NamedTuple):

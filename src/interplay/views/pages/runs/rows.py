@@ -11,7 +11,7 @@ from interplay.results.formatting import NOT_MEASURED
 from interplay.results.result import Result
 from interplay.views import formatting, layout
 from interplay.views.story import MEANINGS, Entry, Piece, Story
-from interplay.views.story_legend import legend_of
+from interplay.views.story.legend import legend_of
 
 _SEED = 0
 _EXCERPT_LENGTH = 120

@@ -10,8 +10,8 @@ from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story_entries import Decomposition, Interaction, has_own_numbers, listed, total_margins
-from interplay.views.story_signs import is_own_score, own_score_caveat, quantity_of, sides_of
+from interplay.views.story.entries import Decomposition, Interaction, has_own_numbers, listed, total_margins
+from interplay.views.story.signs import is_own_score, own_score_caveat, quantity_of, sides_of
 
 _MAX_PUSHES = 2  # for each sign
 _MAX_INTERACTIONS = 2

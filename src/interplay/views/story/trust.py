@@ -10,7 +10,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.formatting import rounded_percent
 from interplay.results.quality import LOW_FIDELITY
 from interplay.results.result import Result
-from interplay.views.story_entries import term_margins, total_margins
+from interplay.views.story.entries import term_margins, total_margins
 
 Level: TypeAlias = Literal["high", "moderate", "low", "not measured"]
 

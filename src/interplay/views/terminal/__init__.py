@@ -1,0 +1,1 @@
+"""Results and runs as text, laid out by Rich."""
