@@ -1,4 +1,6 @@
 PYTHON ?= python3
+PYTHON_312 ?= python3.12
+DATA ?= data
 BIN := .venv/bin
 
 .PHONY: demo test zoo endpoint lint benchmark
@@ -23,8 +25,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/dev
-	$(BIN)/python -m benchmarks
+# For example: make benchmark DATA=~/data SUITES="trees requests". See benchmarks/README.md.
+benchmark: .venv-benchmark/installed
+	.venv-benchmark/bin/python -m benchmarks $(SUITES) --data $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -42,6 +45,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv-zoo
 	.venv-zoo/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 keras timm \
 		--editable ".[dev]"
+	@touch $@
+
+# The newest shap and shapiq need Python 3.12.
+.venv-benchmark/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON_312) -m venv .venv-benchmark
+	.venv-benchmark/bin/python -m pip install --quiet --upgrade --requirement benchmarks/requirements.txt \
+		--editable ".[all]"
 	@touch $@
 
 .llama/bin/llama-server:

@@ -1,4 +1,4 @@
-"""Scoring masks through an adapter, against the bare model on ready-made batches of the same inputs."""
+"""Scoring masks through an adapter, against the bare model on ready-made batches of the same inputs. Processor time."""
 
 import time
 from contextlib import ExitStack
@@ -14,12 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import interplay as ip
-from benchmarks.data import adult
-from benchmarks.measuring import seconds, share
+from benchmarks.data import DISTILBERT, RESNET, adult, photo
+from benchmarks.measuring import processor_seconds, share
 from experiments import tables
 from interplay.core.subsets import all_masks
-
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def _compare(what: str, bare, make_game):
@@ -31,7 +29,7 @@ def _compare(what: str, bare, make_game):
     game(masks)
     games = [make_game(bare) for _ in range(3)]
     pairs = [
-        (seconds(lambda game=game: game(masks), 1), seconds(lambda: [bare(rows) for rows in batches], 1))
+        (processor_seconds(partial(game, masks), 1), processor_seconds(lambda: [bare(rows) for rows in batches], 1))
         for game in games
     ]
     return share(what, *np.min(pairs, 0))
@@ -98,10 +96,7 @@ def units_rows():
         yield _against_loop(f"units, DistilBERT's last {12 * len(layers)} heads", make_game, partial(loop, layers), 64)
 
 
-def run(data: Path):
-    yield series_row()
-    yield from units_rows()
-
+def table_rows(data: Path):
     rows, labels = adult(data)
     encoder = make_column_transformer(
         (OrdinalEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
@@ -122,17 +117,40 @@ def run(data: Path):
         lambda f: ip.tabular(f, split.test[0], train, imputer=ip.Marginal(2500), batch_size=8192),
     )
 
-    classifier, sentence = (
-        transformers.pipeline("text-classification", DISTILBERT),
-        "a quiet film that never quite finds its heart",
-    )
+
+def text_row():
+    classifier = transformers.pipeline("text-classification", DISTILBERT)
+    sentence = "a quiet film that never quite finds its heart"
     ids = torch.tensor(classifier.tokenizer(sentence)["input_ids"])
     kept = torch.tensor(np.pad(all_masks(len(ids) - 2), ((0, 0), (1, 1)), constant_values=True))
     assert len(ids) == 11  # one token a word
     batches = torch.where(kept, ids, classifier.tokenizer.mask_token_id).split(128)
     with torch.no_grad():
-        bare = seconds(lambda: [classifier.model(input_ids=batch) for batch in batches], 2)
-    yield share("text, DistilBERT", seconds(lambda: ip.text(classifier, sentence)(all_masks(9)), 2), bare)
+        bare = processor_seconds(lambda: [classifier.model(input_ids=batch) for batch in batches], 1)
+    game = ip.text(classifier, sentence, precision="float32")
+    return share("text, DistilBERT", processor_seconds(partial(game, all_masks(9)), 1), bare)
+
+
+def image_row(data: Path):
+    classifier = transformers.pipeline("image-classification", RESNET)
+    make_game = partial(ip.image, classifier, photo(data, "coffee.png"), segments=(2, 3), precision="float32")
+    first, second = make_game(), make_game()
+    batches = []
+    with classifier.model.register_forward_pre_hook(
+        lambda model, _, named: batches.append(named["pixel_values"]), with_kwargs=True
+    ):
+        first(all_masks(6))
+    with torch.no_grad():
+        bare = processor_seconds(lambda: [classifier.model(batch) for batch in batches], 1)
+    return share("image, ResNet-50", processor_seconds(partial(second, all_masks(6)), 1), bare)
+
+
+def run(data: Path):
+    yield from table_rows(data)
+    yield text_row()
+    yield image_row(data)
+    yield series_row()
+    yield from units_rows()
 
 
 if __name__ == "__main__":  # The default batch of `series` is the largest that is not slower.

@@ -15,8 +15,8 @@ import numpy as np
 import transformers
 
 import interplay as ip
-from benchmarks.context import CostlyGame
 from benchmarks.context_peers import context_cite_masks, context_cite_scores, leave_one_out
+from benchmarks.few_masks import CostlyGame
 from benchmarks.planted_prompts import N_PARTS, Planted, prompts
 from interplay.core.subsets import all_masks, to_keys
 from interplay.results import citations

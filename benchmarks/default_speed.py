@@ -1,60 +1,52 @@
-"""The default method's own time: for one request, for a data set, and as the columns grow. All in processor time."""
+"""The default method's processor time on tables: against shapiq's `TabularExplainer`, and as the columns grow."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import shap
+import shapiq
 import xgboost
 
 import interplay as ip
-from benchmarks.data import adult
-from benchmarks.measuring import Row, faster, processor_seconds, share
+from benchmarks.data import adult_as_numbers
+from benchmarks.measuring import TimedFunction, faster, processor_seconds, share, timed
 
-_N_REQUESTS = 40
-_N_ROWS = 300
-_EARLIER_COMMIT = "bb5659a"
-# It uses only what that commit has too.
-_DATA_SET = """
-import sys, time, pandas as pd, interplay as ip
-model, rows = pd.read_pickle(sys.argv[1])
-ip.explain_many(ip.tabular_many(model, rows[:2], rows), parallel=False)
-start = time.process_time()
-ip.explain_many(ip.tabular_many(model, rows[: int(sys.argv[2])], rows), parallel=False)
-print(time.process_time() - start)
-"""
+_N_ROWS = 20
+_N_IMPUTATIONS = 100
 
 
-def _request(name: str, model, rows: pd.DataFrame) -> Row:
-    prepared = ip.TabularModel(model, rows)
-    explainer = shap.TreeExplainer(model)
-    requests = [rows.iloc[[index]] for index in range(_N_REQUESTS)]
-    ours = processor_seconds(lambda: [ip.explain(prepared.game(row)) for row in requests])
-    theirs = processor_seconds(lambda: [explainer.shap_values(row) for row in requests])
-    what = f"One request with churn, {name}, against shap's path-dependent values"
-    return share(what, ours / _N_REQUESTS, theirs / _N_REQUESTS)
+def _against_shapiq(data: Path):
+    """Seconds a row, set-up included. shapiq gets order 2, and as many model rows as we spend on a black box."""
+    frame, is_rich = adult_as_numbers(data)
+    rows = frame.to_numpy(float)
+    model = xgboost.XGBClassifier(n_jobs=1).fit(rows, is_rich)
 
+    def ours(model, n_rows=_N_ROWS):
+        return ip.explain_many(ip.tabular_many(model, rows[:n_rows], rows), parallel=False)
 
-def _data_set(model, rows: pd.DataFrame) -> Row:
-    what = f"{_N_ROWS} Adult rows through explain_many, against {_EARLIER_COMMIT}"
-    repository = Path(__file__).parents[1]
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", _EARLIER_COMMIT, "src"], cwd=repository, capture_output=True)
-        if archive.returncode:
-            return Row(what, "not measured: it needs that commit")
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        pd.to_pickle((model, rows), f"{folder}/case")
-        command = [sys.executable, "-c", _DATA_SET, f"{folder}/case", str(_N_ROWS)]
-        ours, earlier = (
-            float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{root}/src"}))
-            for root in (repository, folder)
-        )
-    return faster(what, ours, earlier)
+    def theirs(function, n_calls, n_rows=_N_ROWS):
+        options = {"index": "k-SII", "max_order": 2, "sample_size": _N_IMPUTATIONS, "random_state": 0}
+        explainer = shapiq.TabularExplainer(function, rows, **options)
+        return [explainer.explain(row, budget=n_calls // _N_IMPUTATIONS) for row in rows[:n_rows]]
+
+    # Modules and compiled code are loaded before any clock starts.
+    margin = partial(model.predict, output_margin=True)
+    ours(model, 2)
+    ours(margin, 2)
+    theirs(margin, 256 * _N_IMPUTATIONS, 1)
+
+    our_model, their_model = TimedFunction(margin), TimedFunction(margin)
+    from_leaves, _ = timed(partial(ours, model))
+    as_function, results = timed(partial(ours, our_model))
+    n_calls = round(np.mean([result.calls for result in results]))
+    by_shapiq, _ = timed(partial(theirs, their_model, n_calls))
+    comparisons = {
+        f"An Adult row, XGBoost, against shapiq at {n_calls:,} model rows": (from_leaves, by_shapiq),
+        "The same with the model as a black box": (as_function, by_shapiq),
+        "Of that, the time outside the model": (as_function - our_model.seconds, by_shapiq - their_model.seconds),
+    }
+    for what, times in comparisons.items():
+        yield faster(what, *np.divide(times, _N_ROWS))
 
 
 def _wide(n_columns: int) -> float:
@@ -66,14 +58,5 @@ def _wide(n_columns: int) -> float:
 
 
 def run(data: Path):
-    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
-    years = people.pop("y")
-    cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03, n_jobs=1)
-    yield _request("300 trees on NHANES", cox.fit(people, years), people)
-
-    rows, labels = adult(data)
-    rows = rows.apply(lambda column: column if column.dtype.kind == "i" else column.astype("category").cat.codes)
-    model = xgboost.XGBClassifier(n_jobs=1).fit(rows, labels == ">50K")
-    yield _request("100 trees on Adult", model, rows)
-    yield _data_set(model, rows)
+    yield from _against_shapiq(data)
     yield share("A function of 2,000 columns, against one of 200", _wide(2000), _wide(200))

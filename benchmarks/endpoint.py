@@ -40,7 +40,7 @@ def measure(url: str, budget: int | None, has_cache: bool) -> tuple[float, int]:
         return time.perf_counter() - started, endpoint.n_calls - 1
 
 
-def run(data: Path | None = None) -> Iterator[Row]:
+def run(data: Path) -> Iterator[Row]:
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.get_context("spawn").Process(target=serve, args=[theirs], daemon=True)
     server.start()
@@ -54,8 +54,3 @@ def run(data: Path | None = None) -> Iterator[Row]:
         yield Row(what, measured)
     ours.send(None)
     server.join()
-
-
-if __name__ == "__main__":
-    for row in run():
-        print(*row, sep=" | ", flush=True)

@@ -4,12 +4,24 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 
 class Row(NamedTuple):
     what: str
     measured: str
+
+
+class Headings:
+    """A suite yields this to start another table."""
+
+    def __init__(self, *names: str):
+        self.names = names
+
+    def __str__(self) -> str:
+        return f"\n| {' | '.join(self.names)} |\n" + "|---" * len(self.names) + "|"
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
@@ -27,6 +39,26 @@ def processor_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return seconds(work, repeats, time.process_time)
 
 
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    """The processor seconds of one run, and its result."""
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+class TimedFunction:
+    """A model or a game that adds up its own processor seconds, so that the rest can be put down to the method."""
+
+    def __init__(self, function: Callable):
+        self.function = function
+        self.seconds = 0.0
+
+    def __call__(self, inputs):
+        spent, outputs = timed(lambda: self.function(inputs))
+        self.seconds += spent
+        return outputs
+
+
 def peak_bytes(work: Callable[[], object]) -> int:
     tracemalloc.start()
     work()
@@ -42,8 +74,8 @@ def peak_resident_bytes() -> int:
 
 def faster(what: str, ours: float, theirs: float) -> Row:
     ratio = theirs / ours
-    return Row(what, f"{ratio:,.{0 if ratio >= 20 else 1}f}× ({ours:.3g} s against {theirs:.3g} s)")
+    return Row(what, f"{ratio:,.{0 if ratio >= 20 else 1}f}× as fast ({ours:.3g} s against {theirs:.3g} s)")
 
 
 def share(what: str, ours: float, theirs: float) -> Row:
-    return Row(what, f"{ours / theirs:.2f} of the time ({ours:.3g} s against {theirs:.3g} s)")
+    return Row(what, f"{ours / theirs:.2f}× the time ({ours:.3g} s against {theirs:.3g} s)")

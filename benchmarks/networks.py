@@ -1,58 +1,68 @@
-"""The default call on real networks, against the first release, on one thread each."""
+"""The default call on real networks: its processor time, loading aside, and its fidelity on fresh masks in float32.
 
-import os
-import subprocess
-import sys
-import tempfile
+No constant was tuned on these inputs.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import transformers
 from sklearn.metrics import r2_score
 
 import interplay as ip
-from benchmarks import network_cases
-from benchmarks.measuring import Row
+from benchmarks.data import DISTILBERT, RESNET, SMOLLM, count_words, photo, questions, reviews
+from benchmarks.measuring import timed
 
-FIRST_RELEASE = "bb5659a"
-_FRESH_MASKS = 200
-_FRESH_MASKS_PER_SENTENCE = 64
-_ROOT = Path(__file__).parents[1]
-
-
-def explain_case(case: str, data: Path, source: Path, out: Path) -> None:
-    environment = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, network_cases.__file__, case, data, out], env=environment, check=True)
+HEADINGS = ("Input", "Players", "Masks", "Seconds an input", "Stated fidelity", "R² on fresh masks")
+_N_SENTENCES = 6
+_N_FRESH_MASKS = 128
 
 
-def compare(case: str, data: Path, ours: Path, theirs: Path) -> Row:
-    """Both sides' mean fidelity on the same fresh masks in float32, each on its own default scale."""
-    results = [[ip.load(path) for path in sorted(folder.glob("*.json"))] for folder in (ours, theirs)]
-    fidelities = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for explanations in results:
-            games = network_cases.games(case, data, precision="float32", output=explanations[0].facts.score)()
-            n_masks = _FRESH_MASKS if len(explanations) == 1 else _FRESH_MASKS_PER_SENTENCE
-            scores = []
-            for game, explanation in zip(games, explanations, strict=True):
-                masks = np.random.default_rng(99).random((n_masks, len(game.players))) < 0.5
-                truth = game.cached(Path(scratch, "scores.db"), key=case)(masks)
-                scores.append(r2_score(truth, explanation.predict(masks)))
-            fidelities.append(np.mean(scores))
-    seconds = [float((folder / "seconds").read_text()) for folder in (ours, theirs)]
-    masks = [sum(explanation.masks for explanation in explanations) for explanations in results]
-    measured = (
-        f"{seconds[1] / seconds[0]:.1f}× ({seconds[0]:.0f} s against {seconds[1]:.0f} s), "
-        f"with {masks[1] / masks[0]:.1f}× fewer masks; fidelity {fidelities[0]:.3f} against {fidelities[1]:.3f}"
-    )
-    return Row(case, measured)
+def _load(name: str, model_class: type, preprocessor_class: type = transformers.AutoTokenizer):
+    return model_class.from_pretrained(name, dtype="float32"), preprocessor_class.from_pretrained(name)
+
+
+def _measure(what: str, make_games: Callable[..., Iterable[ip.Game]]) -> tuple[str, ...]:
+    """The figures are means over the games."""
+    seconds, results = timed(lambda: ip.explain_many(make_games()))
+    figures = []
+    for game, result in zip(make_games(precision="float32"), results, strict=True):
+        masks = np.random.default_rng(99).random((_N_FRESH_MASKS, len(game.players))) < 0.5
+        fresh = r2_score(game(masks), result.predict(masks))
+        figures.append([len(game.players), result.masks, result.fidelity, fresh])
+    n_players, n_masks, stated, fresh = np.mean(figures, axis=0)
+    return what, f"{n_players:.0f}", f"{n_masks:,.0f}", f"{seconds / len(results):.1f}", f"{stated:.2f}", f"{fresh:.2f}"
+
+
+def _texts(data: Path):
+    sentences = reviews(data)[600:]
+    n_words = count_words(sentences)
+    model, tokenizer = _load(DISTILBERT, transformers.AutoModelForSequenceClassification)
+    games = partial(ip.text_many, model, tokenizer=tokenizer)
+    chosen = list(sentences[n_words.between(10, 25)][:_N_SENTENCES])
+    yield _measure(f"{_N_SENTENCES} sentences, DistilBERT", partial(games, chosen))
+    review = " ".join(sentences[n_words.cumsum().shift(fill_value=0) < 195])
+    yield _measure("A 200-word review, DistilBERT", partial(games, [review]))
+
+
+def _prompt(data: Path):
+    passages = " ".join(sentence for _, sentences in questions(data)[7]["context"] for sentence in sentences)
+    prompt = " ".join(passages.split()[:60])
+    model, tokenizer = _load(SMOLLM, transformers.AutoModelForCausalLM)
+    game = partial(ip.completion, model, prompt, tokenizer=tokenizer)
+    return _measure("A 60-word prompt, SmolLM2", lambda **options: [game(**options)])
+
+
+def _photo(data: Path):
+    path = photo(data, "chelsea.png")
+    model, processor = _load(RESNET, transformers.AutoModelForImageClassification, transformers.AutoImageProcessor)
+    game = partial(ip.image, model, path, processor=processor)
+    return _measure("A photo of a cat, ResNet-50", lambda **options: [game(**options)])
 
 
 def run(data: Path):
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], cwd=_ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        for case in network_cases.CASES:
-            ours, theirs = Path(folder, "ours", case), Path(folder, "theirs", case)
-            explain_case(case, data, _ROOT / "src", ours)
-            explain_case(case, data, Path(folder, "src"), theirs)
-            yield compare(case, data, ours, theirs)
+    yield from _texts(data)
+    yield _prompt(data)
+    yield _photo(data)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.datasets import load_wine
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.neighbors import KNeighborsRegressor
@@ -15,11 +14,19 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import interplay as ip
-from benchmarks.measuring import Row
+from benchmarks.data import files, nhanes
+from benchmarks.measuring import Headings
 from experiments import tables
 from interplay.analysis.salience import ood_ratio
 from interplay.core.subsets import all_masks, player_count, shapley_values, to_keys, transform
 
+HEADINGS = (
+    "Games",
+    "1 − R² on whole tables",
+    "Interactions printed at 1,024 masks",
+    "That return under another seed",
+    "Error of totals ÷ Shapley's",
+)
 _BUDGET = 1024
 _SEEDS = range(5)
 
@@ -60,16 +67,16 @@ def against_fourier(folder: Path) -> tuple[float, float]:
 def plain_games(data: Path) -> dict[str, list[np.ndarray]]:
     """Whole tables by kind. The constants of `Concise` were chosen with these in view."""
     kinds = defaultdict(list)
-    for path in sorted(data.glob("games/plain/*.npy")):
+    for path in files(data, "games/plain/*.npy"):
         kinds[path.stem.rpartition("_")[0]].append(np.load(path))
     return kinds
 
 
 def unseen_games(data: Path) -> dict[str, list[np.ndarray]]:
     """Whole tables of model families that no constant was chosen on."""
-    people = pd.read_csv(data / "nhanes1/nhanes1.csv").dropna()[:1500]
-    years = people.pop("y")
-    people = people.iloc[:, :13].astype(float)
+    people, years = nhanes(data)
+    people = people.dropna().iloc[:1500, :13].astype(float)
+    years = years[people.index]
     wines, cultivars = load_wine(return_X_y=True, as_frame=True)
     models = {
         "SVM, wine": (make_pipeline(StandardScaler(), SVC()).fit(wines, cultivars), wines),
@@ -80,7 +87,7 @@ def unseen_games(data: Path) -> dict[str, list[np.ndarray]]:
     for name, (model, rows) in models.items():
         games = [ip.tabular(model, rows.iloc[index], rows, imputer="mean") for index in (10, 80, 150)]
         kinds[name] = [game(all_masks(len(game.players))) for game in games]
-    kinds["SmolLM2, ten passages"] = [np.load(path)["table"] for path in sorted(data.glob("games/context/*.npz"))]
+    kinds["SmolLM2, ten passages"] = [np.load(path)["table"] for path in files(data, "games/context/*.npz")]
     return kinds
 
 
@@ -88,7 +95,7 @@ def median_misfit(games: list[np.ndarray]) -> float:
     return float(np.median([1 - ip.explain(ip.Game.from_table(table)).fidelity for table in games]))
 
 
-def _sampled(games: list[np.ndarray]) -> str:
+def _sampled(games: list[np.ndarray]) -> tuple[str, str, str]:
     """At a budget: how many printed interactions return under another seed, and the totals' error against `Shapley`."""
     n_printed = n_returned = 0
     error_ratios = []
@@ -103,18 +110,20 @@ def _sampled(games: list[np.ndarray]) -> str:
         errors = [np.mean([(e.totals - shapley_values(table)) ** 2 for e in es]) ** 0.5 for es in (ours, theirs)]
         error_ratios.append(errors[0] / errors[1])
     per_result = n_printed / (len(games) * len(_SEEDS) * (len(_SEEDS) - 1))
-    returning = f"{n_returned / n_printed:.0%} of {per_result:.1f} return" if n_printed else "none printed"
-    return f"{returning}; totals {np.exp(np.mean(np.log(error_ratios))):.2f}×"
+    returning = f"{n_returned / n_printed:.0%}" if n_printed else "–"
+    return f"{per_result:.1f}", returning, f"{np.exp(np.mean(np.log(error_ratios))):.2f}"
 
 
 def run(data: Path):
-    for title, kinds in ("games/plain", plain_games(data)), ("unseen families", unseen_games(data)):
+    not_sampled = "–", "–", "–"
+    for title, kinds in ("were", plain_games(data)), ("were not", unseen_games(data)):
         misfits = {kind: median_misfit(games) for kind, games in kinds.items()}
-        yield Row(f"1 − R², mean over the kinds of {title}", f"{np.mean(list(misfits.values())):.3f}")
         for kind, games in kinds.items():
-            sampled = _sampled(games) if len(games[0]) > _BUDGET else "a whole table"
-            yield Row(kind, f"1 − R² {misfits[kind]:.3f}; at {_BUDGET:,} masks, {sampled}")
+            yield kind, f"{misfits[kind]:.3f}", *(_sampled(games) if len(games[0]) > _BUDGET else not_sampled)
+        mean = np.mean(list(misfits.values()))
+        yield f"Mean of these, which {title} in view when constants were chosen", f"{mean:.3f}", *not_sampled
+
+    yield Headings("MLP-5, 50 rows, masked to the mean", "Median fidelity", "OOD ratio", "That of OnManifold")
     for name in "census", "tv":
         figures = on_network(name, data, rows=50, method=ip.Concise())
-        measured = f"fidelity {figures.fidelity:.3f}, OOD ratio {figures.ood_ratio:.2f}"
-        yield Row(f"{name} MLP-5, 50 rows", measured)
+        yield name, *(f"{figure:.3f}" for figure in figures)

@@ -5,14 +5,12 @@ and pixels are summed within each player, and all rankings are then scored on th
 """
 
 import io
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import shap
 import torch
 import transformers
@@ -20,7 +18,8 @@ from captum.attr import IntegratedGradients, KernelShap
 from PIL import Image
 
 import interplay as ip
-from benchmarks.network_cases import DISTILBERT
+from benchmarks.data import DISTILBERT, RESNET, count_words, photo, reviews
+from benchmarks.measuring import timed
 
 HEADINGS = ("Inputs", "Ranking", "Deletion area (low is good)", "Insertion area (high is good)", "Seconds an input")
 _N_SENTENCES = 12
@@ -107,9 +106,7 @@ def _measure(case: Case):
         **case.peers,
     }
     for name, values_of_players in sides.items():
-        started = time.process_time()
-        values = values_of_players()
-        seconds = time.process_time() - started
+        seconds, values = timed(values_of_players)
         curves = ip.faithfulness(judge, np.argsort(-values).tolist())
         yield name, (curves.deletion_area, curves.insertion_area, seconds)
 
@@ -127,11 +124,11 @@ def _rows(inputs: str, cases: Iterable[Case]):
 def run(data: Path):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(DISTILBERT)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DISTILBERT)
-    sentences = pd.read_csv(data / "sst2/dev.tsv", sep="\t", quoting=3).sentence[750:].str.strip()
-    sentences = sentences[sentences.str.count(r"\w[\w'-]*").between(10, 25)][:_N_SENTENCES]
+    sentences = reviews(data)[750:]
+    sentences = sentences[count_words(sentences).between(10, 25)][:_N_SENTENCES]
     yield from _rows(f"{_N_SENTENCES} sentences, DistilBERT", (_sentence(model, tokenizer, text) for text in sentences))
 
-    model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    processor = transformers.AutoImageProcessor.from_pretrained("microsoft/resnet-50")
-    photos = (_photo(model, processor, data / "photos" / name) for name in _PHOTOS)
+    model = transformers.AutoModelForImageClassification.from_pretrained(RESNET)
+    processor = transformers.AutoImageProcessor.from_pretrained(RESNET)
+    photos = (_photo(model, processor, photo(data, name)) for name in _PHOTOS)
     yield from _rows(f"{len(_PHOTOS)} photos, ResNet-50", photos)

@@ -1,4 +1,8 @@
-"""One request after the set-up, against shap's explainers on the same row; and sparse rows and long tables."""
+"""One request after the set-up, against the faster of shap and shapiq. Medians of processor time.
+
+Our values are over the whole background. The peers give their path-dependent values for trees, which is their quickest
+route and another question.
+"""
 
 import json
 import tempfile
@@ -10,22 +14,27 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import shap
+import shapiq
 import xgboost
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import interplay as ip
-from benchmarks.measuring import Row, peak_bytes, share
+from benchmarks.data import adult, nhanes
+from benchmarks.measuring import Headings, Row, peak_bytes, processor_seconds, share
 
+HEADINGS = (
+    "Model",
+    "Shapley values of a one-row frame",
+    "shap",
+    "shapiq",
+    "Ours ÷ the faster peer's",
+    "The same from a dict to JSON text",
+    "The default method",
+)
 _N_REQUESTS = 60
 _N_ROUNDS = 3
-
-
-def _adult(data: Path) -> tuple[pd.DataFrame, pd.Series]:
-    """As in `adapters`, which needs PyTorch. This suite also runs beside the newest shap, without it."""
-    rows = pd.read_csv(data / "adult/train.csv", na_values="?")
-    return rows, rows.pop("income")
 
 
 def _request_seconds(requests: Sequence[tuple[Callable[[object], object], Sequence[object]]]) -> list[float]:
@@ -40,7 +49,7 @@ def _request_seconds(requests: Sequence[tuple[Callable[[object], object], Sequen
     return [float(np.median(own)) for own in times]
 
 
-def _compare(name: str, model: object, rows: pd.DataFrame, explainer: shap.Explainer, target: str):
+def _compare(name: str, model: object, rows: pd.DataFrame, is_linear: bool = False) -> tuple[str, ...]:
     prepared = ip.TabularModel(model, rows)
     frames = [rows.iloc[[index]] for index in range(_N_REQUESTS)]
     dicts = rows[:_N_REQUESTS].to_dict("records")
@@ -48,47 +57,45 @@ def _compare(name: str, model: object, rows: pd.DataFrame, explainer: shap.Expla
     def values(row):
         return ip.explain(prepared.game(row), ip.Shapley())
 
-    ours, as_json, default, theirs = _request_seconds(
+    if is_linear:
+        peers = [(shap.LinearExplainer(model, rows).shap_values, frames)]
+    else:
+        arrays = rows[:_N_REQUESTS].to_numpy(float)  # shapiq takes no frames.
+        peers = [(shap.TreeExplainer(model).shap_values, frames), (shapiq.TreeExplainer(model).explain, arrays)]
+    ours, as_json, default, *theirs = _request_seconds(
         [
             (values, frames),
             (lambda row: json.dumps(values(row).to_dict()), dicts),
-            (lambda row: ip.explain(prepared.game(row)), frames[:3]),
-            (explainer.shap_values, frames),
+            (lambda row: ip.explain(prepared.game(row)), frames[:10]),
+            *peers,
         ]
     )
-    peer = f"shap's {type(explainer).__name__}"
-    yield share(f"{name}: Shapley values of a one-row frame, against {peer}", ours, theirs)
-    yield share("The same from a dict to JSON text", as_json, theirs)
-    yield share("The default method", default, theirs)
+    times = [f"{1000 * each:.3g} ms" for each in (ours, *theirs)]
+    if is_linear:
+        times.append("–")
+    return name, *times, *(f"{each / min(theirs):.3g}" for each in (ours, as_json, default))
 
 
 def requests(data: Path):
-    people = pd.read_csv(data / "nhanes1/nhanes1.csv")
-    years = people.pop("y")
+    people, years = nhanes(data)
     cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=300, max_depth=6, learning_rate=0.03, n_jobs=1)
-    cox.fit(people, years)
-    yield from _compare("300 XGBoost trees on NHANES", cox, people, shap.TreeExplainer(cox), "1 at most")
+    yield _compare("300 XGBoost trees of depth 6, NHANES", cox.fit(people, years), people)
 
-    rows, labels = _adult(data)
+    rows, labels = adult(data)
     one_hot = pd.get_dummies(rows)
     booster = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(one_hot, labels)
-    yield from _compare("A default LightGBM on one-hot Adult", booster, one_hot, shap.TreeExplainer(booster), "")
+    yield _compare("A default LightGBM, one-hot Adult", booster, one_hot)
 
     numbers = rows.select_dtypes("number")
     numbers = (numbers - numbers.mean()) / numbers.std()
     forest = RandomForestClassifier(20, max_depth=4, random_state=0).fit(numbers, labels)
-    yield from _compare("20 trees of depth 4 on 6 columns", forest, numbers, shap.TreeExplainer(forest), "")
-    linear = LogisticRegression().fit(numbers, labels)
-    yield from _compare("A logistic regression", linear, numbers, shap.LinearExplainer(linear, numbers), "")
+    yield _compare("20 trees of depth 4, 6 columns", forest, numbers)
+    yield _compare(
+        "A logistic regression, 6 columns", LogisticRegression().fit(numbers, labels), numbers, is_linear=True
+    )
 
 
-def _timed(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-def sparse_rows(data: Path):
+def sparse_rows():
     """The same entries among ever more columns."""
     rng = np.random.default_rng(0)
     places = np.arange(5000).repeat(40), rng.zipf(1.2, 200_000) % 5000
@@ -110,16 +117,18 @@ def sparse_rows(data: Path):
 
 
 def long_tables(data: Path):
-    rows, _ = _adult(data)
+    rows, _ = adult(data)
     prepared = ip.TabularModel(lambda frame: frame.age, rows)
     many = rows.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
-    yield Row("The games of a million Adult rows", f"{_timed(lambda: prepared.games(many)):.2g} s")
+    yield Row("The games of a million Adult rows", f"{processor_seconds(lambda: prepared.games(many), 1):.2g} s")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.parquet"
         many.to_parquet(path, row_group_size=100_000)
-        yield Row("The same from a Parquet file", f"{_timed(lambda: prepared.games(path)):.2g} s")
+        yield Row("The same from a Parquet file", f"{processor_seconds(lambda: prepared.games(path), 1):.2g} s")
 
 
 def run(data: Path):
-    for part in requests, sparse_rows, long_tables:
-        yield from part(data)
+    yield from requests(data)
+    yield Headings("What", "Measured")
+    yield from sparse_rows()
+    yield from long_tables(data)

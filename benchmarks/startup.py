@@ -1,4 +1,4 @@
-"""Starting up, in fresh processes."""
+"""Starting up in fresh processes, against shap and shapiq. Time on the clock."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Indices from a whole table, against shapiq."""
+"""Shapley values and indices from a whole table, against shapiq. Processor time."""
 
 from functools import partial
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import shapiq
 
 import interplay as ip
-from benchmarks.measuring import faster, seconds
+from benchmarks.measuring import faster, processor_seconds
 from interplay.core.subsets import to_keys
 
 
@@ -21,5 +21,5 @@ def run(data: Path):
         return shapiq.ExactComputer(n_players=12, game=lambda masks: table[to_keys(masks)])(index, order)
 
     for index, order in ("SV", 1), ("k-SII", 2), ("FSII", 2):
-        times = seconds(partial(ours, index, order), 20), seconds(partial(theirs, index, order))
+        times = processor_seconds(partial(ours, index, order), 20), processor_seconds(partial(theirs, index, order))
         yield faster(f"Exact {index}, 12 players, against shapiq", *times)

@@ -1,35 +1,43 @@
-"""Shapley values and indices against shapiq, on real games. Times are the processor's, less the game's own.
+"""Sampled Shapley values and pairs on real games, against shapiq's best estimators at equal calls.
 
-OddSHAP and ProxySHAP take shapiq 1.8, and so Python 3.12. With an older shapiq their columns are empty.
+Values are compared with whichever of OddSHAP, LeverageSHAP and RegressionMSR has the least error in that row, and pairs
+(SII) with ProxySHAP. An error is the root mean squared one, relative to the true values. Times are the processor's,
+less the game's own.
 """
 
-import time
-import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapiq
 import xgboost
 from PIL import Image
+from scipy.stats import gmean
+from shapiq.approximator import LeverageSHAP, OddSHAP, ProxySHAP, RegressionMSR
 
 import interplay as ip
+from benchmarks.data import files
+from benchmarks.measuring import TimedFunction, timed
 from interplay.core.subsets import player_count, to_keys
 
 HEADINGS = (
     "Games (players)",
     "Calls",
+    "Best peer",
     "Error of values",
-    "÷ OddSHAP's",
+    "÷ its",
     "Time ÷ its",
+    "Error ÷ OddSHAP's",
+    "Time ÷ OddSHAP's",
     "Default's totals ÷ ours",
     "Error of pairs",
     "÷ ProxySHAP's",
     "Time ÷ its",
     "Covered: values, totals, pairs",
 )
+VALUE_PEERS = {"OddSHAP": OddSHAP, "LeverageSHAP": LeverageSHAP, "RegressionMSR": partial(RegressionMSR, index="SV")}
 BUDGETS = (128, 256, 1024, 4096)
 SEEDS = range(100, 104)
 # An error under this is rounding, and counts as this much.
@@ -40,6 +48,15 @@ class Case(NamedTuple):
     score: Callable
     values: np.ndarray
     pairs: np.ndarray
+
+
+class Figures(NamedTuple):
+    error: float
+    seconds: float
+    covered: float
+
+    def shares_of(self, peer: "Figures") -> tuple[float, float]:
+        return self.error / peer.error, self.seconds / peer.seconds
 
 
 def _pairs_of(values_by_set, n):
@@ -66,7 +83,7 @@ def _tree_cases(rows, labels):
 
 def _cases(data: Path) -> Iterator[tuple[str, list[Case]]]:
     for kind in "adult_boosting", "sentiment", "resnet", "vit16":
-        tables = [np.load(path) for path in sorted(data.glob(f"games/plain/{kind}_*.npy"))]
+        tables = [np.load(path) for path in files(data, f"games/plain/{kind}_*.npy")]
         cases = [_case(ip.Game.from_table(table), lambda masks, table=table: table[to_keys(masks)]) for table in tables]
         yield f"{kind} ({player_count(tables[0])})", cases
 
@@ -101,60 +118,61 @@ def _pairs(score, n, budget, seed):
     )
 
 
-def _odd_shap(score, n, budget, seed):
-    return shapiq.approximator.OddSHAP(n, random_state=seed).approximate(budget, score).get_n_order_values(1), None
+def _peer_values(peer, score, n, budget, seed):
+    return peer(n, random_state=seed).approximate(budget, score).get_n_order_values(1), None
 
 
 def _proxy_shap(score, n, budget, seed):
-    found = shapiq.approximator.ProxySHAP(n, max_order=2, index="SII", random_state=seed).approximate(budget, score)
+    found = ProxySHAP(n, max_order=2, index="SII", random_state=seed).approximate(budget, score)
     return lambda: (_pairs_of(found.dict_values.items(), n), None)
 
 
 def _trial(estimator, case, budget, seed):
     """The relative error, the seconds, and the share of intervals that cover."""
-    in_game = 0.0
-
-    def score(masks):
-        nonlocal in_game
-        start = time.process_time()
-        scores = case.score(masks)
-        in_game += time.process_time() - start
-        return scores
-
-    start = time.process_time()
-    found = estimator(score, len(case.values), budget, seed)
-    seconds = time.process_time() - start - in_game
+    score = TimedFunction(case.score)
+    seconds, found = timed(partial(estimator, score, len(case.values), budget, seed))
     # Pairs are put in order off the clock.
     (estimates, half_widths), truth = (found(), case.pairs) if callable(found) else (found, case.values)
     misses = np.abs(estimates - truth)
     covered = np.nan if half_widths is None else np.mean(misses <= np.add(half_widths, 1e-9))
-    return max(np.linalg.norm(misses) / np.linalg.norm(truth), EXACT), seconds, covered
+    return max(np.linalg.norm(misses) / np.linalg.norm(truth), EXACT), seconds - score.seconds, covered
 
 
-def _measure(estimators, cases, budget):
-    """For each estimator: the geometric mean over games of the root mean squared error, the time, and the coverage."""
-    trials = np.array(
-        [[[_trial(each, case, budget, seed) for each in estimators] for seed in SEEDS] for case in cases]
-    ).transpose(3, 2, 0, 1)
-    errors = np.exp(np.log((trials[0] ** 2).mean(2)).mean(1) / 2)
-    return errors, np.median(trials[1], axis=(1, 2)), trials[2].mean((1, 2))
+def _measure(estimator, cases, budget) -> Figures:
+    """The error is the geometric mean over games of the root mean square over seeds."""
+    trials = np.array([[_trial(estimator, case, budget, seed) for seed in SEEDS] for case in cases])
+    errors, seconds, covered = trials.transpose(2, 0, 1)
+    return Figures(gmean(np.sqrt(np.mean(errors**2, axis=1))), np.median(seconds), covered.mean())
+
+
+def _compare(cases, budget) -> tuple[str, list[float]]:
+    """The best peer for values, and the figures of the columns after it."""
+    values, totals, pairs, proxy_shap = (
+        _measure(each, cases, budget) for each in (_values, _totals, _pairs, _proxy_shap)
+    )
+    peers = {name: _measure(partial(_peer_values, peer), cases, budget) for name, peer in VALUE_PEERS.items()}
+    best = min(peers, key=lambda name: peers[name].error)
+    return best, [
+        values.error,
+        *values.shares_of(peers[best]),
+        *values.shares_of(peers["OddSHAP"]),
+        totals.error / values.error,
+        pairs.error,
+        *pairs.shares_of(proxy_shap),
+        *(each.covered for each in (values, totals, pairs)),
+    ]
+
+
+def _cells(figures) -> list[str]:
+    cells = [f"{figure:.2g}" if figure < 0.1 else f"{figure:.2f}" for figure in figures]
+    return [*cells[:-3], ", ".join(cells[-3:])]
 
 
 def run(data: Path):
-    warnings.simplefilter("ignore")
-    peers = [_odd_shap, _proxy_shap] if hasattr(shapiq.approximator, "OddSHAP") else []
     rows = []
     for name, cases in _cases(data):
         for budget in BUDGETS:
-            errors, seconds, covered = _measure([_values, _totals, _pairs, *peers], cases, budget)
-            values, totals, pairs, odd_shap, proxy_shap = np.append(errors, [np.nan] * (2 - len(peers)))
-            time_shares = seconds[[0, 2]] / (seconds[3:] if peers else np.nan)
-            rows.append([values, values / odd_shap, time_shares[0], totals / values])
-            rows[-1] += [pairs, pairs / proxy_shap, time_shares[1], *covered[:3]]
-            yield _formatted(name, f"{budget:,}", rows[-1])
-    yield _formatted("Geometric mean", "", np.exp(np.log(rows).mean(0)))
-
-
-def _formatted(name, calls, figures):
-    cells = ["" if np.isnan(figure) else f"{figure:.2g}" if figure < 0.1 else f"{figure:.2f}" for figure in figures]
-    return name, calls, *cells[:-3], ", ".join(cells[-3:])
+            best, figures = _compare(cases, budget)
+            rows.append(figures)
+            yield name, f"{budget:,}", best, *_cells(figures)
+    yield "Geometric mean", "", "", *_cells(gmean(rows))

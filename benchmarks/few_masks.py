@@ -8,6 +8,7 @@ from scipy.stats import spearmanr
 
 import interplay as ip
 from benchmarks.context_peers import context_cite_lasso
+from benchmarks.data import files
 from benchmarks.measuring import Row
 from interplay.core.subsets import Floats, Masks, all_masks, player_count, to_keys
 
@@ -131,8 +132,8 @@ def _votes(rng: np.random.Generator) -> Callable[[Masks], Floats]:
 
 
 def run(data: Path) -> Iterator[Row]:
-    passages = [np.load(path)["table"].astype(float) for path in sorted(data.glob("games/context/*.npz"))]
-    others = [np.load(path) for path in sorted(data.glob("games/plain/*.npy"))]
+    passages = [np.load(path)["table"].astype(float) for path in files(data, "games/context/*.npz")]
+    others = [np.load(path) for path in files(data, "games/plain/*.npy")]
     for budget in _BUDGETS:
         yield from _on_passages(passages, budget)
         yield _on_other_models(others, budget)
