@@ -27,7 +27,7 @@ if options.list:
     print(*chosen, sep="\n")
     sys.exit()
 if options.data is None or not options.data.is_dir():
-    parser.error("--data must name the data folder; docs/performance.md says what it holds")
+    parser.error("--data must name the data folder; benchmarks/README.md says what it holds")
 
 verdicts: Counter[str] = Counter()
 for sweep in chosen:

@@ -6,6 +6,15 @@ from benchmarks.constants.harness import Sweep
 
 AREAS = [
     "concise",
+    "long_fits",
+    "few_masks",
+    "budgets",
+    "shapley",
+    "intervals",
+    "citations",
+    "imputers",
+    "trees",
+    "batching",
 ]
 
 

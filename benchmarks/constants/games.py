@@ -7,24 +7,32 @@ from typing import NamedTuple
 import numpy as np
 
 import interplay as ip
+from benchmarks.data import files
 from interplay.core.subsets import Floats, Masks, player_count, to_keys
 
 Term = tuple[str, tuple[int, ...]]
 
+_STEP = 1e-4
+
 
 class Known(NamedTuple):
-    """A score without noise, its true terms if it was planted, and its table if it has one."""
+    """A score without noise, its true terms if it was planted, and its table if it has one.
+
+    `perturbed` is the same model on a slightly changed input.
+    """
 
     score: Callable[[Masks], Floats]
     n_players: int
     terms: dict[Term, float] | None = None
     table: Floats | None = None
     noise: float = 0.0
+    perturbed: "Known | None" = None
 
     def game(self, seed: int, kind: type[ip.Game] = ip.Game) -> ip.Game:
         """A new game, which adds the noise to each call."""
         rng = np.random.default_rng(seed)
-        return kind(lambda masks: self.score(masks) + self.noise * rng.normal(size=len(masks)), self.n_players)
+        perturb = self.perturbed and (lambda _: self.perturbed.game(seed, kind))
+        return kind(lambda masks: self.score(masks) + self.noise * rng.normal(size=len(masks)), self.n_players, perturb)
 
 
 class NetworkGame(ip.Game):
@@ -32,6 +40,20 @@ class NetworkGame(ip.Game):
 
     is_network = True
     may_be_noisy = False
+
+
+class GuidedGame(NetworkGame):
+    """Also has gradients. Its score must take presences between 0 and 1, as that of `network` does."""
+
+    def __init__(self, score: Callable[[Floats], Floats], *arguments: object) -> None:
+        super().__init__(score, *arguments)
+        self._smooth_score = score
+
+    def slopes(self, presences: Floats) -> Floats:
+        steps = _STEP * np.eye(presences.shape[1])
+        return (
+            np.array([self._smooth_score(at + steps) - self._smooth_score(at - steps) for at in presences]) / 2 / _STEP
+        )
 
 
 class CostlyGame(ip.Game):
@@ -47,15 +69,19 @@ def from_table(table: Floats) -> Known:
 
 def real(data: Path, seed: int, min_players: int = 0) -> list[Known]:
     """One game of each kind in games/plain. Three seeds in a row share none."""
-    tables = [np.load(path) for path in sorted(data.glob(f"games/plain/*_{seed % 3 + 1}.npy"))]
-    if not tables:
-        raise FileNotFoundError(f"{data / 'games/plain'} holds no games; docs/performance.md says what it should hold.")
+    tables = [np.load(path) for path in files(data, f"games/plain/*_{seed % 3 + 1}.npy")]
     return [from_table(table) for table in tables if player_count(table) >= min_players]
+
+
+def perturbed(data: Path) -> list[Known]:
+    """Networks' tables, each with that of a perturbed input."""
+    tables = [np.load(path) for path in files(data, "games/perturbed/*.npy")]
+    return [from_table(each[0])._replace(perturbed=from_table(each[1])) for each in tables]
 
 
 def passages(data: Path) -> list[Known]:
     """A language model's log-probability of its answer, as ten passages are deleted."""
-    return [from_table(np.load(path)["table"].astype(float)) for path in sorted(data.glob("games/context/*.npz"))]
+    return [from_table(np.load(path)["table"].astype(float)) for path in files(data, "games/context/*.npz")]
 
 
 def planted(rng: np.random.Generator, n_players: int, n_terms: int, noise: float = 0.0, bends: bool = False) -> Known:

@@ -1,0 +1,74 @@
+"""Which parts an answer is said to rest on.
+
+The games are planted log-probabilities, so this shows where the thresholds lie between faint sources and distracting
+passages of the sizes assumed here. `python -m benchmarks citations` judges them on a language model.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import interplay as ip
+from benchmarks.constants.games import CostlyGame
+from benchmarks.constants.harness import Case, Figures, Objective, sweeps
+from interplay.core.facts import AnswerFacts, Passage
+from interplay.core.subsets import all_masks, to_keys
+from interplay.results.citations import cite
+
+_N_PARTS = 10
+_N_CASES = 60
+# Whether the answer is likely, given whether each of the first two parts is there, and the sources that say so.
+_KINDS = [
+    (lambda first, second: first, {("alone", (0,))}),
+    (lambda first, second: first | second, {("either", (0, 1))}),
+    (lambda first, second: first & second, {("together", (0, 1))}),
+    (lambda first, second: 0.65 * first + 0.35 * second, {("alone", (0,)), ("alone", (1,))}),
+    (lambda first, second: np.ones(len(first)), set()),
+]
+
+
+def _explained(rng: np.random.Generator, support, is_logarithm: bool) -> ip.Explanation:
+    """Sources lift an answer by 3 to 15 nats, or more if it is long. The rest moves it most where it is unlikely."""
+    masks = all_masks(_N_PARTS)
+    n_bytes = int(rng.choice([10, 30, 120]))
+    length = np.sqrt(max(n_bytes / 30, 1))
+    lacking = 1.0 - support(masks[:, 0], masks[:, 1])
+    distraction = (masks - 0.5) @ rng.laplace(0, 0.5, _N_PARTS) + rng.normal(0, 0.5, len(masks))
+    table = length * (-0.5 - rng.uniform(3, 15) * lacking + (0.4 + 0.6 * lacking) * distraction)
+    if not is_logarithm:
+        table = 1 / (1 + np.exp(-2.5 - table / length))
+    passages = tuple(Passage(f"p{number}", "user", "") for number in range(_N_PARTS))
+    answer = AnswerFacts("x" * n_bytes, 0, n_bytes, passages)
+    facts = ip.Facts(score="log-probability" if is_logarithm else "probability", answer=answer)
+    return ip.explain(CostlyGame(lambda some: table[to_keys(some)], _N_PARTS, facts=facts))
+
+
+def _measure(explanation: ip.Explanation, truth: set) -> Figures:
+    citation = cite(explanation)
+    found = {(source.kind, source.indices) for source in citation.sources}
+    true_parts, found_parts = ({part for _, parts in sources for part in parts} for sources in (truth, found))
+    return {
+        "missed": len(true_parts - found_parts),
+        "false": len(found_parts - true_parts),
+        "wrong kind": float(true_parts <= found_parts and not truth <= found),
+        "unclear": float(citation.verdict == "unclear"),
+    }
+
+
+def _cases(data: Path, seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for number in range(_N_CASES):
+        support, truth = _KINDS[number % len(_KINDS)]
+        yield partial(_measure, _explained(rng, support, is_logarithm=number % 4 > 0), truth)
+
+
+MISTAKES = Objective(_cases, {"missed": 1, "false": 1, "wrong kind": 0.5, "unclear": 0.5}, margin=0.02)
+
+SWEEPS = sweeps(
+    MISTAKES,
+    "results.citations",
+    "_MIN_NATS _MIN_SHARE_OF_RANGE _SHORT_SPAN_BYTES _MIN_SHARE_OF_STRONGEST _MIN_DEPENDENCE _MIN_SHARE_ALONE",
+    _N_CONTEXTS=(16, 1024),
+)
