@@ -3,15 +3,22 @@ import graphlib
 import inspect
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import grimp
 import matplotlib
+import numpy as np
 import pytest
 
 import interplay as ip
+from docs.tools import examples as example_tool
+from docs.tools import reference
+from interplay.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The guides are run by tests of their own, which also check what their prose says.
+GUIDES = ("why-", "what-", "from-shap")
 PUBLIC = {name: getattr(ip, name) for name in ip.__all__ if name != "testing"} | {"check_game": ip.testing.check_game}
 FROM_HUB = re.compile(r'"(cross-encoder|dslim|google-t5|distilbert|microsoft|HuggingFaceTB)/|from_pretrained')
 
@@ -31,22 +38,87 @@ def run(examples, page):
     for example in examples:
         exec(compile(example, page.name, "exec"), names)
     assert names["ip"] is ip
+    return names
 
 
 def pages_with(is_wanted):
-    pages = [page for page in PAGES if any(map(is_wanted, examples_of(page)))]
+    topics = [page for page in PAGES if not page.name.startswith(GUIDES)]
+    pages = [page for page in topics if any(map(is_wanted, examples_of(page)))]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@pages_with(lambda example: not FROM_HUB.search(example))
+def needs_hub(example):
+    return FROM_HUB.search(example) is not None
+
+
+@pages_with(lambda example: not needs_hub(example))
 def test_examples_without_a_hub_model_run_without_one(page, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    run([example for example in examples_of(page) if not FROM_HUB.search(example)], page)
+    run([example for example in examples_of(page) if not needs_hub(example)], page)
 
 
-@pages_with(FROM_HUB.search)
+@pages_with(needs_hub)
 def test_examples_with_a_hub_model_run(page, distilbert):
-    run(filter(FROM_HUB.search, examples_of(page)), page)
+    run(filter(needs_hub, examples_of(page)), page)
+
+
+def run_guide(name):
+    page = ROOT / "docs" / name
+    return SimpleNamespace(**run(examples_of(page), page))
+
+
+def test_what_the_guide_says_about_one_prediction():
+    result = run_guide("why-this-prediction.md").result
+    strongest_pair = result.terms.query("order == 2").iloc[0]
+    assert (strongest_pair.players, strongest_pair.kind) == (("triglycerides", "glucose"), "and")
+    assert result.totals.idxmax() == "triglycerides"
+    assert round(result.prediction / result.baseline) == 2
+
+
+def test_what_the_guide_says_about_an_answer(distilbert):
+    builder, date = run_guide("why-this-answer.md").results.citations
+    assert [str(source) for source in builder.sources] == ["either of wiki, news"]
+    assert [str(source) for source in date.sources] == ["archive"]
+
+
+def test_what_the_guide_says_about_a_data_set():
+    guide = run_guide("what-has-my-model-learned.md")
+    assert guide.run.summary().players[:3].tolist() == [("triglycerides",), ("bmi",), ("bmi", "triglycerides")]
+    assert guide.test.loc[guide.run.pair("bmi", "triglycerides").idxmin(), "bmi"] > 30
+    assert round(np.ptp(guide.run.totals.sex.groupby(guide.test.sex).mean()), -1) == 10
+
+
+def test_what_the_guide_says_about_a_change():
+    guide = run_guide("what-changed.md")
+    largest = guide.changes.iloc[0]
+    assert largest.players == ("triglycerides",)
+    assert largest.strength_b < largest.strength_a
+    assert (guide.second.totals - guide.first.totals).idxmax() == "triglycerides"
+
+
+def test_what_the_guide_says_about_shap():
+    guide = run_guide("from-shap.md")
+    differences = [abs(each(guide.test).values - guide.ours.totals.values).max() for each in guide.explainers.values()]
+    assert differences[0] < 0.01 < min(differences[1:])
+
+    narrow = guide.rows.to_numpy()[:100, :6]
+    model = guide.GradientBoostingClassifier(n_estimators=20, random_state=0).fit(narrow, guide.labels[:100])
+    exact = guide.shap.ExactExplainer(model.decision_function, narrow)(narrow[:1])
+    ours = ip.explain(ip.tabular(model, narrow[0], narrow), ip.Shapley())
+    np.testing.assert_allclose(ours.totals, exact.values[0], atol=1e-9)
+
+
+def test_refreshing_a_page_rewrites_its_output_and_pictures(tmp_path):
+    template = (
+        "```python\nx = 2\n```\n\nProse.\n\n```python\nprint(x)\n```\n\n```text\n{}\n```\n\n"
+        "```python\nfrom matplotlib import pyplot\npyplot.plot([x])\n```\n\n![A line](pictures/line.png)\n"
+    )
+    page = tmp_path / "page.md"
+    page.write_text(template.format("stale"))
+    (tmp_path / "pictures").mkdir()
+    example_tool.refresh(page)
+    assert page.read_text() == template.format(2)
+    assert (tmp_path / "pictures/line.png").exists()
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -72,9 +144,34 @@ def test_links_and_source_paths_lead_somewhere():
     assert not [path for path in paths if not (ROOT / path).exists() and not any((ROOT / "src").rglob(path))]
 
 
-def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs/reference.md").read_text()
-    assert not [name for name in ip.__all__ if not re.search(rf"`(ip\.)?{name}\b", reference)]
+def test_the_reference_has_every_public_name_once():
+    listed = [name for names in reference.names_by_group().values() for name in names]
+    assert sorted(name.removeprefix("testing.") for name in listed) == sorted(PUBLIC)
+
+
+@pytest.mark.parametrize("owner", reference.MEMBERS)
+def test_every_member_in_the_reference_documents_its_parameters_and_result(owner):
+    for name in reference.MEMBERS[owner]:
+        member = getattr(PUBLIC[owner], name)
+        docstring = inspect.getdoc(member)
+        assert docstring, name
+        if callable(member):
+            signature = inspect.signature(member)
+            assert not [each for each in signature.parameters if each != "self" and f"{each}:" not in docstring], name
+            assert "Returns:" in docstring or signature.return_annotation is None, name
+
+
+def test_the_reference_has_the_help_of_every_command(tmp_path):
+    reference.write_pages(tmp_path / "api")
+    commands = (tmp_path / "api/commands.md").read_text()
+    for command in app.registered_commands:
+        assert f"`interplay {command.callback.__name__}`" in commands
+    assert "--background" in commands
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"^- \[.*?\]\((.*?)\)", (ROOT / "docs/index.md").read_text(), re.MULTILINE)
+    assert sorted([*listed, "index.md"]) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
 
 
 def test_the_example_adapter_is_short():

@@ -120,7 +120,15 @@ class Backend(BaseBackend):
             raise ValueError(f"The model must return numbers, not {str(outputs)[:80]!r}.") from None
 
     def run(self, *args: ModelInput, **kwargs: ModelInput) -> ModelOutput:
-        """What the model itself returns. Only a PyTorch module takes more than one argument."""
+        """What the model itself returns. Only a PyTorch module takes more than one argument.
+
+        Args:
+            *args: The batch of inputs.
+            **kwargs: Further inputs of a PyTorch module.
+
+        Returns:
+            The output before `score`, which calling the backend turns into an array.
+        """
         if self._predictor is not None:
             if not any(map(is_tensor, args)):
                 return self._predictor(*args, **kwargs)
@@ -148,6 +156,9 @@ class Backend(BaseBackend):
         """A backend whose `module` is a throw-away copy that shares all weights with this one's.
 
         Hook its parts or replace them freely: neither the user's model nor another thread sees that.
+
+        Returns:
+            The new backend.
         """
         if self.module is None:
             raise TypeError(f"This takes a PyTorch module, not {type(self.model).__name__}.")

@@ -303,7 +303,14 @@ class Run(Sequence[Any]):
         return self._selection.store.related()
 
     def worst(self, count: int = 10) -> pd.DataFrame:
-        """The rows of `inputs` for the `count` lowest fidelities."""
+        """The rows of `inputs` for the `count` lowest fidelities.
+
+        Args:
+            count: How many inputs to list.
+
+        Returns:
+            A frame with the columns of `inputs`.
+        """
         lowest = self.figures(["fidelity"]).dropna().nsmallest(count, "fidelity")
         return self._of_numbers(np.unique(lowest.input)).inputs.dropna(subset="fidelity").nsmallest(count, "fidelity")
 
@@ -439,7 +446,11 @@ class Run(Sequence[Any]):
         return self._of_inputs(inputs)._answers().pairs()
 
     def by_order(self) -> pd.Series:
-        """The summed strength of the listed sets of each size; with several targets, by target and size."""
+        """The summed strength of the listed sets of each size; with several targets, by target and size.
+
+        Returns:
+            A series with one number for each size.
+        """
         if self.has_answers:
             raise ValueError("A run of answers is summed up by the names of parts, not by orders. Use cited_pairs().")
         keys = ["target", "order"] if len(self._by_target) > 1 else ["order"]
@@ -450,6 +461,12 @@ class Run(Sequence[Any]):
 
         It is NaN where the set was cut or not measured. With several targets, a last column says whose effect it is.
         Of answers, it lists those that have the part, or that cite the pair as one.
+
+        Args:
+            players: A player's name, or the names of a set.
+
+        Returns:
+            A frame with one row for each input.
         """
         return self.effects_of([[players] if isinstance(players, str) else players])[0]
 

@@ -56,7 +56,7 @@ class Batch:
             original: The input, with one player in each entry of its first axis.
 
         Returns:
-            An array of shape (rows, *original.shape).
+            An array of shape `(rows, *original.shape)`.
         """
 
         def broadcast(chosen: Masks) -> Masks:
@@ -169,7 +169,14 @@ class Adapter(ABC):
 
     @abstractmethod
     def outputs(self, batch: Batch) -> ModelOutput:
-        """Build the batch's inputs, and return the model's outputs with shape (rows,) or (rows, outputs)."""
+        """Build the batch's inputs, and return the model's outputs with shape (rows,) or (rows, outputs).
+
+        Args:
+            batch: Which players each row keeps, and the stand-ins for the others.
+
+        Returns:
+            The outputs, in the order of the rows.
+        """
 
     def predict(self, inputs: ModelInput) -> Floats:
         """The model's outputs for other inputs of the user's. Only PredDiff's `calibration=` needs it."""
@@ -230,7 +237,11 @@ class Adapter(ABC):
         return self
 
     def identity(self) -> Identity:
-        """By default the attribute `model`, the adapter's class, and its other attributes."""
+        """By default the attribute `model`, the adapter's class, and its other attributes.
+
+        Returns:
+            What caches and run folders know this adapter by.
+        """
         attributes = dict(vars(self))
         model = attributes.pop("model", None)
         if isinstance(model, BaseBackend):

@@ -191,7 +191,11 @@ class Game:
         return self._evaluator.n_rows
 
     def table_rows(self) -> float:
-        """The rows of model input that all 2**n masks need."""
+        """The rows of model input that all 2**n masks need.
+
+        Returns:
+            Their number.
+        """
         return float(self.n_samples * 2 ** min(len(self.players), 1000))  # A float ends near 2**1023.
 
     def quickened(self, n_rows: int) -> "tuple[Game, float]":
@@ -220,14 +224,29 @@ class Game:
 
     @property
     def can_perturb(self) -> bool:
+        """Whether there is a perturbed game, which churn and `OnManifold` need."""
         return self.max_perturbations > 0
 
     def perturbed(self, seed: int) -> "Game":
-        """The same game on a noisy input. The same seed gives the same game."""
+        """The same game on a noisy input. The same seed gives the same game.
+
+        Args:
+            seed: Picks the noise.
+
+        Returns:
+            A game of the same players.
+        """
         return self._variant("perturbed", seed)
 
     def rerun(self, seed: int) -> "Game":
-        """A perturbed game in which every other random choice, such as the background rows, is made anew too."""
+        """A perturbed game in which every other random choice, such as the background rows, is made anew too.
+
+        Args:
+            seed: Picks the noise and the other choices.
+
+        Returns:
+            A game of the same players.
+        """
         return self.perturbed(seed)
 
     def _variant(self, kind: str, seed: int) -> "Game":

@@ -55,7 +55,15 @@ class Masker(ABC):
         """
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> Floats:
-        """Independent samples, as one row of numbers each. The rows are empty if nothing is left to chance."""
+        """Independent samples, as one row of numbers each. The rows are empty if nothing is left to chance.
+
+        Args:
+            n_samples: How many to draw.
+            rng: The source of all chance.
+
+        Returns:
+            An array with `n_samples` rows.
+        """
         return np.zeros((n_samples, 0))
 
     def draw_for_game(self, rng: np.random.Generator) -> Floats:

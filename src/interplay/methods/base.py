@@ -35,12 +35,28 @@ class Method(ABC, Generic[R]):
 
     @abstractmethod
     def run(self, game: Game, context: RunContext) -> R:
-        """Explain the game, with all masks scored through `context` and all randomness from `context.rng`."""
+        """Explain the game, with all masks scored through `context` and all randomness from `context.rng`.
+
+        Args:
+            game: The game to explain.
+            context: The random state, and the count of what is scored.
+
+        Returns:
+            The result, such as one from `Attribution.from_values` or `Explanation.from_terms`.
+        """
 
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float] | None:
         """The most masks and rows of model input that explaining takes, or None if the method does not say.
 
         It scores nothing, and raises what `run` would refuse, so that a refusal comes before any work.
+
+        Args:
+            game: The game to explain.
+            n_reruns: The reruns that will follow to measure churn.
+            n_screening_masks: The masks spent on choosing a focus, which a budget includes.
+
+        Returns:
+            The two counts, or None.
         """
         return None
 

@@ -60,7 +60,15 @@ class RunContext:
         self._measured: dict[Hashable, object] = {}
 
     def score(self, game: Game, masks: ArrayLike) -> Floats:
-        """Score masks of shape (m, players). One that this explanation has scored before is not counted again."""
+        """Score masks of shape (m, players). One that this explanation has scored before is not counted again.
+
+        Args:
+            game: The game to score.
+            masks: True where a player is kept.
+
+        Returns:
+            One score for each mask.
+        """
         masks = as_masks(masks, len(game.players))
         scores, rows = game.evaluate(masks)
         keys, first = np.unique(to_keys(masks), return_index=True)
@@ -74,7 +82,14 @@ class RunContext:
         return scores
 
     def table(self, game: Game) -> Floats:
-        """Score all 2**n masks. Player i is bit i of the index."""
+        """Score all 2**n masks. Player i is bit i of the index.
+
+        Args:
+            game: The game to score.
+
+        Returns:
+            The 2**n scores.
+        """
         masks = all_masks(len(game.players))
         if game in self._counted_keys:
             return self.score(game, masks)
@@ -150,6 +165,12 @@ class RunContext:
 
         Under `explain` it returns `choice`. Under `explain_each` the first target chooses and the others follow, so
         that all of them are explained from the same model calls.
+
+        Args:
+            choice: What this target would choose.
+
+        Returns:
+            The choice to follow.
         """
         self._n_choices += 1
         return cast(Choice, self._shared_choices.setdefault(self._n_choices, choice))
