@@ -3,7 +3,7 @@ PYTHON_312 ?= python3.12
 DATA ?= data
 BIN := .venv/bin
 
-.PHONY: demo test zoo endpoint lint benchmark
+.PHONY: demo test zoo endpoint lint docs benchmark
 
 demo: .venv/core
 	@$(BIN)/interplay demo
@@ -29,12 +29,21 @@ lint: .venv/dev
 benchmark: .venv-benchmark/installed
 	.venv-benchmark/bin/python -m benchmarks $(SUITES) --data $(DATA)
 
+# Any warning fails, such as a broken link or anchor.
+docs: .venv/docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs/tools --doctree-dir build/doctrees docs build/site
+	@echo "Open build/site/index.html"
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
+
+.venv/docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	@touch $@ .venv/core
 
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable ".[dev]"

@@ -49,7 +49,17 @@ class StabilityMetrics(Struct, frozen=True):
 class Stability(Record, frozen=True, kw_only=True, dict=True, tag="stability"):
     """How an explanation changes on perturbed inputs.
 
-    A protocol is None where it had no perturbed input, as for a rerun of `OnManifold` on stored tables.
+    A protocol is None where it had no perturbed input, as for a rerun of `OnManifold` on stored tables. Each
+    has the on-manifold paper's figures, in which a term that is not listed counts as absent and a curve is left out:
+
+    - `ood_ratio`: of the terms that are salient on a perturbed input, the share that is not on the original.
+    - `similarity`: for each order, Σ min |I| / Σ max |I| across the perturbed inputs.
+    - `consistency`: among the original's 400 largest effects of an order, the share of perturbed inputs that keep at
+      least 0.85 of the effect.
+    - `variance`: an effect's variance across the perturbed inputs, averaged over all possible terms of an order.
+    - `rank_tracks`: where the original's 1st, 100th … 500th effect, or its first ten, rank on each perturbed input.
+
+    It prints, plots and saves like a result. The plots are "similarity", "consistency", "variance" and "ranks".
 
     Attributes:
         explanation: The explanation of the original input.

@@ -42,6 +42,9 @@ class Changes(Effects, frozen=True, dict=True, omit_defaults=True):
 class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison"):
     """The change between two explanations, with `change == baseline_change + terms.change.sum() + residual_change`.
 
+    A pair that is an AND on one side and an OR of the opposite sign on the other is one row, of the first side's kind,
+    since a OR b = a + b − (a AND b). The interval of a change takes the two sides as independent.
+
     Attributes:
         terms: A frame with each term's effect before and after, and its change. A term that one side neither lists
             nor proves to be 0 is NaN there, and so is its change. So is a change that such terms could account for.

@@ -73,6 +73,23 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
         Returns:
             Strict JSON values, with players by name and numbers unrounded. What was not measured is None.
 
+            Every record has "kind", "target", "scale" and "players". A player has its "name" and "value", and in a
+            result its "total" with the bounds "low" and "high". Infinity is "inf", and a time is ISO 8601.
+
+            A result also has these keys:
+
+            - "summary", "outcome", "probability" and, for a loss, "truth": what the model predicts.
+            - "prediction", "baseline" and "residual". PredDiff has no baseline.
+            - "terms", largest first, each with "players", "indices", "kind", "effect", "low" and "high". The kind
+              is "and", "or", "curve" or "others", or "joint" for Shapley and PredDiff.
+            - "fidelity", "churn", "exact", "masking", "route" and "notes": how far to trust it.
+            - "method", "options", "seed", "masks" and "calls": how it was made.
+            - "index" and "unlisted" for Shapley, "set_relevances" and "confidence" for PredDiff, and "citation"
+              for an answer.
+
+            A comparison has "predictions", "change", "baseline_change", "residual_change", "fidelities" and "terms".
+            `Stability` has "explanation", "joint" and "rerun". `Faithfulness` has its attributes.
+
         Example:
             >>> import interplay as ip
             >>> reply = ip.explain(ip.Game.from_table([0, 1, 2, 7], players=["a", "b"]), ip.Shapley()).to_dict()
@@ -100,6 +117,20 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
 
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, most: int | None = None) -> "Axes":
         """Draw a plot, without showing it.
+
+        A result has some of these kinds:
+
+        - "waterfall": steps to the prediction. OR terms are hatched, the curve is dotted, and remainders are grey.
+          PredDiff's relevances need not add up, so their start may be no score of the model.
+        - "bars": totals or estimates, with their intervals.
+        - "graph", "pairs": the players linked to their terms; a matrix of pairs, with ? where one is not listed.
+        - "curve": the score over the players' sum.
+        - "orders", "sorted", "fidelity": effects by order; their sizes by rank; fidelity by the number of terms.
+        - "text", "image", "grid": the input, shaded by the totals, with its interactions marked.
+        - "panels", "heatmap", "reference": a picture for each term; the totals written on the picture; PredDiff's
+          joint effects with one region.
+
+        Scripts are drawn with any installed font that has them. Arabic and Hebrew words need Matplotlib 3.11.
 
         Args:
             kind: One of `plot_kinds`; by default the first.
@@ -283,6 +314,7 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         Returns:
             The terms, with pairs positive for synergy. An explanation becomes the AND terms of the same function.
             Above 20 players a curve and a part of the remainder cannot, and a warning says where they went.
+            shapiq reads a set that is not listed as 0, although its value may be unknown.
         """
         from interplay.views.exports import to_shapiq
 
