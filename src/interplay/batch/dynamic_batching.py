@@ -69,10 +69,7 @@ class _Task:
     greenlet: greenlet
     call: Call = field(init=False)
     outputs: list[Floats] = field(default_factory=list)
-
-    @property
-    def n_answered(self) -> int:
-        return sum(map(len, self.outputs))
+    n_answered: int = 0
 
 
 class _Piece(NamedTuple):
@@ -91,7 +88,7 @@ class _Scheduler(Generic[Outcome]):
         self._n_merged: Counter[Hashable] = Counter()
         self._widest_checked: dict[Hashable, int] = {}
         self._excess_failures = 0
-        self._has_given_way = max_running == 1
+        self._has_fallen_back = max_running == 1
 
     def merge(self, call: Call) -> Floats | None:
         is_oldest = self._running[0].greenlet is getcurrent()
@@ -103,15 +100,15 @@ class _Scheduler(Generic[Outcome]):
         unstarted = enumerate(tasks)
         try:
             while True:
-                pieces, is_full = self._next_batch()
-                new = None if is_full or len(self._running) >= self._max_running else next(unstarted, None)
+                has_room = len(self._running) < self._max_running and not self._is_next_batch_full()
+                new = next(unstarted, None) if has_room else None
                 if new is not None:
                     task = _Task(new[0], greenlet(new[1]))
                     task.greenlet.gr_context = copy_context()
                     self._running.append(task)
                     yield from self._resume(task)
-                elif pieces:
-                    for task, outputs in self._answer(pieces):
+                elif self._running:
+                    for task, outputs in self._answer(self._next_batch()):
                         yield from self._resume(task, outputs)
                 else:
                     return
@@ -121,6 +118,7 @@ class _Scheduler(Generic[Outcome]):
 
     def _resume(self, task: _Task, *answer: Floats | None) -> Iterator[tuple[int, Outcome]]:
         task.outputs = []
+        task.n_answered = 0
         returned = task.greenlet.switch(*answer)
         if task.greenlet.dead:
             self._running.remove(task)
@@ -129,33 +127,44 @@ class _Scheduler(Generic[Outcome]):
             task.call = returned
 
     def _goes_alone(self, call: Call) -> bool:
-        return self._has_given_way or call.n_rows >= call.capacity
+        return self._has_fallen_back or call.n_rows >= call.capacity
 
-    def _next_batch(self) -> tuple[list[_Piece], bool]:
-        """What is left of the oldest call, filled up from others of its kind, and whether that leaves no room."""
-        if not self._running:
-            return [], False
+    def _mergeable(self) -> list[_Task]:
+        """The oldest task, and the others whose calls may fill up its batch."""
         oldest, *others = self._running
+        if self._has_fallen_back:
+            return [oldest]
+        kind = oldest.call.kind
+        return [oldest, *(task for task in others if task.call.kind == kind and task.call.n_rows <= task.call.capacity)]
+
+    def _is_next_batch_full(self) -> bool:
+        if not self._running:
+            return False
+        n_waiting = sum(task.call.n_rows - task.n_answered for task in self._mergeable())
+        return self._has_fallen_back or n_waiting >= self._running[0].call.capacity
+
+    def _next_batch(self) -> list[_Piece]:
+        """What is left of the oldest call, filled up from others of its kind."""
+        oldest, *others = self._mergeable()
         pieces = [_Piece(oldest, slice(oldest.n_answered, oldest.call.n_rows))]
-        if self._has_given_way:
-            return pieces, True
         room = oldest.call.capacity - (oldest.call.n_rows - oldest.n_answered)
         for task in others:
-            if room > 0 and task.call.kind == oldest.call.kind and task.call.n_rows <= task.call.capacity:
-                start = task.n_answered
-                stop = min(task.call.n_rows, start + room)
-                pieces.append(_Piece(task, slice(start, stop)))
-                room -= stop - start
-        return pieces, room <= 0
+            if room <= 0:
+                break
+            stop = min(task.call.n_rows, task.n_answered + room)
+            pieces.append(_Piece(task, slice(task.n_answered, stop)))
+            room -= stop - task.n_answered
+        return pieces
 
     def _answer(self, pieces: list[_Piece]) -> list[tuple[_Task, Floats | None]]:
         """The tasks that can go on. One that gets None makes its call alone, and so meets only its own errors."""
         is_plain = len(pieces) == 1 and not pieces[0].task.outputs
-        by_piece = None if is_plain or self._has_given_way else self._run_merged(pieces)
+        by_piece = None if is_plain or self._has_fallen_back else self._run_merged(pieces)
         if by_piece is None:
             return [(piece.task, None) for piece in pieces]
         for piece, outputs in zip(pieces, by_piece, strict=True):
             piece.task.outputs.append(outputs)
+            piece.task.n_answered += len(outputs)
         return [(task, np.concatenate(task.outputs)) for task, rows in pieces if rows.stop == task.call.n_rows]
 
     def _run_merged(self, pieces: list[_Piece]) -> list[Floats] | None:
@@ -168,13 +177,13 @@ class _Scheduler(Generic[Outcome]):
         except Exception:  # It may be one input's fault, or the model may take no such batches.
             self._widest_checked.pop(call.kind, None)
             self._excess_failures += call.tolerance is not None
-            self._has_given_way = self._excess_failures >= _MAX_EXCESS_FAILURES
+            self._has_fallen_back = self._excess_failures >= _MAX_EXCESS_FAILURES
             return None
         self._excess_failures -= 1
         if suspect is not None and expected is not None and call.tolerance is not None:
             spread = float(np.ptp(outputs, axis=0).max())
-            self._has_given_way = not agree(by_piece[suspect], expected, call.tolerance * spread)
-        return None if self._has_given_way else by_piece
+            self._has_fallen_back = not agree(by_piece[suspect], expected, call.tolerance * spread)
+        return None if self._has_fallen_back else by_piece
 
     def _piece_to_check(self, pieces: list[_Piece]) -> int | None:
         """The one with the shortest rows: if they are padded much more than any checked before, and now and then."""
