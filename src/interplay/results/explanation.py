@@ -213,7 +213,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def perturbed_terms(self) -> "list[pd.DataFrame]":
         return [terms.frame(self.players) for terms in self.perturbed]
 
-    @property
+    @cached_property
     def residual(self) -> float:
         bend = 0.0 if self.curve is None else self.curve.effect
         return self.prediction - math.fsum((self.baseline, *self.listed.effects, *self.others.effects, bend))
@@ -381,7 +381,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         has_player[np.repeat(np.arange(len(terms)), terms.orders), terms.members] = True
         has_player = has_player[:, players]
         signs = np.where(terms.is_or, -1, 1)
-        shares = signs * np.array(terms.effects) / np.maximum(terms.orders - 1, 1)
+        shares = signs * terms.values / np.maximum(terms.orders - 1, 1)
         matrix = (has_player.T * shares) @ has_player
         if self.is_complete:
             return matrix

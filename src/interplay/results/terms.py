@@ -66,6 +66,11 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
         return cls(sorted_indices, **sorted_columns)
 
     @cached_property
+    def values(self) -> Floats:
+        """The `effects` as an array, which must not be written to."""
+        return np.fromiter(self.effects, float, len(self))
+
+    @cached_property
     def orders(self) -> Integers:
         """The number of players in each effect."""
         return np.fromiter(map(len, self.indices), np.int64, len(self))
@@ -86,14 +91,26 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def singles(self, n_players: int) -> Floats:
         """Each player's effect alone, or 0 if it has none."""
-        is_single = self.orders == 1
-        last_members = self.members[self.orders.cumsum() - 1]
-        return np.bincount(last_members[is_single], np.array(self.effects)[is_single], n_players).astype(float)
+        positions = np.flatnonzero(self.orders == 1)
+        effects = [self.effects[position] for position in positions.tolist()]
+        return np.bincount(self.members_of(positions), effects, n_players).astype(float)
 
     def shares(self, n_players: int) -> Floats:
         """Each player's total when every effect is split evenly among its players."""
-        shares = np.repeat(self.effects / self.orders, self.orders)
-        return np.bincount(self.members, shares, n_players).astype(float)
+        return self.player_sums(self.values / self.orders, n_players)
+
+    def members_of(self, positions: Integers) -> Integers:
+        """The players of some effects, one effect after another."""
+        return np.fromiter(chain.from_iterable(self.indices[position] for position in positions.tolist()), np.int64)
+
+    def player_sums(self, values: Floats, n_players: int) -> Floats:
+        """For each player, the sum of `values` over the effects that it is in."""
+        return np.bincount(self.members, np.repeat(values, self.orders), n_players).astype(float)
+
+    def player_counts(self, where: Masks, n_players: int) -> Integers:
+        """How many of the effects `where` a mask is true each player is in. It is quick if that is nearly all."""
+        left_out = self.members_of(np.flatnonzero(~where))
+        return np.bincount(self.members, minlength=n_players) - np.bincount(left_out, minlength=n_players)
 
     def frame(self, players: tuple[str, ...]) -> "pd.DataFrame":
         """One row an effect, with the names of its `players`."""
@@ -194,14 +211,14 @@ class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
         # The table of OR effects follows the table of AND effects.
         size = 2**n_players
         positions = codes + np.where(self.is_or, size, 0)
-        and_table, or_table = np.bincount(positions, np.array(self.effects, float), 2 * size).reshape(2, size)
+        and_table, or_table = np.bincount(positions, self.values, 2 * size).reshape(2, size)
         return subset_sums(and_table) + meeting_sums(or_table)
 
     def _sums_term_by_term(self, masks: Masks) -> Floats:
         # Copies make each player's column contiguous, and so quicker to combine.
         is_kept = {player: masks[:, player].copy() for player in set(self.members.tolist())}
         sums = np.zeros(len(masks))
-        for members, is_or, effect in zip(self.indices, self.is_or, np.array(self.effects, float), strict=True):
+        for members, is_or, effect in zip(self.indices, self.is_or, self.values, strict=True):
             combine = np.logical_or if is_or else np.logical_and
             is_on = reduce(combine, map(is_kept.__getitem__, members))
             sums += effect * is_on

@@ -29,7 +29,7 @@ def orders(result: Result, ax: Axes | None, most: int = 0) -> Axes:
     ax.use_sticky_edges = False
     listed = result.listed
     signs = np.where(listed.orders % 2 == 0, reading_sign(result, 2), 1)
-    effects = signs * np.array(listed.effects)
+    effects = signs * listed.values
     canvas.result_title(ax, result, result.why_no_terms, canvas.REVERSED_NOTE if (signs < 0).any() else "")
     small_effects = np.array(result.others.effects if isinstance(result, Explanation) else ())
     all_orders = np.arange(1, listed.orders.max(initial=1) + 1)

@@ -13,6 +13,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.formatting import count
 from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE, Row
+from interplay.results.terms import Effects
 
 Relation: TypeAlias = Literal["only together", "either is enough", "reinforce", "overlap", "interact"]
 PieceKind: TypeAlias = Literal["alone", "and", "or", "joint", "curve", "smaller", "rest", "whole"]
@@ -130,7 +131,7 @@ def total_margins(result: Result) -> Floats:
 
 def term_margins(terms: Estimates) -> Floats:
     """How far the interval of each estimate reaches. They must have intervals."""
-    return np.abs(np.array([terms.low, terms.high], float) - terms.effects).max(axis=0)
+    return np.abs(np.array([terms.low, terms.high], float) - terms.values).max(axis=0)
 
 
 class Decomposition:
@@ -151,7 +152,7 @@ class Decomposition:
         result = self._result
         least = NEGLIGIBLE_SHARE * result.effect_scale
         found: list[Interaction] = []
-        for position in np.flatnonzero(result.listed.orders > 1).tolist():
+        for position in np.flatnonzero(result.listed.orders > 1):
             row = result.listed.row(position)
             if len(found) == limit or abs(row.effect) <= least:
                 break
@@ -221,21 +222,17 @@ class Decomposition:
     def _add_shares(self, pieces: list[list[Piece]], share_by_order: Floats) -> None:
         """An exact method may list a million terms, so only each player's largest shares are looked at one by one."""
         terms = self._result.listed
-        term_of_share = np.repeat(np.arange(len(terms)), terms.orders)
-        shares = (np.array(terms.effects, float) * share_by_order[terms.orders])[term_of_share]
-        shared: Integers = np.flatnonzero((terms.orders[term_of_share] > 1) & (shares != 0))
-        # NumPy sorts small integers in linear time.
-        owners = terms.members[shared].astype(np.min_scalar_type(len(pieces)))
-        shared = shared[np.argsort(owners, kind="stable")]
-        ends = np.bincount(owners, minlength=len(pieces)).cumsum()
-        for player, own in enumerate(np.split(shared, ends[:-1])):
-            largest = _largest(np.abs(shares[own]), MAX_PIECES)
-            for place in own[largest].tolist():
-                pieces[player].append(self._share(player, terms.row(int(term_of_share[place])), float(shares[place])))
-            smaller = np.delete(own, largest)
-            if len(smaller):
-                label = f"its share of {count(len(smaller), 'smaller interaction')}"
-                pieces[player].append(Piece("smaller", label, float(shares[smaller].sum())))
+        n_players = len(pieces)
+        shares = np.where(terms.orders > 1, terms.values * share_by_order[terms.orders], 0)
+        sums = terms.player_sums(shares, n_players)
+        n_shares = terms.player_counts(shares != 0, n_players)
+        for player, largest in enumerate(_largest_terms_of_each(terms, np.abs(shares), n_shares)):
+            for position in largest.tolist():
+                pieces[player].append(self._share(player, terms.row(position), float(shares[position])))
+            n_smaller = int(n_shares[player]) - len(largest)
+            if n_smaller:
+                label = f"its share of {count(n_smaller, 'smaller interaction')}"
+                pieces[player].append(Piece("smaller", label, float(sums[player] - shares[largest].sum())))
 
     def _share(self, player: int, row: Row, share: float) -> Piece:
         interaction = self.interaction(row)
@@ -251,10 +248,34 @@ class Decomposition:
         return Piece(kinds[row.kind], f"{openings[interaction.relation]} {partners}", share, row, interaction)
 
 
+def _largest_terms_of_each(terms: Effects, sizes: Floats, n_terms: Integers) -> list[Integers]:
+    """For each player, the positions of the largest of its `n_terms` whose size is not 0, in falling order."""
+    n_players = len(n_terms)
+    # The largest terms of all usually hold those of most players.
+    leading = _largest(sizes, MAX_PIECES * n_players)
+    positions = np.repeat(leading, terms.orders[leading])
+    found = _largest_by_owner(terms.members_of(leading), positions, sizes, n_players)
+    is_short = np.array(list(map(len, found))) < np.minimum(n_terms, MAX_PIECES)
+    if not is_short.any():
+        return found
+    places = np.flatnonzero(is_short[terms.members])
+    positions = np.repeat(np.arange(len(terms)), terms.orders)[places]
+    of_short = _largest_by_owner(terms.members[places], positions, sizes, n_players)
+    return [of_short[player] if is_short[player] else found[player] for player in range(n_players)]
+
+
+def _largest_by_owner(owners: Integers, positions: Integers, sizes: Floats, n_players: int) -> list[Integers]:
+    """For each player, those of its positions that have the largest sizes, in falling order."""
+    # NumPy sorts small integers in linear time.
+    by_owner = positions[np.argsort(owners.astype(np.min_scalar_type(n_players)), kind="stable")]
+    ends = np.bincount(owners, minlength=n_players).cumsum()
+    return [own[_largest(sizes[own], MAX_PIECES)] for own in np.split(by_owner, ends[:-1])]
+
+
 def _largest(sizes: Floats, limit: int) -> Integers:
-    """The positions of the largest sizes in falling order, without sorting the others. Ties keep their order."""
+    """The positions of the largest sizes above 0, in falling order. Ties keep their order."""
     least = np.partition(sizes, -limit)[-limit] if len(sizes) > limit else 0.0
-    candidates = np.flatnonzero(sizes >= least)
+    candidates = np.flatnonzero(sizes >= least if least else sizes)
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:limit]]
 
 

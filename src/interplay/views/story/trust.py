@@ -130,7 +130,7 @@ def _of_estimates(result: Result) -> Reason:
         return Reason("not measured", "the method gives no margin of error")
     if result.method != "Shapley" and not isinstance(result, Relevance):
         return Reason("not measured", "the margins of error are the method's own, and were not checked")
-    return _of_margins(np.array(terms.effects), term_margins(terms), "value")
+    return _of_margins(terms.values, term_margins(terms), "value")
 
 
 def _of_margins(effects: Floats, margins: Floats, noun: str) -> Reason:

@@ -178,7 +178,7 @@ def _add_interactions(rows: _TableOfEffects, story: Story) -> None:
         rows.add_effect(interaction.effect, interaction.margin, label)
     for row in curves:
         rows.add_effect(row.effect, row.half_width, Text(row.title))
-    is_notable = np.abs(result.listed.effects) > NEGLIGIBLE_SHARE * rows.scale
+    is_notable = np.abs(result.listed.values) > NEGLIGIBLE_SHARE * rows.scale
     n_more = np.count_nonzero(is_notable & (result.listed.orders > 1)) - len(interactions)
     if n_more:
         rows.add_text(Text(f"{n_more:,} more in .terms", "italic"))
