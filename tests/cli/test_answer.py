@@ -218,3 +218,25 @@ def test_a_run_on_a_server_goes_on_after_its_cap_and_holds_no_key(cli, server, m
         ip.explain_many(
             ip.answer_many(ip.Endpoint(server.url, "other"), read_chats(Path(options[0]), "utf-8")), out="run"
         )
+
+
+def test_a_cache_spares_a_second_run_every_request(cli, server):
+    chats = [[{"role": "user", "content": [*CHAT[0]["content"], f"Try {number}."]}] for number in range(2)]
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    for cache in ("--cache", "plain.db"), ("--cache", "named.db", "--key", "v1"):
+        command = "answer", "name", "chats.jsonl", "--rows", "all", "--base-url", server.url, *cache
+        printed = cli(*command, "--out", f"{cache[1]}-first")
+        n_requests = len(server.received)
+        assert cli(*command, "--out", f"{cache[1]}-second") == printed
+        # With a key the cache is the game's, which exists only once the model has written its answer.
+        assert len(server.received) - n_requests <= (len(chats) if "--key" in cache else 0)
+
+
+def test_rows_of_a_local_model_share_a_cache_with_single_chats(cli, network):
+    chat = json.dumps([*CHAT, {"role": "assistant", "content": ANSWER}])
+    Path("chats.jsonl").write_text(chat)
+    cli("answer", network, "chats.jsonl", "--rows", "all", "--out", "run", "--cache", "c.db")
+    game = ip.answer(network, [*map(ip.Part, PARTS, PARTS.values()), QUESTION], text=ANSWER).cached("c.db")
+    n_probes = game.n_model_rows
+    assert ip.explain(game).totals.tolist() == pytest.approx(ip.Run("run")[0].totals.tolist())
+    assert game.n_model_rows == n_probes

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from interplay._utils.types import Label, Model, ModelInput, Preprocessor
+from interplay._utils.types import FilePath, Label, Model, ModelInput, Preprocessor
 from interplay._utils.validation import check_choice, unknown_name_error
 from interplay.adapters.answer.answer import answer
 from interplay.adapters.answer.loading import load_answer_model
@@ -109,6 +109,10 @@ class Games:
         )
         return replace(self, make=partial(_loss_of, self.make), labels=aligned.tolist())
 
+    def cached(self, path: FilePath, key: str | None = None) -> "Games":
+        """These games, each with `Game.cached` on the same file."""
+        return replace(self, make=partial(_cached, self.make, path, key))
+
     @property
     def has_index(self) -> bool:
         """Whether the inputs came with an index."""
@@ -204,6 +208,10 @@ def _itself(game: Game, call: CallModel) -> Game:
 def _loss_of(make: MakeGame, labelled: tuple[ModelInput, Label], call: CallModel) -> Game:
     item, label = labelled
     return loss(make(item, call), label)
+
+
+def _cached(make: MakeGame, path: FilePath, key: str | None, item: ModelInput, call: CallModel) -> Game:
+    return make(item, call).cached(path, key)
 
 
 def _by_adapter(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, ClassVar, cast
 
 from typer import Option
 
@@ -38,6 +38,8 @@ class BatchOptions(TargetOptions):
     workers: Annotated[int | None, _option(help="Start a local Dask cluster of this many.", min=1)] = None
     scheduler: Annotated[str | None, _option(help="The address of a Dask scheduler to use.")] = None
 
+    caches_rows: ClassVar[bool] = False
+
     def run_folder(self) -> Path | None:
         return None if self.rows is None else self.out
 
@@ -49,8 +51,10 @@ class BatchOptions(TargetOptions):
             if self.workers or self.scheduler:
                 raise ValueError("--workers and --scheduler go with --rows.")
             return
-        if (self.out is None and not self.estimate) or any([self.stability, self.cache, self.export, self.json]):
-            raise ValueError("--rows needs --out FOLDER, and takes none of --stability, --cache, --export and --json.")
+        if (self.out is None and not self.estimate) or any([self.stability, self.export, self.json]):
+            raise ValueError("--rows needs --out FOLDER, and takes none of --stability, --export and --json.")
+        if self.cache is not None and not self.caches_rows:
+            raise ValueError("Here --rows takes no --cache. A run that is stopped goes on in its --out folder.")
         if self.estimate and (self.workers or self.scheduler):
             raise ValueError("--estimate times a run without Dask. Leave out --workers and --scheduler.")
 

@@ -3,12 +3,15 @@
 import dataclasses
 import os
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from typer import Option
 
 import interplay as ip
 from interplay.cli.batch_options import BatchOptions
+
+if TYPE_CHECKING:
+    from interplay.batch.inputs import Games
 
 _option = partial(Option, rich_help_panel="Server")
 
@@ -26,6 +29,8 @@ class ServerOptions(BatchOptions):
     ] = None
     concurrency: Annotated[int | None, _option(min=1, help="The most requests under way at once.")] = None
     max_calls: Annotated[int | None, _option(min=1, help="The most requests to make in all.")] = None
+
+    caches_rows: ClassVar[bool] = True
 
     def check(self) -> None:
         super().check()
@@ -51,6 +56,14 @@ class ServerOptions(BatchOptions):
         """An endpoint's own cache also keeps the answer that the model writes. Only a game's cache takes a --key."""
         return self.base_url is not None and self.cache is not None and self.key is None
 
+    def _without_endpoint_cache(self) -> "ServerOptions":
+        return dataclasses.replace(self, cache=None) if self._endpoint_caches else self
+
     def explain(self, game: "ip.Game") -> None:
-        options = dataclasses.replace(self, cache=None) if self._endpoint_caches else self
-        BatchOptions.explain(options, game)
+        BatchOptions.explain(self._without_endpoint_cache(), game)
+
+    def explain_many(self, games: "Games", first_row: int) -> None:
+        options = self._without_endpoint_cache()
+        if options.cache is not None:
+            games = games.cached(options.cache, options.key)
+        BatchOptions.explain_many(options, games, first_row)
