@@ -229,3 +229,14 @@ def test_shaps_own_plots_take_a_run(run):
     ):
         assert draw(part, show=False).has_data()
         matplotlib.pyplot.close("all")
+
+
+def test_half_a_surrogate_pair_in_a_value_is_shown_as_a_question_mark(out):
+    rows = pd.DataFrame({"a": pd.Series(["x\ud800", "y", "z"], dtype=object), "b": [1.0, 2.0, 3.0]})
+    games = ip.tabular_many(lambda rows: np.array([10.0 * (a == "x\ud800") for a in rows.a]), rows, rows)
+    run = ip.explain_many(games, ip.Shapley(), out=out)
+    assert run.totals.a.tolist() == pytest.approx([20 / 3, -10 / 3, -10 / 3])
+    assert run[0].facts.values == ("x?", "1")
+    assert "x?" in run[0].to_json()
+    assert run.cohorts("a").cohort.nunique() == 3
+    assert "What matters most is a" in run.to_html()

@@ -39,3 +39,8 @@ def write_atomically(path: FilePath, content: bytes, scratch: Path | None = None
 def is_partial_file(path: Path) -> bool:
     """Whether `write_atomically` left this file behind when its process was killed."""
     return _PARTIAL_NAME.fullmatch(path.name) is not None
+
+
+def encodable(text: str) -> str:
+    """The text with "?" for each half of a surrogate pair, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()

@@ -26,7 +26,8 @@ class Cohorts(NamedTuple):
 
 
 def form_cohorts(values: pd.Series, bins: int | Sequence[float] | None) -> Cohorts:
-    values = values.infer_objects()
+    if pd.api.types.infer_dtype(values) != "string":  # Arrow's type for texts cannot hold all of Python's.
+        values = values.infer_objects()
     is_ordered = values.dtype.kind in "iufmM"
     if bins is not None and not is_ordered:
         raise ValueError(f"bins= cuts numbers and times, and these cohorts are of the type {values.dtype}.")

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from interplay._utils.files import encodable
+
 _KEY = b"interplay frame"
 # What a column of Python objects may hold for Arrow to give each back as it was.
 _KEPT_OBJECTS = ("string", "bytes", "boolean", "date", "time", "empty")
@@ -18,7 +20,7 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     """Names for a file's columns. One that is taken, in any case, gets underscores."""
     found: dict[str, str] = {}
     for name in names:
-        distinct = name.encode(errors="replace").decode()
+        distinct = encodable(name)
         while distinct.casefold() in found:
             distinct += "_"
         found[distinct.casefold()] = distinct
@@ -63,7 +65,7 @@ def _storable(values: pd.Series) -> pd.Series:
                 return values
     elif values.dtype.kind != "c":
         return values
-    return values.astype(object).map(lambda value: str(value).encode(errors="replace").decode(), na_action="ignore")
+    return values.astype(object).map(lambda value: encodable(str(value)), na_action="ignore")
 
 
 def from_table(table: pa.Table) -> pd.DataFrame:

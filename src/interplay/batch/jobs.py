@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import cast
 
+from interplay._utils.files import encodable
 from interplay._utils.types import ModelInput
 from interplay.adapters.tabular.prepared import PreparedModel
 from interplay.adapters.tabular.row_model import CallModel
@@ -92,4 +93,4 @@ class Explainer:
 
 
 def error_text(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+    return encodable(f"{type(error).__name__}: {error}")

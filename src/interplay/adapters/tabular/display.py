@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from interplay._utils.files import encodable
+
 PlainValue: TypeAlias = bool | int | float | str | None
 
 # Numbers whose size is in this range are shown with all their digits and no decimals, and others with four digits.
@@ -29,7 +31,7 @@ def format_level(value: Any) -> str:
     """A time at midnight, without a zone, is only its date."""
     if pd.isna(value) is True:
         return "missing"
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else encodable(str(value))
 
 
 def format_number(value: float) -> str:
@@ -57,7 +59,7 @@ def plain_level(value: object) -> PlainValue:
         return int(value)
     if isinstance(value, float | np.floating):
         return plain_number(float(value))
-    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+    return encodable(str(value.isoformat() if hasattr(value, "isoformat") else value))
 
 
 def number_describer(dtype: np.dtype) -> Callable[[float], tuple[str, PlainValue]]:
