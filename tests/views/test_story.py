@@ -223,3 +223,17 @@ def test_several_targets_tell_the_predicted_ones_story():
     results = ip.explain_each(animals(), targets=["fox", "cat"])
     assert results.summary.startswith(Story.of(results["cat"]).heading)
     assert "Pushing the score for cat up most" in results.summary == results.to_dict()["summary"]
+
+
+def test_each_player_shows_its_largest_shares_however_weak_it_is():
+    rng = np.random.default_rng(0)
+    sets = {tuple(np.flatnonzero(mask).tolist()) for mask in rng.random((600, 10)) < 0.4} - {()}
+    terms = {("and", members): rng.normal() * (1e-3 if 9 in members else 1) for members in sets}
+    result = ip.Explanation.from_terms(ip.Game(np.sum, 10), terms, prediction=sum(terms.values()), baseline=0)
+    for entry in Story.of(result).entries:
+        own = [effect / len(each) for (_, each), effect in terms.items() if entry.player in each and len(each) > 1]
+        own.sort(key=abs, reverse=True)
+        assert [piece.effect for piece in entry.pieces if piece.kind == "and"] == pytest.approx(own[:12])
+        [smaller] = [piece for piece in entry.pieces if piece.kind == "smaller"]
+        assert smaller.effect == pytest.approx(sum(own[12:]))
+        assert smaller.label == f"its share of {len(own) - 12} smaller interactions"
