@@ -45,3 +45,16 @@ def test_threads_may_share_a_game():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda method: ip.explain(shared_game, method, focus=7), methods))
     assert results == [ip.explain(planted_game(TERMS, 40), method, focus=7) for method in methods]
+
+
+@pytest.mark.parametrize("method", [ip.Concise(), ip.Shapley(budget=200)], ids=["Concise", "Shapley"])
+def test_scores_whose_squares_would_overflow_or_vanish_are_refused(method):
+    def game(scale):
+        return ip.Game(lambda masks: scale * (4.0 * (masks[:, 0] & masks[:, 1]) - masks[:, 2]), 20)
+
+    for scale in 1e-150, 1e150:
+        totals = ip.explain(game(scale), method).totals / scale
+        assert totals.tolist()[:4] == pytest.approx([2, 2, -1, 0], abs=1e-6)
+    for scale in 1e-200, 1e200:
+        with pytest.raises(ValueError, match="Explain their logarithm"):
+            ip.explain(game(scale), method)

@@ -206,7 +206,8 @@ def _explain_one(game: Game, method: Method[Result], seed: int, context: RunCont
         try:
             result = replace(result, churn=_churn(result, game, method, context))
         except KeyboardInterrupt:
-            so_far = replace(result, notes=("Interrupted before churn was measured.", *result.notes))
+            note = "Interrupted before the explanation was repeated on a slightly changed input."
+            so_far = replace(result, notes=(note, *result.notes))
             raise Interrupted(with_provenance(so_far, method, seed, context)) from None
     return with_provenance(result, method, seed, context)
 

@@ -6,12 +6,16 @@ from dataclasses import dataclass, fields
 from typing import Generic, TypeVar, cast
 
 from interplay.core.game import Game
+from interplay.core.subsets import Floats
 from interplay.methods.context import RunContext
 from interplay.results.explanation import Explanation
 from interplay.results.result import Result
 from interplay.results.terms import Terms
 
 R = TypeVar("R", bound=Result, covariant=True)
+
+# A float ends near 1e308, which leaves room for a sum of many squares of this.
+MAX_SPREAD = 1e152
 
 
 @dataclass(frozen=True)
@@ -114,3 +118,13 @@ def cost_of_tables(method: Method[Result], game: Game, max_players: int, n_table
     """The masks and the rows of model input in `n_tables` whole tables."""
     require_table(method, game, max_players)
     return n_tables * 2 ** len(game.players), n_tables * game.table_rows()
+
+
+def check_spread(scores: Floats) -> None:
+    """Refuse scores whose squares, of which fits and intervals are made, would overflow or vanish."""
+    spread = float(scores.max()) - float(scores.min())
+    if spread and not 1 / MAX_SPREAD <= spread <= MAX_SPREAD:
+        raise ValueError(
+            f"The scores differ by up to {spread:.1g}, and this method needs that to lie between {1 / MAX_SPREAD:g} "
+            f"and {MAX_SPREAD:g}. Explain their logarithm, or scale them."
+        )

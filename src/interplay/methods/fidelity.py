@@ -85,7 +85,7 @@ def with_fidelity_note(explanation: Explanation, advice: str) -> Explanation:
     """The explanation, with a note that says what to try if its fidelity is low."""
     if explanation.fidelity is None or explanation.fidelity >= LOW_FIDELITY:
         return explanation
-    note = f"Fidelity is low: these terms miss much of what the model does. Try {advice}."
+    note = f"This explanation misses much of what the model does. Try {advice}."
     return replace(explanation, notes=(*explanation.notes, note))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from interplay.core.subsets import Floats, Masks
 from interplay.results.formatting import count
-from interplay.results.quality import Fidelity
+from interplay.results.quality import LOW_FIDELITY_WARNING, Fidelity
 from interplay.results.result import Record
 from interplay.results.rows import NEGLIGIBLE_SHARE, Row
 from interplay.results.terms import Effects
@@ -168,7 +168,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     def fidelity_warning(self) -> str:
         sides = zip(("before", "after"), map(Fidelity, self.fidelities), strict=True)
         low = [f"{fidelity.figure} {side}" for side, fidelity in sides if fidelity.is_low]
-        return f"low fidelity: {', '.join(low)}" if low else ""
+        return f"{LOW_FIDELITY_WARNING}: {', '.join(low)}" if low else ""
 
     def summary_rows(self, limit: int) -> list[Row]:
         """List the comparison as a view does.

@@ -318,7 +318,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def fidelity_warning(self) -> str:
         overall, _ = self.fidelities
         if overall.is_undefined and not self.is_constant:
-            return "fidelity undefined: random masks all have one score"
+            return "not checked: random combinations of parts all have one score"
         return overall.warning
 
     def caption(self) -> list[str]:
@@ -347,7 +347,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         if len(self.listed):
             return ""
         if self.is_constant:
-            return "no mask changed the score" if self.sampled else "the score does not depend on the players"
+            return "no removal changed the score" if self.sampled else "the score does not depend on the parts"
         return "no term has evidence" if self.method == "Concise" else "the method found no term"
 
     def summary_rows(self, limit: int) -> Listing:

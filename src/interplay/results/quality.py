@@ -6,6 +6,7 @@ from interplay.results.formatting import NOT_MEASURED, count, percent, rounded_p
 
 # Below this fidelity, every view of a result says so.
 LOW_FIDELITY = 0.7
+LOW_FIDELITY_WARNING = "explains little of how the score varies"
 UNDEFINED = "undefined"
 
 
@@ -34,7 +35,7 @@ class Fidelity(NamedTuple):
     @property
     def warning(self) -> str:
         """What a picture must say, if anything."""
-        return f"low fidelity: explains {self.share} of the variation" if self.is_low else ""
+        return f"{LOW_FIDELITY_WARNING}: {self.share}" if self.is_low else ""
 
 
 def fidelity_caption(

@@ -217,6 +217,6 @@ def notes(result: Result) -> list[str]:
     if rounding is not None:
         sentences.append(
             f"The model runs in half precision: scores carry rounding of about {rounding:.2g}, and an exact effect "
-            "of k players 2^(k/2) times that. Use float32 for small or high-order effects."
+            "of k parts 2^(k/2) times that. Use float32 for small or high-order effects."
         )
     return sentences

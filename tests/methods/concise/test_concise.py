@@ -73,7 +73,7 @@ def test_churn_counts_the_newly_salient_terms_of_a_rerun():
 
 def test_low_fidelity_is_said_with_what_to_try():
     result = ip.explain(ip.Game.from_table(np.random.default_rng(0).normal(size=1024)))
-    assert "Fidelity is low" in str(result)
+    assert "This explanation misses much" in str(result)
     assert "terms=None" in result.notes[0]
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from interplay._utils.validation import check_float, check_int
 from interplay.core.game import Game
 from interplay.core.subsets import all_masks
-from interplay.methods.base import Method, cost_of_tables
+from interplay.methods.base import Method, check_spread, cost_of_tables
 from interplay.methods.concise import lasso
 from interplay.methods.concise.judging import judged
 from interplay.methods.concise.rerun import perturbed_scores
@@ -51,10 +51,10 @@ _ROWS_BESIDE_CURVE = 20
 # The lasso is made for uniformly random masks, so it gets those whose size is within this many deviations of theirs.
 _TYPICAL_DEVIATIONS = 3
 
-_TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger players"
+_TABLE_ADVICE = "more terms (terms=20 or terms=None), or fewer, larger parts"
 # Where noise is over this share of the variance, more terms are no remedy.
 _MOSTLY_NOISE = 0.3
-_NOISE_ADVICE = "averaging several calls for each mask, since much of the variation is noise"
+_NOISE_ADVICE = "averaging several calls to the model, since much of the variation is noise"
 _SAMPLE_ADVICE = f"a larger budget, {_TABLE_ADVICE}"
 
 
@@ -220,6 +220,7 @@ class Concise(Method[Explanation]):
 
     def _fit(self, game: Game, context: RunContext, scores: Scores, first: _FirstRun | None = None) -> ShortFit:
         """A rerun that is given its `first` run leaves out the work whose outcome that run has settled."""
+        check_spread(scores.fitted.scores)
         if first is not None and _is_same_table(scores, first.scores):
             return first.fit
         if scores.is_cross_validated:
@@ -310,5 +311,5 @@ def _has_time_for_table(game: Game, context: RunContext, clock: Clock) -> bool:
 
 
 def _cut_short(explanation: Explanation, reason: str) -> Explanation:
-    note = f"{reason}: this is the best result so far, from fewer masks than were planned."
+    note = f"{reason}: this is the best result so far, from fewer model runs than were planned."
     return replace(explanation, notes=(note, *explanation.notes))

@@ -10,7 +10,7 @@ from interplay._utils.validation import check_choice, check_int
 from interplay.core.game import Game
 from interplay.core.protocols import SupportsShapley
 from interplay.core.subsets import Floats, Members, to_keys
-from interplay.methods.base import Method, cost_of_tables
+from interplay.methods.base import Method, check_spread, cost_of_tables
 from interplay.methods.context import RunContext
 from interplay.methods.sampling import allocation, missed
 from interplay.methods.sampling.intervals import Z_95
@@ -106,6 +106,7 @@ class Shapley(Method[Attribution]):
             scored = Scored.from_masks(removals, table[to_keys(removals)], uniform=0)
             return self._attribution(game, listing, table[-1], table[0], scored)
         sample, is_dummy = scoring.checked_sample(game, context, n_masks, index)
+        check_spread(sample.scores)
         listing = index_of_sample(sample, is_dummy, index)
         scored = Scored.from_masks(*sample.removals(), uniform=0)
         return self._attribution(game, listing, sample.prediction, sample.baseline, scored)

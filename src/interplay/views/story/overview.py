@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from interplay.core.subsets import Floats
 from interplay.results.by_target import Explanations
+from interplay.results.quality import LOW_FIDELITY_WARNING
 from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
@@ -132,7 +133,7 @@ class Overview:
         """Which of the targets shown have terms that follow the model badly."""
         columns = [column for column in self.columns if column.result.fidelity_warning]
         named = [f"{column.label} {column.result.quality_figures()['fidelity']}" for column in columns]
-        return f"low fidelity: {', '.join(named)}" if named else ""
+        return f"{LOW_FIDELITY_WARNING}: {', '.join(named)}" if named else ""
 
     def cost_and_settings(self) -> list[str]:
         """The targets share their model calls, so the cost is that of the dearest one, not a sum."""

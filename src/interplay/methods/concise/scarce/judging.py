@@ -11,7 +11,7 @@ from interplay.methods.fidelity import MAX_NEAR_REMOVED, r_squared
 from interplay.methods.sampling.sample import Sample
 from interplay.results.explanation import Explanation, Scored
 
-CROSS_VALIDATION_NOTE = "The masks are few, so fidelity is cross-validated, which tends to understate it."
+CROSS_VALIDATION_NOTE = "The model runs are few, so the share reproduced is cross-validated, and may be understated."
 # The masks are split into this many folds, which are left out in turn until this many masks have been predicted.
 _N_FOLDS = 8
 _ENOUGH_PREDICTED = 62

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from interplay.batch.run import Run
 from interplay.results.by_target import Explanations
-from interplay.results.quality import Fidelity
+from interplay.results.quality import LOW_FIDELITY_WARNING, Fidelity
 from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.plots import canvas
@@ -82,7 +82,7 @@ class Subject:
 
     @property
     def fidelity_warning(self) -> str:
-        return f"low fidelity: the median is {self.fidelity.figure}" if self.fidelity.is_low else ""
+        return f"{LOW_FIDELITY_WARNING}: the median is {self.fidelity.figure}" if self.fidelity.is_low else ""
 
     def sign(self, n_players: int) -> int:
         """The factor that makes a set's effect positive where its players reinforce a rise."""
