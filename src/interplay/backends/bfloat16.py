@@ -1,10 +1,10 @@
 """A PyTorch module's copy in bfloat16, and when it pays."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from interplay._utils.types import Model, ModelOutput, ScoreFunction
 from interplay.backends import devices
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import torch
 
     from interplay.backends.graph_optimisation import ExampleInput
+
+Built = TypeVar("Built")
 
 # With fewer weights outside its embeddings, a model's time goes into overheads that no precision shortens.
 _MIN_WEIGHTS = 2_000_000
@@ -116,6 +118,29 @@ class Bfloat16Copy:
                 self._copy = converted(self._module, example, has_slow_attention)
                 self._state = state
             return self._copy
+
+
+class BuiltOnCopy(Generic[Built]):
+    """Holds what is built on a module's copy in bfloat16, such as a scorer with its prefixes and its checks.
+
+    Perturbed games ask again, and get the same one. Like the copy, it is left behind when it is pickled.
+
+    Attributes:
+        latest: It, or None until it is first asked for.
+    """
+
+    def __init__(self) -> None:
+        self.latest: Built | None = None
+        self._copy: Model = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return BuiltOnCopy, ()
+
+    def get(self, copy: Model, build: Callable[[], Built]) -> Built:
+        if self.latest is None or copy is not self._copy:
+            self.latest = build()
+            self._copy = copy
+        return self.latest
 
 
 def _state_of(tensor: "torch.Tensor") -> tuple[int, int]:

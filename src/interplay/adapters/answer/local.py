@@ -5,21 +5,21 @@ import dataclasses
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-import torch
 
 from interplay._utils.types import Model
 from interplay._utils.validation import check_float
 from interplay.adapters.answer.chat import Chat, Messages
 from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel, Scoring
 from interplay.adapters.answer.template import as_prompt, render_chat, require_every_part, require_tools_shown
-from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE, noise_name, seed_of
+from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE, PromptNoise, noise_name, seed_of
 from interplay.adapters.text.prompts import Encoded, Prompt, PromptFormat, vocabulary_of
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import NOTHING, Sequences
 from interplay.backends import huggingface
-from interplay.backends.bfloat16 import gains_from_bfloat16
+from interplay.backends.bfloat16 import BuiltOnCopy, gains_from_bfloat16
 from interplay.backends.torch import rounding
 from interplay.core.adapter import Adapter, Batch, Identity
 from interplay.core.facts import Facts
@@ -100,14 +100,19 @@ class _AnswerScores:
         self.chat = chat
         self.ids = ids
         self.answers = answers
-        self.quick: _AnswerScores | None = None
         self._vocabulary = np.unique(ids)
-        self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
         self._run_on(chat_model.language_model, may_share=True)
 
     def _run_on(self, language_model: Model, may_share: bool) -> None:
         self.language_model = language_model
         self.scorer = self.chat_model.new_scorer(language_model, self.answers.readings(), len(self.ids), may_share)
+        is_word = ~np.isin(self._vocabulary, self.chat_model.format.tokenizer.all_special_ids)
+        self._noise = PromptNoise(language_model.network, self.chat_model.noise_std, is_word)
+        self._in_bfloat16: BuiltOnCopy[_AnswerScores] = BuiltOnCopy()
+
+    @property
+    def route(self) -> str:
+        return (self._in_bfloat16.latest or self).scorer.route
 
     def original_output(self) -> Floats:
         return self(end_masks(len(self.chat.players))[:1], ())[0]
@@ -115,7 +120,7 @@ class _AnswerScores:
     def __call__(self, kept: Masks, noise_seeds: tuple[int, ...]) -> Floats:
         prompts = self.chat_model.encode([self.chat.messages(mask) for mask in kept])
         if noise_seeds:
-            numbers = self.scorer(Sequences.of(prompts, list(map(self._places, prompts))), self._noise_of(noise_seeds))
+            numbers = self.scorer(Sequences.of(prompts, list(map(self._places, prompts))), self._noise.of(noise_seeds))
         else:
             numbers = self.scorer(Sequences.of(prompts))
         return np.hstack(self.answers.log_probabilities(numbers))
@@ -125,25 +130,14 @@ class _AnswerScores:
         places = np.searchsorted(self._vocabulary, ids).clip(max=len(self._vocabulary) - 1)
         return np.where(self._vocabulary[places] == ids, places, NOTHING).tolist()
 
-    def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
-        """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
-        if seeds != self._noise[0]:
-            is_word = ~np.isin(self._vocabulary, self.chat_model.format.tokenizer.all_special_ids)
-            self._noise = seeds, self.language_model.network.draw_noise(self.chat_model.noise_std, is_word, seeds)
-        return self._noise[1]
-
     def in_bfloat16(self) -> "_AnswerScores":
         language_model = self.language_model.in_bfloat16()
-        if self.quick is None or self.quick.language_model.network.model is not language_model.network.model:
-            quick = copy.copy(self)
-            quick.quick = None
-            quick._noise = (), None
-            quick._run_on(language_model, may_share=self.scorer.is_sharing)
-            self.quick = quick
-        return self.quick
+        return self._in_bfloat16.get(language_model.network.model, partial(self._copy_on, language_model))
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"quick": None}
+    def _copy_on(self, language_model: Model) -> "_AnswerScores":
+        other = copy.copy(self)
+        other._run_on(language_model, may_share=self.scorer.is_sharing)
+        return other
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -159,7 +153,7 @@ class _LocalAdapter(Adapter):
         return True
 
     def route(self) -> str:
-        return (self.scores.quick or self.scores).scorer.route
+        return self.scores.route
 
     def gains_from_bfloat16(self, n_rows: int) -> bool:
         n_tokens = len(self.scores.ids) // 2 + max(map(len, self.scores.answers.ids))

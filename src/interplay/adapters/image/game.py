@@ -126,7 +126,7 @@ def image(
     users_labels = regions.check_labels(segments, route.picture.values.shape)
 
     image_model, pixels = route.model, route.pixels
-    labels = regions.segment(pixels, segments if users_labels is None else route.view_labels(users_labels))
+    labels = regions.segment(pixels, segments if users_labels is None else route.geometry.view_labels(users_labels))
     passes = _passes(image_model, labels.size, batch_size)
     batcher = _batcher(image_model, passes, batch_size)
     view = partial(view_of_other, route, channels)

@@ -26,12 +26,8 @@ _TRIES_AFTER_A_DRAW = 128
 _TRIES_OF_A_FUNCTION = 8
 
 
-class Preprocessing:
-    """The user's function of one picture, which gets it in the kind that it came in. It is never cut."""
-
-    def __init__(self, processor: Preprocessor, picture: Picture) -> None:
-        self.processor = processor
-        self.picture = self.adopt(picture)
+class Geometry:
+    """How a picture becomes the pixels in which regions are masked. This one leaves it as it is."""
 
     def adopt(self, picture: Picture) -> Picture:
         """The picture in a type that the processor reads rightly."""
@@ -42,7 +38,16 @@ class Preprocessing:
         return picture.pixels()
 
     def view_labels(self, labels: Integers) -> Integers:
+        """The regions' labels of those pixels, from those of the picture."""
         return labels
+
+
+class Preprocessing(Geometry):
+    """The user's function of one picture, which gets it in the kind that it came in. It is never cut."""
+
+    def __init__(self, processor: Preprocessor, picture: Picture) -> None:
+        self.processor = processor
+        self.picture = self.adopt(picture)
 
     def inputs(self, views: np.ndarray) -> dict[str, np.ndarray]:
         """What the processor makes of a batch of views."""

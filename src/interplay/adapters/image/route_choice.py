@@ -226,11 +226,11 @@ def view_of_other(route: DirectRoute, channels: Channels | None, source: ModelIn
             f"Another picture has {_channels(other.n_bands)}, but the one explained has {explained.n_bands}. "
             "Convert them alike."
         )
-    form = route.adopt(form)
+    form = route.geometry.adopt(form)
     floats = [picture for picture in (form, explained) if picture.white == 1]
     if len(floats) == 1 and not runs_to(floats[0].values, 1):
         raise ValueError(
             "Some pictures are integers, which are scaled to run from 0 to 1, and others are floats beyond that "
             "range, which are kept as they are. Pass them all in one type."
         )
-    return resized(route.view(form), route.pixels.shape)
+    return resized(route.geometry.view(form), route.pixels.shape)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from interplay._utils.types import ModelInput, ModelOutput
 from interplay.adapters.image.models import PIXELS, ImageModel, Inputs, TorchModel
 from interplay.adapters.image.picture import Picture
-from interplay.adapters.image.preprocessing import INPUT_TOLERANCE, Preprocessing, are_same
+from interplay.adapters.image.preprocessing import INPUT_TOLERANCE, Geometry, Preprocessing, are_same
 from interplay.adapters.image.regions import over_pixels
 from interplay.core.fast_path import FastPathCheck
 from interplay.core.subsets import Floats, Integers, Masks
@@ -49,32 +49,24 @@ class DirectRoute:
 
     Attributes:
         picture: The one that is explained, with the bands that the model takes.
+        geometry: How it, or another picture, becomes pixels.
         pixels: Its pixels, in which regions are masked.
     """
 
     def __init__(self, model: ImageModel, picture: Picture, arithmetic: Arithmetic | None, note: str | None) -> None:
         self.model = model
         self.picture = picture
+        self.geometry = Geometry()
         self._arithmetic = arithmetic
         self._note = note
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        return self.view(self.picture)
+        return self.geometry.view(self.picture)
 
     def call_on_original(self) -> ModelOutput:
         """What the model returns for the picture itself."""
         return self.model.call(self.model.as_one_batch(self.inputs(self.pixels[None].copy())))
-
-    def adopt(self, picture: Picture) -> Picture:
-        """Another picture, read by the same rules."""
-        return picture
-
-    def view(self, picture: Picture) -> np.ndarray:
-        return picture.pixels()
-
-    def view_labels(self, labels: Integers) -> Integers:
-        return labels
 
     def inputs(self, views: np.ndarray) -> Inputs:
         """The model's inputs for whole pictures, by the plain route."""
@@ -119,21 +111,12 @@ class ProcessorRoute(DirectRoute):
 
     def __init__(self, model: ImageModel, preprocessing: Preprocessing, note: str | None) -> None:
         super().__init__(model, preprocessing.picture, None, note)
-        self._preprocessing = preprocessing
+        self.geometry = self._preprocessing = preprocessing
         self._check = FastPathCheck(INPUT_TOLERANCE)
         original = preprocessing.inputs(self.pixels[None])
         self._constants = {name: values for name, values in original.items() if name != PIXELS}
         if isinstance(model, TorchModel):
             self._arithmetic = _measure(preprocessing, self.pixels, original)
-
-    def adopt(self, picture: Picture) -> Picture:
-        return self._preprocessing.adopt(picture)
-
-    def view(self, picture: Picture) -> np.ndarray:
-        return self._preprocessing.view(picture)
-
-    def view_labels(self, labels: Integers) -> Integers:
-        return self._preprocessing.view_labels(labels)
 
     def inputs(self, views: np.ndarray) -> Inputs:
         return self._preprocessing.inputs(views)

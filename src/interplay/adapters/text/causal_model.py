@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -15,13 +16,13 @@ from interplay.adapters.text.continuation_scores import Scorer
 from interplay.adapters.text.game import example_outputs
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.masked_prompts import MaskedPrompts
-from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE
+from interplay.adapters.text.noise import LANGUAGE_MODEL_NOISE, PromptNoise
 from interplay.adapters.text.prompts import content_of, vocabulary_of, with_content
 from interplay.adapters.text.readings import Continuations, Reading
 from interplay.adapters.text.sequences import Sequences
 from interplay.adapters.text.text_model import Replacements, TextModel, span_bounds
 from interplay.adapters.text.tree_runner import Branches, TreeRunner
-from interplay.backends.bfloat16 import gains_from_bfloat16
+from interplay.backends.bfloat16 import BuiltOnCopy, gains_from_bfloat16
 from interplay.core.adapter import Identity
 from interplay.core.outputs import as_outputs
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
@@ -54,11 +55,9 @@ class CausalModel(TextModel):
         share_prefixes: bool,
         batch_size: int | None,
     ) -> None:
-        self.model = language_model.network.model
         self.texts = (prompts.text,)
         self.spans = prompts.spans
         self.masking = masking
-        self._language_model = language_model
         self._prompts = prompts
         self._tokenizer = prompts.format.tokenizer
         self._score = score
@@ -73,31 +72,30 @@ class CausalModel(TextModel):
                 f"{language_model.max_tokens:,}. Shorten it."
             )
 
-        self._noise: tuple[tuple[int, ...], torch.Tensor | None] = (), None
-        self._quick: CausalModel | None = None
+        self._run_on(language_model)
         self._batch_size = None if batch_size is None else check_int("batch_size", batch_size, minimum=1)
         self._trees = self._new_trees() if share_prefixes and len(prompts.ids) <= language_model.window else None
 
         # A long prompt is dear. So its next word comes from shared prefixes, if one plain call then bears them out.
         # Their agreement also shows that the model is repeatable.
         is_guessed = not targets and score is None and self._trees is not None
-        self._aim_at(self._encode(targets, add_space, self._guess_token if is_guessed else self._next_token))
+        self._set_targets(self._encode(targets, add_space, self._guess_token if is_guessed else self._next_token))
         self.examples = self.outputs(end_masks(len(self.spans))[:1], None, ())
         if not self._scorer.shares_rightly():
             if is_guessed:
-                self._aim_at(self._encode(targets, add_space, self._next_token))
+                self._set_targets(self._encode(targets, add_space, self._next_token))
             self.examples = example_outputs(self, with_empty=False)
 
     @property
     def route(self) -> str:  # type: ignore[override]
         own = self._scorer
-        quick = own if self._quick is None else self._quick._scorer
+        quick = (self._in_bfloat16.latest or self)._scorer
         if quick.route == own.route or not own.has_shared:
             return quick.route
         return f"{own.route}; in bfloat16, {quick.route}"
 
     def outputs(self, kept: Masks, replacements: Replacements | None, noise_seeds: tuple[int, ...]) -> Floats:
-        noise = self._noise_of(noise_seeds) if noise_seeds else None
+        noise = self._noise.of(noise_seeds)
         return self._outputs(self._prompts.tokens(kept, replacements, with_places=noise is not None), noise)
 
     def predict(self, texts: Iterable[ModelInput]) -> Floats:
@@ -111,21 +109,21 @@ class CausalModel(TextModel):
         return gains_from_bfloat16(self.model, n_rows - _CONTEXT_PASSES * n_context // n_tokens, n_tokens)
 
     def in_bfloat16(self) -> "CausalModel":
-        """Perturbed games ask again, and get the same one with its prefix and its checks."""
         language_model = self._language_model.in_bfloat16()
-        if self._quick is None or self._quick.model is not language_model.network.model:
-            quick = copy.copy(self)
-            quick.model = language_model.network.model
-            quick._language_model = language_model
-            quick._noise = (), None
-            quick._quick = None
-            quick._trees = quick._new_trees() if self._scorer.is_sharing else None
-            quick._aim_at(self._targets.ids)
-            self._quick = quick
-        return self._quick
+        return self._in_bfloat16.get(language_model.network.model, partial(self._copy_on, language_model))
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_quick": None}
+    def _copy_on(self, language_model: LanguageModel) -> "CausalModel":
+        other = copy.copy(self)
+        other._run_on(language_model)
+        other._trees = other._new_trees() if self._scorer.is_sharing else None
+        other._set_targets(self._targets.ids)
+        return other
+
+    def _run_on(self, language_model: LanguageModel) -> None:
+        self.model = language_model.network.model
+        self._language_model = language_model
+        self._noise = PromptNoise(language_model.network, self.noise_std, np.ones(len(self._prompts.ids), bool))
+        self._in_bfloat16: BuiltOnCopy[CausalModel] = BuiltOnCopy()
 
     def identity(self) -> Identity:
         prompts = self._prompts
@@ -137,7 +135,7 @@ class CausalModel(TextModel):
         max_tokens = self._batch_size and self._batch_size * len(self._prompts.ids)
         return TreeRunner.if_possible(self._language_model, max_tokens)
 
-    def _aim_at(self, targets: Sequence[Sequence[int]]) -> None:
+    def _set_targets(self, targets: Sequence[Sequence[int]]) -> None:
         self._targets = Continuations(targets)
         self.target_names = [repr(self._tokenizer.decode(ids)) for ids in targets]
         readings = self._targets.readings() if self._score is None else [Reading((), self._read_next_token)]
@@ -154,15 +152,6 @@ class CausalModel(TextModel):
             reads_log_odds=self._score is None,
             n_context=self._prompts.n_context,
         )
-
-    def _noise_of(self, seeds: tuple[int, ...]) -> torch.Tensor | None:
-        """The same tensor from batch to batch, by which the keys of a noisy prefix are known again."""
-        last_seeds, noise = self._noise
-        if seeds != last_seeds:
-            every_place = np.ones(len(self._prompts.ids), bool)
-            noise = self._language_model.network.draw_noise(self.noise_std, every_place, seeds)
-            self._noise = seeds, noise
-        return noise
 
     def _outputs(self, prompts: Sequences, noise: torch.Tensor | None) -> Floats:
         numbers = self._scorer(prompts, noise)
