@@ -134,6 +134,12 @@ class Moments:
         margins = stdtrit(distinct, 0.975)[places] * np.sqrt(variances / counts)
         return pd.DataFrame({"mean": means, "low": means - margins, "high": means + margins, "n": counts.astype(int)})
 
+    def between_groups(self) -> Floats:
+        """For each set, the sum of squares between the groups' means. It is NaN if the set was never measured."""
+        overall = self._sums.sum(axis=0) / _at_least(self._counts.sum(axis=0), 1)
+        means = self._sums / self._counts.clip(1)
+        return (self._counts * (means - overall) ** 2).sum(axis=0)
+
 
 def _at_least(counts: Floats, minimum: int) -> Floats:
     return np.where(counts >= minimum, counts, np.nan)

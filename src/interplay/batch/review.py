@@ -178,13 +178,8 @@ def _cohorts_of_target(selection: Selection, names: Sequence[object], cohort_of_
         frame = pd.DataFrame({"players": players, "cohort": name}).join(moments.frame(cohort))
         frames.append(frame[frame.n > 0] if reader.by_words else frame)
     whole = pd.concat(frames).rename(columns={"mean": "effect"}).sort_index(kind="stable")
-
-    # The index tells the sets apart. They are ranked by their sum of squares between the cohorts.
-    def sum_by_set(values: pd.Series) -> pd.Series:
-        return values.groupby(level=0).transform("sum")
-
-    overall = sum_by_set(whole.effect * whole.n) / sum_by_set(whole.n)
-    return _ranked(whole, sum_by_set(whole.n * (whole.effect - overall) ** 2))
+    # The index is the place of each row's set.
+    return _ranked(whole, pd.Series(moments.between_groups()[whole.index]))
 
 
 # Partners

@@ -1,6 +1,10 @@
-"""A column's values with the type that says what they are, for the plots and the page of a run."""
+"""A column's values as numbers, dates or categories, for the plots and the page of a run."""
 
+import numpy as np
 import pandas as pd
+
+from interplay._utils.files import encodable
+from interplay.core.subsets import Floats, Integers
 
 
 def typed(values: pd.Series) -> pd.Series:
@@ -15,3 +19,16 @@ def typed(values: pd.Series) -> pd.Series:
     if content in ("integer", "floating", "mixed-integer-float", "decimal"):
         return pd.to_numeric(values)
     return values
+
+
+def as_codes(values: pd.Series) -> tuple[Integers, pd.Index]:
+    """Each value's place among the sorted categories, which is −1 if it is missing, and those categories."""
+    if values.dtype == object:  # Objects of several types have no order.
+        values = values.map(lambda value: encodable(str(value)), na_action="ignore")
+    return values.factorize(sort=True)
+
+
+def commonest(codes: Integers, n_levels: int, limit: int, weights: Floats | None = None) -> Integers:
+    """The `limit` categories with the most values, or with the largest sum of `weights`, in their own order."""
+    sizes = np.bincount(codes, weights, n_levels)
+    return np.sort(np.argsort(-sizes, kind="stable")[:limit])

@@ -12,7 +12,7 @@ from interplay.batch.effects import SetEffects
 from interplay.batch.moments import Measured, Moments
 from interplay.batch.selection import Selection
 from interplay.core.subsets import Floats
-from interplay.views.runs.columns import typed
+from interplay.views.runs.columns import as_codes, commonest, typed
 from interplay.views.shortening import short_labels
 
 MAX_LEVELS = 20  # The rarer categories of a column share one place on an axis, and one cohort.
@@ -24,10 +24,8 @@ _CELLS_AT_ONCE = 20_000_000
 
 def _as_categories(values: pd.Series) -> pd.Series:
     """Each value's text, in the column's own order. Missing values stay missing."""
-    sortable = values.map(str, na_action="ignore") if values.dtype == object else values
-    codes, distinct = sortable.factorize(sort=True)
-    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
-    kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
+    codes, distinct = as_codes(values)
+    kept = commonest(codes[codes >= 0], len(distinct), MAX_LEVELS)
     texts = np.full(len(distinct) + 1, _OTHERS, object)
     texts[kept] = short_labels([format_level(level) for level in distinct[kept]])
     texts[-1] = None
@@ -93,7 +91,7 @@ def cohorts(
         moments = Moments(len(sizes), len(names))
         moments.add(measured, of_input)
         frames = [moments.frame(cohort) for cohort in present]
-        shown = _most_different(frames)
+        shown = np.argsort(-moments.between_groups(), kind="stable")[:COHORT_LINES].tolist()
         groups = [
             {"name": _cohort_name(cohort_names[cohort]), "n": int(sizes[cohort]), "means": means(frame.iloc[shown])}
             for cohort, frame in zip(present, frames, strict=True)
@@ -105,16 +103,7 @@ def cohorts(
 def _cohort_name(name: object) -> str:
     if isinstance(name, float):
         return format_number(name)
-    return "missing" if name is MISSING else str(name).replace(" 00:00:00", "")
-
-
-def _most_different(frames: Sequence[pd.DataFrame]) -> list[int]:
-    """By the sum of squares between the cohorts, as in `Run.cohorts`."""
-    counts = np.array([frame.n for frame in frames])
-    averages = np.nan_to_num([frame["mean"] for frame in frames])
-    overall = (counts * averages).sum(axis=0) / counts.sum(axis=0).clip(1)
-    squares = (counts * (averages - overall) ** 2).sum(axis=0)
-    return np.argsort(-squares, kind="stable")[:COHORT_LINES].tolist()
+    return "missing" if name is MISSING else format_level(name)
 
 
 def means(frame: pd.DataFrame) -> list[Any]:

@@ -2,38 +2,19 @@
 
 import base64
 import io
-from collections.abc import Sequence
 
 import numpy as np
 
-from interplay.core.subsets import Floats, Integers
 from interplay.results.formatting import NOT_MEASURED
 from interplay.results.result import Result
 from interplay.views import formatting, layout
 from interplay.views.story import MEANINGS, Entry, Piece, Story
 from interplay.views.story.legend import legend_of
 
-_SEED = 0
 _EXCERPT_LENGTH = 120
 _MAX_TEXT_LENGTH = 20_000
 _THUMBNAIL_SIZE = 320  # pixels
 _THUMBNAIL_QUALITY = 70
-
-
-def sample(n_inputs: int, most: int, extremes_of: Floats, also: Sequence[int]) -> Integers:
-    """Choose the positions of the inputs to show. Any start of the result is a sample too.
-
-    Args:
-        n_inputs: How many there are.
-        most: How many to choose.
-        extremes_of: Inputs × figures, whose lowest and highest come first, from the first figure on.
-        also: Positions that come next. Together with the extremes, they take up half of a sample at most.
-    """
-    measured = (figure for figure in extremes_of.T if not np.isnan(figure).all())
-    extremes = [find(figure) for figure in measured for find in (np.nanargmax, np.nanargmin)]
-    chosen = list(dict.fromkeys([*extremes, *also]))[: most // 2]
-    at_random = np.random.default_rng(_SEED).choice(n_inputs, min(n_inputs, most), replace=False)
-    return np.array(list(dict.fromkeys([*chosen, *at_random]))[:most], int)
 
 
 def listed_row(story: Story) -> dict[str, object]:

@@ -16,6 +16,7 @@ from interplay.views.pages.runs import columns as run_columns
 from interplay.views.pages.runs import rows as run_rows
 from interplay.views.pages.runs.sets import ShownSets
 from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.sampling import extremes, sample_inputs
 from interplay.views.runs.story import TargetStory
 from interplay.views.story import Story
 
@@ -45,8 +46,9 @@ class View:
             self._mistakes[np.isin(numbers, own)] = kind
         examples = [np.flatnonzero(self._mistakes == kind)[:_EXAMPLES_OF_A_MISTAKE] for kind in range(len(wrong))]
         worst = story.figures.fidelity.dropna().nsmallest(_WORST_EXPLAINED).index.to_numpy()
-        extremes_of = np.column_stack([story.figures.prediction, self._sets.leading_effects])
-        self._sample = run_rows.sample(len(numbers), most, extremes_of, np.concatenate([worst, *examples]).tolist())
+        figures = np.column_stack([story.figures.prediction, self._sets.leading_effects])
+        preferred = extremes(figures) + np.concatenate([worst, *examples]).tolist()
+        self._sample = sample_inputs(len(numbers), most, preferred)
         self._told: dict[int, tuple[dict[str, object], dict[str, object]]] = {}
 
     def _positions(self, size: int) -> list[int]:

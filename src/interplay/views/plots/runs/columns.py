@@ -14,7 +14,7 @@ from interplay.batch.cohorts import form_cohorts
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.views import formatting
 from interplay.views.plots import canvas
-from interplay.views.runs.columns import typed
+from interplay.views.runs.columns import as_codes, commonest, typed
 from interplay.views.shortening import short_labels
 
 LEVEL_WIDTH = 24  # characters
@@ -57,8 +57,7 @@ class Column:
         if values.dtype.kind in "iuf" and values.nunique() > _MAX_NUMBERS_AS_LEVELS:
             return cls(name, "numbers", values.to_numpy(float, na_value=np.nan))
         is_ordered = values.dtype.kind in "biuf" or bool(getattr(values.dtype, "ordered", False))
-        sortable = values.map(str, na_action="ignore") if values.dtype == object else values
-        codes, levels = sortable.factorize(sort=True)
+        codes, levels = as_codes(values)
         texts = list(map(format_number if values.dtype.kind == "f" else format_level, levels))
         if len(set(texts)) < len(texts):  # Rounding must not give two numbers one name.
             texts = list(map(str, levels))
@@ -98,8 +97,8 @@ class Column:
         """At most `limit` categories, of which the last stands for the rare or the light ones."""
         if len(self.levels) <= limit:
             return self
-        sizes = np.bincount(self._codes, None if weights is None else weights[self.is_known], len(self.levels))
-        return self.with_levels(np.sort(np.argsort(-sizes, kind="stable")[: limit - 1]))
+        known_weights = None if weights is None else weights[self.is_known]
+        return self.with_levels(commonest(self._codes, len(self.levels), limit - 1, known_weights))
 
     def sorted_by(self, effects: Floats) -> "Column":
         """Categories without an order of their own, by their mean effect."""

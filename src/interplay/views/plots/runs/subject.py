@@ -12,6 +12,7 @@ from interplay.results.result import Result
 from interplay.views import formatting
 from interplay.views.plots import canvas
 from interplay.views.runs import formatting as run_formatting
+from interplay.views.runs.sampling import sample_inputs
 from interplay.views.story.entries import reading_sign
 
 MAX_POINTS = 3000  # More than this only hide each other, and make a vector file slow to open.
@@ -65,7 +66,8 @@ class Subject:
     def sampled(self) -> "Subject":
         if len(self.run) <= MAX_POINTS:
             return self
-        is_chosen = np.random.default_rng(0).permutation(len(self.run)) < MAX_POINTS
+        is_chosen = np.zeros(len(self.run), bool)
+        is_chosen[sample_inputs(len(self.run), MAX_POINTS)] = True
         return replace(self, run=self.run.select(is_chosen), is_sample=True)
 
     @property
