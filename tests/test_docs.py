@@ -131,8 +131,10 @@ def test_every_public_name_documents_its_parameters_and_has_an_example_that_runs
         inspect.isfunction(vars(thing).get("__init__")) and name not in ("AnswerGame", "Imputer", "Explanations")
     ):
         assert not [each for each in inspect.signature(thing).parameters if not re.search(rf"\b{each}:", docstring)]
-    for example in doctest.DocTestFinder().find(thing, name, globs={}):
-        runner.run(example)
+    bases = [base for base in getattr(thing, "__mro__", ())[1:] if base.__module__.startswith("interplay.batch.run.")]
+    for owner in thing, *bases:
+        for example in doctest.DocTestFinder().find(owner, name, globs={}):
+            runner.run(example)
     assert ">>> " in docstring
     assert runner.failures == 0
 

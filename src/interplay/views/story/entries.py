@@ -153,7 +153,7 @@ class Decomposition:
         least = NEGLIGIBLE_SHARE * result.effect_scale
         found: list[Interaction] = []
         for position in np.flatnonzero(result.listed.orders > 1):
-            row = result.listed.row(position)
+            row = result.listed.row(int(position))
             if len(found) == limit or abs(row.effect) <= least:
                 break
             if row.kind != "joint" or not row.interval or not row.interval[0] <= 0 <= row.interval[1]:
