@@ -69,7 +69,7 @@ def _names_page(group: str, names: list[str]) -> str:
             continue
         lines += [f".. autoclass:: interplay.{name}"]
         if name in MEMBERS:
-            lines += [f"   :members: {', '.join(MEMBERS[name])}", "   :inherited-members:"]
+            lines += [f"   :members: {', '.join(MEMBERS[name])}"]
         lines += [""]
     return "\n".join(lines)
 
