@@ -63,6 +63,8 @@ def _with_columns(frame: "pd.DataFrame", **columns: tuple[float, ...] | None) ->
 class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution"):
     """One value for each player or set of players: a Shapley or Banzhaf index, or the numbers of your own method.
 
+    It prints, plots, saves and exports with the same methods as an `Explanation`.
+
     Attributes:
         terms: A frame with one row a set, largest first: players, indices, order, effect, low, high and error. The
             interval of an exact value has no width. Your own method's values have the bounds that you gave.
@@ -252,6 +254,8 @@ class Parts(Effects, frozen=True, dict=True):
 
 class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
     """PredDiff's relevances and joint effects. A pair's joint effect is negative for synergy.
+
+    It prints, plots, saves and exports with the same methods as an `Explanation`.
 
     Attributes:
         terms: A frame with the relevance of each player and the joint effect of each set, largest first, with the
