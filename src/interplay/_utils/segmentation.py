@@ -9,6 +9,8 @@ from itertools import accumulate, pairwise
 
 import regex
 
+from interplay._utils.extras import import_extra
+
 _UNSPACED_SCRIPTS = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=Complex_Context}"
 # A letter, digit, combining mark or underscore, in a script that puts spaces between words.
 SPACED_LETTER = rf"[[\p{{L}}\p{{N}}_--{_UNSPACED_SCRIPTS}][\p{{M}}--\p{{Line_Break=Complex_Context}}\ufe0f\u20e3]]"
@@ -32,10 +34,9 @@ _SURROGATE = regex.compile(r"\p{Cs}")
 
 def word_ranges(text: str) -> list[tuple[int, int]]:
     """The (start, end) of each word or emoji."""
-    from icu4py.breakers import WordBreaker
-
+    breakers = import_extra("icu4py.breakers", "words")
     # ICU's own offsets count UTF-16 units, so the pieces are measured instead.
-    pieces = WordBreaker(_encodable(text), "und")
+    pieces = breakers.WordBreaker(_encodable(text), "und")
     cuts = set(accumulate(map(len, pieces), initial=0))
     for separator in _SEPARATOR.finditer(text):
         cuts.update(separator.span())
@@ -68,10 +69,9 @@ def _sentence_cuts(text: str, start: int, end: int) -> Iterator[int]:
 
 
 def _library_cuts(text: str, start: int, end: int) -> list[int]:
-    from sentencex import get_sentence_boundaries
-
+    sentencex = import_extra("sentencex", "words")
     # The language chooses only the abbreviations. The marks that end a sentence are those of every script.
-    sentences = get_sentence_boundaries("en", text[start:end])
+    sentences = sentencex.get_sentence_boundaries("en", text[start:end])
     cuts = [start + sentence["start_index"] for sentence in sentences[1:]]
     # A full stop with no space after it is inside a name, such as pandas.DataFrame.
     return [cut for cut in cuts if text[cut - 1] != "." or text[cut].isspace()]

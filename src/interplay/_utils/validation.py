@@ -1,11 +1,9 @@
 """Checks of arguments, with errors that name the cause."""
 
 import difflib
-import importlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from types import ModuleType
 from typing import TypeVar
 
 _CLOSE_ENOUGH_TO_SUGGEST = 0.75  # difflib's similarity of two names
@@ -51,16 +49,6 @@ def unknown_name_error(kind: str, name: object, known: Iterable[object]) -> Valu
     close = difflib.get_close_matches(str(name), map(str, known), n=1, cutoff=_CLOSE_ENOUGH_TO_SUGGEST)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return ValueError(f"There is no {kind} {name!r}.{hint} Choose from {format_names(known)}.")
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that comes with one of the package's extras."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            f"This needs {error.name}, which comes with the extra '{extra}': in a clone, pip install \".[{extra}]\"."
-        ) from error
 
 
 def class_index(target: object, labels: Sequence[object]) -> int:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import ModelInput
-from interplay._utils.validation import check_float, check_int, import_extra
+from interplay._utils.validation import check_float, check_int
 from interplay.backends.torch import evaluating, is_module, is_tensor, placement
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ import copy
 import os
 from typing import TYPE_CHECKING
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import Model
-from interplay._utils.validation import import_extra
 from interplay.backends.torch import is_module, placement
 
 if TYPE_CHECKING:

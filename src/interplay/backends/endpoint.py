@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn, Self, final
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import FilePath, Preprocessor
-from interplay._utils.validation import check_choice, check_float, check_int, format_names, import_extra
+from interplay._utils.validation import check_choice, check_float, check_int, format_names
 from interplay.backends import huggingface
 from interplay.backends.endpoint_client import Client, EndpointError, Json, Key, check_address
 from interplay.core.cache.file import CacheFile

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 from urllib.parse import quote, urlsplit
 
-from interplay._utils.validation import import_extra
+from interplay._utils.extras import import_extra
 
 Json: TypeAlias = Any
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import FilePath, Label, Model, Preprocessor, Target
-from interplay._utils.validation import format_names, import_extra
+from interplay._utils.validation import format_names
 from interplay.backends import devices
 from interplay.backends.torch import is_module, rounding
 from interplay.core.outputs import as_real_array, pick_output

@@ -101,7 +101,7 @@ class BatchOptions(TargetOptions):
     @contextmanager
     def _dask_client(self) -> "Iterator[Client | None]":
         """A client of --scheduler, or of a new local cluster of --workers, or else None."""
-        from interplay._utils.validation import import_extra
+        from interplay._utils.extras import import_extra
 
         if not self.workers and not self.scheduler:
             yield None

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import FilePath
-from interplay._utils.validation import import_extra
 from interplay.adapters.image.picture import MAX_PIXELS, Picture, check_size, from_stored
 
 if TYPE_CHECKING:

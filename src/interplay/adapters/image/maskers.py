@@ -12,8 +12,9 @@ from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import ModelInput
-from interplay._utils.validation import check_choice, import_extra
+from interplay._utils.validation import check_choice
 from interplay.adapters.image.pixels import resized, shrink_to
 from interplay.adapters.image.reading import read_picture
 from interplay.adapters.image.regions import over_pixels

@@ -10,7 +10,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from interplay._utils.validation import check_int, import_extra
+from interplay._utils.extras import import_extra
+from interplay._utils.validation import check_int
 from interplay.adapters.image.pixels import as_colours, resized, shrink_to, stretched
 from interplay.core.game import MAX_PLAYERS
 from interplay.core.subsets import Integers, Masks

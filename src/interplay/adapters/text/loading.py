@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from interplay._utils.extras import import_extra
 from interplay._utils.types import FilePath, Model, Preprocessor
-from interplay._utils.validation import import_extra
 from interplay.backends import devices, huggingface
 
 _TASKS = (huggingface.TEXT_CLASSIFICATION, huggingface.TOKEN_CLASSIFICATION, huggingface.QUESTION_ANSWERING)

@@ -81,7 +81,7 @@ def _load_catboost(path: Path) -> "Model":
 
 def prepare_huggingface(extra: str) -> None:
     """Get ready to load Hugging Face models. `extra` is the package's extra to suggest if a library is missing."""
-    from interplay._utils.validation import import_extra
+    from interplay._utils.extras import import_extra
 
     # Keep the bar for downloads, but not the one for reading weights that are already here.
     import_extra("transformers", extra).utils.logging.disable_progress_bar()

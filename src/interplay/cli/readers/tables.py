@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from interplay._utils.extras import import_extra
 from interplay.adapters.tabular.columns import name_key
 from interplay.cli.readers.files import open_text
 from interplay.cli.readers.layout import Rows, count_names, find_header, name_columns
@@ -69,11 +70,10 @@ def typed_cells(frame: pd.DataFrame, expected: Sequence[str]) -> pd.DataFrame:
 
 def _read_workbook(path: Path, options: FileOptions, expected: Sequence[str]) -> pd.DataFrame:
     """The first sheet that has as many of the expected columns as any."""
-    from python_calamine import CalamineError
-
+    calamine = import_extra("python_calamine", "excel")
     try:
         book = pd.ExcelFile(path.resolve(strict=True), engine="calamine")
-    except CalamineError as error:
+    except calamine.CalamineError as error:
         raise ValueError(f"{path} is not a workbook: {error}") from None
     with book:
         heads = pd.read_excel(book, None, header=None, dtype=str, na_filter=False, nrows=_HEAD_LINES)
