@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -66,6 +67,37 @@ def test_a_chunk_that_kills_every_worker_is_recorded_and_the_rest_go_on(tmp_path
         run = ip.explain_many([make(place) for place in range(5)], ip.Shapley(), out=tmp_path, client=client)
     assert run.errors.index.tolist() == [1]
     assert (len(run), run[0].prediction) == (5, 2)
+
+
+@pytest.mark.parametrize("n_chunks_before", [0, 2])
+def test_a_cluster_that_is_left_without_workers_ends_the_run_which_then_goes_on(
+    n_chunks_before, tmp_path, monkeypatch, expected
+):
+    result, n_fetched = workers._DaskPool.result, itertools.count()
+
+    def lose_workers_first(pool, future):  # The task has finished, so its result is lost with them.
+        if next(n_fetched) == n_chunks_before:
+            client.sync(client.cluster.workers[0].close)
+        return result(pool, future)
+
+    with distributed.Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        monkeypatch.setattr(workers._DaskPool, "result", lose_workers_first)
+        with (
+            dask.config.set({"distributed.scheduler.no-workers-timeout": "1s"}),
+            pytest.raises(TimeoutError, match="no worker for 1 seconds"),
+        ):
+            ip.explain_many(games(), ip.Shapley("k-SII"), out=tmp_path, client=client)
+    assert len(list(tmp_path.glob("results/*"))) == n_chunks_before
+    assert list(ip.explain_many(games(), ip.Shapley("k-SII"), out=tmp_path)) == expected
+
+
+def test_a_cluster_that_never_gets_a_worker_ends_the_run():
+    with (
+        distributed.Client(processes=False, n_workers=0, dashboard_address=None) as client,
+        dask.config.set({"distributed.scheduler.no-workers-timeout": "1s"}),
+        pytest.raises(TimeoutError, match="no-workers-timeout"),
+    ):
+        ip.explain_many(games(), ip.Shapley(), client=client)
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")

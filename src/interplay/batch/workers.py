@@ -35,6 +35,11 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 _CHUNKS_PER_PROCESS = 2
 _CHUNKS_PER_DASK_THREAD = 4
 _MIN_DASK_CHUNKS = 16
+# Dask waits for ever for a worker, also where none is left and its nanny has failed to start another. It has this
+# setting against that, which is off by default, and which its scheduler applies only if it was started with it.
+_NO_WORKERS_SETTING = "distributed.scheduler.no-workers-timeout"
+_NO_WORKERS_SECONDS = 120
+_LOOKS_FOR_WORKERS = 20  # In that time.
 
 
 class Task(NamedTuple):
@@ -82,7 +87,12 @@ def seconds_on_this_machine(seconds: float, n_chunks: int) -> float:
 
 
 def on_cluster(job: Job[Part], tasks: Sequence[Task], client: "distributed.Client") -> Iterator[tuple[int, list[Part]]]:
-    return _on_pool(_DaskPool(cloudpickle.dumps(job.work), client), job, tasks)
+    with closing(_DaskPool(cloudpickle.dumps(job.work), client)) as pool:
+        try:
+            yield from _on_pool(pool, job, tasks)
+        except futures.CancelledError:
+            pool.require_workers()
+            raise
 
 
 class _Pool(Protocol):
@@ -92,28 +102,29 @@ class _Pool(Protocol):
 
     def wait_for_any(self, pending: set[Future]) -> set[Future]: ...
 
-    def has_crashed(self, future: Future) -> bool: ...
+    def result(self, future: Future) -> Any:
+        """What the work gave, or None if its worker died."""
 
 
 def _on_pool(pool: _Pool, job: Job[Part], tasks: Sequence[Task]) -> Iterator[tuple[int, list[Part]]]:
     """A worker's death takes innocent chunks with it. Each is run again at the end, alone, and then by input."""
     suspects = []
     for task, future in _as_completed(pool, iter(tasks)):
-        if pool.has_crashed(future):
+        part = pool.result(future)
+        if part is None:
             suspects.append(task)
         else:
-            yield task.chunk, [future.result()]
+            yield task.chunk, [part]
     for task in suspects:
         items = task.load()
-        if len(items) > 1:
-            [future] = pool.wait_for_any({pool.submit(items)})
-            if not pool.has_crashed(future):
-                yield task.chunk, [future.result()]
-                continue
+        part = pool.result(pool.submit(items)) if len(items) > 1 else None
+        if part is not None:
+            yield task.chunk, [part]
+            continue
         parts = []
         for item in items:
-            [future] = pool.wait_for_any({pool.submit([item])})
-            parts.append(job.on_crash([item]) if pool.has_crashed(future) else future.result())
+            part = pool.result(pool.submit([item]))
+            parts.append(job.on_crash([item]) if part is None else part)
         yield task.chunk, parts
 
 
@@ -159,8 +170,9 @@ class _ProcessPool:
     def wait_for_any(self, pending: set[Future]) -> set[Future]:
         return futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
 
-    def has_crashed(self, future: Future) -> bool:
-        return isinstance(future.exception(), futures.BrokenExecutor)
+    def result(self, future: Future) -> Any:
+        with suppress(futures.BrokenExecutor):
+            return future.result()
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
@@ -177,6 +189,10 @@ class _DaskPool:
         self._token = uuid.uuid4().hex
         # As a task's result, the work goes to each worker once, and outlives the loss of all of them.
         self._pickled_work = client.submit(bytes, pickled_work, pure=False)
+        self._patience = _seconds_without_workers()
+        self._has_given_up = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch_workers, daemon=True).start()
 
     def submit(self, items: Items) -> Future:
         # Dask would search a list for futures, and rebuild it. Bytes it leaves alone.
@@ -187,10 +203,39 @@ class _DaskPool:
 
         return set(distributed.wait(pending, return_when="FIRST_COMPLETED").done)
 
-    def has_crashed(self, future: Future) -> bool:
+    def result(self, future: Future) -> Any:
         import distributed
 
-        return isinstance(future.exception(), distributed.KilledWorker)
+        # A finished task can still end so: its result is lost with its worker, and it is run again.
+        with suppress(distributed.KilledWorker):
+            return future.result()
+
+    def require_workers(self) -> None:
+        if self._has_given_up:
+            raise TimeoutError(
+                f"The Dask cluster has had no worker for {self._patience:g} seconds. Start workers and run again: with "
+                f"out=, the run goes on where it stopped. To wait longer, set Dask's {_NO_WORKERS_SETTING}."
+            ) from None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch_workers(self) -> None:
+        """Every task depends on the pickled work, so cancelling that ends any wait for a task or for its result."""
+        n_empty_looks = 0
+        with suppress(OSError, RuntimeError):  # A client that has lost its scheduler cancels its tasks itself.
+            while not self._closed.wait(self._patience / _LOOKS_FOR_WORKERS):
+                n_empty_looks = 0 if self._client.nthreads() else n_empty_looks + 1
+                if n_empty_looks > _LOOKS_FOR_WORKERS:
+                    self._has_given_up = True
+                    self._pickled_work.cancel()
+                    return
+
+
+def _seconds_without_workers() -> float:
+    import dask
+
+    return dask.utils.parse_timedelta(dask.config.get(_NO_WORKERS_SETTING, None) or _NO_WORKERS_SECONDS)
 
 
 # What runs in a worker
