@@ -72,6 +72,8 @@ def holds(later, earlier):
     """Whether JSON has everything that an earlier version's had."""
     if isinstance(earlier, dict):
         return all(holds(later[key], value) for key, value in earlier.items())
+    if isinstance(earlier, list):
+        return len(later) == len(earlier) and all(map(holds, later, earlier))
     return later == earlier
 
 

@@ -1,7 +1,7 @@
 """The work whose caches and run folders are kept in this folder, one subfolder for each released format.
 
 `python -m tests.saved.cases FOLDER` writes them with the installed release. Files of a released format never change.
-Caches did not change in format 3, so that folder has only runs.
+Caches did not change in format 3, so that folder has only runs. `later_cases.py` has the kinds that came later.
 """
 
 import sys

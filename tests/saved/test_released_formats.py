@@ -1,6 +1,8 @@
-"""Caches and run folders of every released format still answer, and nothing in them is paid for again."""
+"""Results, caches and run folders of every released format still answer, and nothing in them is paid for again."""
 
+import json
 import shutil
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,65 @@ import pytest
 
 import interplay as ip
 from interplay.core.cache import format_1 as cache_format_1
+from interplay.results import file_format, files
+from tests.saved import later_cases
 from tests.saved.cases import CACHES, RUNS, Models, tree_games
+from tests.saved.readings import READINGS, open_saved, read
 from tests.support import SAVED
 
 each_format = pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda path: path.name)
+as_when_written = pytest.mark.usefixtures("_as_when_written")
+RESULTS_AND_RUNS = sorted([*SAVED.glob("*/*.json"), *SAVED.glob("*/*run")])
 
 
+@pytest.mark.parametrize("path", RESULTS_AND_RUNS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_saved_work_reads_as_in_the_release_that_wrote_it(path):
+    expected = json.loads(READINGS.read_text())[path.relative_to(SAVED).as_posix()]
+    saved = open_saved(path)
+    found = read(saved)
+    assert {name: found.get(name) for name in expected} == pytest.approx(expected, nan_ok=True)
+    assert str(saved)
+    if hasattr(saved, "to_html"):
+        assert "</html>" in saved.to_html()
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("results_2/planted_*.json")), ids=lambda path: path.stem)
+def test_a_saved_explanation_of_a_planted_game_has_its_shapley_values(path):
+    totals = ip.load(path).totals.tolist()
+    assert totals == pytest.approx([2, 2, -0.5, -0.5] + [0] * (len(totals) - 4), abs=0.1)
+
+
+def test_every_kind_of_result_is_saved_in_the_present_format():
+    envelopes = [json.loads(path.read_bytes()) for path in SAVED.glob("*/*.json")]
+    present = [each["result"] for each in envelopes if each["version"] == file_format.VERSION]
+    assert {type(files.decode(file_format.encode(each), "it")) for each in present} == set(get_args(files.Saved))
+
+
+@as_when_written
+@pytest.mark.parametrize("name", later_cases.CACHES)
+def test_a_released_cache_of_a_later_kind_answers(name, tmp_path):
+    make_game, explain = later_cases.CACHES[name]
+    game = make_game(models := later_cases.Models()).cached(shutil.copy(SAVED / f"format_2/{name}_cache.db", tmp_path))
+    models.rows = 0
+    result = explain(game)
+    assert models.rows == 0
+    assert result.totals.to_numpy() == pytest.approx(explain(make_game(later_cases.Models())).totals.to_numpy())
+
+
+@as_when_written
+@pytest.mark.parametrize("name", later_cases.RUNS)
+def test_a_released_run_of_a_later_kind_grows(name, tmp_path):
+    make_games, options = later_cases.RUNS[name]
+    out = shutil.copytree(SAVED / f"format_3/{name}_run", tmp_path / "run")
+    saved = list(ip.Run(out))
+    grown = ip.explain_many(make_games(resuming := later_cases.Models(), 3), out=out, **options)
+    fresh = ip.explain_many(make_games(starting := later_cases.Models(), 3), out=tmp_path / "fresh", **options)
+    assert list(grown)[:2] == saved
+    assert grown.totals.to_numpy() == pytest.approx(fresh.totals.to_numpy())
+    assert resuming.rows < starting.rows
+
+
+@as_when_written
 @pytest.mark.parametrize("folder", [SAVED / "format_1", SAVED / "format_2"], ids=lambda path: path.name)
 @pytest.mark.parametrize("name", CACHES)
 def test_a_released_cache_answers(folder, name, tmp_path):
@@ -28,6 +83,7 @@ def test_a_released_cache_answers(folder, name, tmp_path):
         assert result.totals.to_numpy() == pytest.approx(ip.explain(make_game(Models()), method).totals.to_numpy())
 
 
+@as_when_written
 @each_format
 @pytest.mark.parametrize("name", RUNS)
 def test_a_released_run_goes_on(folder, name, tmp_path):
@@ -37,9 +93,12 @@ def test_a_released_run_goes_on(folder, name, tmp_path):
     written = (out / "results/part-000000.parquet").stat().st_mtime_ns
     run = ip.explain_many(RUNS[name](Models()), ip.Shapley(), out=out)
     assert [result.prediction for result in run] == pytest.approx([result.prediction for result in saved])
+    for result, earlier in zip(run, saved, strict=True):
+        assert result.totals.to_numpy() == pytest.approx(earlier.totals.to_numpy())
     assert (out / "results/part-000000.parquet").stat().st_mtime_ns == written
 
 
+@as_when_written
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*/tree_run")), ids=lambda path: path.parent.name)
 def test_a_released_run_of_a_tree_opens_whole_and_goes_on(folder, tmp_path):
     fresh = ip.explain_many(tree_games(), ip.Shapley("k-SII"))
