@@ -160,6 +160,16 @@ def pipeline_target(pipeline: Model) -> Target:
     return PREDICTED if config.num_labels > 1 and config.problem_type != "regression" else None
 
 
+def pipeline_notes(model: Model) -> tuple[str, ...]:
+    """A pipeline leaves its model's mode alone, so after training its own answers may differ from ours."""
+    if is_pipeline(model) and getattr(model.model, "training", False):
+        return (
+            "The pipeline's model is in training mode, and is explained in evaluation mode, without dropout. "
+            "To get these scores from the pipeline, call its model.eval().",
+        )
+    return ()
+
+
 def gives_scores(model: Model, outputs: Floats, returns: Returns, scores: Floats) -> bool:
     """Whether these outputs of a pipeline's model come to the pipeline's scores."""
     found = as_probabilities(outputs, returns)

@@ -219,6 +219,17 @@ def test_a_score_gets_what_a_pipeline_returns(tiny_bert, wordpiece):
     assert game([0, 1]) == pytest.approx(pipeline("[MASK] bad")[0]["score"])
 
 
+def test_a_pipeline_in_training_mode_is_explained_without_dropout_and_says_so(tiny_bert, wordpiece):
+    model = copy.deepcopy(tiny_bert).train()
+    pipeline = transformers.pipeline("text-classification", model, tokenizer=wordpiece, function_to_apply="sigmoid")
+    result = ip.explain(ip.text(pipeline, "not bad", output="probability"), ip.Shapley())
+    assert "training mode" in str(result)
+    assert model.training
+    model.eval()
+    assert result.prediction == pytest.approx(pipeline("not bad")[0]["score"], abs=1e-6)
+    assert not ip.explain(ip.text(pipeline, "not bad"), ip.Shapley()).notes
+
+
 def test_many_texts_keep_a_pipelines_parameters(tiny_bert, wordpiece, tmp_path):
     def explain(**parameters):
         pipeline = transformers.pipeline("text-classification", tiny_bert, tokenizer=wordpiece, **parameters)

@@ -161,6 +161,7 @@ def image(
         picture=picture_png(pixels),
         segments=labels_png(labels),
         rounding=half_rounding,
+        notes=huggingface.pipeline_notes(model),
     )
     players = [f"region {index}" for index in range(labels.max() + 1)]
     evaluator = Evaluator(adapter, masker, draw_samples(masker, seed), batcher)

@@ -141,7 +141,8 @@ def text(
         readout = described.finish(readout)
     if query is not None:
         readout = _named_by_query(readout, query)
-    return with_label(word_game(described.text_model, readout, examples, imputer, seed, precision), label)
+    notes = huggingface.pipeline_notes(model)
+    return with_label(word_game(described.text_model, readout, examples, imputer, seed, precision, notes=notes), label)
 
 
 def _readout(

@@ -67,6 +67,7 @@ def word_game(
     seed: int,
     precision: str = "auto",
     turns: tuple[Turn, ...] = (),
+    notes: tuple[str, ...] = (),
 ) -> Game:
     """`examples` are from `example_outputs`."""
     if text_model.is_noisy and imputer is not None:
@@ -85,6 +86,7 @@ def word_game(
         texts=texts,
         spans=tuple(spans),
         turns=turns,
+        notes=notes,
         rounding=rounding(text_model.model, examples),
     )
     return in_precision(ImputedGame(players, evaluator, readout, facts, examples[0]), text_model.model, precision)
