@@ -3,7 +3,7 @@ PYTHON_312 ?= python3.12
 DATA ?= data
 BIN := .venv/bin
 
-.PHONY: demo test zoo endpoint lint docs benchmark
+.PHONY: demo test zoo endpoint lint docs wheel benchmark
 
 demo: .venv/core
 	@$(BIN)/interplay demo
@@ -11,6 +11,16 @@ demo: .venv/core
 # Two workers of one thread each finish sooner than one with two threads.
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The wheel is built from the sdist, and tried outside the clone with no extra.
+wheel: .venv/core
+	rm -rf dist
+	$(BIN)/python -m pip install --quiet build
+	$(BIN)/python -m build
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cd "$$folder" && unset PYTHONPATH && \
+		$(PYTHON) -m venv --without-pip env && \
+		$(CURDIR)/$(BIN)/python -m pip --python env/bin/python install --quiet --no-compile $(CURDIR)/dist/*.whl && \
+		env/bin/python -I $(CURDIR)/tests/installed.py && env/bin/interplay --help > /dev/null
 
 zoo: .venv-zoo/installed
 	KERAS_BACKEND=torch .venv-zoo/bin/python -m pytest -m heavy
