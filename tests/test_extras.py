@@ -67,7 +67,7 @@ def test_the_command_takes_interplay_from_where_it_came(origin, command, monkeyp
 
 
 def test_all_has_every_extra_and_each_extra_has_what_errors_say():
-    assert packages_of("all") == set().union(*(packages_of(extra) for extra in EXTRAS if extra != "dev"))
+    assert packages_of("all") == set().union(*(packages_of(extra) for extra in EXTRAS if extra not in ("dev", "docs")))
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     promises = set(re.findall(r'import_extra\("(\w+)[\w.]*", "(\w+)"\)', source))
     assert len(promises) > 8
