@@ -14,6 +14,7 @@ AREAS = [
     "citations",
     "imputers",
     "trees",
+    "networks",
     "batching",
 ]
 

@@ -25,6 +25,7 @@ NO_EFFECT = "no effect"
 NOT_READ = "not read"
 
 _STANDARD_ERRORS = 2
+_WIDE_FACTOR = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,8 @@ class Objective:
         linear = sum(price * figures.get(name, 0.0) for name, price in self.prices.items())
         return linear + sum(price * math.log2(figures.get(name, 1.0)) for name, price in self.doublings.items())
 
-    def rule(self) -> str:
-        terms = [f"{price:g} × {name}" for name, price in self.prices.items()]
+    def rule(self, measured: Sequence[str]) -> str:
+        terms = [f"{price:g} × {name}" for name, price in self.prices.items() if name in measured]
         terms += [f"{price:g} × log₂ {name}" for name, price in self.doublings.items()]
         return f"lowest mean of {' + '.join(terms)}; margin {self.margin:g}"
 
@@ -76,9 +77,9 @@ def sweeps(objective: Objective, module: str, names: str = "", **candidates: Seq
     return [Sweep(module, name, objective, values) for name, values in chosen.items()]
 
 
-def neighbours(value: Any) -> list[Any]:
-    """Half and twice a value. For a share between 0 and 1, half and twice its odds."""
-    return [_scaled(value, 0.5), _scaled(value, 2)]
+def neighbours(value: Any, factor: float = 2) -> list[Any]:
+    """A value divided and multiplied by a factor. For a share between 0 and 1, that is done to its odds."""
+    return [_scaled(value, 1 / factor), _scaled(value, factor)]
 
 
 def _scaled(value: Any, factor: float) -> Any:
@@ -87,7 +88,7 @@ def _scaled(value: Any, factor: float) -> Any:
     if isinstance(value, tuple):
         return tuple(_scaled(entry, factor) for entry in value)
     if isinstance(value, int):
-        return int(value * factor)
+        return max(int(value * factor), 1)
     scaled = factor * value / (1 - value + factor * value) if 0 < value < 1 else factor * value
     return float(f"{scaled:.3g}")
 
@@ -186,4 +187,9 @@ def run(sweep: Sweep, data: Path, seeds: Sequence[int] = (0,)) -> Outcome:
     if "seconds" in sweep.objective.doublings:  # The first runs were slowed by tracing.
         first = _trial(sweep, in_use, cases)
     others = [value for value in sweep.candidates or neighbours(in_use) if not np.array_equal(value, in_use)]
-    return Outcome(sweep, [first, *(_trial(sweep, value, cases) for value in others)])
+    outcome = Outcome(sweep, [first, *(_trial(sweep, value, cases) for value in others)])
+    if outcome.verdict != NO_EFFECT or sweep.candidates:
+        return outcome
+    # A threshold may lie far from every case. Wider steps tell that from a constant that does nothing.
+    distant = [_trial(sweep, value, cases) for value in neighbours(in_use, _WIDE_FACTOR)]
+    return Outcome(sweep, outcome.trials + distant)

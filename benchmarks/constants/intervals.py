@@ -15,6 +15,7 @@ from benchmarks.constants.harness import Case, Figures, Objective, sweeps
 from interplay.core.subsets import Floats, all_masks, shapley_values
 
 _N_ROWS = 3000
+_TRUE_DRAWS = 10_000
 
 
 class _Model:
@@ -38,10 +39,6 @@ class _Model:
             values[columns] += shapley_values(np.array([self._joint(rows).mean() for rows in mixed]))
         return values
 
-    def relevances(self, row: Floats, background: Floats) -> Floats:
-        means = [self(np.where(is_removed, background, row)).mean() for is_removed in np.eye(len(row), dtype=bool)]
-        return self(row[None]) - np.array(means)
-
 
 def _backgrounds(rng: np.random.Generator, n_columns: int) -> Iterator[Floats]:
     """Correlated columns, heavy tails, and rare flags."""
@@ -60,31 +57,34 @@ def _totals(model: _Model, background: Floats, seed: int) -> Figures:
     return figures | {"rows": game.n_model_rows}
 
 
-def _relevances(model: _Model, background: Floats, seed: int) -> Figures:
-    found = []
-    truths = []
-    n_rows = 0
-    prepared = ip.TabularModel(model, background, seed=seed)
-    for number, row in enumerate(background[:3]):
-        game = prepared.game(row)
-        terms = ip.explain(game, ip.PredDiff(), seed=3 * seed + number).terms
-        found.append(terms.sort_values("indices")[["effect", "low", "high"]].to_numpy().T)
-        truths.append(model.relevances(row, background))
-        n_rows += game.n_model_rows
-    return judged(*np.hstack(found), np.hstack(truths)) | {"rows": n_rows}
+def _relevances(model: _Model, background: Floats, truth: Floats, seed: int) -> Figures:
+    game = ip.tabular(model, background[0], background, imputer="trees")
+    terms = ip.explain(game, ip.PredDiff(), seed=seed).terms.sort_values("indices")
+    return judged(*terms[["effect", "low", "high"]].to_numpy().T, truth) | {"rows": game.n_model_rows}
 
 
-def _cases(measure, widths: tuple[int, ...], data: Path, seed: int) -> Iterator[Case]:
+def _cases(data: Path, seed: int) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
-    for n_columns in widths:
+    for n_columns in 7, 8, 20:
         for background in _backgrounds(rng, n_columns):
-            yield partial(measure, _Model(rng, n_columns), background, seed)
+            yield partial(_totals, _Model(rng, n_columns), background, seed)
+
+
+def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:
+    """Under a conditional imputer, the truth is taken from a hundred times the draws."""
+    rng = np.random.default_rng(seed)
+    for n_columns in 6, 10:
+        for background in _backgrounds(rng, n_columns):
+            model = _Model(rng, n_columns)
+            game = ip.tabular(model, background[0], background, imputer="trees")
+            truth = ip.explain(game, ip.PredDiff(draws=_TRUE_DRAWS), seed=_TRUE_DRAWS).player_totals()
+            yield partial(_relevances, model, background, truth, seed)
 
 
 # Under independent draws, twice the rows of model input lower the loss by 0.5. So that is their price.
 _DOUBLINGS = DOUBLINGS | {"rows": 0.5}
-TOTALS = Objective(partial(_cases, _totals, (7, 8, 20)), doublings=_DOUBLINGS, margin=MARGIN)
-PREDDIFF = Objective(partial(_cases, _relevances, (8, 16)), doublings=_DOUBLINGS, margin=MARGIN)
+TOTALS = Objective(_cases, doublings=_DOUBLINGS, margin=MARGIN)
+PREDDIFF = Objective(_preddiff_cases, doublings=_DOUBLINGS, margin=MARGIN)
 
 _SAMPLING = "methods.sampling"
 _IMPUTERS = "adapters.tabular.imputers"
@@ -99,7 +99,7 @@ SWEEPS = [
     *sweeps(TOTALS, f"{_SAMPLING}.intervals", "_NOISE_BLOCKS"),
     *sweeps(TOTALS, f"{_SAMPLING}.sample", "_MIN_GROUPS"),
     *sweeps(TOTALS, f"{_SAMPLING}.deviations", "_MIN_PAIRS_PER_PLAYER"),
-    *sweeps(TOTALS, "core.rare_values", "MARGIN RARE_COUNT"),
+    *sweeps(TOTALS, "core.rare_values", "MARGIN"),
     *sweeps(TOTALS, "core.protocols", N_BLOCKS=(25, 50)),
     *sweeps(TOTALS, "adapters.tabular.game", "_BUDGET_ROWS"),
     *sweeps(
@@ -111,4 +111,5 @@ SWEEPS = [
     ),
     *sweeps(TOTALS, f"{_IMPUTERS}.rare", "_DONORS_OF_ONE_VALUE _N_OUTLIERS"),
     *sweeps(PREDDIFF, "methods.preddiff.expectation", "_UNSEEN_COUNT"),
+    *sweeps(PREDDIFF, "core.rare_values", "RARE_COUNT"),
 ]

@@ -57,7 +57,7 @@ def _cases(data: Path, seed: int) -> Iterator[Case]:
         truth = _exact(known)
         for order, budget in (1, 128), (1, 768), (2, 384):
             yield partial(_measure, known, truth, order, budget, seed)
-    for n_players, order, budget in (30, 1, 512), (30, 2, 512), (60, 1, 160), (100, 1, 768), (200, 1, 512):
+    for n_players, order, budget in (30, 1, 512), (30, 2, 512), (60, 1, 160), (100, 1, 768), (160, 1, 768):
         yield partial(_measure, *_overlapping(rng, n_players), order, budget, seed)
 
 
@@ -70,7 +70,8 @@ SWEEPS = [
     *sweeps(
         PRIORS,
         f"{_SHAPLEY}.features",
-        "_WAVE_TURNS _WAVE_AMPLITUDES _MAX_FADING_SHARE",
+        "_WAVE_TURNS _MAX_FADING_SHARE",
+        _WAVE_AMPLITUDES=[np.ones(4), 0.4 ** np.arange(4)],
         _FADING_LENGTHS=[2.0 ** np.arange(12), 6.0 ** np.arange(5)],
     ),
     *sweeps(
@@ -94,7 +95,7 @@ SWEEPS = [
         PRIORS,
         f"{_SHAPLEY}.surrogate",
         """_IMPORTANCE_FLOOR _ROWS_PER_CONTEXT_PLAYER _MIN_FREEDOM _FLOOR_FACTOR _CONSTANT_FLOOR _EVEN_SHARE
-        _WIDER_SHARE _MIN_SHOWN_SHARE""",
+        _MIN_SHOWN_SHARE""",
     ),
     *sweeps(
         PRIORS,

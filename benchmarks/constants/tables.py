@@ -20,7 +20,12 @@ def _row(outcome: Outcome, trial: Trial, names: list[str]) -> list[str]:
         marks.append("picked")
     mean, error = outcome.excess(trial)
     excess = "" if is_in_use else trial.error or f"{mean:+.2g} ± {error:.2g}"
-    return [str(trial.value), *(_mean(outcome, trial, name) for name in names), excess, ", ".join(marks)]
+    return [
+        str(np.round(trial.value, 12).tolist()),
+        *(_mean(outcome, trial, name) for name in names),
+        excess,
+        ", ".join(marks),
+    ]
 
 
 def table(outcome: Outcome) -> str:
@@ -34,5 +39,5 @@ def table(outcome: Outcome) -> str:
     headings = ["Value", *names, "Loss over the value in use", ""]
     trials = sorted(outcome.trials, key=lambda trial: np.ravel(trial.value).tolist())
     rows = [headings, ["---"] * len(headings), *(_row(outcome, trial, names) for trial in trials)]
-    rule = f"{len(in_use.figures)} cases. Rule: {outcome.sweep.objective.rule()}."
+    rule = f"{len(in_use.figures)} cases. Rule: {outcome.sweep.objective.rule(names)}."
     return "\n".join([heading, "", rule, "", *(f"| {' | '.join(row)} |" for row in rows), ""])
