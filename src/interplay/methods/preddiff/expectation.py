@@ -17,7 +17,7 @@ from interplay.core.rare_values import MARGIN
 from interplay.core.subsets import Floats, Integers, Masks, Members, all_masks, and_effects, or_effects, orders
 from interplay.methods.context import RunContext
 from interplay.methods.preddiff.calibration import apply_temperature
-from interplay.methods.preddiff.intervals import Evidence, with_bounds, with_noise_bounds
+from interplay.methods.preddiff.intervals import SampledEffects, with_bounds, with_noise_bounds
 from interplay.methods.preddiff.probing import probe_counts, set_probes
 from interplay.methods.sampling.noise import MAX_REPEATS, measure_noise
 from interplay.methods.sampling.sample import Sample
@@ -33,7 +33,7 @@ _UNSEEN_COUNT = 3
 _MIN_PROBABILITY_SHARE = 0.5
 
 
-class SetEffects(NamedTuple):
+class SubsetEffects(NamedTuple):
     """The effects of some sets of one size.
 
     The first axis of each array holds the estimates and then, unless nothing is random, their low and high bounds.
@@ -97,15 +97,17 @@ class Expectation:
         by_batch = [self._effects(changes, _relevances) for changes in self._changes_in_batches(singles)]
         return np.concatenate(by_batch, axis=1)[..., 0]
 
-    def set_effects(self, sets: Sequence[Members]) -> SetEffects:
+    def set_effects(self, sets: Sequence[Members]) -> SubsetEffects:
         """The effects of sets that all have the same size."""
         by_batch = [
             [self._effects(changes, effects_of) for effects_of in (_relevances, _raw_effects, _shielded_effects)]
             for changes in self._changes_in_batches(sets)
         ]
-        return SetEffects(*(np.concatenate(effects, axis=1) for effects in zip(*by_batch, strict=True)))
+        return SubsetEffects(*(np.concatenate(effects, axis=1) for effects in zip(*by_batch, strict=True)))
 
-    def with_noise(self, game: Game, relevances: Floats, effects: list[SetEffects]) -> tuple[Floats, list[SetEffects]]:
+    def with_noise(
+        self, game: Game, relevances: Floats, effects: list[SubsetEffects]
+    ) -> tuple[Floats, list[SubsetEffects]]:
         """The same effects of a game without samples, with bounds if its scores differ between calls."""
         removed = np.frombuffer(b"".join(self._values_by_removed), np.uint8).reshape(len(self._values_by_removed), -1)
         masks = np.vstack([np.zeros(self._n_players), np.unpackbits(removed, axis=1, count=self._n_players)]) == 0
@@ -121,18 +123,22 @@ class Expectation:
         noisy = []
         for whole, raw, shielded in effects:
             subset_orders = orders(raw.shape[-1].bit_length())[1:]
-            noisy.append(SetEffects(bounded(whole, 1), bounded(raw, subset_orders), bounded(shielded, subset_orders)))
+            noisy.append(
+                SubsetEffects(bounded(whole, 1), bounded(raw, subset_orders), bounded(shielded, subset_orders))
+            )
         return bounded(relevances, 1), noisy
 
-    def _effects(self, changes: Evidence, effects_of: Callable[[Floats], Floats]) -> Floats:
+    def _effects(self, changes: SampledEffects, effects_of: Callable[[Floats], Floats]) -> Floats:
         """Some linear effects of the changes in u, in shape (estimate and bounds, sets, effects)."""
         estimates = effects_of(changes.estimates[..., None])[..., 0]
         if self._n_samples == 1:
             return estimates[None]
-        evidence = Evidence(estimates, effects_of(changes.influences), effects_of(changes.probed), changes.is_common)
-        return with_bounds(evidence, self._confidence)
+        sampled = SampledEffects(
+            estimates, effects_of(changes.influences), effects_of(changes.probed), changes.is_common
+        )
+        return with_bounds(sampled, self._confidence)
 
-    def _changes_in_batches(self, sets: Sequence[Members]) -> Iterator[Evidence]:
+    def _changes_in_batches(self, sets: Sequence[Members]) -> Iterator[SampledEffects]:
         """u(T) − u(∅) of each non-empty subset T, for some sets at a time."""
         for batch in batches(len(sets), self._batch_size(len(sets[0])), "Sampling"):
             values, probe_changes, probe_weights = self._sample_values(np.array(sets[batch]))
@@ -145,7 +151,7 @@ class Expectation:
             moved = means + shares[..., None] * probe_changes
             if self._source.classes is not None:
                 moved = np.maximum(moved, _MIN_PROBABILITY_SHARE * means)
-            yield Evidence(scores[..., 0] - self.prediction, influences, self._score(moved) - scores, is_common)
+            yield SampledEffects(scores[..., 0] - self.prediction, influences, self._score(moved) - scores, is_common)
 
     def _batch_size(self, set_size: int) -> int:
         output_width = len(self._source.classes) if self._source.classes else 1
@@ -160,14 +166,14 @@ class Expectation:
         """The values to average, in shape (sets, subsets, samples, width), and the probes' changes and weights."""
         # Each member of a set is one unit, a mask of that player alone.
         units = members[..., None] == np.arange(self._n_players)
-        drawing = self._source, units, self._samples, self._factorise
+        arguments = self._source, units, self._samples, self._factorise
         if self._n_samples == 1:
             values = self._deterministic_values(units)
         elif self._rare is None or not len(self._rare):
-            values = self._values_to_average(self._context.sample_outputs(*drawing))
+            values = self._values_to_average(self._context.sample_outputs(*arguments))
         else:
             probes = set_probes(self._rare, members, self._n_players)
-            outputs, of_probes = self._context.outputs_with_probes(*drawing, probes.rows)
+            outputs, of_probes = self._context.outputs_with_probes(*arguments, probes.rows)
             values = self._values_to_average(outputs)
             if of_probes is not None and len(of_probes):
                 return values, probes.changes(self._values_to_average(of_probes)), probes.weights

@@ -15,7 +15,7 @@ from interplay.core.subsets import Floats, Masks
 _ROUNDING_SHARE = 1e-9
 
 
-class Evidence(NamedTuple):
+class SampledEffects(NamedTuple):
     """Some effects, and all that bears on their error. The first two axes of each array are (sets, effects).
 
     Attributes:
@@ -32,9 +32,9 @@ class Evidence(NamedTuple):
     is_common: Masks
 
 
-def with_bounds(evidence: Evidence, confidence: float) -> Floats:
+def with_bounds(sampled: SampledEffects, confidence: float) -> Floats:
     """Shape (3, sets, effects): the estimates, their low bounds and their high bounds."""
-    estimates, influences, probed, is_common = evidence
+    estimates, influences, probed, is_common = sampled
     n_draws = influences.shape[-1]
     # Dividing by the largest first keeps the cubes from overflowing or vanishing.
     scales = np.abs(influences).max(-1)

@@ -20,7 +20,7 @@ from interplay.core.subsets import Floats, Members, to_members
 from interplay.methods.base import Method
 from interplay.methods.context import RunContext
 from interplay.methods.preddiff.calibration import fit_temperature
-from interplay.methods.preddiff.expectation import Expectation, SetEffects
+from interplay.methods.preddiff.expectation import Expectation, SubsetEffects
 from interplay.methods.preddiff.probing import probe_counts, probe_rows
 from interplay.methods.sampling.noise import MAX_REPEATS
 from interplay.results.estimates import Estimates, Parts, Relevance
@@ -245,7 +245,7 @@ def _checked_sets(given: Iterable[Iterable[str | int]], players: Sequence[str]) 
     return sets
 
 
-def _rank_terms(relevances: Floats, sets: list[Members], effects_by_size: list[SetEffects]) -> Estimates:
+def _rank_terms(relevances: Floats, sets: list[Members], effects_by_size: list[SubsetEffects]) -> Estimates:
     """Each player's relevance and each set's joint effect, which is the raw effect of the whole set."""
     singles: list[Members] = [(player,) for player in range(relevances.shape[1])]
     joint_effects = [effects.raw[..., -1] for effects in effects_by_size]
@@ -260,7 +260,7 @@ class _SetDetails(TypedDict, total=False):
     parts: Parts
 
 
-def _rank_set_details(sets: list[Members], effects_by_size: list[SetEffects]) -> _SetDetails:
+def _rank_set_details(sets: list[Members], effects_by_size: list[SubsetEffects]) -> _SetDetails:
     """The relevance of each set as a whole, and the raw and shielded effects of its subsets."""
     if not sets:
         return {}

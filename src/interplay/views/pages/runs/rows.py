@@ -32,7 +32,7 @@ def listed_row(story: Story) -> dict[str, object]:
     }
 
 
-def told_row(story: Story) -> dict[str, object]:
+def row_story(story: Story) -> dict[str, object]:
     """An input's whole explanation. A line is its text, its figure, and its value as a share of the largest effect."""
     result = story.result
     scale = result.effect_scale

@@ -49,19 +49,19 @@ class View:
         figures = np.column_stack([story.figures.prediction, self._sets.leading_effects])
         preferred = extremes(figures) + np.concatenate([worst, *examples]).tolist()
         self._sample = sample_inputs(len(numbers), most, preferred)
-        self._told: dict[int, tuple[dict[str, object], dict[str, object]]] = {}
+        self._rows: dict[int, tuple[dict[str, object], dict[str, object]]] = {}
 
     def _positions(self, size: int) -> list[int]:
         """The first of the sample, in the run's order, which reads each chunk once."""
         positions: list[int] = np.sort(self._sample[:size]).tolist()
         for position in positions:
-            if position not in self._told:
+            if position not in self._rows:
                 story = Story.of(self.story.result(position))
-                self._told[position] = run_rows.listed_row(story), run_rows.told_row(story)
+                self._rows[position] = run_rows.listed_row(story), run_rows.row_story(story)
         return positions
 
     def stories(self, size: int) -> list[dict[str, object]]:
-        return [self._told[position][1] for position in self._positions(size)]
+        return [self._rows[position][1] for position in self._positions(size)]
 
     @cached_property
     def _column_labels(self) -> dict[str, str]:
@@ -93,7 +93,7 @@ class View:
             mistake = {"mistake": None} if kind < 0 else {"mistake": kind, "mistakeName": mistake_names[kind]}
             label = label_of(number)
             title = f"{story.nouns.input.capitalize()} {label}"
-            rows.append({"label": label, "title": title, **mistake, **self._told[position][0]})
+            rows.append({"label": label, "title": title, **mistake, **self._rows[position][0]})
         return {
             **self._words(),
             "n": story.n_inputs,
