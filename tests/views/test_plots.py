@@ -80,7 +80,7 @@ def test_every_plot_names_a_low_fidelity(results):
     records = [*poor, ip.compare(results["curve"], poor[0]), replace(results["stability"], explanation=poor[0])]
     axes = [record.plot(kind, ax=Figure().subplots()) for record in records for kind in record.plot_kinds]
     for ax in [*axes, ip.Explanations.from_results({"a": poor[0]}).plot()]:
-        assert re.search("explains little.*42 %", ax.get_title())
+        assert re.search("low trust.*42 %", ax.get_title())
     assert "fidelity" not in results["curve"].plot().get_title()
 
 

@@ -6,7 +6,7 @@ from interplay.results.formatting import NOT_MEASURED, count, percent, rounded_p
 
 # Below this fidelity, every view of a result says so.
 LOW_FIDELITY = 0.7
-LOW_FIDELITY_WARNING = "explains little of how the score varies"
+LOW_FIDELITY_WARNING = "low trust, variation reproduced"
 UNDEFINED = "undefined"
 
 
