@@ -131,6 +131,9 @@ class ImputedGame(MixedPrecisionGame):
         masker = self._evaluator.masker
         return masker.balance(self._evaluator.samples) if isinstance(masker, BackgroundMasker) else None
 
+    def sample_values(self) -> Floats | None:
+        return None
+
     def rare_values(self) -> RareValues | None:
         masker = self._evaluator.masker
         return masker.rare_values_beside(self._evaluator.samples) if isinstance(masker, BackgroundMasker) else None

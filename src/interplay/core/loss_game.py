@@ -177,6 +177,9 @@ class LossGame(Game):
     def balance(self) -> Floats | None:
         return self._sampled.balance()
 
+    def sample_values(self) -> Floats | None:
+        return self._sampled.sample_values()
+
     def rare_values(self) -> RareValues | None:
         return self._sampled.rare_values()
 

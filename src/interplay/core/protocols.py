@@ -78,6 +78,9 @@ class SupportsSamples(Protocol):
     def balance(self) -> Floats | None:
         """Features (samples, features) whose mean over the background is 0, if the samples were matched to it."""
 
+    def sample_values(self) -> Floats | None:
+        """Shape (samples, players): a number for what each sample puts in place of each player, if there is one."""
+
     def rare_values(self) -> RareValues | None:
         """Probes of the background's values that the samples may lack, if the game knows them."""
 

@@ -163,6 +163,9 @@ class _RegroupedGame(Game):
     def balance(self) -> Floats | None:
         return cast(SupportsSamples, self._inner).balance()
 
+    def sample_values(self) -> Floats | None:
+        return None
+
     def rare_values(self) -> RareValues | None:
         return self._grouping.rare_values(cast(SupportsSamples, self._inner).rare_values())
 

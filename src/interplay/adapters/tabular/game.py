@@ -28,7 +28,7 @@ from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
 # The default budget in rows. With the rows that setting up takes, it stays under 100,000.
 _BUDGET_ROWS = 99_000
-_BUDGET_ROWS_PER_PLAYER = 400
+_BUDGET_ROWS_PER_PLAYER = 100
 # Up to this many players a mask is an integer, and up to this many it can index an array.
 _MAX_KEY_BITS = 63
 _MAX_INDEX_BITS = 16
@@ -133,16 +133,34 @@ class RowGame(ImputedGame):
             return super().table_rows()
         return float((2.0 ** self._differences.sum(1)).sum())
 
-    @cached_property
-    def _differences(self) -> Masks | None:
-        """For each sample, the players in which it differs from the row; None where that depends on the mask."""
+    def sample_values(self) -> Floats | None:
+        """A group of columns has the sum of their standardised values, and a missing value counts as the mean."""
+        stand_ins = self._fixed_stand_ins()
+        if stand_ins is None:
+            return None
+        background = self._adapter.setup.background
+        means, stds = background.moments
+        standardised = np.divide(stand_ins - means, stds, out=np.zeros(stand_ins.shape), where=stds > 0)
+        values = np.zeros((len(self.players), len(stand_ins)))
+        np.add.at(values, background.player_of_column, np.nan_to_num(standardised, posinf=0, neginf=0).T)
+        return values.T
+
+    def _fixed_stand_ins(self) -> Floats | None:
+        """Each sample's values for all columns; None where those depend on the mask."""
         masker = self._evaluator.masker
-        if not isinstance(masker, TableMasker) or masker.conditional or len(self.players) > _MAX_KEY_BITS:
+        if not isinstance(masker, TableMasker) or masker.conditional:
             return None
         row = self._adapter.row
         samples = self._evaluator.samples
-        stand_ins = masker.fill(row, np.ones((len(samples), len(row)), bool), samples)
-        differs = ~same_values(stand_ins, row)
+        return masker.fill(row, np.ones((len(samples), len(row)), bool), samples)
+
+    @cached_property
+    def _differences(self) -> Masks | None:
+        """For each sample, the players in which it differs from the row; None where that depends on the mask."""
+        stand_ins = self._fixed_stand_ins() if len(self.players) <= _MAX_KEY_BITS else None
+        if stand_ins is None:
+            return None
+        differs = ~same_values(stand_ins, self._adapter.row)
         return differs @ (self._adapter.setup.background.player_of_column[:, None] == np.arange(len(self.players)))
 
     def _has_repeated_rows(self) -> bool:

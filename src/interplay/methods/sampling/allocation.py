@@ -28,6 +28,7 @@ _DEFAULT_FIT_MASKS = 8192
 _DEFAULT_FIT_MASKS_OF_MEANS = 4096
 # Many players raise those two limits to this many masks for each.
 _DEFAULT_FIT_MASKS_PER_PLAYER = 16
+_DEFAULT_FIT_MASKS_OF_MEANS_PER_PLAYER = 6
 # The fewest masks in one fit. Many players raise it to one mask for every two.
 _MIN_FIT_MASKS = 24
 # The default budget, converted to masks, is kept within these bounds.
@@ -298,8 +299,11 @@ def _allocate_default(game: Game, n_runs: int) -> MaskAllocation:
     masks_per_run = (n_masks - n_held_out - n_near) // n_runs - _N_END_MASKS
     rows_per_run = masks_per_run * game.n_samples - check_rows(game)
 
-    usual_limit = _DEFAULT_FIT_MASKS if game.n_samples == 1 else _DEFAULT_FIT_MASKS_OF_MEANS
-    limit = min(max(usual_limit, _DEFAULT_FIT_MASKS_PER_PLAYER * n_players), _MAX_FIT_MASKS)
+    if game.n_samples == 1:
+        limit = max(_DEFAULT_FIT_MASKS, _DEFAULT_FIT_MASKS_PER_PLAYER * n_players)
+    else:
+        limit = max(_DEFAULT_FIT_MASKS_OF_MEANS, _DEFAULT_FIT_MASKS_OF_MEANS_PER_PLAYER * n_players)
+    limit = min(limit, _MAX_FIT_MASKS)
     if not game.can_subsample:
         limit = min(limit, rows_per_run // game.n_samples * (_DUMMY_ONE_IN - 1) // _DUMMY_ONE_IN)
     n_dummy, n_repeats = run_check_sizes(game, min(rows_per_run, limit))

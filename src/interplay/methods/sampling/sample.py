@@ -181,6 +181,8 @@ class BlockScorer:
         self._block_of_sample = blocks_of(game.n_samples, self._n_groups * -(-N_BLOCKS // self._n_groups))
         _, starts, self._block_sizes = np.unique(self._block_of_sample, return_index=True, return_counts=True)
         self._group_of_block = group_of_sample[starts]
+        values = cast(SupportsSamples, game).sample_values()
+        self._block_values = None if values is None else np.add.reduceat(values, starts) / self._block_sizes[:, None]
 
     def score(self, masks: Masks, is_used: Masks) -> Floats:
         """The scores (masks, blocks) where `is_used`, and NaN elsewhere."""
@@ -200,7 +202,7 @@ class BlockScorer:
         block_scores = self.score(masks, is_used)
 
         shares = self._block_sizes / self._block_sizes.sum()
-        deviations = modelled_deviations(masks, block_scores, shares, self._group_of_block)
+        deviations = modelled_deviations(masks, block_scores, shares, self._group_of_block, self._block_values)
         scores = np.where(is_used, block_scores - deviations, 0) @ shares / (is_used @ shares)
         scores[:2] = block_scores[:2] @ shares
         return Sample(masks, scores, blocks=_blocks(self._game, self._context, masks, block_scores, deviations))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from interplay.core.subsets import Floats, Integers, Masks
+from interplay.methods.concise.short.faint import Split, split_players
 from interplay.methods.concise.short.prior import prior_variances
 from interplay.methods.concise.terms import Term
 from interplay.methods.sampling.design import binomial_shares, log_masks_of_size
@@ -27,9 +28,6 @@ _SINGLES_CHANCE_MARGIN = 4.0
 MAX_FREE_PLAYERS = 128
 # With few masks all are free, as long as players² × masks is at most this.
 _CHEAP_GRAM = 1 << 28
-_CONJUGATE_GRADIENT_STEPS = 30
-# Their weights are kept if their variance exceeds that of noise by this many standard errors.
-_FAINT_STANDARD_ERRORS = 3
 # The search for terms favours a player by this power of its squared slope, over the mean one plus 1.
 _BELIEF_EXPONENT = 0.1
 
@@ -104,8 +102,9 @@ class Data:
         if guess is not None:
             guess = guess / np.linalg.norm(guess)
             self.beliefs = ((guess**2 * self.n_players + 1) ** _BELIEF_EXPONENT).astype(np.float32)
-        self.free_players, faint_weights = self._split_players()
-        mixtures = [weights for weights in (faint_weights, guess) if weights is not None]
+        split = self._split_players()
+        self.free_players = split.strongest
+        mixtures = [weights for weights in (split.faint_weights, guess) if weights is not None]
         singles = np.arange(self.n_players) == self.free_players[:, None]
         self.loadings = np.vstack([singles, *mixtures]).astype(float) if has_sum else np.zeros((0, self.n_players))
         self.is_guess = np.arange(len(self.loadings)) == (len(self.loadings) - 1 if guess is not None else -1)
@@ -113,16 +112,15 @@ class Data:
         self.own_terms = [Term(False, (player,)) for player in self.free_players.tolist()] if has_sum else []
         features[: len(self.own_terms)] = self.indicators(self.own_terms)
         if has_sum and mixtures:
-            features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks32.T
+            features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks.T
         self.features: Floats = features.T
+        # On these masks the faint weights also follow the noise. What is reported has to hold on others.
+        if has_sum and split.shrunk_weights is not None:
+            self.loadings[len(singles)] = split.shrunk_weights
 
     @cached_property
     def root_weights(self) -> Floats:
         return np.sqrt(self.weights)
-
-    @cached_property
-    def masks32(self) -> np.ndarray:
-        return self.masks.astype(np.float32)
 
     @cached_property
     def prior_variances(self) -> Floats:
@@ -174,44 +172,7 @@ class Data:
         """Each player's weight in the sum."""
         return feature_weights @ self.loadings
 
-    def _split_players(self) -> tuple[Integers, Floats | None]:
-        """The strongest players, and the linear weights of the others if those stand out from noise together."""
+    def _split_players(self) -> Split:
         if self.n_players <= MAX_FREE_PLAYERS or self.n_players**2 * len(self.scores) <= _CHEAP_GRAM:
-            return np.arange(self.n_players), None
-        weights, misfit = self._linear_fit()
-        ranking = np.argsort(-np.abs(weights), kind="stable")
-        free_players = np.sort(ranking[:MAX_FREE_PLAYERS])
-        faint = ranking[MAX_FREE_PLAYERS:]
-        # A player is kept half the time, so a regression on it multiplies the noise by 4.
-        noise = 4 * misfit * self.sampling_factor
-        if np.mean(weights[faint] ** 2) <= noise * (1 + _FAINT_STANDARD_ERRORS * np.sqrt(2 / len(faint))):
-            return free_players, None
-        weights[free_players] = 0
-        return free_players, weights
-
-    def _linear_fit(self) -> tuple[Floats, float]:
-        """Least squares on all players by conjugate gradients, and its error on unseen masks."""
-        means = self.weights.astype(np.float32) @ self.masks32
-
-        def predict(weights: Floats) -> Floats:
-            return self.masks32 @ weights.astype(np.float32) - means @ weights
-
-        def gradient(residuals: Floats) -> Floats:
-            return ((self.weights * residuals).astype(np.float32) @ self.masks32).astype(float)
-
-        solution = np.zeros(self.n_players)
-        residuals = self.scores.copy()
-        slope = direction = gradient(residuals)
-        for _ in range(_CONJUGATE_GRADIENT_STEPS):
-            change = predict(direction)
-            curvature = self.weights @ change**2
-            if not curvature:
-                break
-            step = slope @ slope / curvature
-            solution += step * direction
-            residuals -= step * change
-            new_slope = gradient(residuals)
-            direction = new_slope + (new_slope @ new_slope) / (slope @ slope) * direction
-            slope = new_slope
-        free_share = max(1 - self.n_players * self.sampling_factor, 1 / MAX_FREE_PLAYERS)
-        return solution, min(float(self.weights @ residuals**2) / free_share**2, 1.0)
+            return Split(np.arange(self.n_players))
+        return split_players(self.masks, self.scores, MAX_FREE_PLAYERS)
