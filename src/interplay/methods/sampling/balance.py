@@ -51,15 +51,21 @@ def mean_error(values: Floats, features: Floats | None) -> MeanError:
     norms = np.linalg.norm(centred, axis=1)
     norms[norms < _MIN_NORM] = np.inf
     chunk_size = max(_MAX_CHUNK_ENTRIES // max(len(norms), _MAX_FEATURES * n_samples), 1)
+    normalised = centred / norms[:, None]
+    rough = normalised.T.astype(np.float32)
     chunks = [
-        _regress(values[start : start + chunk_size], centred / norms[:, None], imbalances / norms)
+        _regress(values[start : start + chunk_size], normalised, rough, imbalances / norms)
         for start in range(0, n_estimates, chunk_size)
     ]
     return MeanError(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
-def _regress(values: Floats, features: Floats, imbalances: Floats) -> MeanError:
-    """Orthogonal matching pursuit for all estimates at once. Each row of `features` has the mean 0 and the norm 1."""
+def _regress(values: Floats, features: Floats, rough_features: np.ndarray, imbalances: Floats) -> MeanError:
+    """Orthogonal matching pursuit for all estimates at once.
+
+    Each row of `features` has the mean 0 and the norm 1. `rough_features` is their transpose in single precision,
+    which is enough to choose among them.
+    """
     n_estimates, n_samples = values.shape
     max_steps = min(_MAX_FEATURES, n_samples // _SAMPLES_PER_FEATURE)
     residuals = values - values.mean(1, keepdims=True)
@@ -72,7 +78,8 @@ def _regress(values: Floats, features: Floats, imbalances: Floats) -> MeanError:
     n_used = np.zeros(n_estimates)
     active = np.flatnonzero(floors)
     for step in range(max_steps):
-        best = np.abs(residuals[active] @ features.T).argmax(1)
+        correlations = (residuals[active] / np.sqrt(floors[active, None])).astype(np.float32) @ rough_features
+        best = np.abs(correlations, out=correlations).argmax(1)
         overlaps = np.einsum("eks,es->ek", basis[active, :step], features[best])
         directions = features[best] - np.einsum("ek,eks->es", overlaps, basis[active, :step])
         lengths = np.maximum(np.linalg.norm(directions, axis=1), _MIN_NORM)

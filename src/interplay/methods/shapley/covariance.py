@@ -13,6 +13,8 @@ _MANY_MAPS_PER_FEATURE = 2
 _SINGLE_ROUNDING = 1e-6
 # A matrix of up to this many rows is factorised in one step.
 _MAX_DIRECT_ROWS = 32
+# From this many rows, SciPy's routines for triangular matrices are worth their import.
+_MIN_LAPACK_ROWS = 1024
 # This keeps a divisor from being 0.
 _MIN_VARIANCE = 1e-16
 
@@ -34,13 +36,22 @@ class Uncertainty(NamedTuple):
         if len(maps) > _MANY_MAPS_PER_FEATURE * len(self.whitener):
             rooted = maps.astype(np.float32) @ self._covariance_root()
             return np.einsum("ij,ij->i", rooted, rooted).astype(float)
-        whitened = maps.astype(np.float32) @ self.whitener.T
+        whitened = lower_times(self.whitener, maps.T.astype(np.float32, order="C")).T
         return np.maximum(np.einsum("ij,ij->i", whitened @ self.whitened_covariance, whitened), 0).astype(float)
 
     def _covariance_root(self) -> np.ndarray:
         covariance = self.whitened_covariance.astype(float)
         covariance += (_SINGLE_ROUNDING * covariance.trace() + _MIN_VARIANCE) * np.eye(len(covariance))
         return self.whitener.T @ np.linalg.cholesky(covariance).astype(np.float32)
+
+
+def lower_times(lower: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The product of a lower triangular matrix and another, both in single precision."""
+    if len(lower) < _MIN_LAPACK_ROWS:
+        return lower @ matrix
+    from scipy.linalg import blas
+
+    return blas.strmm(1.0, lower.T, matrix.T, side=1).T
 
 
 def weighted_gram(features: np.ndarray, weights: Floats) -> np.ndarray:
@@ -60,8 +71,15 @@ def honest_growth(errors: Floats, n_held_out: int) -> float:
 def to_inverse_cholesky(matrix: Floats) -> None:
     """Overwrite a matrix with the lower triangular W for which WᵀW is its inverse.
 
-    NumPy has no triangular solver, and SciPy's is slow to import.
+    NumPy has no triangular solver, and SciPy's is slow to import, so that is left to large matrices.
     """
+    if len(matrix) >= _MIN_LAPACK_ROWS:
+        from scipy.linalg import cholesky, lapack
+
+        # LAPACK's order of entries is the transpose of NumPy's.
+        upper = cholesky(matrix.T, overwrite_a=True, check_finite=False)
+        matrix[:] = lapack.dtrtri(upper, overwrite_c=True)[0].T
+        return
     if len(matrix) <= _MAX_DIRECT_ROWS:
         matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
         return

@@ -14,10 +14,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from interplay.core.subsets import Floats, Integers, Masks
-from interplay.methods.shapley.covariance import Uncertainty, honest_growth, to_inverse_cholesky, weighted_gram
+from interplay.methods.shapley.covariance import (
+    Uncertainty,
+    honest_growth,
+    lower_times,
+    to_inverse_cholesky,
+    weighted_gram,
+)
 
 # Features are made in blocks of this many entries, which bounds the memory that many players take.
-_ENTRIES_PER_BLOCK = 1 << 23
+_ENTRIES_PER_BLOCK = 1 << 24
 # A slope's prior variance is its own mean square, plus this share of the median over the players.
 _MEDIAN_PRIOR_SHARE = 0.5
 # The first guess at the noise makes the first step plain least squares, unless the regression is wide.
@@ -205,7 +211,7 @@ class Regression:
         from_masks = pulls @ pulls.T
         from_repeats = np.zeros_like(from_masks) if rows.repeat_variance else 0
         for block in self._blocks(0, len(errors)):
-            whitened = whitener @ self._features(block, np.float32)
+            whitened = lower_times(whitener, self._features(block, np.float32))
             leverages = np.einsum("ij,ij->j", whitened, whitened)
             errors[block] /= np.sqrt(np.maximum(1 - leverages, _MIN_UNEXPLAINED))
             shares = rows.unsampled_shares[block]

@@ -62,7 +62,10 @@ class RareRows(Masker):
     def fill(self, original: Floats, removed: Masks, samples: Floats) -> Floats:
         rows = self._background.rows
         donors, players, sources = samples.astype(np.intp).T
-        return np.where(self._background.player_of_column == players[:, None], rows[sources], rows[donors])
+        filled = rows[donors]
+        probes, columns = np.nonzero(self._background.player_of_column == players[:, None])
+        filled[probes, columns] = rows[sources[probes], columns]
+        return filled
 
     @cached_property
     def outliers(self) -> RareValues:

@@ -11,7 +11,7 @@ from interplay.core.subsets import Floats, Integers, Masks
 from interplay.methods.sampling.least_squares import conjugate_gradients
 
 # Many models turn strange near the empty mask. A pair is fitted only if each mask keeps this share of the players.
-_MIN_KEPT_SHARE = 0.1
+_MIN_KEPT_SHARE = 0.03
 # These powers of a mask's size take up what depends on the size alone.
 _SIZE_POWERS = np.array([1, 3, 5])
 # One pair in this many is held out, to see how far the faint weights can be believed.
@@ -38,15 +38,15 @@ class Split(NamedTuple):
 
 def split_players(masks: Masks, scores: Floats, n_strongest: int) -> Split:
     """Each of the masks is followed by its complement."""
-    fitted, held_out = _choose_pairs(masks, scores)
-    weights = _linear_fit(fitted)
-    is_faint = np.ones(len(weights), bool)
-    is_faint[np.argsort(-np.abs(weights), kind="stable")[:n_strongest]] = False
+    kept_shares = masks[::2].mean(1)
+    firsts = 2 * np.flatnonzero(np.minimum(kept_shares, 1 - kept_shares) >= _MIN_KEPT_SHARE)
+    weights = _linear_fit(_Pairs(masks, scores, firsts))
+    is_faint = _is_faint(weights, n_strongest)
     strongest = np.flatnonzero(~is_faint)
 
     mean = weights[is_faint].mean()
     spread = is_faint * (weights - mean)
-    believed_share = _believed_share(held_out.predict(spread), held_out.targets - held_out.predict(weights - spread))
+    believed_share = _believed_share(masks, scores, firsts, n_strongest)
     if believed_share:
         return Split(strongest, is_faint * weights, is_faint * mean + believed_share * spread)
     if abs(mean) > _MIN_Z_SCORE * np.linalg.norm(spread) / np.count_nonzero(is_faint):
@@ -55,15 +55,21 @@ def split_players(masks: Masks, scores: Floats, n_strongest: int) -> Split:
 
 
 class _Pairs:
-    """Pairs of masks as a regression, without what depends on a mask's size alone."""
+    """Pairs of masks as a regression, without what depends on a mask's size alone.
 
-    def __init__(self, masks: Masks, differences: Floats) -> None:
-        kept_shares = masks.mean(1, keepdims=True, dtype=np.float32)
-        self.features = masks - kept_shares
-        self.differences = differences
+    Args:
+        masks: All of the sample's, with their `scores`.
+        firsts: The index of the first mask of each pair to take.
+    """
+
+    def __init__(self, masks: Masks, scores: Floats, firsts: Integers) -> None:
+        self.features = masks[firsts].astype(np.float32)
+        kept_shares = self.features.mean(1, keepdims=True)
+        self.features -= kept_shares
+        self.differences = (scores[firsts] - scores[firsts + 1]) / 2
         self.by_size = (kept_shares.astype(float) - 0.5) ** _SIZE_POWERS
         self.to_size_coefficients = np.linalg.pinv(self.by_size)
-        self.targets = self._without_size(differences)
+        self.targets = self._without_size(self.differences)
 
     def predict(self, weights: Floats) -> Floats:
         return self._without_size(self.features @ weights.astype(np.float32))
@@ -75,18 +81,6 @@ class _Pairs:
         return values - self.by_size @ (self.to_size_coefficients @ values)
 
 
-def _choose_pairs(masks: Masks, scores: Floats) -> tuple[_Pairs, _Pairs]:
-    """The pairs to fit, and those to hold out."""
-    kept_shares = masks[::2].mean(1)
-    firsts = 2 * np.flatnonzero(np.minimum(kept_shares, 1 - kept_shares) >= _MIN_KEPT_SHARE)
-    is_held_out = np.arange(len(firsts)) % _HELD_OUT_ONE_IN == 0
-    fitted, held_out = (
-        _Pairs(masks[rows], (scores[rows] - scores[rows + 1]) / 2)
-        for rows in (firsts[~is_held_out], firsts[is_held_out])
-    )
-    return fitted, held_out
-
-
 def _linear_fit(pairs: _Pairs) -> Floats:
     """Each player's weight. The features are centred, so what all players have in common is the slope by size."""
     weights, _ = conjugate_gradients(pairs.predict, pairs.correlate, pairs.targets, _MAX_STEPS, _MIN_GAIN)
@@ -94,8 +88,22 @@ def _linear_fit(pairs: _Pairs) -> Floats:
     return weights + slope_by_size / len(weights)
 
 
-def _believed_share(predicted: Floats, observed: Floats) -> float:
-    """The slope of the observed on the predicted, up to 1, or 0 if chance could account for it."""
+def _is_faint(weights: Floats, n_strongest: int) -> Masks:
+    is_faint = np.ones(len(weights), bool)
+    is_faint[np.argsort(-np.abs(weights), kind="stable")[:n_strongest]] = False
+    return is_faint
+
+
+def _believed_share(masks: Masks, scores: Floats, firsts: Integers, n_strongest: int) -> float:
+    """How much of the differences among the faint weights holds on pairs that they were not fitted to, from 0 to 1."""
+    is_held_out = np.arange(len(firsts)) % _HELD_OUT_ONE_IN == 0
+    weights = _linear_fit(_Pairs(masks, scores, firsts[~is_held_out]))
+    is_faint = _is_faint(weights, n_strongest)
+    spread = is_faint * (weights - weights[is_faint].mean())
+
+    held_out = _Pairs(masks, scores, firsts[is_held_out])
+    predicted = held_out.predict(spread)
+    observed = held_out.targets - held_out.predict(weights - spread)
     products = predicted * observed
     if products.sum() <= _MIN_Z_SCORE * np.linalg.norm(products):
         return 0.0
