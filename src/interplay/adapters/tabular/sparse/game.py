@@ -197,6 +197,15 @@ class SparseGame(AdditiveGame):
             return super().default_budget
         return budget_in_rows(len(self.players))
 
+    def sample_values(self) -> Floats:
+        """The player of all absent columns has no one value, and gets 0."""
+        samples = self._evaluator.samples
+        row = self._adapter.row
+        stand_ins = self._evaluator.masker.fill(row, np.ones((len(samples), len(self.players)), bool), samples)
+        values = np.zeros((len(samples), len(self.players)))
+        values[:, : len(row.columns)] = cast(sparse.csr_array, stand_ins)[:, row.columns].toarray()
+        return np.nan_to_num(values, posinf=0, neginf=0)
+
     def _find_contributions(self) -> Contributions | None:
         linear = self._linear
         if linear is None:

@@ -1,0 +1,76 @@
+"""On a wide table each mask gets only a few background rows. The noise from that must not hide the model."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import interplay as ip
+from interplay.methods.concise.short.faint import split_players
+from interplay.methods.sampling.least_squares import conjugate_gradients
+
+N_COLUMNS = 200
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return np.random.default_rng(0).normal(size=(100, N_COLUMNS))
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return np.random.default_rng(1).normal(size=N_COLUMNS) / np.sqrt(N_COLUMNS)
+
+
+def error_of_totals(result, truth):
+    return np.linalg.norm(result.shapley - truth) / np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_a_dense_sum_has_its_true_totals(rows, weights, container):
+    result = ip.explain(ip.tabular(lambda x: x @ weights, container(rows[:1]), container(rows)))
+    assert error_of_totals(result, weights * (rows[0] - rows.mean(0))) < 0.02
+    assert result.fidelity > 0.999
+
+
+def test_columns_that_count_by_their_size_have_their_true_totals(rows, weights):
+    def parts(x):
+        return np.where(np.arange(N_COLUMNS) < 5, np.abs(x), 0.2 * weights * x)
+
+    result = ip.explain(ip.tabular(lambda x: parts(x).sum(1), rows[0], rows))
+    assert error_of_totals(result, parts(rows[0]) - parts(rows).mean(0)) < 0.03
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_the_scores_may_be_beyond_single_precision(rows, weights, scale):
+    result = ip.explain(ip.tabular(lambda x: scale * (x @ weights), rows[0], rows), reruns=0)
+    assert error_of_totals(result, scale * weights * (rows[0] - rows.mean(0))) < 0.02
+
+
+def paired_masks(rng, n_pairs):
+    first = rng.random((n_pairs, N_COLUMNS)) < rng.random((n_pairs, 1))
+    return np.stack([first, ~first], axis=1).reshape(-1, N_COLUMNS)
+
+
+def test_faint_weights_are_shrunk_as_far_as_they_are_noise():
+    rng = np.random.default_rng(0)
+    masks = paired_masks(rng, 3000)
+    truth = np.append(np.full(10, 5.0), 0.05 * rng.normal(size=N_COLUMNS - 10))
+    split = split_players(masks, masks @ truth + 1.2 * rng.normal(size=len(masks)), n_strongest=10)
+    assert split.strongest.tolist() == list(range(10))
+    assert np.linalg.norm((split.shrunk_weights - truth)[10:]) < np.linalg.norm((split.faint_weights - truth)[10:])
+
+
+def test_faint_weights_that_are_only_noise_are_dropped():
+    rng = np.random.default_rng(0)
+    masks = paired_masks(rng, 1000)
+    split = split_players(masks, 5.0 * masks[:, :10].sum(1) + rng.normal(size=len(masks)), n_strongest=10)
+    assert split.faint_weights is None
+
+
+def test_conjugate_gradients_reach_least_squares():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(60, 8))
+    targets = rng.normal(size=60)
+    found, residuals = conjugate_gradients(features.dot, features.T.dot, targets, max_steps=8, min_gain=0)
+    np.testing.assert_allclose(found, np.linalg.lstsq(features, targets)[0], atol=1e-10)
+    np.testing.assert_allclose(residuals, targets - features @ found, atol=1e-10)
