@@ -63,9 +63,9 @@ def _relevances(model: _Model, background: Floats, truth: Floats, seed: int) -> 
     return judged(*terms[["effect", "low", "high"]].to_numpy().T, truth) | {"rows": game.n_model_rows}
 
 
-def _cases(data: Path, seed: int) -> Iterator[Case]:
+def _cases(data: Path, seed: int, widths: tuple[int, ...] = (7, 8, 20)) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
-    for n_columns in 7, 8, 20:
+    for n_columns in widths:
         for background in _backgrounds(rng, n_columns):
             yield partial(_totals, _Model(rng, n_columns), background, seed)
 
@@ -84,6 +84,7 @@ def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:
 # Under independent draws, twice the rows of model input lower the loss by 0.5. So that is their price.
 _DOUBLINGS = DOUBLINGS | {"rows": 0.5}
 TOTALS = Objective(_cases, doublings=_DOUBLINGS, margin=MARGIN)
+WIDE_TOTALS = Objective(partial(_cases, widths=(200,)), doublings=_DOUBLINGS, margin=MARGIN)
 PREDDIFF = Objective(_preddiff_cases, doublings=_DOUBLINGS, margin=MARGIN)
 
 _SAMPLING = "methods.sampling"
@@ -99,6 +100,11 @@ SWEEPS = [
     *sweeps(TOTALS, f"{_SAMPLING}.intervals", "_NOISE_BLOCKS"),
     *sweeps(TOTALS, f"{_SAMPLING}.sample", "_MIN_GROUPS"),
     *sweeps(TOTALS, f"{_SAMPLING}.deviations", "_MIN_PAIRS_PER_PLAYER"),
+    *sweeps(
+        WIDE_TOTALS,
+        f"{_SAMPLING}.deviations",
+        "_OWN_SLOPE_SPREADS _PAIRS_PER_OWN_SLOPE _MAX_LINEAR_STEPS _MIN_LINEAR_GAIN",
+    ),
     *sweeps(TOTALS, "core.rare_values", "MARGIN"),
     *sweeps(TOTALS, "core.protocols", N_BLOCKS=(25, 50)),
     *sweeps(TOTALS, "adapters.tabular.game", "_BUDGET_ROWS"),

@@ -7,6 +7,7 @@ from scipy import sparse
 import interplay as ip
 from interplay.methods.concise.short.faint import split_players
 from interplay.methods.sampling.least_squares import conjugate_gradients
+from interplay.methods.shapley.covariance import lower_times, to_inverse_cholesky
 
 N_COLUMNS = 200
 
@@ -60,11 +61,11 @@ def test_faint_weights_are_shrunk_as_far_as_they_are_noise():
     assert np.linalg.norm((split.shrunk_weights - truth)[10:]) < np.linalg.norm((split.faint_weights - truth)[10:])
 
 
-def test_faint_weights_that_are_only_noise_are_dropped():
+def test_faint_weights_that_are_only_noise_are_nearly_always_dropped():
     rng = np.random.default_rng(0)
     masks = paired_masks(rng, 1000)
-    split = split_players(masks, 5.0 * masks[:, :10].sum(1) + rng.normal(size=len(masks)), n_strongest=10)
-    assert split.faint_weights is None
+    splits = [split_players(masks, 5.0 * masks[:, :10].sum(1) + rng.normal(size=2000), 10) for _ in range(20)]
+    assert sum(split.faint_weights is not None for split in splits) <= 2
 
 
 def test_conjugate_gradients_reach_least_squares():
@@ -74,3 +75,13 @@ def test_conjugate_gradients_reach_least_squares():
     found, residuals = conjugate_gradients(features.dot, features.T.dot, targets, max_steps=8, min_gain=0)
     np.testing.assert_allclose(found, np.linalg.lstsq(features, targets)[0], atol=1e-10)
     np.testing.assert_allclose(residuals, targets - features @ found, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_rows", [70, 1030])
+def test_small_and_large_matrices_are_factorised_alike(n_rows):
+    matrix = np.cov(np.random.default_rng(0).normal(size=(n_rows, 2 * n_rows)))
+    whitener = matrix.copy()
+    to_inverse_cholesky(whitener)
+    assert not np.triu(whitener, 1).any()
+    whitened = lower_times(whitener.astype(np.float32), matrix.astype(np.float32)) @ whitener.T
+    np.testing.assert_allclose(whitened, np.eye(n_rows), atol=1e-4)

@@ -25,7 +25,7 @@ _MIN_LINEAR_GAIN = 0.02
 # These keep the regression solvable, and a divisor from being 0.
 _JITTER = 1e-10
 _MIN_DIVISOR = 1e-6
-_TINY = np.finfo(float).tiny
+_TINY = float(np.finfo(float).tiny)
 
 
 def modelled_deviations(
@@ -137,7 +137,7 @@ def _from_own_slopes(features: Floats, differences: Floats, shares: Floats, grou
     # The slopes are noisy, so they count only as far as they predict pairs that they were not fitted to.
     expected = (own * is_used)[1:] @ shares
     observed = np.where(is_used, differences - common[:, None], 0)[1:] @ shares
-    return own * np.clip(observed @ expected / max(expected @ expected, _TINY), 0, 1)
+    return own * np.clip(observed @ expected / max(float(expected @ expected), _TINY), 0, 1)
 
 
 def _predict_unseen(features: Floats, targets: Floats) -> Floats:

@@ -72,7 +72,7 @@ class _Pairs:
         self.targets = self._without_size(self.differences)
 
     def predict(self, weights: Floats) -> Floats:
-        return self._without_size(self.features @ weights.astype(np.float32))
+        return self._without_size((self.features @ weights.astype(np.float32)).astype(float))
 
     def correlate(self, residuals: Floats) -> Floats:
         return (residuals.astype(np.float32) @ self.features).astype(float)
