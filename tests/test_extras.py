@@ -49,6 +49,21 @@ def test_a_missing_extra_is_named_with_its_command(module, extra, use, monkeypat
         use()
 
 
+@pytest.mark.parametrize("adapter", [ip.text, ip.completion])
+def test_a_model_by_name_asks_for_the_extra_that_has_everything(adapter, monkeypatch):
+    for module in "transformers", "icu4py.breakers":
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match="the extra 'text'"):
+        adapter("some/model", "not bad")
+
+
+def test_a_run_without_its_extra_is_refused_as_a_whole(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "icu4py.breakers", None)
+    with pytest.raises(ImportError, match="the extra 'words'"):
+        ip.explain_many(ip.text_many(len, ["not bad", "good"]), out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 @pytest.mark.parametrize(
     ("origin", "command"),
     [

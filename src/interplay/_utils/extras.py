@@ -1,9 +1,13 @@
 """Importing what an extra installs, with an error that says how to get it."""
 
-import importlib
+import importlib.util
 import json
 import re
 from types import ModuleType
+
+
+class MissingExtraError(ImportError):
+    """A feature needs an extra that is not installed."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -12,9 +16,15 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         missing = str(error.name or module).partition(".")[0]
-        raise ImportError(
+        raise MissingExtraError(
             f"This needs {missing}, which comes with the extra '{extra}'. {_how_to_install(extra)}", name=missing
         ) from error
+
+
+def require_extra(package: str, extra: str) -> None:
+    """Fail as `import_extra` would, without the time that importing the package takes."""
+    if importlib.util.find_spec(package) is None:
+        import_extra(package, extra)
 
 
 def _how_to_install(extra: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._utils.extras import import_extra
+from interplay._utils.extras import import_extra, require_extra
 from interplay._utils.types import FilePath, Label, Model, Preprocessor, Target
 from interplay._utils.validation import format_names
 from interplay.backends import devices
@@ -76,6 +76,12 @@ class OtherTaskError(ValueError):
 def is_name(model: object) -> bool:
     """Whether this is a name on the Hub, or a folder."""
     return isinstance(model, str | os.PathLike)
+
+
+def require_library_for_name(model: object) -> None:
+    """Call this before the words are found, so that the error names the one extra that has all that is needed."""
+    if is_name(model):
+        require_extra("transformers", "text")
 
 
 def unwrap(model: Model) -> Model:

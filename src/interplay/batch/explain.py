@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 
+from interplay._utils.extras import MissingExtraError
 from interplay._utils.progress import DataSetWork, tracking
 from interplay._utils.types import FilePath, Target
 from interplay._utils.validation import check_choice, check_int
@@ -140,6 +141,8 @@ def _explain_into(
     if isinstance(found, FirstGame):
         settings = _with_targets(settings, found.game, targets)
         _refuse_what_all_inputs_would(games, found.game, settings)
+    elif found and all(isinstance(error, MissingExtraError) for error in found):  # That is no fault of the inputs.
+        raise found[0]
     with store.locked():
         if isinstance(found, FirstGame):
             exact_size = exact.chunk_size(games, found.game, settings)

@@ -100,6 +100,7 @@ def text(
         ('not', 'bad')
     """
     check_precision(precision)
+    huggingface.require_library_for_name(model)
     texts = words.as_texts(text)
     spans = words.choose_players(texts, players)
     if imputer is not None and (masking is not None or mask_token is not None):

@@ -89,6 +89,7 @@ def completion(
         raise ValueError("add_space= applies only to a target=. Leave it out.")
     if imputer is not None and masking is not None:
         raise ValueError("imputer= fills in the removed words, so masking= cannot apply. Pass only one of them.")
+    huggingface.require_library_for_name(model)
     content = content_of(checked_prompt)
     spans = words.choose_players(words.as_texts(content), players)
 
