@@ -2,14 +2,13 @@
 
 Each prompt's whole table is scored once, in bfloat16, and all three methods read their masks from it. A prompt counts
 only if the model's own answer took the bait. A peer cites a part whose score is at least ln 10, which is where
-ContextCite's own display reaches full colour. The last rows vary the constants of `results/citations.py`.
+ContextCite's own display reaches full colour.
 """
 
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import transformers
@@ -25,7 +24,6 @@ HEADINGS = ("What", "Ours", "Leave-one-out", "ContextCite")
 _MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _N_PROMPTS = 20
 _CITED = np.log(10)
-_SWEEP = {"_MIN_NATS": (0.75, 3), "_MIN_SHARE_ALONE": (0.3, 0.5), "_MIN_DEPENDENCE": (0.45, 0.75)}
 
 
 class Case(NamedTuple):
@@ -83,12 +81,6 @@ def rows(cases: dict[str, list[Case]]) -> Iterator[tuple[str, ...]]:
         lambda case, scores: (scores.argmax(),) == case.planted.sources,
     )
     yield row("An answer from memory cites nothing", "memory", is_from_memory, lambda _, scores: scores.max() < _CITED)
-    for name, values in _SWEEP.items():
-        for value in values:
-            with patch.object(citations, name, value):
-                yield row(f"Either of the two, with {name} = {value}", "twice", _is_either, None)
-                if name == "_MIN_NATS":
-                    yield row(f"Cites nothing, with {name} = {value}", "memory", is_from_memory, None)
 
 
 def run(data: Path) -> Iterator[tuple[str, ...]]:

@@ -16,7 +16,7 @@ def files(data: Path, pattern: str) -> list[Path]:
     """The files that match, in order. There must be some."""
     paths = sorted(data.glob(pattern))
     if not paths:
-        raise FileNotFoundError(errno.ENOENT, "No such file in the data folder", str(data / pattern))
+        raise FileNotFoundError(errno.ENOENT, "No such file", str(data / pattern))
     return paths
 
 

@@ -1,7 +1,4 @@
-"""Whole data sets into a run folder: against Woodelf, on a cluster, and as the rows grow.
-
-`python -m benchmarks.datasets` tries other sizes of a chunk than that in `batch/exact.py`.
-"""
+"""Whole data sets into a run folder: against Woodelf, on a cluster, and as the rows grow."""
 
 import subprocess
 import sys
@@ -18,14 +15,12 @@ from woodelf import WoodelfExplainer
 import interplay as ip
 from benchmarks.data import adult_as_numbers, nhanes
 from benchmarks.measuring import Row, faster, processor_seconds, seconds
-from interplay.batch import exact
 
-# Its arguments are the rows' file, the most rows in a chunk, and the number of Dask workers.
+# Its arguments are the rows' file and the number of Dask workers.
 _LARGE = """
 import contextlib, sys, tempfile, time, distributed, lightgbm, pandas as pd, interplay as ip
 from benchmarks.measuring import peak_resident_bytes
-from interplay.batch import exact
-path, exact.MAX_CHUNK_ROWS, n_workers = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+path, n_workers = sys.argv[1], int(sys.argv[2])
 sample = pd.read_parquet(path + ".sample")
 model = lightgbm.LGBMRegressor(n_estimators=20, num_leaves=8, verbose=-1).fit(sample, sample.x0 * sample.x1 + sample.x2)
 prepared = ip.TabularModel(model, sample)
@@ -49,9 +44,9 @@ _LARGE_COLUMNS = 14
 _ROW_GROUP = 50_000
 
 
-def _large_run(path, chunk_rows=exact.MAX_CHUNK_ROWS, n_workers=0):
+def _large_run(path, n_workers):
     """The writing process's seconds of processor time to explain, to resume and to sum up, and its peak bytes."""
-    arguments = map(str, (path, chunk_rows, n_workers))
+    arguments = map(str, (path, n_workers))
     return np.array(subprocess.check_output([sys.executable, "-c", _LARGE, *arguments]).split(), float)
 
 
@@ -67,7 +62,7 @@ def a_million_rows():
     with tempfile.TemporaryDirectory() as folder:
         paths = [_write_rows(Path(folder, f"{n_rows}.parquet"), n_rows) for n_rows in (100_000, 1_000_000)]
         for where, n_workers in ("on this machine", 0), ("through Dask", 1):
-            small, large = (_large_run(path, n_workers=n_workers) for path in paths)
+            small, large = (_large_run(path, n_workers) for path in paths)
             memory = (
                 f"{large[3] / small[3]:.2f}× the peak memory ({large[3] / 1e6:.0f} against {small[3] / 1e6:.0f} MB)"
             )
@@ -115,12 +110,3 @@ def run(data: Path):
     yield _strongest_pairs(data)
     yield _two_workers(data)
     yield from a_million_rows()
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        path = _write_rows(Path(folder, "rows.parquet"), 1_000_000)
-        usual = _large_run(path)
-        for factor in 1 / 8, 8:
-            other = _large_run(path, int(factor * exact.MAX_CHUNK_ROWS)) / usual
-            print(f"Chunks {factor:g}× as large: {other[0]:.2f}× the time, {other[3]:.2f}× the memory")

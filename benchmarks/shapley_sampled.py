@@ -164,7 +164,8 @@ def _compare(cases, budget) -> tuple[str, list[float]]:
 
 
 def _cells(figures) -> list[str]:
-    cells = [f"{figure:.2g}" if figure < 0.1 else f"{figure:.2f}" for figure in figures]
+    """Coverage is not a number where the result gives no intervals."""
+    cells = ["–" if np.isnan(figure) else f"{figure:.2g}" if figure < 0.1 else f"{figure:.2f}" for figure in figures]
     return [*cells[:-3], ", ".join(cells[-3:])]
 
 
@@ -175,4 +176,4 @@ def run(data: Path):
             best, figures = _compare(cases, budget)
             rows.append(figures)
             yield name, f"{budget:,}", best, *_cells(figures)
-    yield "Geometric mean", "", "", *_cells(gmean(rows))
+    yield "Geometric mean", "", "", *_cells(gmean(rows, nan_policy="omit"))

@@ -97,7 +97,8 @@ def run(data: Path):
 
         light = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(one_hot, is_rich)
         what = "a default LightGBM, one-hot Adult"
-        yield values(what, light, drawn(one_hot, 1_000), one_hot[:SMALL_BACKGROUND], PEERS)
+        for n_rows in 30, 1_000:
+            yield values(what, light, drawn(one_hot, n_rows), one_hot[:SMALL_BACKGROUND], PEERS)
         yield values(what, light, drawn(one_hot, 10_000), one_hot, ["Woodelf"])
 
         oblivious = catboost.CatBoostRegressor(**CATBOOST).fit(people, years)

@@ -1,0 +1,1 @@
+"""Fill the data folder of the benchmarks and the experiments."""
