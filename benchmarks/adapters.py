@@ -60,7 +60,7 @@ class _Forecaster(torch.nn.Module):
         return self.head(self.gru(windows)[0][:, -1])
 
 
-def series_row(batch_size=None):
+def series_row():
     torch.manual_seed(0)
     model = _Forecaster().eval()
     window, others = torch.randn(24, 4), torch.randn(32, 24, 4)
@@ -69,7 +69,7 @@ def series_row(batch_size=None):
         batches = (torch.where(part.view(-1, 1, 4, 24).mT, window, others) for part in masks.split(32))
         return torch.cat([model(batch.flatten(0, 1)).view(-1, 32).mean(1) for batch in batches])
 
-    make_game = partial(ip.series, model, window, others, players="cells", batch_size=batch_size)
+    make_game = partial(ip.series, model, window, others, players="cells")
     return _against_loop("series, a GRU", make_game, loop, 1024)
 
 
@@ -151,8 +151,3 @@ def run(data: Path):
     yield image_row(data)
     yield series_row()
     yield from units_rows()
-
-
-if __name__ == "__main__":  # The default batch of `series` is the largest that is not slower.
-    for size in 128, 256, 512, 1024, 2048, 4096:
-        print(size, series_row(size).measured)

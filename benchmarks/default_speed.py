@@ -11,7 +11,7 @@ import interplay as ip
 from benchmarks.data import adult_as_numbers
 from benchmarks.measuring import TimedFunction, faster, processor_seconds, share, timed
 
-_N_ROWS = 20
+_N_ROWS = 50
 _N_IMPUTATIONS = 100
 
 

@@ -1,12 +1,7 @@
-"""What a mask of a prompt costs: against a batched loop and Captum, and after a long context. Processor time.
-
-`python -m benchmarks.language_models` tries other sizes of a pass and widths of a row than those in
-`adapters/text/tree_runner.py`.
-"""
+"""What a mask of a prompt costs: against a batched loop and Captum, and after a long context. Processor time."""
 
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -16,7 +11,6 @@ from captum.attr import FeatureAblation, LLMAttribution, TextTokenInput
 import interplay as ip
 from benchmarks.data import SMOLLM
 from benchmarks.measuring import Row, faster, processor_seconds
-from interplay.adapters.text import tree_runner
 from interplay.core.subsets import all_masks
 
 _SHORT_PROMPT = "She had lived abroad for many years. When the old woman saw the tower over the river she"
@@ -28,7 +22,6 @@ _PROMPT = (
 _CONTEXT = "".join(f"Note {i}: the ferry to the island leaves at dawn, unless the wind is strong. " for i in range(50))
 _N_PLAYERS = 60
 _N_MASKS = 64
-_SWEEP = {"_CPU_TOKENS": (384, 1536), "_MIN_WIDTH": (32, 96), "_WIDTH_PER_ROOT": (2, 8)}
 
 
 def _load(name: str):
@@ -83,14 +76,3 @@ def run(data: Path):
         what = f"A mask of {_N_PLAYERS} words after {len(tokenizer.tokenize(context))} tokens of context, SmolLM2"
         for precision in "float32", "auto":
             yield Row(f"{what}, {precision}", f"{_milliseconds(model, tokenizer, context, precision):.0f} ms")
-
-
-if __name__ == "__main__":
-    model, tokenizer = _load(SMOLLM)
-    for context in "", _CONTEXT:
-        label = f"{len(tokenizer.tokenize(context))} tokens of context"
-        print(f"{label}: {_milliseconds(model, tokenizer, context, 'auto'):.0f} ms", flush=True)
-        for name, values in _SWEEP.items():
-            for value in values:
-                with patch.object(tree_runner, name, value):
-                    print(f"{label}, {name} = {value}: {_milliseconds(model, tokenizer, context, 'auto'):.0f} ms")

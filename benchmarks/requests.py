@@ -1,7 +1,7 @@
 """One request after the set-up, against the faster of shap and shapiq. Medians of processor time.
 
 Our values are over the whole background. The peers give their path-dependent values for trees, which is their quickest
-route and another question.
+route and another question. shapiq gets arrays, and the others frames.
 """
 
 import json

@@ -26,7 +26,7 @@ from interplay.methods.context import RunContext
 from interplay.methods.shapley.method import Shapley
 from interplay.results.estimates import Attribution, Estimates
 
-# A chunk holds at most this many rows, and about this many numbers. `benchmarks/datasets.py` times other sizes.
+# A chunk holds at most this many rows, and about this many numbers.
 MAX_CHUNK_ROWS = 1 << 15
 _MAX_CHUNK_NUMBERS = 1 << 22
 

@@ -15,7 +15,7 @@ SourceKind: TypeAlias = Literal["alone", "either", "together"]
 Verdict: TypeAlias = Literal["cited", "not from the context", "unclear"]
 
 # A source changes the score by at least this much: on a logarithmic scale, and as a share of the range of any other.
-# benchmarks/citations.py shows what these constants do.
+# benchmarks/constants/citations.py shows what these constants do.
 _MIN_NATS = 1.5
 _MIN_SHARE_OF_RANGE = 0.25
 # Any passage moves each token a little. So beyond a span of this many bytes, the least effect grows as their root.

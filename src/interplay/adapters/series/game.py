@@ -14,7 +14,7 @@ from interplay.adapters.series.layout import grid_of
 from interplay.adapters.series.players import Players, Region, divide, owners_of
 from interplay.adapters.series.windows import Form, Window, read_background, read_window
 
-# A batch has about this many values, and at most this many windows (python -m benchmarks.adapters).
+# A batch has about this many values, and at most this many windows.
 _BATCH_VALUES = 1 << 19
 _MAX_BATCH_WINDOWS = 1024
 # A cut in a recording is a click, unless it is spread over about this many seconds.

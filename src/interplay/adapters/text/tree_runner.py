@@ -22,7 +22,7 @@ from interplay.core.subsets import Floats, Integers
 _CPU_TOKENS = 768
 _OTHER_TOKENS = 16384
 # A wide row attends to much that is masked, and narrow rows need many copies of their ancestors' keys. The sum of the
-# two is least at a multiple of the root of the prompts' length. benchmarks/language_models.py tries others.
+# two is least at a multiple of the root of the prompts' length.
 _WIDTH_PER_ROOT = 3
 _MIN_WIDTH = 48
 # The rows of a pass have at most this many keys for each token of a full pass.
