@@ -71,7 +71,10 @@ def test_a_run_without_its_extra_is_refused_as_a_whole(tmp_path, monkeypatch):
         ({"url": "file:///a%20b/i.whl", "archive_info": {}}, '"interplay[text] @ file:///a%20b/i.whl"'),
         ({"url": "file:///i", "dir_info": {}}, '"interplay[text] @ file:///i"'),
         ({"url": "file:///i", "dir_info": {"editable": True}}, '--editable "file:///i[text]"'),
-        ({"url": "file:///i", "vcs_info": {"vcs": "git", "commit_id": "ab"}}, '"interplay[text] @ git+file:///i@ab"'),
+        (
+            {"url": "file:///i", "vcs_info": {"vcs": "git", "commit_id": "ab"}},
+            '"interplay[text] @ git+file://localhost/i@ab"',
+        ),
         ({"url": "file:///$HOME", "dir_info": {}}, '".[text]"'),
     ],
 )

@@ -32,6 +32,7 @@ def _how_to_install(extra: str) -> str:
     origin = _origin()
     url = origin.get("url", "")
     if "vcs_info" in origin:
+        url = url.replace("file:///", "file://localhost/", 1)  # pip 23 refuses a repository's URL that has no host.
         url = f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}"
     # A shell reads these characters even between double quotes.
     if not url or "subdirectory" in origin or re.search(r'["$`\\!]', url):
