@@ -26,7 +26,9 @@ def _ours(score, n, budget):
 
 def _proxyspex(score, n, budget):
     # Of full order, the index is the Möbius transform of its whole surrogate.
-    found = shapiq.ProxySPEX(n=n, index="FBII", max_order=n, random_state=0).approximate(budget, score)
+    approximator = shapiq.ProxySPEX(n=n, index="FBII", max_order=n, random_state=0)
+    approximator.proxy_model.estimator.set_params(n_jobs=1, verbose=-1)
+    found = approximator.approximate(budget, score)
     return lambda masks: sum(value * masks[:, list(members)].all(1) for members, value in found.dict_values.items())
 
 
