@@ -26,7 +26,7 @@ def _load(name: str, model_class: type, preprocessor_class: type = transformers.
 
 def _measure(what: str, make_games: Callable[..., Iterable[ip.Game]]) -> tuple[str, ...]:
     """The figures are means over the games."""
-    seconds, results = timed(lambda: ip.explain_many(make_games()))
+    seconds, results = timed(lambda: ip.explain_many(make_games(), parallel=False))
     figures = []
     for game, result in zip(make_games(precision="float32"), results, strict=True):
         masks = np.random.default_rng(99).random((_N_FRESH_MASKS, len(game.players))) < 0.5
