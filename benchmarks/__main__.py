@@ -37,7 +37,7 @@ SUITES = [
     "endpoint",
     "startup",
     "views",
-    "interfaces",
+    "features",
     "limits",
 ]
 

@@ -159,7 +159,9 @@ def _zero_shot(n_words: int):
 def _write_bands(n_pixels: int) -> None:
     import tifffile
 
-    tifffile.imwrite("bands.tif", inputs.picture(n_pixels, 6, np.uint16), photometric="minisblack", planarconfig="contig")
+    tifffile.imwrite(
+        "bands.tif", inputs.picture(n_pixels, 6, np.uint16), photometric="minisblack", planarconfig="contig"
+    )
 
 
 def _with_transform(n_pixels: int):
@@ -167,7 +169,9 @@ def _with_transform(n_pixels: int):
     from PIL import Image
 
     torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 16, 16), torch.nn.ReLU(), torch.nn.Flatten(), torch.nn.Linear(64, 5))
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 4, 16, 16), torch.nn.ReLU(), torch.nn.Flatten(), torch.nn.Linear(64, 5)
+    )
 
     def shrunk(picture):
         return torch.from_numpy(np.array(picture.resize((64, 64)))).permute(2, 0, 1) / 255
@@ -222,9 +226,17 @@ _OF_FUNCTIONS = [
 _TABLE_COMMAND = "table model.pkl rows.parquet"
 _LOSS_COMMAND = "table model.pkl labelled.parquet --labels label"
 _OF_ESTIMATORS = [
-    Feature("`explain_each` of a row, by classes", 5, inputs.table_network, _each_class, f"{_TABLE_COMMAND} --each-target"),
+    Feature(
+        "`explain_each` of a row, by classes", 5, inputs.table_network, _each_class, f"{_TABLE_COMMAND} --each-target"
+    ),
     Feature("`TabularModel` and `to_dict`, by requests", 100, inputs.table_booster, _requests),
-    Feature("`explain_many`, by rows", 8, inputs.table_booster, _many_rows, f"{_TABLE_COMMAND} --rows 0:{{size}} --out {{out}}"),
+    Feature(
+        "`explain_many`, by rows",
+        8,
+        inputs.table_booster,
+        _many_rows,
+        f"{_TABLE_COMMAND} --rows 0:{{size}} --out {{out}}",
+    ),
     Feature(
         "`explain_many` with exact pairs, by rows",
         10_000,
@@ -234,7 +246,9 @@ _OF_ESTIMATORS = [
     ),
     Feature("A run's summaries, by rows", 10_000, _exact_run, _summaries, "show run"),
     Feature("A run's reviews, by rows", 10_000, _exact_run, _reviews),
-    Feature("A run's page, by rows", 10_000, _exact_run, lambda n: len(ip.Run("run").to_html()), "show run --html run.html"),
+    Feature(
+        "A run's page, by rows", 10_000, _exact_run, lambda n: len(ip.Run("run").to_html()), "show run --html run.html"
+    ),
     Feature(
         "The loss with `Shapley`, by rows",
         8,
@@ -255,7 +269,8 @@ _OF_ESTIMATORS = [
 _ANSWER = " ".join(inputs.sentence(8, seed) for seed in range(3))
 _WITH_QUERY = f"--query '{inputs.QUERY}'", {"query": inputs.QUERY}
 _TAGS = dict(enumerate(["O", "B-LOC", "B-PER"]))
-_ENTAILMENT = {"contradiction": 0, "neutral": 1, "entailment": 2}
+_RELATIONS = dict(enumerate(["contradiction", "neutral", "entailment"]))
+_PLACES = {name: place for place, name in _RELATIONS.items()}
 _OF_NETWORKS = [
     Feature(
         "`answer` of a language model, by parts",
@@ -273,7 +288,7 @@ _OF_NETWORKS = [
     Feature(
         "A zero-shot pipeline, by words",
         16,
-        lambda n: inputs.transformer("BertForSequenceClassification", num_labels=3, label2id=_ENTAILMENT),
+        lambda n: inputs.transformer("BertForSequenceClassification", id2label=_RELATIONS, label2id=_PLACES),
         _zero_shot,
     ),
     Feature(

@@ -1,4 +1,4 @@
-"""Made-up inputs and tiny models for `benchmarks.features`, written to the current folder. No setting was tuned on them.
+"""Made-up inputs and tiny models for `benchmarks.features`, written to the current folder. Nothing was tuned on them.
 
 Libraries are imported where they are needed, so that a cold process has only those of its own model.
 """

@@ -53,9 +53,8 @@ def unknown_name_error(kind: str, name: object, known: Iterable[object]) -> Valu
 
 def class_index(target: object, labels: Sequence[object]) -> int:
     """Find a class by its label, by its label as text (all that a command line gives), or by its index among names."""
-    equal = [index for index, label in enumerate(labels) if label == target]
-    if len(equal) == 1:
-        return equal[0]
+    if labels.count(target) == 1:
+        return labels.index(target)
     text = str(target).casefold()
     equal_as_text = [index for index, label in enumerate(labels) if str(label).casefold() == text]
     if len(equal_as_text) == 1:

@@ -1,6 +1,7 @@
 """Explaining one game: for its target, for each of its targets, or together with other games."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import overload
 
@@ -20,6 +21,7 @@ from interplay.api.arguments import (
     showing_progress,
     with_provenance,
 )
+from interplay.api.limits import check_size, check_target_count
 from interplay.core.game import Game
 from interplay.methods.base import Method, R
 from interplay.methods.certified.on_manifold import MAX_PERTURBATIONS, OnManifold
@@ -163,14 +165,18 @@ def explain_each(
     """
     game = check_game(game)
     focus = focus_or_zoom(focus, zoom, pick)
+    if targets is None:
+        check_target_count(game, len(game.targets), focus)
     games = game.for_targets(targets)
+    check_target_count(game, len(games), focus)
+    labels = list(games)
     # The target that is explained first makes the choices that the others follow.
     in_turn = sorted(games, key=lambda target: target != game.target)
     results = _explain_targets(
-        [games[target] for target in in_turn], _within(check_method(method), seconds), seed, reruns, focus, pick
+        [games.pop(target) for target in in_turn], _within(check_method(method), seconds), seed, reruns, focus, pick
     )
     result_of = dict(zip(in_turn, results, strict=True))
-    return Explanations.from_results({target: result_of[target] for target in games})
+    return Explanations.from_results({target: result_of[target] for target in labels})
 
 
 def _within(method: Method[Result], seconds: float | None) -> Method[Result]:
@@ -184,14 +190,21 @@ def _within(method: Method[Result], seconds: float | None) -> Method[Result]:
 def _explain_targets(
     games: list[Game], method: Method[Result], seed: int, reruns: int, focus: Focus, pick: str
 ) -> list[Result]:
-    """All targets get the same random numbers, so they ask for the same masks."""
+    """All targets get the same random numbers, so they ask for the same masks.
+
+    It empties `games`, so that what each target remembers is freed once it is explained.
+    """
     check_int("seed", seed, minimum=0)
+    check_size(games[0], len(games), method, reruns, focus, pick)
     shared_choices: dict[int, object] = {}
     contexts = [RunContext(seed, check_reruns(reruns, game), shared_choices) for game in games]
     results = []
     with showing_progress(games[0], method, reruns, focus, pick, len(games)) as work:
-        narrowed = narrow(games, contexts, method, focus, pick)
-        for game, context in zip(narrowed, contexts, strict=True):
+        waiting = deque(zip(narrow(games, contexts, method, focus, pick), contexts, strict=True))
+        games.clear()
+        contexts.clear()
+        while waiting:
+            game, context = waiting.popleft()
             results.append(_explain_one(method.prepare(game, context), method, seed, context))
             work.finish_target()
     return results

@@ -14,6 +14,7 @@ from interplay._utils.progress import DataSetWork, tracking
 from interplay._utils.types import FilePath, Target
 from interplay._utils.validation import check_choice, check_int
 from interplay.api.arguments import check_game, check_method, planned_cost
+from interplay.api.limits import check_size, check_target_count
 from interplay.batch import exact, format_1, workers
 from interplay.batch.dynamic_batching import as_they_finish
 from interplay.batch.folder import FolderStore
@@ -122,9 +123,9 @@ def _with_targets(settings: RunSettings, game: Game | None, targets: Targets) ->
         return settings
     if game.facts.answer is not None:
         raise ValueError("Each answer has its own sentences, so a run has no targets=. Use explain_each on one answer.")
-    if not isinstance(targets, str):
-        return settings._replace(targets=tuple(game.for_targets(targets)))
-    return settings._replace(targets=tuple(game.targets) or None)
+    labels = game.targets if isinstance(targets, str) else tuple(game.for_targets(targets))
+    check_target_count(game, len(labels), settings.focus)
+    return settings._replace(targets=labels or None)
 
 
 def _explain_into(
@@ -173,6 +174,9 @@ def _refuse_what_all_inputs_would(games: Games, game: Game, settings: RunSetting
     is_grid = isinstance(games.option("segments"), tuple)
     if games.prepared is not None or is_grid:  # All games then have the same players.
         planned_cost(game, settings.method, settings.reruns, settings.focus, settings.pick)
+        check_size(
+            game, len(settings.targets or [None]), settings.method, settings.reruns, settings.focus, settings.pick
+        )
 
 
 def _tasks(store: Store, games: Games, as_blocks: bool) -> list[Task]:

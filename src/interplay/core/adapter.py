@@ -203,6 +203,14 @@ class Adapter(ABC):
         return _DEFAULT_BATCH_SIZE
 
     @property
+    def row_limit(self) -> tuple[int, str, str] | None:
+        """For rows that are slow to build: the most that an explanation may plan for, and two phrases for its refusal.
+
+        They complete "the limit is 16,384 for …" and "Score fewer masks, or …".
+        """
+        return None
+
+    @property
     def _backend(self) -> BaseBackend | None:
         model = getattr(self, "model", None)
         return model if isinstance(model, BaseBackend) else None

@@ -19,6 +19,8 @@ _PACED_SHARE = 1 / 8
 # A call is bound by latency if it takes this long, and a batch of several times the size takes hardly longer.
 _NOTICEABLE_SECONDS = 0.02
 _HARDLY_LONGER = 1.4
+# A batch returns at most this many numbers, once it is known how many a row has.
+_MAX_BATCH_OUTPUTS = 1 << 22
 
 
 class Batcher:
@@ -49,8 +51,14 @@ class Batcher:
                     self.size = size // 2
                     continue
                 n_done += size
+                self.allow_for(outputs.size // size)
                 yield outputs
                 update(n_done / n_rows)
+
+    def allow_for(self, n_outputs: int) -> None:
+        """Shrink the batches for a model with many outputs in a row, unless the user has chosen their size."""
+        if not self._is_chosen and n_outputs * self.size > _MAX_BATCH_OUTPUTS:
+            self.size = max(_MAX_BATCH_OUTPUTS // n_outputs, 1)
 
     def run(self, n_rows: int, work: Work) -> Floats:
         return np.concatenate(list(self.stream(n_rows, work)))

@@ -11,14 +11,14 @@ from interplay._utils.types import ModelInput
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.batching import Batcher, Pacer
 from interplay.core.cache.disk import DiskCache
-from interplay.core.cache.memory import MemoryCache
+from interplay.core.cache.memory import MemoryCache, Read
 from interplay.core.masker import JoinedMasker, Masker
 from interplay.core.outputs import as_outputs
 from interplay.core.slopes import ScoreGradient, SupportsSlopes
 from interplay.core.subsets import Floats, Integers, Masks, to_keys
 
-# The outputs of a game with several samples that its targets share take at most about 1 GiB.
-MAX_SHARED_VALUES = 1 << 27
+# The outputs that are kept in memory for a game's targets take at most about 2 GiB.
+MAX_KEPT_VALUES = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,11 @@ class RowMemory:
     """The output of every row that was run, for the other targets of a game to read."""
 
     def __init__(self) -> None:
-        self._cache = MemoryCache(MAX_SHARED_VALUES)
-        self._ids: dict[object, int] = {}
+        self._cache = MemoryCache(MAX_KEPT_VALUES)
+        self._ids: dict[int, dict[bytes, int]] = {}
+        self._n_ids = 0
 
-    def get_or_compute(self, rows: Rows, compute: Callable[[Rows], Iterator[Floats]]) -> Floats:
+    def get_or_compute(self, rows: Rows, compute: Callable[[Rows], Iterator[Floats]], read: Read) -> Floats:
         hidden = ~rows.masks if rows.hidden is None else rows.hidden
         mask_parts = [np.packbits(rows.masks, 1), np.packbits(hidden, 1)]
         if rows.layers is not None:
@@ -84,11 +85,18 @@ class RowMemory:
         mask_ids = self._ids_of(rows.masker, np.hstack(mask_parts))
         sample_ids = self._ids_of(None, np.hstack(rows.samples))
         keys = mask_ids[rows.mask_of_row] << 32 | sample_ids[rows.sample_of_row]
-        return self._cache.get_or_compute(keys, lambda missing: compute(rows.take(missing)))
+        return self._cache.get_or_compute(keys, lambda missing: compute(rows.take(missing)), read)
 
     def _ids_of(self, masker: Masker | None, items: np.ndarray) -> Integers:
         """A small number for each row of `items`, which is the same whenever that row comes again."""
-        return np.array([self._ids.setdefault((id(masker), item.tobytes()), len(self._ids)) for item in items])
+        ids = self._ids.setdefault(id(masker), {})
+        if not items.size:
+            items = np.zeros((len(items), 1), np.uint8)
+        keys = np.ascontiguousarray(items).view(np.dtype((np.void, items[:1].nbytes or 1))).ravel().tolist()
+        new = set(keys).difference(ids)
+        ids.update(zip(sorted(new), range(self._n_ids, self._n_ids + len(new)), strict=True))
+        self._n_ids += len(new)
+        return np.fromiter(map(ids.__getitem__, keys), np.int64, len(keys))
 
 
 @dataclass
@@ -165,13 +173,13 @@ class Evaluator:
         """Rows with the game's own masker and samples."""
         return Rows(self.masker, masks, (self.samples,), mask_of_row, sample_of_row)
 
-    def outputs(self, masks: Masks) -> Floats:
-        """The outputs (masks, width) of a game with one sample. No mask is run twice."""
+    def outputs(self, masks: Masks, read: Read | None = None) -> Floats:
+        """The outputs (masks, width) of a game with one sample, or what `read` makes of them. No mask is run twice."""
         return self._mask_memory.get_or_compute_masks(
-            masks, lambda new: self._stream(self.rows(new, *every_pair(len(new), 1)))
+            masks, lambda new: self._stream(self.rows(new, *every_pair(len(new), 1))), read
         )
 
-    def repeated_outputs(self, masks: Masks) -> Floats | None:
+    def repeated_outputs(self, masks: Masks, read: Read | None = None) -> Floats | None:
         """Like `outputs`, but from a second call, which is remembered apart from the first.
 
         A cache of format 1 has no second calls. While it answers everything else, none is paid for.
@@ -183,7 +191,7 @@ class Evaluator:
         second_calls._mask_memory = self._repeat_memory
         if self._disk_cache is not None:
             second_calls._disk_cache = replace(self._disk_cache.child("repeat", 0), format_1=None)
-        return second_calls.outputs(masks)
+        return second_calls.outputs(masks, read)
 
     def run_optional(self, rows: Rows, read: Callable[[Floats], Floats]) -> Floats | None:
         """Like `run`, for rows that format 1 never held. While it answers everything else, none is paid for."""
@@ -218,7 +226,7 @@ class Evaluator:
     def run(self, rows: Rows, read: Callable[[Floats], Floats]) -> Floats:
         """What `read` makes of the outputs of any rows. It may be applied a batch at a time, to save memory."""
         if self._row_memory is not None:
-            return read(self._row_memory.get_or_compute(rows, self._stream))
+            return self._row_memory.get_or_compute(rows, self._stream, read)
         return np.concatenate([read(outputs) for outputs in self._stream(rows)])
 
     def run_uncached(self, rows: Rows) -> Floats:

@@ -133,7 +133,7 @@ class Game:
     def evaluate(self, masks: Masks) -> Evaluation:
         """The scores of a boolean array of masks, and the rows of model input that each needs."""
         self.require_target()
-        scores = self._readout(self._evaluator.outputs(masks))
+        scores = self._evaluator.outputs(masks, self._readout)
         return Evaluation(scores, np.ones(len(masks), np.int64))
 
     def prediction(self) -> float:
@@ -147,8 +147,7 @@ class Game:
 
     def repeat(self, masks: Masks) -> Floats | None:
         """The scores of masks from a second call to the model, or None if a cache answers for it and has none."""
-        outputs = self._evaluator.repeated_outputs(masks)
-        return None if outputs is None else self._readout(outputs)
+        return self._evaluator.repeated_outputs(masks, self._readout)
 
     # Cost
 

@@ -78,6 +78,10 @@ class LossGame(Game):
         self._assemble(source.players, source._evaluator, source._readout, source._facts, source.can_perturb)
         self._max_perturbations = source.max_perturbations
 
+    @property
+    def n_classes_read(self) -> int:
+        return len(self._parts)
+
     def _copy(self, evaluator: Evaluator, readout: Readout) -> Self:
         return type(self)(_reading(self.source, evaluator, readout), self._labelled)
 

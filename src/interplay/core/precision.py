@@ -8,7 +8,7 @@ import numpy as np
 from interplay._utils.validation import check_choice
 from interplay.core.adapter import Adapter, Batch
 from interplay.core.cache.disk import DiskCache
-from interplay.core.cache.memory import MemoryCache
+from interplay.core.cache.memory import MemoryCache, Read
 from interplay.core.evaluator import Evaluator, RowMemory, every_pair
 from interplay.core.readout import Readout
 from interplay.core.subsets import Floats, Integers, Masks, end_masks
@@ -63,9 +63,11 @@ class Bfloat16Evaluator(Evaluator):
         self._pacer = own._pacer
         self._disk_cache = own._disk_cache and own._disk_cache.in_bfloat16()
 
-    def outputs(self, masks: Masks) -> Floats:
+    def outputs(self, masks: Masks, read: Read | None = None) -> Floats:
         quick_outputs = super().outputs
-        return self._split(masks, lambda rows: self._own.outputs(masks[rows]), lambda rows: quick_outputs(masks[rows]))
+        return self._split(
+            masks, lambda rows: self._own.outputs(masks[rows], read), lambda rows: quick_outputs(masks[rows], read)
+        )
 
     def with_own_masks(self, own_masks: Masks) -> "Bfloat16Evaluator":
         """A copy that shares all outputs in bfloat16."""

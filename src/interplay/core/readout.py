@@ -11,6 +11,7 @@ from msgspec import structs
 
 from interplay._utils.types import Label, Target
 from interplay._utils.validation import class_index, format_names
+from interplay.core.cache.memory import Notes, Reader, read_in_blocks
 from interplay.core.facts import Outcome
 from interplay.core.subsets import Floats, Integers
 
@@ -44,7 +45,7 @@ class Request(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Readout:
+class Readout(Reader):
     """Reads one score from each output vector.
 
     Attributes:
@@ -192,9 +193,55 @@ class Readout:
             return outputs[:, column] - _log_sum_exp(np.delete(outputs, column, 1))
         return outputs[:, column] - (outputs.mean(1) if self.centred else 0)
 
+    def of_rows(self, outputs: Floats, rows: Integers, notes: Notes) -> Floats:
+        """On the default scales this reads one column. Otherwise k targets would read k² numbers of each row."""
+        if not self._reads_own_column(outputs.shape[1]):
+            return read_in_blocks(self, outputs, rows)
+        column = self.require_column()
+        scores = outputs[rows, column]
+        if not self._is_margin:
+            return scores
+        are_probabilities = self.returns in ("probabilities", "votes")
+        if are_probabilities:
+            scores = _floored_logarithm(scores, self.floors[column])
+        if not self.centred:
+            return scores
+
+        def mean_logit(block: Floats) -> Floats:
+            return (_floored_logarithm(block, floors) if are_probabilities else block).mean(1)
+
+        key = "mean logit", self.returns, self.floors
+        if key not in notes:
+            floors = np.array(self.floors)
+            notes[key] = read_in_blocks(mean_logit, outputs, np.arange(len(outputs)))
+        return scores - notes[key][rows]
+
+    def _reads_own_column(self, n_outputs: int) -> bool:
+        """Whether the score is one output, or a margin that is made of one and perhaps the mean of all."""
+        # A subclass has a reading of its own, and one of two classes is read against the other.
+        if type(self) is not Readout or self.rival is not None or n_outputs <= 2:
+            return False
+        if self.returns == "values" or self._is_margin:
+            return True
+        if self.scale == "probability":
+            return self.returns in ("probabilities", "votes")
+        return self.returns == "labels"
+
+    @property
+    def _is_margin(self) -> bool:
+        """Whether the score is the margin of a class among its rivals."""
+        return self.scale == "margin" and self.returns not in ("values", "labels")
+
     def linear_weights(self, n_outputs: int) -> Floats | None:
         """The weights with which the score adds up the outputs, or None if it bends them."""
-        return None if self.column is None else _linear_weights(replace(self, request=None), n_outputs)
+        if self.column is None:
+            return None
+        if self._reads_own_column(n_outputs):
+            if self._is_margin and self.returns in ("probabilities", "votes"):
+                return None
+            if not (self._is_margin and self.centred):
+                return np.eye(1, n_outputs, self.column)[0]
+        return _linear_weights(replace(self, request=None), n_outputs)
 
     def _contrast(self, outputs: Floats) -> Floats:
         return outputs[:, self.require_column()] - (0 if self.rival is None else outputs[:, self.rival])
@@ -258,7 +305,7 @@ def as_probabilities(outputs: Floats, returns: Returns) -> Floats:
     return outputs
 
 
-def _floored_logarithm(probabilities: Floats, floors: float | tuple[float, ...]) -> Floats:
+def _floored_logarithm(probabilities: Floats, floors: float | tuple[float, ...] | Floats) -> Floats:
     if probabilities.min() < -_NEGATIVE_TOLERANCE:
         raise ValueError("The model returned a negative probability. If it returns logits, pass returns='logits'.")
     return np.log(np.where(probabilities > 0, probabilities, floors))

@@ -56,10 +56,10 @@ class Turn(NamedTuple):
         """Where a fragment is removed, the widest of the gaps around it stays."""
         pieces: list[str] = []
         gaps: list[str] = []
-        for fragment in self.fragments:
-            gaps.append(fragment.gap)
-            if fragment.player is None or kept[fragment.player]:
-                pieces += [max(gaps, key=_width) if pieces else gaps[0], fragment.text]
+        for gap, text, player in self.fragments:
+            gaps.append(gap)
+            if player is None or kept[player]:
+                pieces += [max(gaps, key=_width) if pieces and len(gaps) > 1 else gaps[0], text]
                 gaps = []
         return "".join(pieces) + self.ending if pieces else ""
 

@@ -148,7 +148,10 @@ class AnswerGame(ImputedGame):
             return None
         # The tokens' errors add up as independent ones do, unless the scores themselves show more.
         scores = self._readout(expected)
-        by_token = [self._readout(expected + errors * moved) - scores for moved in np.eye(errors.shape[1], dtype=bool)]
+        readout = cast(SpanReadout, self._readout)
+        tokens = np.arange(errors.shape[1])
+        read = tokens[readout.is_read] if readout.alternative is None else tokens
+        by_token = [readout(expected + errors * (tokens == token)) - scores for token in read]
         variance = max(np.square(by_token).sum(0).mean(), np.mean((self._readout(found) - scores) ** 2))
         return float(np.sqrt(variance))
 

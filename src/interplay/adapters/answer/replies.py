@@ -18,6 +18,9 @@ from interplay.core.batching import Batcher
 from interplay.core.facts import WORD_OVERLAP_SCALE
 from interplay.core.subsets import Floats, end_masks
 
+# The time to align a reply with the answer grows with the square of their length.
+MAX_COMPARED_WORDS = 10_000
+
 
 class ReplyChatModel(ChatModel):
     """A model whose token scores are unknown."""
@@ -57,6 +60,7 @@ class ReplyChatModel(ChatModel):
         readout: SpanReadout
         if self.options.score is None and isinstance(reply, str):
             references = tuple(Words(each) for each in (text, rival) if each is not None)
+            _check_length(len(references[0].ranges))
             readout = WordOverlapReadout(
                 "values",
                 WORD_OVERLAP_SCALE,
@@ -74,6 +78,14 @@ class ReplyChatModel(ChatModel):
 
     def adapter(self, chat: Chat, references: tuple[Words, ...]) -> "ReplyAdapter":
         return ReplyAdapter(self, chat, references)
+
+
+def _check_length(n_words: int) -> None:
+    if n_words > MAX_COMPARED_WORDS:
+        raise ValueError(
+            f"The answer has {n_words:,} words, and the limit for comparing replies with it is "
+            f"{MAX_COMPARED_WORDS:,}. Pass a part of it as text= (--text), or a score= for each reply."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,9 @@
 """Reading the score of any span of an answer from the scores of its tokens."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -63,7 +65,7 @@ class SpanReadout(Readout):
         name = f"{self.text[slice(*span)]} vs {alternative}"
         return replace(self, scale="log-odds", labels=(), span=span, name=name, alternative=alternative)
 
-    @property
+    @cached_property
     def is_read(self) -> Masks:
         """Which of the `ranges` overlap the span."""
         starts, ends = np.array(self.ranges).T
@@ -94,6 +96,12 @@ def sentences_of(text: str) -> dict[str, Range]:
     return sentences
 
 
+@lru_cache(1)
+def sentences_of_answer(text: str) -> Mapping[str, Range]:
+    """`sentences_of`, for the text that the game of each of its sentences asks about."""
+    return sentences_of(text)
+
+
 def _with_list_marks_joined(text: str, ranges: list[Range]) -> list[Range]:
     """A piece without a letter, such as the "1." of a list, belongs to the sentence after it on its line."""
     joined: list[Range] = []
@@ -111,7 +119,7 @@ def _is_list_mark(text: str) -> bool:
 def find_span(text: str, target: Target) -> Range:
     """The range of a sentence, of words that occur once in the answer, or a (start, end) as it is."""
     if isinstance(target, str):
-        return sentences_of(text).get(target) or _only_occurrence(text, target)
+        return sentences_of_answer(text).get(target) or _only_occurrence(text, target)
     places = target if isinstance(target, tuple | list) else []
     numbers = [int(place) for place in places if isinstance(place, int | np.integer)]
     if not len(numbers) == len(places) == 2:

@@ -41,7 +41,8 @@ def require_tools_shown(prompt_format: PromptFormat) -> None:
 def require_every_part(chat: Chat, render: Callable[[Messages], str]) -> None:
     """A template may silently leave out the roles that it does not know. Such a part would seem not to matter."""
     n_players = len(chat.players)
-    *without_each, whole = (render(chat.messages(kept)) for kept in ~np.eye(n_players + 1, n_players, dtype=bool))
+    whole = render(chat.messages(np.ones(n_players, bool)))
+    without_each = (render(chat.messages(kept)) for kept in ~np.eye(n_players, dtype=bool))
     for name, passage, rendered in zip(chat.players, chat.passages, without_each, strict=True):
         if rendered == whole:
             raise ValueError(

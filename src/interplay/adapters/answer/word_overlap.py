@@ -1,17 +1,19 @@
 """How much of an answer, or of any span of it, is found again in another reply."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import cached_property
 
 import numpy as np
 import regex
 
 from interplay._utils.segmentation import word_ranges
-from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of
+from interplay.adapters.answer.spans import Range, SpanReadout, sentences_of, sentences_of_answer
 from interplay.core.facts import WORD_OVERLAP_SCALE
-from interplay.core.subsets import Floats, Masks
+from interplay.core.subsets import Floats, Integers, Masks
 
 _CONTRAST_SCALE = f"difference in {WORD_OVERLAP_SCALE}"
 # Signs and units that belong to the number beside them, as in -5, $5 and 5%.
@@ -49,8 +51,24 @@ class Words:
         return np.append(is_found, n_added)
 
     def _most_similar(self, sentence: list[str]) -> int:
+        """The sentence with the largest share of the words that either has."""
         words = set(sentence)
-        return int(np.argmax([len(words.intersection(own)) / len(words.union(own)) for own in self.sentences]))
+        n_shared = np.zeros(len(self.sentences))
+        for word in words & self._sentences_with.keys():
+            n_shared[self._sentences_with[word]] += 1
+        return int(np.argmax(n_shared / (len(words) + self._n_distinct_words - n_shared)))
+
+    @cached_property
+    def _sentences_with(self) -> dict[str, Integers]:
+        numbers = defaultdict(list)
+        for number, sentence in enumerate(self.sentences):
+            for word in set(sentence):
+                numbers[word].append(number)
+        return {word: np.array(of_word) for word, of_word in numbers.items()}
+
+    @cached_property
+    def _n_distinct_words(self) -> Integers:
+        return np.array([len(set(sentence)) for sentence in self.sentences])
 
 
 def _signed_words(sentence: str) -> Iterator[Range]:
@@ -85,10 +103,10 @@ class WordOverlapReadout(SpanReadout):
             return share
         return share - _share_unchanged(rival, self._rival_from(self.span[0]), self._opens_sentence)
 
-    @property
+    @cached_property
     def _opens_sentence(self) -> bool:
         first = int(self.is_read.argmax())
-        starts = (start for start, _ in sentences_of(self.text).values())
+        starts = (start for start, _ in sentences_of_answer(self.text).values())
         return first == 0 or any(self.ranges[first - 1][0] < start <= self.ranges[first][0] for start in starts)
 
     def _rival_from(self, start: int) -> Masks:

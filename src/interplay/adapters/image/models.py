@@ -10,7 +10,7 @@ import numpy as np
 
 from interplay._utils.types import Label, Model, ModelInput, ModelOutput, ScoreFunction
 from interplay.adapters.image.picture import Picture
-from interplay.adapters.image.regions import with_context
+from interplay.adapters.image.regions import combine, with_context
 from interplay.backends import huggingface
 from interplay.backends.bfloat16 import Bfloat16Copy, score_in_float32
 from interplay.backends.declared import run_in_fixed_batches
@@ -70,9 +70,7 @@ class ImageModel:
 
     def combine(self, kept: Masks, labels: ModelInput, picture: ModelInput, stand_ins: ModelInput) -> ModelInput:
         """The picture where its regions are kept, and else the stand-ins. All but `kept` are on the device."""
-        # A mask with the bands' own axis is faster than one that is broadcast along it.
-        chosen = with_context(kept, True)[..., None].repeat(picture.shape[-1], -1).take(labels, 1)
-        return np.where(chosen, picture, stand_ins)
+        return combine(kept, labels, picture, stand_ins)
 
     def call(self, inputs: Inputs) -> ModelOutput:
         return self.model(inputs[PIXELS])

@@ -114,6 +114,15 @@ def over_pixels(chosen: Masks, labels: Integers, context: bool) -> Masks:
     return with_context(chosen, context)[..., labels]
 
 
+def combine(kept: Masks, labels: Integers, pixels: np.ndarray, stand_ins: np.ndarray) -> np.ndarray:
+    """For each mask, the pixels where its regions are kept, and else the stand-ins (masks, height, width, bands)."""
+    # Broadcasting along the few bands, or from one pixel to the next, takes several times as long as these copies.
+    chosen = with_context(kept, True)[..., None].repeat(pixels.shape[-1], -1).take(labels, 1)
+    if stand_ins.ndim == chosen.ndim and stand_ins.shape[2] == 1:
+        stand_ins = stand_ins.repeat(labels.shape[1], 2)
+    return np.where(chosen, pixels, stand_ins)
+
+
 def with_context(chosen: Masks, context: bool) -> Masks:
     """One more column, which the label −1 indexes."""
     return np.concatenate([chosen, np.full((*chosen.shape[:-1], 1), context)], -1)

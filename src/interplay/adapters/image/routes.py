@@ -11,7 +11,7 @@ from interplay._utils.types import ModelInput, ModelOutput
 from interplay.adapters.image.models import PIXELS, ImageModel, Inputs, TorchModel
 from interplay.adapters.image.picture import Picture
 from interplay.adapters.image.preprocessing import INPUT_TOLERANCE, Geometry, Preprocessing, are_same
-from interplay.adapters.image.regions import over_pixels
+from interplay.adapters.image.regions import combine
 from interplay.core.fast_path import FastPathCheck
 from interplay.core.subsets import Floats, Integers, Masks
 
@@ -130,8 +130,8 @@ class ProcessorRoute(DirectRoute):
 
     def masked_inputs(self, scene: "Scene", kept: Masks, stand_ins: np.ndarray, is_first_pass: bool) -> Inputs:
         def plain(rows: Integers) -> Inputs:
-            chosen = over_pixels(kept[rows], scene.labels, context=True)[..., None]
-            return self.inputs(np.where(chosen, scene.pixels, stand_ins if len(stand_ins) == 1 else stand_ins[rows]))
+            of_rows = stand_ins if len(stand_ins) == 1 else stand_ins[rows]
+            return self.inputs(combine(kept[rows], scene.labels, scene.pixels, of_rows))
 
         if self.is_arithmetic:
             fast = self.with_constants(self._combine(scene, kept, stand_ins))

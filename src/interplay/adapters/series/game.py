@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from interplay.adapters.series.windows import Form, Window, read_background, rea
 # A batch has about this many values, and at most this many windows.
 _BATCH_VALUES = 1 << 19
 _MAX_BATCH_WINDOWS = 1024
+# The windows of one explanation have at most this many values in all (python -m benchmarks limits).
+MAX_BUILT_VALUES = 1 << 37
 # A cut in a recording is a click, unless it is spread over about this many seconds.
 _FADE_SECONDS = 0.005
 _N_EXAMPLES = 8
@@ -216,11 +219,16 @@ class _Fade(NamedTuple):
     reach: int
 
 
+def _edges(owners: np.ndarray) -> np.ndarray:
+    """The steps at which a player begins or ends."""
+    return np.flatnonzero((owners[1:] != owners[:-1]).any(axis=1)) + 1
+
+
 def _fades(owners: np.ndarray, sampling_rate: float | None) -> tuple[_Fade, ...]:
     reach = 0 if sampling_rate is None else int(_FADE_SECONDS * sampling_rate / 2)
     if not reach:
         return ()
-    edges = np.flatnonzero((owners[1:] != owners[:-1]).any(axis=1)) + 1
+    edges = _edges(owners)
     lengths = np.diff([0, *edges, len(owners)])
     reaches = np.minimum(np.minimum(lengths[:-1], lengths[1:]) // 2, reach)
     return tuple(_Fade(*fade) for fade in zip(edges.tolist(), reaches.tolist(), strict=True) if fade[1])
@@ -266,7 +274,14 @@ class _SeriesAdapter(ip.Adapter):
 
     def _over_cells(self, chosen: np.ndarray, context: bool) -> np.ndarray:
         """Masks over players as masks over cells. The context is the player −1."""
-        return np.column_stack([chosen, np.full(len(chosen), context)]).take(self.owners, axis=1)
+        owners, lengths = self._stretches
+        return np.column_stack([chosen, np.full(len(chosen), context)]).take(owners, axis=1).repeat(lengths, axis=1)
+
+    @cached_property
+    def _stretches(self) -> tuple[np.ndarray, np.ndarray]:
+        """The owners and the length of each stretch of steps in which no player begins or ends."""
+        starts = np.append(0, _edges(self.owners))
+        return self.owners[starts].astype(np.intp), np.diff(starts, append=len(self.owners))
 
     def _fill(self, batch: ip.Batch, samples: np.ndarray) -> np.ndarray:
         if type(batch.masker) is ip.Examples:  # It does not look at what is removed.
@@ -286,6 +301,11 @@ class _SeriesAdapter(ip.Adapter):
     @property
     def default_batch_size(self) -> int:
         return min(max(_BATCH_VALUES // self.values.size, 1), _MAX_BATCH_WINDOWS)
+
+    @property
+    def row_limit(self) -> tuple[int, str, str]:
+        cause = f"a window of {self.values.size:,} values"
+        return MAX_BUILT_VALUES // self.values.size, cause, "take fewer players, draws or steps"
 
     def identity(self) -> ip.Identity:
         form = self.form.is_flat, self.form.channels_first, str(getattr(self.form.like, "dtype", None))

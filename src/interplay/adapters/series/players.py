@@ -46,8 +46,12 @@ def divide(window: Window, players: Players, per_channel: bool, sampling_rate: f
         per_channel = per_channel or players != "steps"
         players = 1 if players == "channels" else n_steps
 
-    each_alone = [(channel,) for channel in range(n_channels)]
-    channel_sets = each_alone if per_channel else [tuple(range(n_channels))]
+    if per_channel and n_channels > MAX_PLAYERS:
+        raise ValueError(
+            f"The window has {n_channels:,} channels, and at most {MAX_PLAYERS:,} can be players of their own. Take "
+            "spans of all channels, as with players=16, or groups, as with players={'name': [channel, ...]}."
+        )
+    channel_sets = [(channel,) for channel in range(n_channels)] if per_channel else [tuple(range(n_channels))]
     spans = _spans(players, n_steps, len(channel_sets))
     shortest = min(stop - start for start, stop in spans)
     regions = []
@@ -130,8 +134,8 @@ def _group(name: str, members: Any, window: Window) -> Region:
 
 
 def _channel_index(member: Any, window: Window) -> int:
-    if str(member) in window.channels:
-        return window.channels.index(str(member))
+    if str(member) in window.index_of_channel:
+        return window.index_of_channel[str(member)]
     if _is_whole(member) and 0 <= member < len(window.channels):
         return int(member)
     raise ValueError(f"There is no channel {member!r}. Choose from {', '.join(map(repr, window.channels[:12]))}.")

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 MAX_STEPS = 2**22
+MAX_CHANNELS = 2**20
 MAX_CELLS = 2**23
 # A background gives at most this many windows, with at most this many values in all, spread evenly over it.
 _MAX_BACKGROUND_WINDOWS = 2048
@@ -59,6 +61,10 @@ class Window:
     times: Any
     is_named: bool
 
+    @cached_property
+    def index_of_channel(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.channels)}
+
 
 def read_window(window: Any, channels: Sequence[str] | None, channels_first: bool) -> Window:
     shape = tuple(window.shape) if hasattr(window, "shape") else _numbers(window, "window").shape
@@ -74,6 +80,12 @@ def read_window(window: Any, channels: Sequence[str] | None, channels_first: boo
         raise ValueError(
             f"The window has the shape {shape}, and the limits are {MAX_STEPS:,} steps and {MAX_CELLS:,} values. "
             "Explain a shorter part of it."
+        )
+    n_channels = np.prod(shape) // n_steps
+    if n_channels > MAX_CHANNELS:
+        raise ValueError(
+            f"The window has {n_channels:,} channels, and the limit is {MAX_CHANNELS:,}. If its channels come first, "
+            "as in most audio, pass channels_first=True. Otherwise leave some out."
         )
     values = _numbers(window, "window")
     values = np.array(values.T if is_transposed else values.reshape(n_steps, -1), order="C")
@@ -109,6 +121,15 @@ def _times(table: Any, what: str) -> Any:
 
 
 def _numbers(data: Any, what: str) -> np.ndarray:
+    return _as_floats(_numbers_as_stored(data, what))
+
+
+def _as_floats(array: np.ndarray) -> np.ndarray:
+    return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+
+
+def _numbers_as_stored(data: Any, what: str) -> np.ndarray:
+    """An array is not copied, since only a few windows of a background may be needed."""
     if hasattr(data, "detach"):
         data = data.detach().cpu()
         data = data if data.element_size() == 8 else data.float()
@@ -116,7 +137,7 @@ def _numbers(data: Any, what: str) -> np.ndarray:
         array = np.asarray(data)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype}")
-        return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+        return array.astype(float) if array.dtype.kind == "O" else array
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"The {what} must hold real numbers in a regular shape ({error}). Put times in the index, and encode or "
@@ -130,6 +151,8 @@ def read_background(background: Any, window: Window) -> np.ndarray:
         parts = [_by_steps(part, window) for part in background]
         if len({part.shape for part in parts}) > 1:
             raise ValueError("The windows of the background differ in their shapes. Each must be like the window.")
+        if parts[0].shape == (window.values.shape[:1] if window.form.is_flat else window.values.shape):
+            parts = [parts[index] for index in _chosen(len(parts), window)]
         values = np.stack(parts)
     else:
         values = _by_steps(background, window)
@@ -144,24 +167,29 @@ def read_background(background: Any, window: Window) -> np.ndarray:
             f"or one series of at least as many steps, but its shape is {np.shape(background)}. If channels come "
             "before steps, pass channels_first=True."
         )
-    count = min(len(values), _MAX_BACKGROUND_WINDOWS, _MAX_BACKGROUND_VALUES // window.values.size)
+    return _as_floats(values[_chosen(len(values), window)]).astype(window.values.dtype, copy=False)
+
+
+def _chosen(n_windows: int, window: Window) -> np.ndarray:
+    """The windows of the background that are kept."""
+    count = min(n_windows, _MAX_BACKGROUND_WINDOWS, _MAX_BACKGROUND_VALUES // window.values.size)
     # One window at random from each stretch: a fixed stride could meet a season always at the same phase.
-    edges = np.linspace(0, len(values), count + 1).astype(np.intp)
-    chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    return values[chosen].astype(window.values.dtype, copy=False)
+    edges = np.linspace(0, n_windows, count + 1).astype(np.intp)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
 
 
 def _by_steps(data: Any, window: Window) -> np.ndarray:
     """An array whose steps come before its channels, and whose channels are in the window's order."""
     _times(data, "background")
     if not hasattr(data, "columns"):
-        values = _numbers(data, "background")
+        values = _numbers_as_stored(data, "background")
         is_transposed = window.form.channels_first and not window.form.is_flat and values.ndim > 1
         return values.swapaxes(-1, -2) if is_transposed else values
     wanted = _columns_to_take(list(data.columns), window)
     if wanted is None:
         return _numbers(data, "background")
-    missing = [column for column in wanted if column not in list(data.columns)]
+    present = set(data.columns)
+    missing = [column for column in wanted if column not in present]
     if missing:
         raise ValueError(
             f"The background lacks the window's column {missing[0]!r}. Rename its columns, or pass its .to_numpy() "

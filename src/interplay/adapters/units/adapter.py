@@ -18,6 +18,8 @@ from interplay.adapters.units.targets import Scoring
 # A batch of masks has about this many passes, which share the work on the prefix, and at most this many masks.
 _PASSES_PER_BATCH = 16
 _MAX_BATCH_MASKS = 4096
+# On a processor, one explanation masks at most this many activations in all (python -m benchmarks limits).
+MAX_CPU_ACTIVATIONS = 1 << 38
 # A shortcut is checked on this many masks and inputs. It may differ by this share of the outputs' size, and by this
 # many units of the model's rounding.
 _N_CHECKED_MASKS = 3
@@ -111,6 +113,14 @@ class UnitsAdapter(ip.Adapter):
         masks_per_pass = self.pass_size // len(self.inputs) if self.shares_passes else 1
         return min(_PASSES_PER_BATCH * max(masks_per_pass, 1), _MAX_BATCH_MASKS)
 
+    @property
+    def row_limit(self) -> tuple[int, str, str] | None:
+        if not is_on_cpu(self.model):
+            return None
+        n_values = len(self.inputs) * sum(each.shape.n_values for each in self.ablations)
+        cause = f"{len(self.inputs):,} inputs, on which these layers have {n_values:,} activations"
+        return MAX_CPU_ACTIVATIONS // n_values, cause, "pass fewer inputs or layers, or use a GPU"
+
     def route(self) -> str | None:
         return None if self.shares_passes else "one mask in each pass"
 
@@ -119,6 +129,10 @@ class UnitsAdapter(ip.Adapter):
         stand_ins = [ablation.stand_ins.float() for ablation in self.ablations]
         inputs = list(self.inputs.args), self.inputs.kwargs, stand_ins, self.scoring.identity()
         return ip.Identity(self.model.model, setup, inputs)
+
+
+def is_on_cpu(backend: ip.Backend) -> bool:
+    return all(weights.device.type == "cpu" for weights in backend.module.parameters())
 
 
 def agree(found: np.ndarray, expected: np.ndarray, backend: ip.Backend) -> bool:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import interplay as ip
-from interplay.adapters.units.adapter import N_CHECKED_INPUTS, UnitsAdapter, agree
+from interplay.adapters.units.adapter import N_CHECKED_INPUTS, UnitsAdapter, agree, is_on_cpu
 from interplay.adapters.units.inputs import Inputs, read_inputs
 from interplay.adapters.units.running import Ablation, Shape, attach_all, mean_activations, measure_shapes, run, run_own
 from interplay.adapters.units.sites import Site, find_sites
@@ -168,9 +168,8 @@ def _checked_outputs(backend: ip.Backend, inputs: Inputs, reads_next_token: bool
 
 
 def _pass_size(backend: ip.Backend, inputs: Inputs, shapes: Sequence[Shape], n_outputs: int) -> int:
-    is_on_cpu = all(weights.device.type == "cpu" for weights in backend.module.parameters())
     sizes = [tensor[0].numel() for tensor in inputs.tensors] + [shape.n_values for shape in shapes]
-    n_inputs = (_CPU_PASS_VALUES if is_on_cpu else _GPU_PASS_VALUES) // max(*sizes, n_outputs // 4)
+    n_inputs = (_CPU_PASS_VALUES if is_on_cpu(backend) else _GPU_PASS_VALUES) // max(*sizes, n_outputs // 4)
     return min(max(n_inputs, 1), _MAX_PASS_INPUTS)
 
 

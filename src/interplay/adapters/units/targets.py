@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 
 # Every class is a target too, for a model with at most this many.
 _MAX_CLASS_TARGETS = 100
+# Plain outputs are all targets, and each has a column for each input.
+MAX_OUTPUTS_TIMES_INPUTS = 1 << 26
 
 Columns = tuple[int, int | None]  # An output, and the one that it is contrasted with.
 
@@ -22,18 +25,23 @@ class Scoring:
         names: The targets' names. There are none for a single nameless number.
         columns: For each target, what is read for each input.
         default: The index of the target that is explained unless another is chosen.
+        n_common: How many of the last targets are the outputs themselves, the same for each input.
     """
 
     readout: Any
     names: list[Hashable]
     columns: list[list[Columns]]
     default: int | None
+    n_common: int = 0
 
     def sums(self, outputs: np.ndarray, rows: slice) -> np.ndarray:
         """The sums (masks, targets) over some inputs, from their outputs (masks, inputs, width)."""
         n_masks, _, width = outputs.shape
         sums = np.zeros((n_masks, len(self.columns)))
-        for target, of_inputs in enumerate(self.columns):
+        n_own = len(self.columns) - self.n_common
+        if self.n_common:
+            sums[:, n_own:] = self._common_sums(outputs)
+        for target, of_inputs in enumerate(self.columns[:n_own]):
             inputs_by_columns: dict[Columns, list[int]] = {}
             for index, columns in enumerate(of_inputs[rows]):
                 inputs_by_columns.setdefault(columns, []).append(index)
@@ -41,6 +49,19 @@ class Scoring:
                 read = self.readout.with_columns(column, rival) if self.readout.labels else self.readout
                 sums[:, target] += read(outputs[:, inputs].reshape(-1, width)).reshape(n_masks, -1).sum(1)
         return sums
+
+    def _common_sums(self, outputs: np.ndarray) -> np.ndarray:
+        if self.readout.returns == "values":
+            return outputs.sum(1)
+        flat = outputs.reshape(-1, outputs.shape[2])
+        rows = np.arange(len(flat))
+        notes: dict[Hashable, np.ndarray] = {}
+        scores = np.stack([read.of_rows(flat, rows, notes) for read in self._common_readouts])
+        return scores.reshape(self.n_common, len(outputs), -1).sum(2).T
+
+    @cached_property
+    def _common_readouts(self) -> list[Any]:
+        return [self.readout.with_columns(column) for column in range(self.n_common)]
 
     def identity(self) -> object:
         return self.readout.returns, self.readout.scale, list(self.readout.floors), self.columns
@@ -60,19 +81,24 @@ def choose_scoring(readout: Any, predicted: Sequence[int], target: Any) -> Scori
         return chosen.column, chosen.rival
 
     names: list[Hashable] = labels if len(labels) <= _MAX_CLASS_TARGETS or readout.returns == "values" else []
+    if len(names) * n_inputs > MAX_OUTPUTS_TIMES_INPUTS:
+        raise ValueError(
+            f"The model has {len(names):,} outputs for each of {n_inputs:,} inputs, and the limit is "
+            f"{MAX_OUTPUTS_TIMES_INPUTS:,} in all. Make one number of them with score=, or pass fewer inputs."
+        )
     columns: list[list[Columns]] = [[(column, None)] * n_inputs for column in range(len(names))]
     if target is None and readout.returns == "values":
-        return Scoring(readout, names, columns, None)
+        return Scoring(readout, names, columns, None, len(names))
     if target is None:
         own: list[Columns] = [(column, None) for column in predicted]
     else:
         own = _for_each_input(target, n_inputs, columns_of)
     if own in columns:
-        return Scoring(readout, names, columns, columns.index(own))
+        return Scoring(readout, names, columns, columns.index(own), len(names))
     name = "each input's predicted class" if target is None else "each input's own target"
     if len(set(own)) == 1:
         name = readout.with_columns(*own[0]).name
-    return Scoring(readout, [name, *names], [own, *columns], 0)
+    return Scoring(readout, [name, *names], [own, *columns], 0, len(names))
 
 
 def choose_token_scoring(readout: Any, predicted: Sequence[int], target: Any, tokenizer: Any) -> Scoring:

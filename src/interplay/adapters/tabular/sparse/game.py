@@ -26,6 +26,8 @@ from interplay.core.subsets import Floats, Integers, Masks
 
 # The name of the player that stands for all the columns that the row does not store.
 ABSENT = "(absent columns)"
+# The rows of one explanation are made from at most this many entries in all (python -m benchmarks limits).
+MAX_BUILT_ENTRIES = 1 << 34
 
 
 class SparseMasker(BackgroundMasker):
@@ -127,6 +129,13 @@ class SparseAdapter(Adapter):
         columns = self.setup.columns
         rows = columns.read(inputs, "row")
         return self.setup.outputs(columns.assemble([entries_of(rows)], rows.shape[0]))
+
+    @property
+    def row_limit(self) -> tuple[int, str, str]:
+        background = self.setup.columns.background
+        n_entries = len(self.row.columns) + background.nnz // background.shape[0]
+        cause = f"rows with {n_entries:,} entries, the row's own and a background row's"
+        return MAX_BUILT_ENTRIES // max(n_entries, 1), cause, "drop the columns that the model does not need"
 
     def identity(self) -> Identity:
         setup = self.setup

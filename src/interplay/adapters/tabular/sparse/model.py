@@ -84,6 +84,7 @@ class SparseModel:
         original_output = self._setup.outputs(self._columns.as_input(row))
         readout = self._readouts.of_row(row, original_output)
         batcher = self._batcher(n_stored + self._entries_per_stand_in)
+        batcher.allow_for(original_output.size)
         evaluator = Evaluator(SparseAdapter(self._setup, row), self._masker.for_row(row), self._samples, batcher)
         # A game needs a player. Otherwise the absent columns are one only if a stand-in can fill any of them.
         has_absent = not n_stored or not self._stores_all_of_the_stand_ins(row)
