@@ -130,7 +130,7 @@ def _focus(n_players: int, is_whole: bool):
 
 
 def _series_values(n_steps: int, is_whole: bool):
-    return _series(n_steps, 4, ip.Harsanyi(), 14, _focus(14, is_whole))
+    return _series(n_steps, 4, ip.Harsanyi(), 15, _focus(15, is_whole))
 
 
 def _sparse(n_stored: int, n_in_background: int, method, focus=None):
@@ -202,9 +202,9 @@ _LIMITS = {
 # The limits on a number of like steps. Their work is made of a size and of whether all steps are taken.
 _PRODUCTS = {
     "An answer of 256 sentences, with 512 parts": (partial(_parts, 512), 256),
-    "131,072 windows of a series, of 1,048,576 values each": (_series_values, 1 << 18),
+    "262,144 windows of a series, of 1,048,576 values each": (_series_values, 1 << 18),
     "524,288 sparse rows, of 32,768 entries each": (_sparse_entries, 1 << 15),
-    "65,536 masks of units, with 4,194,304 activations each": (_activations, 512),
+    "65,536 masks of units, with 8,388,608 activations each": (_activations, 1024),
 }
 
 

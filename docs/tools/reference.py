@@ -16,7 +16,7 @@ _SHOW_AND_SAVE = "plot save to_dict"
 MEMBERS = {
     name: members.split()
     for name, members in {
-        "Adapter": "outputs identity n_positions default_batch_size",
+        "Adapter": "outputs identity n_positions default_batch_size row_limit",
         "AnswerGame": "span messages prompt",
         "Attribution": "from_values",
         "Backend": "run fork",

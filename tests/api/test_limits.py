@@ -165,9 +165,9 @@ def test_too_many_channels_are_refused():
 
 
 def test_many_masks_of_a_long_window_are_refused():
-    game = ip.series(last_step, np.ones((2**18, 1)), imputer="zero", players=20)
+    game = ip.series(last_step, np.ones((2**19, 1)), imputer="zero", players=20)
     n_rows = game.n_model_rows
-    with pytest.raises(ValueError, match=r"limit is 524,288 for a window of 262,144 values.*fewer players"):
+    with pytest.raises(ValueError, match=r"limit is 524,288 for a window of 524,288 values.*fewer players"):
         ip.explain(game, ip.Harsanyi(), reruns=0)
     assert game.n_model_rows == n_rows
     assert ip.explain(game, ip.Harsanyi(), focus=[0, 19]).terms.effect.tolist() == [1]
@@ -202,8 +202,8 @@ def test_units_refuse_many_activations_and_many_outputs():
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)
     model = torch.nn.Sequential(*(torch.nn.ReLU() for _ in range(20)), torch.nn.Linear(128, 1))
-    game = ip.units(model, torch.randn(128, 128), list(map(str, range(20))), players="layers")
-    with pytest.raises(ValueError, match=r"128 inputs, on which these layers have 327,680 activations.*fewer inputs"):
+    game = ip.units(model, torch.randn(256, 128), list(map(str, range(20))), players="layers")
+    with pytest.raises(ValueError, match=r"256 inputs, on which these layers have 655,360 activations.*fewer inputs"):
         ip.explain(game, ip.Harsanyi())
 
     wide = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.ReLU(), torch.nn.Linear(2, 8193))

@@ -204,9 +204,10 @@ class Adapter(ABC):
 
     @property
     def row_limit(self) -> tuple[int, str, str] | None:
-        """For rows that are slow to build: the most that an explanation may plan for, and two phrases for its refusal.
+        """For rows that are slow to build, the most that one explanation may plan for.
 
-        They complete "the limit is 16,384 for …" and "Score fewer masks, or …".
+        Two phrases follow the number. In a refusal they complete "the limit is 16,384 for …" and "Score fewer masks,
+        or …".
         """
         return None
 

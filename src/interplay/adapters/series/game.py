@@ -19,7 +19,7 @@ from interplay.adapters.series.windows import Form, Window, read_background, rea
 _BATCH_VALUES = 1 << 19
 _MAX_BATCH_WINDOWS = 1024
 # The windows of one explanation have at most this many values in all (python -m benchmarks limits).
-MAX_BUILT_VALUES = 1 << 37
+MAX_BUILT_VALUES = 1 << 38
 # A cut in a recording is a click, unless it is spread over about this many seconds.
 _FADE_SECONDS = 0.005
 _N_EXAMPLES = 8

@@ -19,7 +19,7 @@ from interplay.adapters.units.targets import Scoring
 _PASSES_PER_BATCH = 16
 _MAX_BATCH_MASKS = 4096
 # On a processor, one explanation masks at most this many activations in all (python -m benchmarks limits).
-MAX_CPU_ACTIVATIONS = 1 << 38
+MAX_CPU_ACTIVATIONS = 1 << 39
 # A shortcut is checked on this many masks and inputs. It may differ by this share of the outputs' size, and by this
 # many units of the model's rounding.
 _N_CHECKED_MASKS = 3
