@@ -51,7 +51,8 @@ class Batcher:
                     self.size = size // 2
                     continue
                 n_done += size
-                self.allow_for(outputs.size // size)
+                if isinstance(outputs, np.ndarray):  # A network's passes may still be under way on its device.
+                    self.allow_for(outputs.size // size)
                 yield outputs
                 update(n_done / n_rows)
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -90,9 +91,10 @@ class RowMemory:
     def _ids_of(self, masker: Masker | None, items: np.ndarray) -> Integers:
         """A small number for each row of `items`, which is the same whenever that row comes again."""
         ids = self._ids.setdefault(id(masker), {})
-        if not items.size:
+        if not items.shape[1]:  # A masker that draws nothing has samples without numbers.
             items = np.zeros((len(items), 1), np.uint8)
-        keys = np.ascontiguousarray(items).view(np.dtype((np.void, items[:1].nbytes or 1))).ravel().tolist()
+        whole_row = np.dtype((np.void, items.itemsize * items.shape[1]))
+        keys = cast(list[bytes], np.ascontiguousarray(items).view(whole_row).ravel().tolist())
         new = set(keys).difference(ids)
         ids.update(zip(sorted(new), range(self._n_ids, self._n_ids + len(new)), strict=True))
         self._n_ids += len(new)
