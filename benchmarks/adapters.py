@@ -110,11 +110,11 @@ def table_rows(data: Path):
 
     split = tables.load("tv", data)
     network = torch.no_grad()(tables.perceptron(split, epochs=1).forward)
-    train = torch.tensor(split.train, dtype=torch.float32)
+    train, test = (torch.tensor(part, dtype=torch.float32) for part in (split.train, split.test))
     yield _compare(
         "tabular, MLP-5",
         network,
-        lambda f: ip.tabular(f, split.test[0], train, imputer=ip.Marginal(2500), batch_size=8192),
+        lambda f: ip.tabular(f, test[0], train, imputer=ip.Marginal(2500), batch_size=8192),
     )
 
 

@@ -1,7 +1,7 @@
 """`Concise(terms=None)` against shapiq's ProxySPEX at equal calls: R² on fresh masks, and the time outside the model.
 
 Our calls include those that are held out to measure fidelity. The constants were chosen with the whole tables in view,
-but not the texts.
+but not the texts. Both sides get a text's scores in bfloat16 where the processor has it.
 """
 
 from functools import partial
