@@ -10,21 +10,25 @@ from sklearn.linear_model import LinearRegression
 import interplay as ip
 from benchmarks.constants.harness import Case, Figures, Objective, sweeps, timed
 from benchmarks.measuring import peak_bytes
+from interplay.core.subsets import Floats, Masks
 
 
 def _measure(work: Callable[[], object]) -> Figures:
-    # Following allocations takes time, so the work is done twice.
-    return {"seconds": timed(work)[1], "MB": peak_bytes(work) / 1e6}
+    # Following allocations takes time, so that is a run of its own. It goes first, and warms the allocator up.
+    return {"MB": peak_bytes(work) / 1e6, "seconds": timed(work)[1]}
+
+
+def _scores(rows: Floats, weights: Floats, masks: Masks) -> Floats:
+    return ip.tabular(lambda x: np.maximum(x @ weights, 0).sum(1), rows[0], rows)(masks)
 
 
 def _cases(data: Path, seed: int) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
-    for n_columns, n_masks in (12, 1000), (40, 700), (300, 300):
-        rows = rng.normal(size=(2000, n_columns))
+    for n_columns, n_masks in (14, 6000), (40, 2000), (300, 400):
+        rows = rng.normal(size=(400, n_columns))
         weights = rng.normal(size=(n_columns, 16))
         masks = rng.random((n_masks, n_columns)) < 0.5
-        prepared = ip.TabularModel(lambda x, weights=weights: np.maximum(x @ weights, 0).sum(1), rows)
-        yield partial(_measure, lambda prepared=prepared, row=rows[0], masks=masks: prepared.game(row)(masks))
+        yield partial(_measure, partial(_scores, rows, weights, masks))
 
 
 def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:

@@ -25,6 +25,8 @@ def _network_cases(data: Path, seed: int) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
     for known in games.real(data, seed, min_players=12):
         yield partial(fit, known, ip.Concise(), seed, NetworkGame)
+    for n_terms in 0, 1, 2:  # These settle early.
+        yield partial(fit, games.planted(rng, 12, n_terms, bends=True), ip.Concise(), seed, NetworkGame)
     for n_players in 20, 28, 200:
         yield partial(fit, games.network(rng, n_players), ip.Concise(), seed, GuidedGame)
 

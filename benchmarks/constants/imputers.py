@@ -55,7 +55,7 @@ _IMPUTERS = "adapters.tabular.imputers"
 SWEEPS = [
     *sweeps(FIT, f"{_IMPUTERS}.trees", "_MIN_LEAF_ROWS _DOMINANT_IMPORTANCE"),
     *sweeps(FIT, f"{_IMPUTERS}.neighbours", "_DEFAULT_K_PER_ROOT _MIN_DEFAULT_K"),
-    *sweeps(FIT, f"{_IMPUTERS}.gaussian", "_MIN_ROWS_PER_COLUMN", _MIN_SHRINKAGE=(0.001, 0.3)),
+    *sweeps(FIT, f"{_IMPUTERS}.gaussian", "_MIN_ROWS_PER_COLUMN _MIN_SHRINKAGE"),
     *sweeps(FIT, f"{_IMPUTERS}.conditional", "_MAX_DISTANCE"),
     *sweeps(EFFORT, f"{_IMPUTERS}.trees", "_MAX_PREDICTORS"),
     *sweeps(EFFORT, f"{_IMPUTERS}.conditional", "_MAX_HELD_OUT_ROWS _MAX_TESTED_PLAYERS _N_RANDOM_MASKS _N_TEST_DRAWS"),

@@ -141,17 +141,16 @@ def set_to(constant: Name, value: object) -> Iterator[bool]:
     Raises:
         RuntimeError: If a module was first imported within the block, and would keep the value afterwards.
     """
-    original = value_of(constant)
+    value_of(constant)  # This imports its module.
     dependents = _dependents(constant)
     changed = {constant}.union(*(statement.defines for statement in dependents))
     saved = {(module, name): vars(sys.modules[module]).get(name) for module, name in changed}
     try:
         setattr(sys.modules[constant[0]], constant[1], value)
-        if value is not original:
-            for statement in dependents:
-                _run_again(statement)
+        for statement in dependents:
+            _run_again(statement)
         clear_caches()
-        yield value is not original and any(map(_is_numba, saved.values()))
+        yield any(map(_is_numba, saved.values()))
     finally:
         for (module, name), old in saved.items():
             setattr(sys.modules[module], name, old)
