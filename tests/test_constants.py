@@ -10,6 +10,7 @@ import interplay as ip
 from benchmarks.constants import harness, setting
 from benchmarks.constants.areas import all_sweeps
 from benchmarks.constants.tables import table
+from benchmarks.constants.unswept import UNSWEPT
 
 _SOURCE = """
 from functools import cache
@@ -47,6 +48,11 @@ def test_every_listed_constant_exists_and_has_another_value_to_try():
     for sweep in sweeps:
         in_use = setting.value_of(sweep.constant)
         assert any(not np.array_equal(value, in_use) for value in sweep.candidates or harness.neighbours(in_use))
+    for modules in UNSWEPT.values():
+        for module, names in modules.items():
+            for name in names.split():
+                setting.value_of((f"interplay.{module}", name))
+                assert f"{module}.{name}" not in map(str, sweeps)
 
 
 def test_a_value_reaches_every_copy_and_is_taken_back(tmp_path, monkeypatch):

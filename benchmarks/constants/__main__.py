@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.constants.areas import AREAS, matching
 from benchmarks.constants.harness import NO_EFFECT, NOT_READ, run
 from benchmarks.constants.tables import table
+from benchmarks.constants.unswept import UNSWEPT
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.constants", description=__doc__)
 parser.add_argument(
@@ -25,6 +26,9 @@ for word in options.names or AREAS:
     chosen += matching(word) or parser.error(f"no sweep matches {word!r}; --list names them all")
 if options.list:
     print(*chosen, sep="\n")
+    for need, modules in () if options.names else UNSWEPT.items():
+        print(f"\nWithout a sweep. It would need {need}.")
+        print(*(f"{module}.{name}" for module, names in modules.items() for name in names.split()), sep="\n")
     sys.exit()
 if options.data is None or not options.data.is_dir():
     parser.error("--data must name the data folder; benchmarks/README.md says what it holds")

@@ -116,6 +116,8 @@ SWEEPS = [
         _QUANTILES=[np.linspace(0.1, 0.9, 5), np.linspace(0.02, 0.98, 25)],
     ),
     *sweeps(TOTALS, f"{_IMPUTERS}.rare", "_DONORS_OF_ONE_VALUE _N_OUTLIERS"),
+    *sweeps(WIDE_TOTALS, f"{_SAMPLING}.allocation", "_DEFAULT_FIT_MASKS_OF_MEANS_PER_PLAYER"),
+    *sweeps(WIDE_TOTALS, "adapters.tabular.game", _BUDGET_ROWS_PER_PLAYER=(600, 1200)),
     *sweeps(PREDDIFF, "methods.preddiff.expectation", "_UNSEEN_COUNT"),
     *sweeps(PREDDIFF, "core.rare_values", "RARE_COUNT"),
 ]

@@ -41,7 +41,7 @@ def _scoring(make: Callable[[], ip.Game], n_masks: int) -> Figures:
 
 def _classifier_cases(data: Path, seed: int) -> Iterator[Case]:
     model, tokenizer = _loaded(DISTILBERT, "SequenceClassification", n_layers=2)
-    for n_words, n_masks, masking in (15, 256, None), (30, 256, "delete"), (120, 48, None):
+    for n_words, n_masks, masking in (15, 256, None), (30, 256, "deletion"), (120, 48, None):
         make = partial(ip.text, model, _text(data, seed, n_words), tokenizer=tokenizer, masking=masking)
         yield partial(_scoring, make, n_masks)
 
@@ -117,6 +117,7 @@ _TEXT = "adapters.text"
 SWEEPS = [
     *sweeps(CLASSIFIERS, f"{_TEXT}.token_model", "_CPU_TRANSFORMER_TOKENS _PASSES_PER_MIXED_BATCH"),
     *sweeps(PROMPTS, f"{_TEXT}.tree_runner", "_CPU_TOKENS _WIDTH_PER_ROOT _MIN_WIDTH _MAX_KEYS_PER_TOKEN"),
+    *sweeps(PROMPTS, f"{_TEXT}.continuation_scores", _PASSES_PER_SHARING_BATCH=(4, 16)),
     *sweeps(TRANSLATIONS, f"{_TEXT}.encoder_decoder", "_CPU_TOKENS _MAX_PADDED_SHARE"),
     *sweeps(_time_of(_picture_cases), "adapters.image.game", "_CPU_BATCH_PIXELS"),
     *sweeps(_time_of(_table_cases), "adapters.tabular.row_model", "_NETWORK_BATCH_ROWS"),
