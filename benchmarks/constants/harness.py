@@ -134,9 +134,10 @@ class Outcome:
         if not self.trials:
             return NOT_READ
         objective = self.sweep.objective
-        if "seconds" not in objective.doublings and all(self._is_unchanged(trial) for trial in self.trials):
+        finished = [trial for trial in self.trials if not trial.error]
+        if len(finished) < 2 or ("seconds" not in objective.doublings and all(map(self._is_unchanged, finished))):
             return NO_EFFECT
-        excesses = [self.excess(trial) for trial in self.trials]
+        excesses = [self.excess(trial) for trial in finished]
         if all(abs(mean) <= objective.margin for mean, _ in excesses):
             return FLAT
         if any(-mean > max(objective.margin, _STANDARD_ERRORS * error) for mean, error in excesses):
@@ -186,6 +187,8 @@ def run(sweep: Sweep, data: Path, seeds: Sequence[int] = (0,)) -> Outcome:
     first = Trial(in_use, [figures for _, figures in reading])
     if "seconds" in sweep.objective.doublings:  # The first runs were slowed by tracing.
         first = _trial(sweep, in_use, cases)
+        if first.error:
+            raise RuntimeError(f"A case of {sweep} fails with the value in use. {first.error}")
     others = [value for value in sweep.candidates or neighbours(in_use) if not np.array_equal(value, in_use)]
     outcome = Outcome(sweep, [first, *(_trial(sweep, value, cases) for value in others)])
     if outcome.verdict != NO_EFFECT or sweep.candidates:
