@@ -1,10 +1,12 @@
 """The compiled iteration against its specification in plain NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from interplay.methods.certified.solver import Problem, constraints, reference
-from interplay.methods.certified.solver.splitting import Splitting
+from interplay.methods.certified.solver import Problem, reference
+from interplay.methods.certified.solver.splitting import Pair, Splitting
 
 # Random points have entries of about 1, so these bounds clip some slacks and leave others.
 CASES = {
@@ -23,51 +25,39 @@ TOLERANCES = {np.float32: 1e-4, np.float64: 1e-9}
 each_precision = pytest.mark.parametrize("dtype", TOLERANCES)
 
 
-def random_values(rng, shape):
-    values = rng.normal(size=shape)
-    values[..., 0] = 0  # the empty set
-    return values
-
-
 def assert_follows_the_reference(case, n_players, dtype):
-    """Compare two rounds of six iterations, with different steps and weights, from random anchors."""
+    """Compare runs of up to six iterations, with different settings, from random anchors."""
     rng = np.random.default_rng(n_players)
     n_tables, options = CASES[case]
-    problem = Problem(random_values(rng, (n_tables, 1 << n_players)), **options)
+    tables = rng.normal(size=(n_tables, 1 << n_players))
+    problem = Problem(tables - tables[:, :1], **options)
     splitting = Splitting(problem, dtype)
     tolerance = {"rtol": TOLERANCES[dtype], "atol": TOLERANCES[dtype]}
 
-    for step, slack_weight in (0.7, 1.5), (0.3, 0.6):
+    for step, slack_weight, release, margin in (0.7, 1.5, 1, 0.0), (0.3, 0.6, 3, 0.1):
         weights = np.array([1, 1, slack_weight, slack_weight])[: problem.point_shape[0], None, None]
-        first_point = random_values(rng, problem.point_shape)
+        tightened = replace(
+            problem, split_bound=(1 - margin) * problem.split_bound, noise_bound=(1 - margin) * problem.noise_bound
+        )
         # As in a solve, the point meets the linear constraints and the subgradient is normal to them.
-        anchor = first_point * weights
+        anchor = rng.normal(size=problem.point_shape) * weights
         projected = reference.project(problem, anchor, slack_weight)
-        first_point = projected / weights
-        first_subgradient = (anchor - projected) * weights / step
-        splitting.restart(first_point, first_subgradient, problem.make_feasible(first_point), step, slack_weight)
+        first = Pair(projected / weights, (anchor - projected) * weights / step)
+        splitting.set_slack_weight(slack_weight, first.point[:2])
 
         iterates = [anchor]
         for k in range(1, 6):
-            iterates.append(reference.iterate(problem, iterates[-1], anchor, k, step, slack_weight))
+            iterates.append(reference.iterate(tightened, iterates[-1], anchor, k, step, slack_weight, release))
 
-        n_done = 0
-        for count in 1, 2, 3:
-            splitting.advance(count)
-            n_done += count
-            point, subgradient, estimate = splitting.primal_dual()
-
-            z = iterates[n_done - 1]
-            prox = reference.prox(problem, z, step, slack_weight)
+        for count in 1, 3, 6:
+            (point, subgradient), estimate = splitting.run(first, count, step, release, margin)
+            z = iterates[count - 1]
+            prox = reference.prox(tightened, z, step, slack_weight)
             reflected = 2 * prox - z
             projected = reference.project(problem, reflected, slack_weight)
             np.testing.assert_allclose(point, projected / weights, **tolerance)
             np.testing.assert_allclose(subgradient, (projected - reflected) * weights / step, **tolerance)
             np.testing.assert_allclose(estimate, problem.objective(prox[:2]), **tolerance)
-
-        changes = point - first_point, subgradient - first_subgradient
-        expected = [[np.linalg.norm(change[:2]), np.linalg.norm(change[2:])] for change in changes]
-        np.testing.assert_allclose(splitting.distances_from_anchor(), expected, **tolerance)
 
 
 @each_precision
@@ -83,10 +73,9 @@ def test_it_does_when_the_blocks_of_one_size_fill_several_vectors(case, dtype):
     assert_follows_the_reference(case, 8, dtype)
 
 
-@each_precision
-def test_it_does_when_rows_are_transformed_singly_as_in_large_games(dtype, monkeypatch):
-    monkeypatch.setattr(constraints, "_MAX_PLAYERS_FOR_ROW_PAIRS", 0)
-    assert_follows_the_reference("both bounds", 6, dtype)
+def test_it_does_when_a_run_takes_several_calls_as_in_large_games(monkeypatch):
+    monkeypatch.setattr("interplay.methods.certified.solver.splitting._MAX_VALUES_PER_CALL", 1500)
+    assert_follows_the_reference("both bounds", 6, np.float64)
 
 
 def test_the_reference_prox_shrinks_by_rank_and_pools_ties():

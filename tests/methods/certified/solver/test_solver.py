@@ -13,6 +13,7 @@ import interplay as ip
 from interplay._utils.numba import aligned_zeros
 from interplay.core.subsets import and_effects, meeting_sums, or_effects, subset_sums
 from interplay.methods.certified.solver import Problem, schur, solve
+from interplay.methods.certified.solver.constraints import Constraints, reflect
 from tests.support import network_tables, seeds, shared, shared_module, table_game
 
 
@@ -66,8 +67,34 @@ def test_bounds_enclose_the_optimum_for_every_option(seed, n, count, rest, data)
     assert solution.converged
     assert solution.lower_bound - 1e-7 <= optimum <= solution.objective + 1e-7
     assert solution.objective - solution.lower_bound <= gap * solution.objective + 1e-9
-    implied = subset_sums(solution.effects[0]) + meeting_sums(solution.effects[1])
-    assert np.abs(implied - problem.tables).max() <= problem.noise_bound + 1e-9
+    assert_feasible(problem, solution.effects)
+
+
+def assert_feasible(problem, effects):
+    and_scores, or_scores = subset_sums(effects[0]), meeting_sums(effects[1])
+    assert not effects[..., 0].any()
+    assert np.abs(and_scores + or_scores - problem.tables).max() <= problem.noise_bound + 1e-9
+    assert np.ptp((and_scores - or_scores) / 2, axis=0).max() <= 2 * problem.split_bound + 1e-9
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 10, 69, 70, 71, 150])
+def test_bounds_enclose_the_optimum_when_the_iterations_run_out(limit):
+    tables = network_tables(0, 4)
+    problem = Problem(tables - tables[:, :1], top=1, rest=0.1, split_bound=0.01, noise_bound=0.02)
+    solution = solve(problem, 1e-9, limit)
+    assert (solution.iterations, solution.converged) == (limit, False)
+    assert solution.lower_bound <= dense_optimum(problem) <= solution.objective
+    assert_feasible(problem, solution.effects)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.99, 1.0])
+def test_it_converges_when_the_noise_covers_nearly_all_scores(share):
+    tables = network_tables(1, 5)
+    tables -= tables[:, :1]
+    problem = Problem(tables, top=1, rest=0.1, split_bound=0.01, noise_bound=share * np.abs(tables).max())
+    solution = solve(problem, 1e-3, 100_000)
+    assert solution.converged
+    assert solution.lower_bound - 1e-7 <= dense_optimum(problem) <= solution.objective + 1e-7
 
 
 @pytest.mark.parametrize("n", [3, 4, 6, 7])
@@ -102,7 +129,7 @@ def test_the_schur_transform_is_orthogonal(n):
     transformed = aligned_zeros((3, plan.padded_size), float)
     scratch = aligned_zeros((2, plan.padded_size), float)
 
-    schur.transform(tables, transformed, scratch, plan, (0,), False)
+    schur.transform(tables, transformed, scratch, plan, False)
     runs = [
         start + row * stride + np.arange(count) for size, count, start, stride in plan.blocks for row in range(size)
     ]
@@ -110,8 +137,21 @@ def test_the_schur_transform_is_orthogonal(n):
     np.testing.assert_allclose(coefficients @ coefficients.T, tables @ tables.T)
 
     restored = np.zeros_like(tables)
-    schur.transform(restored, transformed, scratch, plan, (0,), True)
+    schur.transform(restored, transformed, scratch, plan, True)
     np.testing.assert_allclose(restored, tables, atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [7, 9, 10, 13])
+def test_the_reflection_is_orthogonal_and_leads_to_the_constraints(n):
+    start = np.random.default_rng(n).normal(size=(4 * 3, 1 << n))
+    reflected = start.copy()
+    reflect(reflected, Constraints(n, True, np.float64).reflection(slack_weight=2.0))
+    assert np.linalg.norm(reflected) == pytest.approx(np.linalg.norm(start))
+
+    a, o, p, q = (start + reflected).reshape(4, 3, -1) / 2
+    shared_split = subset_sums(a) - p / 2
+    np.testing.assert_allclose(shared_split - shared_split[0], 0, atol=1e-8)
+    np.testing.assert_allclose(-subset_sums(o)[:, ::-1] - q / 2, -shared_split, atol=1e-8)
 
 
 @pytest.mark.parametrize("copies", [0, 3])

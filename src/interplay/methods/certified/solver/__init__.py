@@ -5,8 +5,9 @@ It takes arrays and returns arrays, and knows nothing of games or models. The mo
 - `problem`: the linear program, and the upper and lower bounds that certify a solution.
 - `reference`: one iteration in plain NumPy. It is the specification of the compiled code.
 - `restarts`: the outer loop, which adapts the step size and decides when to stop.
+- `polishing`: the short runs that make the bounds tight.
 - `splitting`: the compiled iteration. Its two halves are `proximal` and `constraints`.
-- `schur`: the change of basis that makes the projection on the constraints cheap.
+- `schur` and `kronecker`: the changes of basis that make the projection on the constraints cheap.
 - `simd`: the vector type that the kernels are written in.
 """
 
@@ -22,18 +23,22 @@ from interplay.methods.certified.solver.schur import MIN_PLAYERS
 
 __all__ = ["Problem", "Solution", "solve"]
 
+# A score that exceeds the noise bound by this share of it does so by rounding.
+_ROUNDING_SHARE = 1e-10
+
 
 def solve(problem: Problem, gap: float, limit: int, report: Callable[[float], None] = lambda _: None) -> Solution:
     """Find effects whose objective is within the relative `gap` of the optimum, or the best after `limit` iterations.
 
-    `report` is called with the current relative gap each time the bounds are checked and the solver goes on.
+    `report` is called with the estimated relative gap after each round but the last.
 
     The iteration runs on a standard form of the problem: the tables have unit standard deviation, the players are in
     order of influence, and those without influence are dropped, which leaves the optimum as it is. So scaling the
     scores or reordering the players changes the answer only in the same way.
     """
     codes = _influential_subsets(problem.tables)
-    if len(codes) == 1:  # Only the empty set is left, so the tables are constant.
+    # The optimum is 0, and no relative gap exists, if the tables are constant or the noise term covers them.
+    if len(codes) == 1 or np.abs(problem.tables).max() <= problem.noise_bound * (1 + _ROUNDING_SHARE):
         no_effects = np.zeros((2, *problem.tables.shape))
         return Solution(no_effects, objective=0.0, lower_bound=0.0, iterations=0, converged=True)
 

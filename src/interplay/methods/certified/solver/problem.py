@@ -9,6 +9,10 @@ table's own split γ_k and its noise ε, both of which are bounded: p = γ_k −
 
 A *point* is an array of shape (parts, tables, 2**n), whose parts are a, o, p and q. A single table without noise needs
 no slacks, and has only the parts a and o.
+
+In a point, the empty set's effects are constants that cost nothing, and its slacks are 0. Z_and a is the sum of a over
+the subsets of S, and Z_or o is minus the sum of o over the sets that are disjoint from S. With o(∅) = −Σ o(T), that is
+the usual sum over the sets that meet S. Written so, both matrices are Kronecker powers, which `kronecker` relies on.
 """
 
 from dataclasses import dataclass
@@ -51,33 +55,38 @@ class Problem:
     def objective(self, effects: np.ndarray) -> float:
         """The sorted-L1 norm of `effects` (AND and OR, tables, 2**n), summed in double precision."""
         magnitudes = np.abs(effects)
+        magnitudes[..., 0] = 0
         largest = magnitudes.max(axis=1) if self.top == 1 else np.sort(magnitudes, axis=1)[:, -self.top :]
         return float(self.rest * magnitudes.sum(dtype=float) + (1 - self.rest) * largest.sum(dtype=float))
 
-    def make_feasible(self, point: np.ndarray) -> Floats:
-        """A point near `point` that meets every constraint, so that its objective is an upper bound on the optimum."""
-        feasible = np.empty(point.shape)
-        feasible[:] = point
-        feasible[..., 0] = 0
-        if not self.has_slacks:
-            and_part, or_part = feasible
-            or_part[:] = or_effects(self.tables - subset_sums(and_part))
-            return feasible
+    def make_feasible(self, effects: np.ndarray) -> Floats:
+        """Effects near `effects` that meet every constraint, so that their objective is an upper bound on the optimum.
 
-        # Keep the shared split that the point implies, clip the slacks, and rebuild the effects from both.
-        and_part, or_part, p, q = feasible
-        shared_split = subset_sums(and_part.mean(axis=0)) - (p + self.tables / 2).mean(axis=0)
-        self._clip_slacks(p, q)
-        and_part[:] = and_effects(self.tables / 2 + shared_split + p)
-        or_part[:] = or_effects(self.tables / 2 - shared_split + q)
+        They are 0 on the empty set. Only what exceeds a bound is taken off the scores, because the Möbius transform
+        magnifies every change, rounding errors included.
+        """
+        feasible, and_scores, or_scores = _with_scores(effects)
+        excess_noise = _excess(and_scores + or_scores - self.tables, self.noise_bound) / 2
+        splits = (and_scores - or_scores) / 2
+        # The shared split that lies midway between the extreme ones leaves the least excess.
+        splits -= (splits.max(axis=0) + splits.min(axis=0)) / 2
+        excess_split = _excess(splits, self.split_bound)
+        feasible[0] -= and_effects(excess_noise + excess_split)
+        feasible[1] -= or_effects(excess_noise - excess_split)
         return feasible
 
-    def _clip_slacks(self, p: Floats, q: Floats) -> None:
-        """Bring the noise and each table's own split within their bounds, in place."""
-        half_noise = np.clip(p + q, -self.noise_bound, self.noise_bound) / 2
-        own_split = np.clip((p - q) / 2, -self.split_bound, self.split_bound)
-        np.add(half_noise, own_split, out=p)
-        np.subtract(half_noise, own_split, out=q)
+    def point_on_equations(self, effects: np.ndarray) -> Floats:
+        """A point near `effects` that meets the linear equations, though its slacks may exceed their bounds."""
+        if self.has_slacks:
+            effects, and_scores, or_scores = _with_scores(effects)
+            shared_split = (and_scores - or_scores).mean(axis=0) / 2
+            and_scores -= self.tables / 2 + shared_split
+            or_scores -= self.tables / 2 - shared_split
+            point = np.array([*effects, and_scores, or_scores])
+        else:
+            point = self.make_feasible(effects)
+        point[1, :, 0] = -point[1].sum(axis=-1)
+        return point
 
     def lower_bound(self, subgradient: np.ndarray) -> float:
         """A lower bound on the optimum, by weak duality.
@@ -127,3 +136,15 @@ class Problem:
         weights = [1 if rank < self.top else self.rest for rank in range(len(values))]
         partial_sums = zip(accumulate(ranked), accumulate(weights), strict=True)
         return max(float(magnitude_sum.max()) / weight_sum for magnitude_sum, weight_sum in partial_sums)
+
+
+def _with_scores(effects: np.ndarray) -> tuple[Floats, Floats, Floats]:
+    """A copy of `effects` in double precision and without the constants, and the scores of its AND and OR part."""
+    effects = effects.astype(float)
+    effects[..., 0] = 0
+    return effects, subset_sums(effects[0]), meeting_sums(effects[1])
+
+
+def _excess(values: Floats, bound: float) -> Floats:
+    """How far each value lies beyond ±bound."""
+    return values - values.clip(-bound, bound)

@@ -1,23 +1,34 @@
 """The objective's half of an iteration: the reflection 2·prox(z) − z through its proximal operator.
 
-The objective is a sorted-L1 norm across tables for each effect, plus box constraints on the slacks. Both kernels take
-arrays of shape (parts × tables, 2**n), and handle WIDTH sets at a time without branching on their values.
+The objective is a sorted-L1 norm across tables for each effect, plus box constraints on the slacks. The kernels work in
+place on arrays of shape (parts × tables, 2**n), and handle WIDTH sets at a time without branching on their values.
 
 The sorted-L1 norm and its proximal operator are from Bogdan, van den Berg, Sabatti, Su and Candès (2015), "SLOPE –
 adaptive variable selection via convex optimization", Annals of Applied Statistics 9(3), 1103–1140.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from interplay._utils.numba import kernel
+from interplay._utils.numba import inner_kernel, kernel
 from interplay.methods.certified.solver.simd import WIDTH, broadcast, load, maximum, minimum, store
 
 
-@kernel
-def reflect_effects(
-    z: np.ndarray, out: np.ndarray, scratch: np.ndarray, n_tables: int, step: float, top: int, rest: float
-) -> None:
-    """Set out = 2·prox(z) − z in the AND and OR rows, where the `top` largest have weight 1 and the others `rest`.
+class ProxSettings(NamedTuple):
+    """The arguments of the proximal step. The two bounds are multiplied by the slack weight."""
+
+    n_tables: int
+    step: float
+    top: int
+    rest: float
+    noise_bound: float
+    split_bound: float
+
+
+@inner_kernel
+def _reflect_effects(z: np.ndarray, scratch: np.ndarray, n_tables: int, step: float, top: int, rest: float) -> None:
+    """Reflect the AND and OR rows, where the `top` largest have weight 1 and the others `rest`.
 
     In general the prox sorts the magnitudes, subtracts step × weights, and fits a decreasing sequence to the result
     (isotonic regression). With only two different weights, one fitted value determines the others: the *level* at rank
@@ -61,12 +72,12 @@ def reflect_effects(
                 magnitude = maximum(value, zero - value)
                 threshold = minimum(maximum(magnitude - level, min_shrink), max_shrink)
                 shrink = maximum(minimum(value, threshold), zero - threshold)
-                store(out, start + table * n_subsets, value - shrink - shrink)
+                store(z, start + table * n_subsets, value - shrink - shrink)
 
 
-@kernel
-def reflect_slacks(z: np.ndarray, out: np.ndarray, noise_bound: float, split_bound: float) -> None:
-    """Set out = 2·clip(z) − z in the p and q rows, for the box |p + q| ≤ noise_bound and |p − q| ≤ 2·split_bound."""
+@inner_kernel
+def _reflect_slacks(z: np.ndarray, noise_bound: float, split_bound: float) -> None:
+    """Reflect the p and q rows, whose prox clips them to the box |p + q| ≤ noise_bound and |p − q| ≤ 2·split_bound."""
     part_size = z.size // 4
     zero = broadcast(z, 0)
     max_sum = broadcast(z, noise_bound)
@@ -77,5 +88,21 @@ def reflect_slacks(z: np.ndarray, out: np.ndarray, noise_bound: float, split_bou
         clipped_sum = maximum(minimum(p + q, max_sum), zero - max_sum)
         clipped_difference = maximum(minimum(p - q, max_difference), zero - max_difference)
         # Twice the clipped p is sum + difference, and twice the clipped q is sum − difference.
-        store(out, i, clipped_sum + clipped_difference - p)
-        store(out, i + part_size, clipped_sum - clipped_difference - q)
+        store(z, i, clipped_sum + clipped_difference - p)
+        store(z, i + part_size, clipped_sum - clipped_difference - q)
+
+
+@kernel
+def reflect_through_objective(z: np.ndarray, scratch: np.ndarray, settings: ProxSettings) -> None:
+    """Replace z by 2·prox(z) − z. `scratch` has the shape (2 × tables, WIDTH)."""
+    n_tables, step, top, rest, noise_bound, split_bound = settings
+    # The empty set's effects are free, and its slacks are 0. Its results are set aside while the vectors pass over it.
+    for row in range(len(z)):
+        part, table = divmod(row, n_tables)
+        scratch[n_tables + table, part] = z[row, 0] if part < 2 else -z[row, 0]
+    _reflect_effects(z, scratch, n_tables, step, top, rest)
+    if len(z) == 4 * n_tables:
+        _reflect_slacks(z, noise_bound, split_bound)
+    for row in range(len(z)):
+        part, table = divmod(row, n_tables)
+        z[row, 0] = scratch[n_tables + table, part]

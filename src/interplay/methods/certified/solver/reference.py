@@ -13,11 +13,13 @@ from interplay.core.subsets import Floats
 from interplay.methods.certified.solver.problem import Problem
 
 
-def iterate(problem: Problem, z: Floats, anchor: Floats, k: int, step: float, slack_weight: float) -> Floats:
+def iterate(
+    problem: Problem, z: Floats, anchor: Floats, k: int, step: float, slack_weight: float, release: float
+) -> Floats:
     """z_k from z = z_{k−1}, where z_0 is the anchor: a Peaceman–Rachford step, then Halpern's average."""
     reflected_once = 2 * prox(problem, z, step, slack_weight) - z
     reflected_twice = 2 * project(problem, reflected_once, slack_weight) - reflected_once
-    anchor_weight = 1 / (k + 1)
+    anchor_weight = 1 / (1 + release * k)
     return anchor_weight * anchor + (1 - anchor_weight) * reflected_twice
 
 
@@ -36,6 +38,10 @@ def prox(problem: Problem, z: Floats, step: float, slack_weight: float) -> Float
         own_split = np.clip((p - q) / 2, -split_bound, split_bound)
         x[2] = half_noise + own_split
         x[3] = half_noise - own_split
+
+    # The empty set's effects are free, and its slacks are 0.
+    x[:2, :, 0] = z[:2, :, 0]
+    x[2:, :, 0] = 0
     return x
 
 
@@ -60,13 +66,13 @@ def project(problem: Problem, z: Floats, slack_weight: float) -> Floats:
 def linear_constraints(problem: Problem, slack_weight: float) -> tuple[Floats, Floats]:
     """The constraints as matrix @ z.ravel() = target, with independent rows."""
     n_tables, n_subsets = problem.tables.shape
-    # Rows are the sets S that are scored, and columns the sets T that have effects. The empty set takes no part.
-    s = np.arange(1, n_subsets)[:, None]
+    # Rows are the sets S that are scored, and columns the sets T that have effects.
+    s = np.arange(n_subsets)[:, None]
     t = np.arange(n_subsets)
-    z_and = ((s & t == t) & (t != 0)).astype(float)
-    z_or = (s & t != 0).astype(float)
+    z_and = (s & t == t).astype(float)
+    z_or = -(s & t == 0).astype(float)
     slack = (s == t) / slack_weight
-    scores = problem.tables[:, 1:]
+    scores = problem.tables
     if not problem.has_slacks:
         return np.hstack([z_and, z_or]), scores[0]
 

@@ -7,7 +7,7 @@ pair moved in the round before. For restarts and step updates of this kind, see
   arXiv:2408.12179.
 - Lu and Yang (2024), "Restarted Halpern PDHG for Linear Programming", arXiv:2407.16144.
 
-Here a round's length follows a fixed schedule, and the bounds also have a say in the step.
+Bounds are costly, so they are computed only once a cheap estimate says that they may meet.
 """
 
 from collections.abc import Callable
@@ -16,46 +16,44 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay.core.subsets import Floats
+from interplay.methods.certified.solver.polishing import Bounds
 from interplay.methods.certified.solver.problem import Problem
-from interplay.methods.certified.solver.splitting import Splitting
+from interplay.methods.certified.solver.splitting import Pair, Splitting
 
 # These constants assume tables of unit standard deviation. They decide how soon the bounds meet, not whether they are
-# valid. Where a comment gives no origin, the value is a heuristic with no recorded derivation.
+# valid. `python -m benchmarks.constants solver` derives them.
 
-# The step size of the first round.
+# The steps of the effects and of the slacks in the first round.
 _INITIAL_STEP = 0.2
-# The slack weight of the first round. In a prototype 1.5 did well, and 10 took four times the iterations.
-_INITIAL_SLACK_WEIGHT = 2**0.5
-
-# A round lasts this share of all the iterations before it, and at least this many.
-_ROUND_GROWTH = 0.3
-_MIN_ROUND_LENGTH = 30
-
-# Computing the bounds is costly, so two checks are at least this many iterations apart, and this share of those done.
-_MIN_CHECK_INTERVAL = 15
-_MIN_CHECK_SHARE = 1 / 16
-# Compiled code cannot be interrupted, so it returns after updating this many values to let Ctrl-C through.
-_MAX_VALUES_PER_CALL = 1 << 27
-
-# Factors on the target steps of the effects and of the slacks, tuned on real games of 10 to 12 players.
-_STEP_BIAS = np.array([1.4, 0.45])
-# A target step is kept within this factor of the current step.
+_INITIAL_SLACK_STEP = 0.1
+# After a round, a step goes this share of the way to its target on a log scale. The target is kept within a factor.
+_STEP_ADAPTATION = 0.75
 _MAX_STEP_RATIO = 30
-# The range of log2(step of the effects / step of the slacks), which is twice log2 of the slack weight.
-_LOG_STEP_RATIO_RANGE = (-13, 7)
-# A bound counts as lagging by at least the requested gap over this, so that the ratio of two lags stays finite.
-_LAG_FLOOR_DIVISOR = 10
+# The slack weight stays within this factor of 1.
+_MAX_SLACK_WEIGHT = 64
+
+# A round lasts at most this share of all the rounds before it, and at least this many iterations.
+_ROUND_GROWTH = 0.65
+_MIN_ROUND_LENGTH = 30
+# How soon the iterates of a round leave its anchor. See `splitting`.
+_RELEASE = 3
+
+# Polishing one side lasts this share of all rounds so far, and at least this many iterations.
+_POLISH_SHARE = 0.15
+_MIN_POLISH_LENGTH = 20
+# The first polishing comes when the estimated gap is this many times the requested one.
+_FIRST_POLISH_GAP = 1.0
+# If the bounds do not meet, the estimate must fall by this share of the factor that they missed by, within a limit.
+_RETRY_SHARE = 0.7
+_MIN_RETRY_RATIO = 0.25
 
 # Single precision is twice as fast, and is used for requested gaps of at least this.
 _FLOAT32_MIN_GAP = 5e-5
 # It is given up below this step, which very sparse games reach, because rounding would swamp the subgradient.
-_FLOAT32_MIN_STEP = 1e-3
-# It is also given up when this many rounds leave the gap above this share of what it was.
-_STALL_ROUNDS = 7
+_FLOAT32_MIN_STEP = 1e-4
+# It is also given up when one polishing, or this many rounds, leave the gap above this share of what it was.
+_STALL_ROUNDS = 4
 _STALL_SHARE = 0.8
-
-# An objective below this counts as zero.
-_ZERO_OBJECTIVE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -69,109 +67,93 @@ class Solution:
     converged: bool
 
 
-class _Bounds:
-    """The best bounds on the optimum so far, the effects that attain the upper one, and the latest feasible point."""
-
-    def __init__(self, problem: Problem, point: np.ndarray) -> None:
-        self._problem = problem
-        self.feasible = problem.make_feasible(point)
-        self.best_effects = self.feasible[:2].copy()
-        self.upper = problem.objective(self.best_effects)
-        self.lower = 0.0
-
-    @property
-    def relative_gap(self) -> float:
-        return 1 - self.lower / self.upper
-
-    def update(self, point: np.ndarray, subgradient: np.ndarray) -> None:
-        del self.feasible  # Freeing it before the next one is made lowers the peak memory.
-        self.lower = max(self.lower, self._problem.lower_bound(subgradient))
-        self.feasible = self._problem.make_feasible(point)
-        objective = self._problem.objective(self.feasible[:2])
-        if objective < self.upper:
-            self.best_effects[:] = self.feasible[:2]
-            self.upper = objective
-
-
 def solve_with_restarts(problem: Problem, gap: float, limit: int, report: Callable[[float], None]) -> Solution:
-    """Solve a problem in standard form. The arguments are those of `solve`."""
+    """Solve a problem in standard form, whose optimum is not 0. The arguments are those of `solve`."""
     splitting = Splitting(problem, np.float32 if gap >= _FLOAT32_MIN_GAP else np.float64)
-    point = np.broadcast_to(0.0, problem.point_shape)
-    subgradient = point
-    bounds = _Bounds(problem, point)
+    bounds = Bounds(problem, gap)
+    zeros = np.broadcast_to(splitting.dtype(0), problem.point_shape)
+    pair = Pair(zeros, zeros)
     step = _INITIAL_STEP
-    slack_weight = _INITIAL_SLACK_WEIGHT
+    slack_weight = _slack_weight(_INITIAL_STEP, _INITIAL_SLACK_STEP)
+    polish_at = _FIRST_POLISH_GAP * gap
+    estimated_gaps: list[float] = []
+    round_length = _MIN_ROUND_LENGTH
+    in_rounds = 0  # The iterations so far, without those of polishing.
     iterations = 0
-    round_gaps: list[float] = []
 
     while True:
-        splitting.restart(point, subgradient, bounds.feasible, step, slack_weight)
-        round_length = max(_MIN_ROUND_LENGTH, int(_ROUND_GROWTH * iterations))
-        round_end = min(iterations + round_length, limit)
+        # The last iterations before the limit are kept for polishing.
+        n_left = limit - iterations
+        polish_length = max(_MIN_POLISH_LENGTH, int(_POLISH_SHARE * (in_rounds + round_length)))
+        polish_length = min(polish_length, n_left // 3)
+        is_last = round_length + 2 * polish_length >= n_left
+        if is_last:
+            round_length = n_left - 2 * polish_length
 
-        while iterations < round_end:
-            interval = _check_interval(iterations, bounds, gap)
-            count = min(interval, round_end - iterations, _MAX_VALUES_PER_CALL // point.size + 1)
-            splitting.advance(count)
-            iterations += count
+        anchor = pair
+        splitting.set_slack_weight(slack_weight, anchor.point[:2])
+        pair, prox_objective = splitting.run(anchor, round_length, step, _RELEASE)
+        in_rounds += round_length
+        iterations += round_length
+        next_step, slack_weight = _adapt_steps(step, slack_weight, anchor, pair)
+        del anchor  # Freeing it before polishing lowers the peak memory.
 
-            point, subgradient, estimate = splitting.primal_dual()
-            bounds.update(point, subgradient)
-            if bounds.upper < _ZERO_OBJECTIVE:  # The noise term covers everything, and no relative gap exists.
-                return Solution(0 * bounds.best_effects, 0.0, 0.0, iterations, converged=True)
-            converged = bounds.upper - bounds.lower <= gap * bounds.upper
-            if converged or iterations == limit:
-                return Solution(bounds.best_effects, bounds.upper, bounds.lower, iterations, converged)
-            report(bounds.relative_gap)
+        estimated_gap = _estimated_gap(problem, pair, prox_objective)
+        estimated_gaps.append(estimated_gap)
+        has_stalled = _has_stalled(estimated_gaps)
+        if estimated_gap <= polish_at or has_stalled or is_last:
+            gap_before = bounds.relative_gap
+            iterations += bounds.tighten(splitting, pair, step, polish_length)
+            if bounds.have_met or is_last:
+                return Solution(bounds.effects, bounds.upper, bounds.lower, iterations, bounds.have_met)
+            has_stalled |= bounds.relative_gap > _STALL_SHARE * gap_before
+            polish_at = estimated_gap * max(_RETRY_SHARE * gap / bounds.relative_gap, _MIN_RETRY_RATIO)
 
-        primal_distance, dual_distance = splitting.distances_from_anchor()
-        lag_ratio = _lag_ratio(bounds, estimate, gap)
-        step, slack_weight = _adapt_steps(step, slack_weight, primal_distance, dual_distance, lag_ratio)
+        shortfall = estimated_gap / polish_at if polish_at else np.inf
+        report(gap * shortfall)
+        # The gap falls about with the square of the iterations.
+        growth = min(shortfall**0.5 - 1, _ROUND_GROWTH)
+        round_length = max(_MIN_ROUND_LENGTH, int(growth * in_rounds))
+        step = next_step
 
-        round_gaps.append(bounds.relative_gap)
-        if splitting.dtype == np.float32 and (_has_stalled(round_gaps) or step < _FLOAT32_MIN_STEP):
+        if splitting.dtype == np.float32 and (has_stalled or step < _FLOAT32_MIN_STEP):
             del splitting  # Free its buffers before larger ones are made.
             splitting = Splitting(problem, np.float64)
 
 
-def _check_interval(iterations: int, bounds: _Bounds, gap: float) -> int:
-    """How many more iterations to run before the bounds are worth computing again."""
-    if iterations == 0:
-        return _MIN_ROUND_LENGTH
-    # The gap falls no faster than 1/iterations², so it cannot reach `gap` sooner than this.
-    needed = iterations * ((bounds.relative_gap / gap) ** 0.5 - 1)
-    return max(int(needed), int(_MIN_CHECK_SHARE * iterations), _MIN_CHECK_INTERVAL)
+def _estimated_gap(problem: Problem, pair: Pair, prox_objective: float) -> float:
+    """About the relative gap that polishing would reach, from three values that are all equal at the optimum."""
+    primal = problem.objective(pair.point[:2])
+    dual = float(np.vdot(pair.point[:2], pair.subgradient[:2]))
+    return (abs(primal - prox_objective) + abs(dual - prox_objective)) / primal if primal else 1.0
 
 
-def _lag_ratio(bounds: _Bounds, estimate: float, gap: float) -> float:
-    """How far the lower bound is from an `estimate` of the optimum, divided by how far the upper bound is."""
-    floor = gap * bounds.upper / _LAG_FLOOR_DIVISOR
-    lower_lag = max(estimate - bounds.lower, 0) + floor
-    upper_lag = max(bounds.upper - estimate, 0) + floor
-    return lower_lag / upper_lag
-
-
-def _adapt_steps(
-    step: float, slack_weight: float, primal_distance: Floats, dual_distance: Floats, lag_ratio: float
-) -> tuple[float, float]:
+def _adapt_steps(step: float, slack_weight: float, before: Pair, after: Pair) -> tuple[float, float]:
     """The step and the slack weight of the next round.
 
     The effects and the slacks each have a step, and each array here has one entry for either. The target is the step
-    at which the point and the subgradient move equally far. A short step favours the upper bound and a long one the
-    lower bound, so the target is multiplied by `lag_ratio` to help the one that lags.
+    at which the point and the subgradient move equally far.
     """
     steps = np.array([step, step / slack_weight**2])
-    target_ratio = np.divide(
-        _STEP_BIAS * lag_ratio * primal_distance, dual_distance * steps, out=np.ones(2), where=dual_distance > 0
-    )
-    # Go half of the way to the target, on a log scale.
-    steps *= np.sqrt(target_ratio.clip(1 / _MAX_STEP_RATIO, _MAX_STEP_RATIO))
-    effect_step, slack_step = steps
+    primal_distance = _effect_and_slack_norms(after.point - before.point)
+    dual_distance = _effect_and_slack_norms(after.subgradient - before.subgradient)
+    target_ratio = np.divide(primal_distance, dual_distance * steps, out=np.ones(2), where=dual_distance > 0)
+    steps *= target_ratio.clip(1 / _MAX_STEP_RATIO, _MAX_STEP_RATIO) ** _STEP_ADAPTATION
+    effect_step, slack_step = steps.tolist()
+    return effect_step, _slack_weight(effect_step, slack_step)
 
-    # The weight is sqrt(effect_step / slack_step), rounded to a power of 2**(1/4). Rounded weights recur, so the
-    # reflection matrices that depend on them come from a cache.
-    log_ratio = np.log2(effect_step / slack_step).clip(*_LOG_STEP_RATIO_RANGE)
-    return float(effect_step), 2 ** (round(2 * log_ratio) / 4)
+
+def _effect_and_slack_norms(point: np.ndarray) -> Floats:
+    return np.array([np.linalg.norm(point[:2]), np.linalg.norm(point[2:])], float)
+
+
+def _slack_weight(effect_step: float, slack_step: float) -> float:
+    """sqrt(effect_step / slack_step), rounded to a power of 2**(1/4).
+
+    Rounded weights recur, so the reflection matrices that depend on them come from a cache.
+    """
+    weight = min(max((effect_step / slack_step) ** 0.5, 1 / _MAX_SLACK_WEIGHT), _MAX_SLACK_WEIGHT)
+    return 2 ** (round(4 * np.log2(weight)) / 4)
 
 
 def _has_stalled(round_gaps: list[float]) -> bool:

@@ -156,46 +156,35 @@ def _rotations(size: int, layout: _Layout, next_layout: _Layout) -> tuple[list[_
 
 
 @kernel
-def transform(
-    tables: np.ndarray,
-    transformed: np.ndarray,
-    scratch: np.ndarray,
-    plan: Plan,
-    row_batch: tuple[int, ...],
-    inverse: bool,
-) -> None:
+def transform(tables: np.ndarray, transformed: np.ndarray, scratch: np.ndarray, plan: Plan, inverse: bool) -> None:
     """Transform the rows of `tables` into those of `transformed`, or the other way if `inverse`.
 
-    `len(row_batch)` rows go through the steps at once. It is a tuple because a tuple's length is a constant to the
-    compiler; its values are ignored. `scratch` has twice that many rows, and the steps alternate between its halves.
-    `transformed` and `scratch` have rows of `plan.padded_size` values.
+    `scratch` has two rows, between which the steps alternate. Its rows and those of `transformed` have
+    `plan.padded_size` values.
     """
     step_starts = plan.step_starts
     rotations = plan.rotations
     weights = plan.weights
     n_steps = len(step_starts) - 1
-    batch_size = len(row_batch)
     padded_size = transformed.shape[1]
     direction = int(inverse)
-    for first_row in range(0, len(tables), batch_size):
+    for row in range(len(tables)):
         for n_done in range(n_steps):
             step = n_steps - 1 - n_done if inverse else n_done
 
             # As in `Plan`, x is the array before the forward step and y the array after it.
             if step == 0:
                 x = tables
-                x_stride = tables.shape[1]
-                x_start = first_row * x_stride
+                x_start = row * tables.shape[1]
             else:
                 x = scratch
-                x_stride = padded_size
-                x_start = step % 2 * batch_size * padded_size
+                x_start = step % 2 * padded_size
             if step == n_steps - 1:
                 y = transformed
-                y_start = first_row * padded_size
+                y_start = row * padded_size
             else:
                 y = scratch
-                y_start = (step + 1) % 2 * batch_size * padded_size
+                y_start = (step + 1) % 2 * padded_size
 
             for rotation in range(step_starts[step], step_starts[step + 1]):
                 w0 = broadcast(x, weights[direction, rotation, 0])
@@ -209,16 +198,15 @@ def transform(
                 o4 = rotations[direction, rotation, 5]
                 length = rotations[direction, rotation, 0]
                 for i in range(0, length, WIDTH):
-                    for row in range(batch_size):
-                        x_index = x_start + row * x_stride + 2 * i
-                        y_index = y_start + row * padded_size + i
-                        if inverse:
-                            removed = w0 * load(y, y_index + o1) + w1 * load(y, y_index + o2)
-                            kept = w2 * load(y, y_index + o3) + w3 * load(y, y_index + o4)
-                            store(x, x_index + o0, interleave_low(removed, kept))
-                            store(x, x_index + o0 + WIDTH, interleave_high(removed, kept))
-                        else:
-                            removed = evens(load(x, x_index + o0), load(x, x_index + o0 + WIDTH))
-                            kept = odds(load(x, x_index + o1), load(x, x_index + o1 + WIDTH))
-                            store(y, y_index + o2, w0 * removed + w1 * kept)
-                            store(y, y_index + o3, w2 * removed + w3 * kept)
+                    x_index = x_start + 2 * i
+                    y_index = y_start + i
+                    if inverse:
+                        removed = w0 * load(y, y_index + o1) + w1 * load(y, y_index + o2)
+                        kept = w2 * load(y, y_index + o3) + w3 * load(y, y_index + o4)
+                        store(x, x_index + o0, interleave_low(removed, kept))
+                        store(x, x_index + o0 + WIDTH, interleave_high(removed, kept))
+                    else:
+                        removed = evens(load(x, x_index + o0), load(x, x_index + o0 + WIDTH))
+                        kept = odds(load(x, x_index + o1), load(x, x_index + o1 + WIDTH))
+                        store(y, y_index + o2, w0 * removed + w1 * kept)
+                        store(y, y_index + o3, w2 * removed + w3 * kept)
