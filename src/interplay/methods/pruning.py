@@ -9,13 +9,12 @@ An exact method gives an AND effect and an OR effect for every set of players. H
 4. If the method allowed for noise, and fewer terms match the scores without any, those are reported instead.
 """
 
-from itertools import combinations
 from typing import TypedDict, Unpack
 
 import numpy as np
 
 from interplay.core.game import Game
-from interplay.core.subsets import Floats, halves, influences, meeting_sums, player_count, subset_sums
+from interplay.core.subsets import Floats, halves, has_influence, meeting_sums, player_count, subset_sums
 from interplay.methods.concise.lasso import fit_table
 from interplay.methods.fidelity import judged_on_table
 from interplay.results.explanation import Certificate, Explanation
@@ -91,7 +90,7 @@ def _drop_dummies(effects: Floats, table: Floats) -> None:
     A split into AND and OR that several tables share can bring in a player who matters only in another table.
     """
     and_effects, or_effects = effects
-    for dummy in np.flatnonzero(influences(table) == 0).tolist():
+    for dummy in np.flatnonzero(~has_influence(table)).tolist():
         # An AND term of a removed player is never on.
         _, and_with_dummy = halves(and_effects, dummy)
         and_with_dummy[:] = 0
@@ -112,12 +111,13 @@ def _prefer_singles(effects: Floats) -> None:
     # A single player's AND and OR are the same term, which counts as AND.
     and_effects[singles] += or_effects[singles]
     or_effects[singles] = 0
-    for first, second in combinations(singles.tolist(), 2):
-        pair = first | second
-        if np.sign(and_effects[pair]) == np.sign(or_effects[pair]):
-            common = min(and_effects[pair], or_effects[pair], key=abs)
-            effects[:, pair] -= common
-            and_effects[[first, second]] += common
+    firsts, seconds = np.nonzero(singles[:, None] < singles)
+    pairs = singles[firsts] | singles[seconds]
+    # This is the smaller of two effects of one sign, and 0 if their signs differ.
+    common = and_effects[pairs].clip(np.minimum(or_effects[pairs], 0), np.maximum(or_effects[pairs], 0))
+    effects[:, pairs] -= common
+    np.add.at(and_effects, singles[firsts], common)
+    np.add.at(and_effects, singles[seconds], common)
 
 
 def _without_negligible(effects: Floats, tolerance: float) -> Floats:

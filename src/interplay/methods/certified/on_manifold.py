@@ -15,7 +15,7 @@ from interplay.methods.certified.base import Certified, GameTables, Settings
 from interplay.methods.context import RunContext
 
 # Each further player doubles every table, and more than doubles the solver's time.
-_MAX_PLAYERS = 14
+_MAX_PLAYERS = 16
 # With the original input's, that makes 64 tables in one linear program.
 MAX_PERTURBATIONS = 63
 
@@ -35,7 +35,7 @@ _MAX_TRIES_PER_PERTURBATION = 2
 class OnManifold(Certified):
     """Decompose the input and some noisy copies of it together, so that they share their AND and OR terms.
 
-    It scores all 2**n masks of each, for up to 14 players, and needs a game that can be perturbed. `explain` returns
+    It scores all 2**n masks of each, for up to 16 players, and needs a game that can be perturbed. `explain` returns
     an `Explanation` with the input's `terms`, the copies' `perturbed_terms`, and a `certificate` that bounds their
     distance from the optimum. A copy on which the model jumps is replaced, and the result's `notes` say so.
 

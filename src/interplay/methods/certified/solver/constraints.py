@@ -7,7 +7,7 @@ for the deviation from it,
 
 So the mean and the deviations can be reflected separately, and no 2ⁿ × 2ⁿ matrix is ever built. An equation of the
 deviations has only one of the two matrices, which `kronecker` makes diagonal. That of the mean has both. They commute
-with every permutation of the players, so in the basis of `schur` its reflection is one small matrix for each block size.
+with every permutation of the players, so in the basis of `schur` its reflection is a small matrix for each block size.
 
 This module reflects through the null space, as if v were 0. `splitting` adds the offset that v contributes.
 """
