@@ -95,10 +95,12 @@ def _against_descent(games: dict[str, list[np.ndarray]], n_timed_steps: int) -> 
         yield faster(f"Of those, the median for the {name}", np.median(some), theirs)
     yield faster("Of those, the slowest", ours.max(), theirs)
 
-    # The descent's matrix products can use more cores, and the solver uses one.
-    theirs = _descent_seconds(some_tables, n_timed_steps, _DESCENT_THREADS, seconds)
+
+def _against_threaded_descent(games: dict[str, list[np.ndarray]], n_timed_steps: int) -> Row:
+    """The descent's matrix products can use more cores, and the solver uses one. This needs an idle machine."""
+    theirs = _descent_seconds(games["network"][0][: 1 + _N_COPIES], n_timed_steps, _DESCENT_THREADS, seconds)
     ours = [seconds(partial(_explain, tables, ip.OnManifold())) for some in games.values() for tables in some]
-    yield faster(f"The median in wall time, with the descent on {_DESCENT_THREADS} threads", np.median(ours), theirs)
+    return faster(f"The median in wall time, with the descent on {_DESCENT_THREADS} threads", np.median(ours), theirs)
 
 
 def _sixteen_players(games: dict[str, list[np.ndarray]]) -> Iterator[Row]:
@@ -127,7 +129,9 @@ def _stability_figures(tables: np.ndarray) -> Iterator[Row]:
 
 def run(data: Path) -> Iterator[Row]:
     with threadpool_limits(1):
-        yield from _against_descent(_unseen_games(data, 10, n_rows=5), n_timed_steps=1000)
+        ten = _unseen_games(data, 10, n_rows=5)
+        yield from _against_descent(ten, n_timed_steps=1000)
+        yield _against_threaded_descent(ten, n_timed_steps=500)
         twelve = _unseen_games(data, 12, n_rows=2)
         yield from _against_descent(twelve, n_timed_steps=50)
         sixteen = _unseen_games(data, 16, n_rows=1)

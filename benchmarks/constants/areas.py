@@ -10,6 +10,7 @@ AREAS = [
     "few_masks",
     "budgets",
     "shapley",
+    "solver",
     "intervals",
     "citations",
     "imputers",

@@ -29,6 +29,11 @@ _MAX_ARTEFACT_RATIO = 3
 _NOISELESS_TERMS_PER_PLAYER = 2
 # On its way to that fit, the lasso may hold this many times as many.
 _LASSO_ROOM = 6
+# The lasso is not tried if too many pairs interact by over this share of the tolerance. `python -m benchmarks.constants
+# solver` derives it.
+_INTERACTION_SHARE = 0.4
+# On a random mask, a term of k players makes C(k, 2) / 2**(k − 2) pairs interact on average. This is the most.
+_MAX_PAIRS_PER_TERM = 1.5
 
 
 class _MethodFields(TypedDict, total=False):
@@ -139,6 +144,9 @@ def _without_noise_artefacts(effects: Floats, table: Floats, noise_bound: float,
     max_terms = min(_NOISELESS_TERMS_PER_PLAYER * player_count(table), len(table) // 2)
     if np.count_nonzero(np.abs(effects) > _MAX_ARTEFACT_RATIO * noise_bound) > max_terms:
         return effects
+    # The lasso takes several times as long as the solver, and fails on most real models.
+    if _mean_interacting_pairs(table, _INTERACTION_SHARE * tolerance) > _MAX_PAIRS_PER_TERM * max_terms:
+        return effects
     noiseless = np.zeros_like(effects)
     for term, effect in fit_table(table, _LASSO_ROOM * max_terms).items():
         code = sum(1 << player for player in term.members)
@@ -147,3 +155,13 @@ def _without_noise_artefacts(effects: Floats, table: Floats, noise_bound: float,
     largest_error = np.abs(table[0] + subset_sums(noiseless[0]) + meeting_sums(noiseless[1]) - table).max()
     is_sparser = np.count_nonzero(noiseless) < min(int(np.count_nonzero(effects)), max_terms + 1)
     return noiseless if largest_error <= tolerance and is_sparser else effects
+
+
+def _mean_interacting_pairs(table: Floats, threshold: float) -> float:
+    """On a random mask, the mean number of pairs in which one player changes the other's effect by over `threshold`."""
+    count = 0
+    for first in range(player_count(table)):
+        changes = np.subtract(*halves(table, first)).ravel()
+        for second in range(first):
+            count += np.count_nonzero(np.abs(np.subtract(*halves(changes, second))) > threshold)
+    return 4 * count / len(table)

@@ -17,7 +17,7 @@ from interplay.methods.certified.solver.splitting import Pair, Splitting
 _POLISH_STEP_FACTOR = 500
 # It tightens the slacks' bounds, so that what it leaves undone still lies within the true ones. That may raise the
 # objective by this share of the requested gap.
-_MARGIN_COST = 0.15
+_MARGIN_COST = 0.1
 
 # Where the slacks cost next to nothing, the margin is this share of their bounds.
 _MAX_MARGIN = 0.1

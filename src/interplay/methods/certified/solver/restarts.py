@@ -36,23 +36,22 @@ _MAX_SLACK_WEIGHT = 64
 _ROUND_GROWTH = 0.65
 _MIN_ROUND_LENGTH = 30
 # How soon the iterates of a round leave its anchor. See `splitting`.
-_RELEASE = 3
+_RELEASE = 2.5
 
-# Polishing one side lasts this share of all rounds so far, and at least this many iterations.
+# Polishing one side lasts this share of all rounds so far.
 _POLISH_SHARE = 0.15
-_MIN_POLISH_LENGTH = 20
 # The first polishing comes when the estimated gap is this many times the requested one.
 _FIRST_POLISH_GAP = 1.0
 # If the bounds do not meet, the estimate must fall by this share of the factor that they missed by, within a limit.
-_RETRY_SHARE = 0.7
-_MIN_RETRY_RATIO = 0.25
+_RETRY_SHARE = 0.85
+_MIN_RETRY_RATIO = 0.5
 
 # Single precision is twice as fast, and is used for requested gaps of at least this.
 _FLOAT32_MIN_GAP = 5e-5
 # It is given up below this step, which very sparse games reach, because rounding would swamp the subgradient.
 _FLOAT32_MIN_STEP = 1e-4
 # It is also given up when one polishing, or this many rounds, leave the gap above this share of what it was.
-_STALL_ROUNDS = 4
+_STALL_ROUNDS = 3
 _STALL_SHARE = 0.8
 
 
@@ -84,8 +83,7 @@ def solve_with_restarts(problem: Problem, gap: float, limit: int, report: Callab
     while True:
         # The last iterations before the limit are kept for polishing.
         n_left = limit - iterations
-        polish_length = max(_MIN_POLISH_LENGTH, int(_POLISH_SHARE * (in_rounds + round_length)))
-        polish_length = min(polish_length, n_left // 3)
+        polish_length = min(int(_POLISH_SHARE * (in_rounds + round_length)), n_left // 3)
         is_last = round_length + 2 * polish_length >= n_left
         if is_last:
             round_length = n_left - 2 * polish_length
