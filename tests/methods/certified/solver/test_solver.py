@@ -77,7 +77,7 @@ def assert_feasible(problem, effects):
     assert np.ptp((and_scores - or_scores) / 2, axis=0).max() <= 2 * problem.split_bound + 1e-9
 
 
-@pytest.mark.parametrize("limit", [1, 2, 3, 10, 38, 39, 40, 150])
+@pytest.mark.parametrize("limit", [1, 2, 3, 10, 25, 26, 27, 150])
 def test_bounds_enclose_the_optimum_when_the_iterations_run_out(limit):
     tables = network_tables(0, 4)
     problem = Problem(tables - tables[:, :1], top=1, rest=0.1, split_bound=0.01, noise_bound=0.02)

@@ -32,9 +32,13 @@ _MAX_STEP_RATIO = 30
 # The slack weight stays within this factor of 1.
 _MAX_SLACK_WEIGHT = 64
 
-# A round lasts at most this share of all the rounds before it, and at least this many iterations.
-_ROUND_GROWTH = 0.65
-_MIN_ROUND_LENGTH = 30
+# The first round has this many iterations. A full round is longer than the one before by a factor, unless that one
+# divided the estimated gap by `_GOOD_ROUND_FACTOR`.
+_FIRST_ROUND_LENGTH = 20
+_ROUND_GROWTH = 1.65
+_GOOD_ROUND_FACTOR = 5
+# A round ends where polishing is expected to be due, but lasts at least this share of a full one.
+_MIN_ROUND_SHARE = 0.35
 # How soon the iterates of a round leave its anchor. See `splitting`.
 _RELEASE = 2.5
 
@@ -76,7 +80,7 @@ def solve_with_restarts(problem: Problem, gap: float, limit: int, report: Callab
     slack_weight = _slack_weight(_INITIAL_STEP, _INITIAL_SLACK_STEP)
     polish_at = _FIRST_POLISH_GAP * gap
     estimated_gaps: list[float] = []
-    round_length = _MIN_ROUND_LENGTH
+    round_length = full_length = _FIRST_ROUND_LENGTH
     in_rounds = 0  # The iterations so far, without those of polishing.
     iterations = 0
 
@@ -109,9 +113,11 @@ def solve_with_restarts(problem: Problem, gap: float, limit: int, report: Callab
 
         shortfall = estimated_gap / polish_at if polish_at else np.inf
         report(gap * shortfall)
+        if not _was_good_round(estimated_gaps):
+            full_length = int(_ROUND_GROWTH * full_length)
         # The gap falls about with the square of the iterations.
-        growth = min(shortfall**0.5 - 1, _ROUND_GROWTH)
-        round_length = max(_MIN_ROUND_LENGTH, int(growth * in_rounds))
+        n_needed = in_rounds * (shortfall**0.5 - 1)
+        round_length = int(min(max(n_needed, _MIN_ROUND_SHARE * full_length), full_length))
         step = next_step
 
         if splitting.dtype == np.float32 and (has_stalled or step < _FLOAT32_MIN_STEP):
@@ -152,6 +158,10 @@ def _slack_weight(effect_step: float, slack_step: float) -> float:
     """
     weight = min(max((effect_step / slack_step) ** 0.5, 1 / _MAX_SLACK_WEIGHT), _MAX_SLACK_WEIGHT)
     return 2 ** (round(4 * np.log2(weight)) / 4)
+
+
+def _was_good_round(round_gaps: list[float]) -> bool:
+    return len(round_gaps) > 1 and _GOOD_ROUND_FACTOR * round_gaps[-1] < round_gaps[-2]
 
 
 def _has_stalled(round_gaps: list[float]) -> bool:
