@@ -166,7 +166,7 @@ def _activations(n_inputs: int, is_whole: bool):
 
 # What makes the work of a size, and the largest size allowed.
 _LIMITS = {
-    "`OnManifold`, 14 players": (partial(_players, lambda n: ip.OnManifold()), 14),
+    "`OnManifold`, 16 players": (partial(_players, lambda n: ip.OnManifold()), 16),
     "`OnManifold`, 64 tables of 10 players": (lambda k: _players(lambda n: ip.OnManifold(k - 1), 10), 64),
     "`Sparsest`, 18 players": (partial(_players, lambda n: ip.Sparsest()), 18),
     "`Harsanyi`, 20 players": (partial(_players, lambda n: ip.Harsanyi()), 20),

@@ -1,8 +1,8 @@
 """The certified methods on games that they were not tuned on, in processor time on one thread unless a row says so.
 
-The solver's constants were tuned on networks for texts, TV news and the census. The games here are of an SVM, boosted
-trees and a small network for NHANES, with the on-manifold paper's masking to the mean and its noise. They are stored as
-tables first, so the times hold all of `explain` but the model. Each solve is certified to a gap of 10⁻³.
+The solver's constants were tuned on planted games and on models of texts, TV news and the census. The games here are of
+an SVM, boosted trees and a small network for NHANES, with the on-manifold paper's masking to the mean and its noise.
+They are stored as tables first, so the times hold all of `explain` but the model. Each is certified to a gap of 10⁻³.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ _N_SPARE_COPIES = 3
 def _unseen_games(data: Path, n_players: int, n_rows: int) -> dict[str, list[np.ndarray]]:
     """For each kind of model, the tables of some held-out people. The players are the columns with the most values."""
     people, years = nhanes(data)
-    people = people.dropna().sample(_N_TRAINING_ROWS + n_rows, random_state=0).astype(float)
+    people = people.dropna().sample(_N_TRAINING_ROWS + n_rows, random_state=1).astype(float)
     has_died = (years[people.index] > 0).to_numpy()[n_rows:]
     people = people[people.nunique().nlargest(n_players).index]
     held_out, training = np.split(((people - people.mean()) / people.std()).to_numpy(), [n_rows])

@@ -31,13 +31,13 @@ def test_a_random_or_listed_focus_needs_no_screening():
 
 def test_screening_counts_toward_the_budget_and_waits_for_a_refusal():
     assert ip.explain(planted_game(TERMS, 40), ip.Concise(budget=520), focus=8).masks <= 520
-    with pytest.raises(ValueError, match="limit is 14"):
+    with pytest.raises(ValueError, match="limit is 16"):
         ip.explain(ip.Game(lambda masks: pytest.fail("scored"), 40), ip.OnManifold(), focus=30)
 
 
 def test_stability_refuses_before_screening():
-    with pytest.raises(ValueError, match="limit is 14"):
-        ip.stability(ip.Game(lambda masks: pytest.fail("scored"), 40, lambda seed: None), ip.OnManifold(), focus=15)
+    with pytest.raises(ValueError, match="limit is 16"):
+        ip.stability(ip.Game(lambda masks: pytest.fail("scored"), 40, lambda seed: None), ip.OnManifold(), focus=17)
 
 
 def test_threads_may_share_a_game():

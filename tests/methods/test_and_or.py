@@ -127,7 +127,7 @@ def test_integer_tables_do_not_wrap(method):
     assert ip.explain(table_game(tables), method) == ip.explain(table_game(tables.astype(float)), method)
 
 
-@pytest.mark.parametrize(("method", "limit"), [(ip.OnManifold(), 14), (ip.Sparsest(), 18), (ip.Harsanyi(), 20)])
+@pytest.mark.parametrize(("method", "limit"), [(ip.OnManifold(), 16), (ip.Sparsest(), 18), (ip.Harsanyi(), 20)])
 def test_too_many_players_are_refused_before_any_work(method, limit):
     with pytest.raises(ValueError, match=f"2\\^{limit + 1} masks.*limit is {limit}"):
         ip.explain(ip.Game(lambda masks: pytest.fail("scored"), limit + 1), method)

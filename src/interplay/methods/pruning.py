@@ -163,5 +163,5 @@ def _mean_interacting_pairs(table: Floats, threshold: float) -> float:
     for first in range(player_count(table)):
         changes = np.subtract(*halves(table, first)).ravel()
         for second in range(first):
-            count += np.count_nonzero(np.abs(np.subtract(*halves(changes, second))) > threshold)
+            count += int(np.count_nonzero(np.abs(np.subtract(*halves(changes, second))) > threshold))
     return 4 * count / len(table)

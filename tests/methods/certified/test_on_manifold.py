@@ -5,7 +5,8 @@ import pytest
 
 import interplay as ip
 from interplay.core.subsets import all_masks
-from tests.support import network_tables, shared, table_game
+from interplay.methods import pruning
+from tests.support import assert_same_effects, effects_of, network_tables, shared, table_game
 
 
 def test_perturbed_effects_stay_on_the_result():
@@ -55,3 +56,19 @@ def test_games_without_enough_perturbations_say_so():
         ip.explain(ip.Game(lambda masks: pytest.fail("scored"), 3), ip.OnManifold())
     with pytest.raises(ValueError, match="perturbations=2"):
         ip.explain(table_game(network_tables(0, 3, copies=2)), ip.OnManifold())
+
+
+def test_sixteen_players_give_back_their_planted_terms():
+    masks = all_masks(16)
+    table = 3.0 * masks[:, :3].all(axis=1) + 2.0 * masks[:, 3:5].any(axis=1) + masks[:, 5:].sum(axis=1)
+    result = ip.explain(table_game(np.outer([1, 1.01, 0.99, 1.02], table)), ip.OnManifold(gap=0.01), reruns=0)
+    assert result.certificate.converged
+    planted = {("and", (0, 1, 2)): 3.0, ("or", (3, 4)): 2.0} | {("and", (player,)): 1.0 for player in range(5, 16)}
+    assert_same_effects(effects_of(result), planted, 0.01)
+
+
+@pytest.mark.parametrize("reduce", [np.all, np.any])
+@pytest.mark.parametrize(("order", "n_pairs"), [(1, 0), (2, 1), (3, 1.5), (4, 1.5), (5, 1.25), (7, 21 / 32)])
+def test_no_term_makes_more_pairs_interact_than_pruning_allows_for(reduce, order, n_pairs):
+    table = reduce(all_masks(8)[:, 1 : 1 + order], axis=1).astype(float)
+    assert pruning._mean_interacting_pairs(table, threshold=0.1) == n_pairs <= pruning._MAX_PAIRS_PER_TERM
