@@ -167,11 +167,12 @@ def reflect(x: np.ndarray, reflection: Reflection) -> None:
     part_size = n_tables * n_subsets
     sqrt_half = broadcast(x, _SQRT_HALF)
 
-    # 1. Separate the means from the deviations.
-    for i in range(0, n_subsets, WIDTH):
-        for kind in range(2):
+    # 1. Separate the means from the deviations. Going part by part keeps the rows from crowding the processor's cache.
+    for kind in range(2):
+        for i in range(0, n_subsets, WIDTH):
             store(means, kind * n_subsets + i, _take_mean(x, kind * part_size + i, n_tables))
-        if has_slacks:
+    if has_slacks:
+        for i in range(0, n_subsets, WIDTH):
             p = _take_mean(x, 2 * part_size + i, n_tables)
             q = _take_mean(x, 3 * part_size + i, n_tables)
             store(means, 2 * n_subsets + i, (p + q) * sqrt_half)
@@ -190,10 +191,11 @@ def reflect(x: np.ndarray, reflection: Reflection) -> None:
             kronecker.reflect_table(x, row, row + 2 * n_tables, kind, deviation_matrices, vector_orders)
 
     # 4. Put them together again.
-    for i in range(0, n_subsets, WIDTH):
-        for kind in range(2):
+    for kind in range(2):
+        for i in range(0, n_subsets, WIDTH):
             _add_mean(x, kind * part_size + i, n_tables, load(means, kind * n_subsets + i))
-        if has_slacks:
+    if has_slacks:
+        for i in range(0, n_subsets, WIDTH):
             half_sum = load(means, 2 * n_subsets + i) * sqrt_half
             _add_mean(x, 2 * part_size + i, n_tables, half_sum + load(slack_difference, i))
             _add_mean(x, 3 * part_size + i, n_tables, half_sum - load(slack_difference, i))

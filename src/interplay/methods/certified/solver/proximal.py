@@ -14,6 +14,9 @@ import numpy as np
 from interplay._utils.numba import inner_kernel, kernel
 from interplay.methods.certified.solver.simd import WIDTH, broadcast, load, maximum, minimum, store
 
+# `OnManifold` has this many tables by default.
+_USUAL_TABLES = 4
+
 
 class ProxSettings(NamedTuple):
     """The arguments of the proximal step. The two bounds are multiplied by the slack weight."""
@@ -100,7 +103,11 @@ def reflect_through_objective(z: np.ndarray, scratch: np.ndarray, settings: Prox
     for row in range(len(z)):
         part, table = divmod(row, n_tables)
         scratch[n_tables + table, part] = z[row, 0] if part < 2 else -z[row, 0]
-    _reflect_effects(z, scratch, n_tables, step, top, rest)
+    if n_tables == _USUAL_TABLES and top == 1:
+        # A kernel that is called with constants is compiled for them, with its short loops unrolled.
+        _reflect_effects(z, scratch, _USUAL_TABLES, step, 1, rest)
+    else:
+        _reflect_effects(z, scratch, n_tables, step, top, rest)
     if len(z) == 4 * n_tables:
         _reflect_slacks(z, noise_bound, split_bound)
     for row in range(len(z)):

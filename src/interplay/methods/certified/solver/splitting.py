@@ -60,7 +60,7 @@ def _iterate(
     start: int,
     stop: int,
 ) -> None:
-    """Advance from z_start to z_stop."""
+    """Advance `work` from z_start to z_stop."""
     work, anchor, offset = buffers
     for k in range(start + 1, stop + 1):
         reflect_through_objective(work, scratch, settings)
