@@ -193,9 +193,9 @@ _LIMITS = {
     "32 targets, with 2,048 outputs kept for each of 131,072 rows": (_kept_outputs, 2048),
     "A series of 4,194,304 steps in 8 spans": (lambda n: _series(n, 1, None, 8, draws=2), 1 << 22),
     "A series of 1,048,576 channels in 4 spans": (lambda n: _series(4, n, None, 4), 1 << 20),
-    "`PredDiff`, a series of 4,096 channels as players": (lambda n: _series(4, n, ip.PredDiff(), "channels"), 4096),
+    "`Concise`, a series of 4,096 channels as players": (lambda n: _series(4, n, None, "channels"), 4096),
     "`Concise`, 4,095 entries of a sparse row of 2⁴⁰ columns": (lambda n: _sparse(n, 50, None), 4095),
-    "`PredDiff`, 4,096 units": (lambda n: _units(n, 32, 2, ip.PredDiff()), 4096),
+    "`Concise`, 4,096 units": (lambda n: _units(n, 32, 2, None), 4096),
     "8 units on 10,000 inputs": (lambda n: _units(8, n, 2, None), 10_000),
     "4 units, with 8,192 outputs for each of 8,192 inputs": (lambda n: _units(4, 8192, n, None), 8192),
 }

@@ -198,6 +198,16 @@ def test_many_masks_over_a_full_sparse_background_are_refused():
     assert game.n_model_rows == 0
 
 
+def test_the_columns_of_a_sparse_table_take_no_memory():
+    rng = np.random.default_rng(0)
+    columns = np.sort(rng.random((200, 60)).argsort(axis=1)[:, :24], axis=1) << 32
+    rows = sparse.csr_array((rng.random(columns.size), columns.ravel(), np.arange(201) * 24), (200, 2**40))
+    row = dict.fromkeys(columns[0].tolist(), 2.0)
+    result = ip.explain(ip.tabular(lambda masked: masked.sum(axis=1), row, rows))
+    assert result.prediction == pytest.approx(48)
+    assert result.fidelity > 0.99
+
+
 def test_units_refuse_many_activations_and_many_outputs():
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)

@@ -58,7 +58,10 @@ class Picture:
         """A copy of the values in their own type, which blending or masking may have left."""
         if self.white == 1:
             return self.values.astype(np.float32, order="C")
-        levels = self.values.round().clip(0, self.white) if self.values.dtype.kind == "f" else self.values
+        levels = self.values
+        if levels.dtype.kind == "f":
+            levels = levels.round()
+            levels.clip(0, self.white, out=levels)
         return levels.astype(np.min_scalar_type(self.white), order="C")
 
     def with_pixels(self, pixels: np.ndarray) -> "Picture":

@@ -212,7 +212,11 @@ class SparseGame(AdditiveGame):
         row = self._adapter.row
         stand_ins = self._evaluator.masker.fill(row, np.ones((len(samples), len(self.players)), bool), samples)
         values = np.zeros((len(samples), len(self.players)))
-        values[:, : len(row.columns)] = cast(sparse.csr_array, stand_ins)[:, row.columns].toarray()
+        # SciPy's own choice of columns takes memory for every column of the matrix.
+        entries = entries_of(cast(sparse.csr_array, stand_ins))
+        players = _players_of(entries.columns, row)
+        is_stored = players < len(row.columns)
+        values[entries.rows[is_stored], players[is_stored]] = entries.values[is_stored]
         return np.nan_to_num(values, posinf=0, neginf=0)
 
     def _find_contributions(self) -> Contributions | None:
