@@ -46,9 +46,8 @@ _RELEASE = 2.5
 _POLISH_SHARE = 0.15
 # The first polishing comes when the estimated gap is this many times the requested one.
 _FIRST_POLISH_GAP = 1.0
-# If the bounds do not meet, the estimate must fall by this share of the factor that they missed by, within a limit.
-_RETRY_SHARE = 0.85
-_MIN_RETRY_RATIO = 0.5
+# If the bounds do not meet, the next comes when the estimate has fallen to this share.
+_RETRY_SHARE = 0.8
 
 # Single precision is twice as fast, and is used for requested gaps of at least this.
 _FLOAT32_MIN_GAP = 5e-5
@@ -109,7 +108,7 @@ def solve_with_restarts(problem: Problem, gap: float, limit: int, report: Callab
             if bounds.have_met or is_last:
                 return Solution(bounds.effects, bounds.upper, bounds.lower, iterations, bounds.have_met)
             has_stalled |= bounds.relative_gap > _STALL_SHARE * gap_before
-            polish_at = estimated_gap * max(_RETRY_SHARE * gap / bounds.relative_gap, _MIN_RETRY_RATIO)
+            polish_at = _RETRY_SHARE * estimated_gap
 
         shortfall = estimated_gap / polish_at if polish_at else np.inf
         report(gap * shortfall)
