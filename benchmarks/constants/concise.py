@@ -108,7 +108,7 @@ SWEEPS = [
     *sweeps(SEARCH, f"{_SHORT}.compiled.stepwise", "_MIN_STEP_GAIN"),
     *sweeps(SEARCH, "methods.concise.scoring", "_TABLE_PAIR_BOUNDS _TABLE_MASKS_PER_PAIR"),
     *sweeps(WIDE, f"{_SHORT}.data", "MAX_FREE_PLAYERS _CHEAP_GRAM"),
-    *sweeps(WIDE, f"{_SHORT}.faint", "_MIN_KEPT_SHARE _HELD_OUT_ONE_IN _MIN_Z_SCORE _MAX_STEPS _MIN_GAIN"),
+    *sweeps(WIDE, f"{_SHORT}.faint", "_MIN_KEPT_SHARE _N_FOLDS _MIN_Z_SCORE _MAX_STEPS _MIN_GAIN"),
     *sweeps(GUIDED, f"{_SHORT}.data", "_BELIEF_EXPONENT"),
     *sweeps(GUIDED, f"{_SHORT}.prior", "_DEGREES_OF_FREEDOM _N_ROUNDS _GUESS_SHARE"),
     *sweeps(GUIDED, "methods.concise.scoring", "_HIGH_MIDDLE_SHARE SCARCE_MASKS_PER_PLAYER"),

@@ -134,6 +134,9 @@ class ImputedGame(MixedPrecisionGame):
     def sample_values(self) -> Floats | None:
         return None
 
+    def sample_differs(self) -> Masks | None:
+        return None
+
     def rare_values(self) -> RareValues | None:
         masker = self._evaluator.masker
         return masker.rare_values_beside(self._evaluator.samples) if isinstance(masker, BackgroundMasker) else None

@@ -184,6 +184,9 @@ class LossGame(Game):
     def sample_values(self) -> Floats | None:
         return self._sampled.sample_values()
 
+    def sample_differs(self) -> Masks | None:
+        return self._sampled.sample_differs()
+
     def rare_values(self) -> RareValues | None:
         return self._sampled.rare_values()
 

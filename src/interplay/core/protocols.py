@@ -81,6 +81,9 @@ class SupportsSamples(Protocol):
     def sample_values(self) -> Floats | None:
         """Shape (samples, players): a number for what each sample puts in place of each player, if there is one."""
 
+    def sample_differs(self) -> Masks | None:
+        """Shape (samples, players): whether removing a player under a sample changes the input, if that is known."""
+
     def rare_values(self) -> RareValues | None:
         """Probes of the background's values that the samples may lack, if the game knows them."""
 

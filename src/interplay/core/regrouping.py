@@ -166,6 +166,10 @@ class _RegroupedGame(Game):
     def sample_values(self) -> Floats | None:
         return None
 
+    def sample_differs(self) -> Masks | None:
+        differs = cast(SupportsSamples, self._inner).sample_differs()
+        return None if differs is None else self._grouping.add_up(differs.astype(float)) > 0
+
     def rare_values(self) -> RareValues | None:
         return self._grouping.rare_values(cast(SupportsSamples, self._inner).rare_values())
 

@@ -6,6 +6,7 @@ from scipy import sparse
 
 import interplay as ip
 from interplay.methods.concise.short.faint import split_players
+from interplay.methods.sampling.balance import mean_error
 from interplay.methods.sampling.least_squares import conjugate_gradients
 from interplay.methods.shapley.covariance import lower_times, to_inverse_cholesky
 
@@ -47,6 +48,36 @@ def test_the_scores_may_be_beyond_single_precision(rows, weights, scale):
     assert error_of_totals(result, scale * weights * (rows[0] - rows.mean(0))) < 0.02
 
 
+@pytest.mark.parametrize("method", [ip.Concise(), ip.Shapley()])
+def test_constant_and_unread_columns_have_no_effect_beside_rare_flags(rows, weights, method):
+    rows = rows.copy()
+    rows[:, :100] = np.random.default_rng(2).random((len(rows), 100)) < 0.02
+    rows[:, 100:120] = 1
+    is_read = np.arange(N_COLUMNS) < 180
+    result = ip.explain(ip.tabular(lambda x: np.tanh(x @ (weights * is_read)), rows[0], rows), method, reruns=0)
+    totals = result.player_totals()
+    assert not totals[100:120].any()
+    assert not totals[~is_read].any()
+    assert totals[120:180].all()
+
+
+def test_intervals_cover_the_whole_background_among_many_matched_features():
+    background = np.random.default_rng(0).normal(size=(2000, 300))
+    masker = ip.tabular(lambda x: x[:, 0], background[0], background)._evaluator.masker
+
+    def estimates(x):
+        a, b, c = x[:, :30].T.reshape(3, 10, -1)
+        return np.vstack([a + 0.3 * b * c, (a > 1) * (1.0 + (b > 0)), np.maximum(a, b)])
+
+    is_covered = []
+    for seed in range(12):
+        samples = masker.draw_for_game(np.random.default_rng(seed))
+        error = mean_error(estimates(samples), masker.balance(samples))
+        misses = estimates(samples).mean(1) - estimates(background).mean(1)
+        is_covered.append(np.abs(misses) <= np.abs(error.shifts) + 2 * np.sqrt(error.variances))
+    assert np.mean(is_covered) > 0.93
+
+
 def paired_masks(rng, n_pairs):
     first = rng.random((n_pairs, N_COLUMNS)) < rng.random((n_pairs, 1))
     return np.stack([first, ~first], axis=1).reshape(-1, N_COLUMNS)
@@ -56,9 +87,13 @@ def test_faint_weights_are_shrunk_as_far_as_they_are_noise():
     rng = np.random.default_rng(0)
     masks = paired_masks(rng, 3000)
     truth = np.append(np.full(10, 5.0), 0.05 * rng.normal(size=N_COLUMNS - 10))
-    split = split_players(masks, masks @ truth + 1.2 * rng.normal(size=len(masks)), n_strongest=10)
+    noise = 1.2 * rng.normal(size=len(masks))
+    split = split_players(masks, masks @ truth + noise, n_strongest=10)
     assert split.strongest.tolist() == list(range(10))
-    assert np.linalg.norm((split.shrunk_weights - truth)[10:]) < np.linalg.norm((split.faint_weights - truth)[10:])
+    unshrunk = np.linalg.lstsq(masks, masks @ truth + noise)[0]
+    assert np.linalg.norm((split.faint_weights - truth)[10:]) < 0.9 * np.linalg.norm((unshrunk - truth)[10:])
+    # A sum has not seen its own mask's noise, though the weights have.
+    assert abs(np.corrcoef(split.faint_sums, noise)[0, 1]) < 0.5 * np.corrcoef(masks @ split.faint_weights, noise)[0, 1]
 
 
 def test_faint_weights_that_are_only_noise_are_nearly_always_dropped():

@@ -138,12 +138,18 @@ class RowGame(ImputedGame):
         stand_ins = self._fixed_stand_ins()
         if stand_ins is None:
             return None
-        background = self._adapter.setup.background
-        means, stds = background.moments
+        means, stds = self._adapter.setup.background.moments
         standardised = np.divide(stand_ins - means, stds, out=np.zeros(stand_ins.shape), where=stds > 0)
-        values = np.zeros((len(self.players), len(stand_ins)))
-        np.add.at(values, background.player_of_column, np.nan_to_num(standardised, posinf=0, neginf=0).T)
-        return values.T
+        return self._sum_by_player(np.nan_to_num(standardised, posinf=0, neginf=0))
+
+    def sample_differs(self) -> Masks | None:
+        stand_ins = self._fixed_stand_ins()
+        return None if stand_ins is None else self._sum_by_player(~same_values(stand_ins, self._adapter.row)) > 0
+
+    def _sum_by_player(self, by_column: np.ndarray) -> Floats:
+        sums = np.zeros((len(self.players), len(by_column)))
+        np.add.at(sums, self._adapter.setup.background.player_of_column, by_column.T.astype(float))
+        return sums.T
 
     def _fixed_stand_ins(self) -> Floats | None:
         """Each sample's values for all columns; None where those depend on the mask."""
@@ -156,12 +162,8 @@ class RowGame(ImputedGame):
 
     @cached_property
     def _differences(self) -> Masks | None:
-        """For each sample, the players in which it differs from the row; None where that depends on the mask."""
-        stand_ins = self._fixed_stand_ins() if len(self.players) <= _MAX_KEY_BITS else None
-        if stand_ins is None:
-            return None
-        differs = ~same_values(stand_ins, self._adapter.row)
-        return differs @ (self._adapter.setup.background.player_of_column[:, None] == np.arange(len(self.players)))
+        """`sample_differs`, where a mask fits into an integer."""
+        return self.sample_differs() if len(self.players) <= _MAX_KEY_BITS else None
 
     def _has_repeated_rows(self) -> bool:
         return self._differences is not None and not self._differences.all()

@@ -13,7 +13,7 @@ from interplay.methods.context import RunContext
 from interplay.methods.fidelity import MAX_NEAR_REMOVED
 from interplay.methods.interruption import Clock
 from interplay.methods.sampling.allocation import MaskAllocation
-from interplay.methods.sampling.checks import dummies_of
+from interplay.methods.sampling.checks import constant_players, dummies_of
 from interplay.methods.sampling.design import MIDDLE_SHARE, PairStreams, binomial_shares, spread_pairs, to_pair_sizes
 from interplay.methods.sampling.noise import Noise, measure_noise
 from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample, score_table, table_codes
@@ -111,6 +111,7 @@ def growing_samples(
         sample = score_sample(game, context, masks) if scorer is None else scorer.sample(masks, blocks_rng)
         if noise is None:
             noise = measure_noise(game, context, sample, allocated.n_repeats)
+            is_dummy = constant_players(game, sample)
         if not has_sought_dummies and np.count_nonzero(sample.sizes == 1) == n_players:
             is_dummy = dummies_of(game, context, sample, scorer, allocated.n_dummy, dummies_rng)
             has_sought_dummies = True

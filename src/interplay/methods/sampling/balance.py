@@ -17,7 +17,10 @@ _MAX_FEATURES = 8
 _SAMPLES_PER_FEATURE = 10
 # The best of N useless features explains about 2·log N times the variance of the residuals. A feature is taken if it
 # explains more than this multiple of log N.
-_CHANCE_FACTOR = 1.5
+_CHANCE_FACTOR = 2.5
+# One that is taken was still the luckiest of its kind, so it uses up this multiple of log N degrees of freedom.
+_CHOICE_FACTOR = 1.0
+_MIN_DEGREES_OF_FREEDOM = 5
 # This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
 _MIN_RESIDUAL_SHARE = 0.014
 # Estimates are regressed in chunks of this many estimates × features, which bounds the memory.
@@ -96,7 +99,8 @@ def _regress(values: Floats, features: Floats, rough_features: np.ndarray, imbal
         shifts[active] += slopes[helps] * new_imbalances[helps]
         n_used[active] += 1
 
-    n_free = n_samples - 1 - n_used
+    used_up = n_used * max(_CHOICE_FACTOR * np.log(len(features)), 1)
+    n_free = np.maximum(n_samples - 1 - used_up, _MIN_DEGREES_OF_FREEDOM)
     residual_variances = np.maximum((residuals**2).sum(1), floors) / n_free
     variances = residual_variances * (1 / n_samples + (basis_imbalances**2).sum(1))
     return MeanError(shifts, variances, _degrees_of_freedom(residuals, n_free))

@@ -26,18 +26,21 @@ _MIN_MASKS_PER_PLAYER = 4
 ScoreLike = Callable[[Masks, Integers], Floats]
 
 
-def find_dummies(sample: Sample, score_like: ScoreLike, n_masks: int, rng: np.random.Generator) -> Masks:
+def find_dummies(
+    sample: Sample, is_tested: Masks, score_like: ScoreLike, n_masks: int, rng: np.random.Generator
+) -> Masks:
     """Which players changed no score: not alone, not when removed alone, and not when switched in masks of all sizes.
 
     Args:
         sample: The scored masks. Only players whom it keeps alone and removes alone can be found.
+        is_tested: The players for whom those two masks changed the model's input. They say nothing about the others.
         score_like: Scores further masks.
         n_masks: The most masks to spend.
         rng: Picks the masks to switch players in.
     """
     scores = sample.scores[:, None] if sample.blocks is None else sample.blocks.scores
     tolerance = _EQUAL_SHARE * np.nanmax(np.abs(scores))
-    suspects = _unchanged_at_ends(sample, scores, tolerance)
+    suspects = is_tested & _unchanged_at_ends(sample, scores, tolerance)
     if suspects.any():
         suspects &= ~_has_plain_effect(sample)
     n_trials = min(int(_FIRST_ROUND_SHARE * n_masks), len(sample.masks) - 2)

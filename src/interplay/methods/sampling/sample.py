@@ -192,6 +192,18 @@ class BlockScorer:
         sums = np.bincount(cells, scores, is_used.size).reshape(is_used.shape)
         return np.where(is_used, sums / self._block_sizes, np.nan)
 
+    def is_tested_at_ends(self, sample: Sample) -> Masks:
+        """The players that differ from a stand-in which they had when they were removed alone, or kept alone."""
+        is_tested = np.ones(sample.masks.shape[1], bool)
+        differs = cast(SupportsSamples, self._game).sample_differs()
+        if differs is None or sample.blocks is None:
+            return is_tested
+        rows = np.flatnonzero(sample.sizes == 1)
+        players = sample.masks[rows].argmax(1)
+        is_used = ~np.isnan(sample.blocks.scores[rows])[:, self._block_of_sample]
+        is_tested[players] = (is_used & differs.T[players]).any(1)
+        return is_tested
+
     def sample(self, masks: Masks, rng: np.random.Generator) -> Sample:
         """Score pairs of masks, the first of which are the ends. Those get every block."""
         n_groups = self._n_groups

@@ -111,12 +111,11 @@ class Data:
         features = np.empty((len(self.loadings), len(self.scores)))
         self.own_terms = [Term(False, (player,)) for player in self.free_players.tolist()] if has_sum else []
         features[: len(self.own_terms)] = self.indicators(self.own_terms)
-        if has_sum and mixtures:
-            features[len(singles) :] = self.loadings[len(singles) :].astype(np.float32) @ self.masks.T
+        if has_sum and split.faint_sums is not None:
+            features[len(singles)] = split.faint_sums
+        if has_sum and guess is not None:
+            features[-1] = guess.astype(np.float32) @ self.masks.T
         self.features: Floats = features.T
-        # On these masks the faint weights also follow the noise. What is reported has to hold on others.
-        if has_sum and split.shrunk_weights is not None:
-            self.loadings[len(singles)] = split.shrunk_weights
 
     @cached_property
     def root_weights(self) -> Floats:
