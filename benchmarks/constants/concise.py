@@ -111,6 +111,6 @@ SWEEPS = [
     *sweeps(WIDE, f"{_SHORT}.faint", "_MIN_KEPT_SHARE _N_FOLDS _MIN_Z_SCORE _MAX_STEPS _MIN_GAIN"),
     *sweeps(GUIDED, f"{_SHORT}.data", "_BELIEF_EXPONENT"),
     *sweeps(GUIDED, f"{_SHORT}.prior", "_DEGREES_OF_FREEDOM _N_ROUNDS _GUESS_SHARE"),
-    *sweeps(GUIDED, "methods.concise.scoring", "_HIGH_MIDDLE_SHARE SCARCE_MASKS_PER_PLAYER"),
+    *sweeps(GUIDED, "methods.concise.scoring", "_HIGH_MIDDLE_SHARE _SCARCE_MASKS_PER_PLAYER"),
     *sweeps(GUIDED, "methods.sampling.allocation", "_MIN_GUIDED_PLAYERS _GRADIENT_POINTS"),
 ]

@@ -24,7 +24,7 @@ def weights():
 
 
 def error_of_totals(result, truth):
-    return np.linalg.norm(result.shapley - truth) / np.linalg.norm(truth)
+    return np.linalg.norm(result.player_totals() - truth) / np.linalg.norm(truth)
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
@@ -120,3 +120,14 @@ def test_small_and_large_matrices_are_factorised_alike(n_rows):
     assert not np.triu(whitener, 1).any()
     whitened = lower_times(whitener.astype(np.float32), matrix.astype(np.float32)) @ whitener.T
     np.testing.assert_allclose(whitened, np.eye(n_rows), atol=1e-4)
+
+
+def test_a_small_budget_gives_totals_about_as_good_as_shapley_does():
+    weights = np.random.default_rng(0).laplace(size=100)
+    truth = weights + np.where(np.arange(100) < 2, 1.5, 0)
+
+    def error(method):
+        game = ip.Game(lambda masks: masks @ weights + 3 * masks[:, :2].all(1), 100)
+        return error_of_totals(ip.explain(game, method), truth)
+
+    assert error(ip.Concise(budget=440)) < error(ip.Shapley(budget=440)) + 0.02

@@ -11,7 +11,7 @@ from interplay.core.subsets import Floats, Masks, all_masks
 from interplay.methods import fidelity
 from interplay.methods.concise.lasso import parity_coefficients
 from interplay.methods.concise.scarce.judging import cross_validated, surrogate_values
-from interplay.methods.concise.scoring import SCARCE_MASKS_PER_PLAYER, Scores
+from interplay.methods.concise.scoring import Scores, has_scarce_masks
 from interplay.methods.concise.short import ShortFit
 from interplay.methods.context import RunContext
 from interplay.methods.sampling.sample import Sample, joined, score_sample
@@ -124,7 +124,7 @@ def _totals(game: Game, context: RunContext, sample: Sample, scores: Scores, exp
         if explanation.is_complete:  # A player in no row has exactly 0.
             is_dummy = np.ones_like(is_dummy)
         return Values(_values_of_rows(explanation, is_dummy, rng) if is_exact else surrogate_values(sample), None)
-    is_scarce = not sample.is_table and len(scores.fitted.masks) < SCARCE_MASKS_PER_PLAYER * len(scores.players)
+    is_scarce = not sample.is_table and has_scarce_masks(game, len(scores.fitted.masks), len(scores.players))
     values = None if is_scarce else shapley_values_of(sample, is_dummy, rng)
     return values or Values(_values_of_rows(explanation, is_dummy, rng), None)
 

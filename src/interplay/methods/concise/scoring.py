@@ -21,7 +21,7 @@ from interplay.methods.sampling.sample import BlockScorer, Sample, score_sample,
 # More of the masks are spread as uniformly random ones are for a fit of any length, which is there for its fidelity
 # alone, and where a network gets fewer than this many masks for each player.
 _HIGH_MIDDLE_SHARE = 0.85
-SCARCE_MASKS_PER_PLAYER = 5
+_SCARCE_MASKS_PER_PLAYER = 5
 # A large table is fitted on one pair for this many of its masks, within these bounds. They are always the same ones.
 _TABLE_MASKS_PER_PAIR = 8
 _TABLE_PAIR_BOUNDS = (1024, 2048)
@@ -95,8 +95,7 @@ def growing_samples(
     slopes = _mean_slopes(game, context, allocated.n_gradients, points_rng) if clock is None else None
 
     scorer = BlockScorer(game, context, allocated.n_samples) if allocated.subsamples(game) else None
-    is_scarce = (game.is_network or game.is_costly) and allocated.n_fit < SCARCE_MASKS_PER_PLAYER * n_players
-    middle_share = _HIGH_MIDDLE_SHARE if is_long or is_scarce else MIDDLE_SHARE
+    middle_share = _HIGH_MIDDLE_SHARE if is_long or has_scarce_masks(game, allocated.n_fit, n_players) else MIDDLE_SHARE
     most_pairs = spread_pairs(n_players, allocated.n_fit // 2 + 1, middle_share)
     noise: Noise | None = None
     is_dummy = np.zeros(n_players, bool)
@@ -132,6 +131,11 @@ def growing_samples(
             is_complete=n_masks == allocated.n_fit,
             has_removals=allocated.has_removals and clock is None,
         )
+
+
+def has_scarce_masks(game: Game, n_masks: int, n_players: int) -> bool:
+    """Whether masks are so dear and so few that most go to the middle sizes. Totals then come from the fit."""
+    return (game.is_network or game.is_costly) and n_masks < _SCARCE_MASKS_PER_PLAYER * n_players
 
 
 def _shuffled_pairs(masks: Masks, rng: np.random.Generator) -> Masks:

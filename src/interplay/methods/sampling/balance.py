@@ -19,7 +19,7 @@ _SAMPLES_PER_FEATURE = 10
 # explains more than this multiple of log N.
 _CHANCE_FACTOR = 2.5
 # One that is taken was still the luckiest of its kind, so it uses up this multiple of log N degrees of freedom.
-_CHOICE_FACTOR = 1.0
+_CHOICE_FACTOR = 0.75
 _MIN_DEGREES_OF_FREEDOM = 5
 # This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
 _MIN_RESIDUAL_SHARE = 0.014
