@@ -90,8 +90,8 @@ PREDDIFF = Objective(_preddiff_cases, doublings=_DOUBLINGS, margin=MARGIN)
 _SAMPLING = "methods.sampling"
 _IMPUTERS = "adapters.tabular.imputers"
 SWEEPS = [
-    *sweeps(TOTALS, f"{_SAMPLING}.balance", "_MAX_FEATURES _SAMPLES_PER_FEATURE _MIN_RESIDUAL_SHARE"),
-    *sweeps(WIDE_TOTALS, f"{_SAMPLING}.balance", "_CHANCE_FACTOR _CHOICE_FACTOR"),
+    *sweeps(TOTALS, f"{_SAMPLING}.balance", "_MAX_FEATURES _SAMPLES_PER_FEATURE _MIN_RESIDUAL_SHARE _CHANCE_FACTOR"),
+    *sweeps(WIDE_TOTALS, f"{_SAMPLING}.balance", "_CROWDED_CHANCE_FACTOR _CROWDED_FREEDOM_FACTOR"),
     *sweeps(
         TOTALS,
         f"{_SAMPLING}.missed",

@@ -17,9 +17,11 @@ _MAX_FEATURES = 8
 _SAMPLES_PER_FEATURE = 10
 # The best of N useless features explains about 2·log N times the variance of the residuals. A feature is taken if it
 # explains more than this multiple of log N.
-_CHANCE_FACTOR = 2.5
-# One that is taken was still the luckiest of its kind, so it uses up this multiple of log N degrees of freedom.
-_CHOICE_FACTOR = 0.75
+_CHANCE_FACTOR = 1.5
+# Where features outnumber the samples, some fit any values. With x = log(features / samples), a feature must then
+# explain the first multiple of x more, and it uses up the second multiple of x more degrees of freedom.
+_CROWDED_CHANCE_FACTOR = 2.0
+_CROWDED_FREEDOM_FACTOR = 1.5
 _MIN_DEGREES_OF_FREEDOM = 5
 # This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
 _MIN_RESIDUAL_SHARE = 0.014
@@ -73,7 +75,8 @@ def _regress(values: Floats, features: Floats, rough_features: np.ndarray, imbal
     max_steps = min(_MAX_FEATURES, n_samples // _SAMPLES_PER_FEATURE)
     residuals = values - values.mean(1, keepdims=True)
     floors = _MIN_RESIDUAL_SHARE * (residuals**2).sum(1)
-    chance_share = _CHANCE_FACTOR * np.log(len(features) + 1) / n_samples
+    crowding = max(np.log(len(features) / n_samples), 0)
+    chance_share = (_CHANCE_FACTOR * np.log(len(features) + 1) + _CROWDED_CHANCE_FACTOR * crowding) / n_samples
 
     basis = np.zeros((n_estimates, max_steps, n_samples))
     basis_imbalances = np.zeros((n_estimates, max_steps))
@@ -99,7 +102,7 @@ def _regress(values: Floats, features: Floats, rough_features: np.ndarray, imbal
         shifts[active] += slopes[helps] * new_imbalances[helps]
         n_used[active] += 1
 
-    used_up = n_used * max(_CHOICE_FACTOR * np.log(len(features)), 1)
+    used_up = n_used * (1 + _CROWDED_FREEDOM_FACTOR * crowding)
     n_free = np.maximum(n_samples - 1 - used_up, _MIN_DEGREES_OF_FREEDOM)
     residual_variances = np.maximum((residuals**2).sum(1), floors) / n_free
     variances = residual_variances * (1 / n_samples + (basis_imbalances**2).sum(1))
