@@ -91,6 +91,28 @@ def test_a_cluster_that_is_left_without_workers_ends_the_run_which_then_goes_on(
     assert list(ip.explain_many(games(), ip.Shapley("k-SII"), out=tmp_path)) == expected
 
 
+def test_a_local_cluster_that_drops_its_restarting_worker_gets_it_back(tmp_path):
+    marker, home = tmp_path / "killed", os.getpid()
+
+    def score(masks):
+        if os.getpid() != home and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return masks.sum(1)
+
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10ms"}),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        cluster.get_client() as client,
+    ):
+        first_nanny = cluster.workers[0]
+        run = ip.explain_many([ip.Game(score, 2)], ip.Shapley(), client=client)
+        assert cluster.workers[0] is not first_nanny
+    assert run[0].totals.tolist() == [1, 1]
+
+
 def test_a_cluster_that_never_gets_a_worker_ends_the_run():
     with (
         distributed.Client(processes=False, n_workers=0, dashboard_address=None) as client,

@@ -35,7 +35,7 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 _CHUNKS_PER_PROCESS = 2
 _CHUNKS_PER_DASK_THREAD = 4
 _MIN_DASK_CHUNKS = 16
-# Dask waits for ever for a worker, also where none is left and its nanny has failed to start another. It has this
+# Dask waits for ever for a worker, also where none is left and nothing will start another. It has this
 # setting against that, which is off by default, and which its scheduler applies only if it was started with it.
 _NO_WORKERS_SETTING = "distributed.scheduler.no-workers-timeout"
 _NO_WORKERS_SECONDS = 120
@@ -223,6 +223,7 @@ class _DaskPool:
     def _watch_workers(self) -> None:
         """Every task depends on the pickled work, so cancelling that ends any wait for a task or for its result."""
         n_empty_looks = 0
+        was_dropped = False
         with suppress(OSError, RuntimeError):  # A client that has lost its scheduler cancels its tasks itself.
             while not self._closed.wait(self._patience / _LOOKS_FOR_WORKERS):
                 n_empty_looks = 0 if self._client.nthreads() else n_empty_looks + 1
@@ -230,6 +231,23 @@ class _DaskPool:
                     self._has_given_up = True
                     self._pickled_work.cancel()
                     return
+                # A dropped worker gets the time between two looks to close, since its successor takes its name.
+                is_dropped = n_empty_looks > 0 and _has_dropped_workers(self._client)
+                if is_dropped and was_dropped:
+                    self._client.cluster.scale(len(self._client.cluster.worker_spec))
+                was_dropped = is_dropped
+
+
+def _has_dropped_workers(client: "distributed.Client") -> bool:
+    """Whether a local cluster has fewer workers than it was asked for, counting those that are restarting.
+
+    Some seconds after a worker's death, the cluster closes it for good unless it is back. An input that crashes is
+    tried several times, so that moment often falls into a later restart.
+    """
+    import distributed
+
+    cluster = client.cluster
+    return isinstance(cluster, distributed.LocalCluster) and len(cluster.workers) < len(cluster.worker_spec)
 
 
 def _seconds_without_workers() -> float:
