@@ -33,7 +33,7 @@ MEMBERS = {
         "Method": "run cost",
         "Run": "totals pairs pair data inputs errors result by_number worst select targets for_target summary "
         "by_order effects mistakes cohorts partners versus suggested_groups verdicts cited_pairs plot to_html "
-        "to_shap save",
+        "export to_shap save",
         "RunContext": "score table shared_choice",
         "TabularModel": "game games",
     }.items()

@@ -162,3 +162,21 @@ def test_a_column_of_labels_explains_the_loss(explain, cli):
     ROWS[["Rent"]].assign(kind=classes).to_csv("kinds.csv", index=False)
     cli("table", "nameless.joblib", "kinds.csv", "--labels", "kind", "--rows", "2:9", "--out", "run")
     assert [result.facts.truth.label for result in ip.Run("run")] == classes[2:9].tolist()
+
+
+def test_a_run_exports_its_totals_and_spares_its_inputs(cli):
+    joblib.dump(MODEL, "model.joblib")
+    Path("rows.csv").write_text(CLEAN, encoding="utf-8")
+    command = ("table", "model.joblib", "rows.csv", "--rows", "2:6", "--method", "shapley", "--out", "run", "--export")
+    cli(*command, "first.csv")
+    table = pd.read_csv("first.csv")
+    assert table.input.tolist() == [2, 3, 4, 5]
+    np.testing.assert_allclose(table[list(ROWS)], ip.Run("run").totals)
+    for _ in range(2):  # An earlier export may be replaced.
+        cli("show", "run", "--export", "run/again.csv")
+    assert Path("run/again.csv").read_bytes() == Path("first.csv").read_bytes()
+
+    for refused in (*command, "rows.csv"), ("show", "run", "--export", next(Path("run").rglob("*.parquet"))):
+        with pytest.raises(SystemExit, match="is an input"):
+            cli(*refused)
+    assert Path("rows.csv").read_text(encoding="utf-8") == CLEAN

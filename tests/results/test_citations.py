@@ -3,6 +3,7 @@ import pytest
 
 import interplay as ip
 from interplay.core.facts import AnswerFacts, Passage
+from interplay.views.story.targets import answer_sentences
 
 NAMES = "abcdef"
 
@@ -80,3 +81,15 @@ def test_churn_counts_the_sources_that_change_and_a_focus_clears_no_part():
 def test_other_games_have_no_citations():
     with pytest.raises(ValueError, match=r"ip\.answer"):
         _ = ip.explain(ip.Game.from_table([0, 1])).citation
+
+
+@pytest.mark.parametrize(("lowest", "is_weak"), [(-25, True), (-5, False)])
+def test_words_that_stay_unlikely_are_not_said_to_rest_on_their_sources(lowest, is_weak):
+    answer = AnswerFacts("It is red.", 0, 10, tuple(Passage(name, "user", name) for name in NAMES))
+    facts = ip.Facts(score="log-probability", answer=answer)
+    result = ip.explain(ip.Game(lambda masks: lowest + 3.0 * (masks[:, 0] & masks[:, 2]), list(NAMES), facts=facts))
+    assert list(map(str, result.citation.sources)) == ["only together: a, c"]
+    assert ("weak support" in str(result)) == ("Weak support" in result.to_html()) == is_weak
+    assert ("rest on" in result.summary) != is_weak
+    count = "none has a clear source in the prompt; for 2 the support is weak" if is_weak else "each has a clear source"
+    assert count in answer_sentences([result, result])[0]

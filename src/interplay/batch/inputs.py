@@ -227,6 +227,10 @@ def _defaults(adapter: Callable[..., Game], options: Mapping[str, object]) -> di
     defaults.pop("label", None)
     if options.keys() & {"label", "labels"}:
         raise ValueError("Labels go with the inputs: label= with one row, text or picture, and labels= with many.")
+    if "targets" in options:
+        raise ValueError(
+            "targets= belongs to explain_many, as in ip.explain_many(games, targets='all'). Here, target= names one."
+        )
     for name in options:
         check_choice("option", name, defaults)
     return defaults

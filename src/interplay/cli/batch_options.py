@@ -51,8 +51,10 @@ class BatchOptions(TargetOptions):
             if self.workers or self.scheduler:
                 raise ValueError("--workers and --scheduler go with --rows.")
             return
-        if (self.out is None and not self.estimate) or any([self.stability, self.export, self.json]):
-            raise ValueError("--rows needs --out FOLDER, and takes none of --stability, --export and --json.")
+        if self.out is None and not self.estimate:
+            raise ValueError("--rows needs --out FOLDER.")
+        if self.stability or self.json:
+            raise ValueError("--stability and --json are for one input, so they do not go with --rows.")
         if self.cache is not None and not self.caches_rows:
             raise ValueError("Here --rows takes no --cache. A run that is stopped goes on in its --out folder.")
         if self.estimate and (self.workers or self.scheduler):

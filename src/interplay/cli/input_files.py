@@ -27,6 +27,7 @@ _OWN_HEADERS = (
     rb"<!doctype html>.*default-src 'none'; img-src data:;",  # A report, by its content security policy.
     rb"SQLite format 3\x00.{52}IPLY",  # A cache, by its application id.
     rb"\xef\xbb\xbfterm,",  # Terms as CSV.
+    rb"\xef\xbb\xbfinput,target,prediction,baseline,error,",  # A run's totals as CSV.
     rb"(\x89PNG|<\?xml).*Matplotlib",  # A plot.
     rb"%PDF-1.4\n%\xac\xdc \xab\xba",  # A plot as Matplotlib's PDF.
 )

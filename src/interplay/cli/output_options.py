@@ -42,7 +42,7 @@ class OutputOptions:
     out: Annotated[Path | None, _option(help="Save the result here as JSON; for many inputs, a folder.")] = None
     html: Annotated[Path | None, _option(help="Write a report here, as one HTML file.")] = None
     plot: Annotated[Path | None, _option(help="Save a picture here: .png, .svg or .pdf.")] = None
-    export: Annotated[Path | None, _option(help="Write the terms here: .csv or .parquet.")] = None
+    export: Annotated[Path | None, _option(help="Write the terms, or a run's totals: .csv or .parquet.")] = None
     json: Annotated[bool, _option("--json", help="Print JSON instead of text.")] = False
 
     def output_paths(self) -> list[Path]:
@@ -97,6 +97,9 @@ class OutputOptions:
             if self.html:
                 input_files.refuse_overwriting(self.html)
                 run.to_html(self.html)
+            if self.export:
+                input_files.refuse_overwriting(self.export)
+                run.export(self.export)
             self._write_plot(run)
         finally:
             _print(run)

@@ -54,6 +54,15 @@ class Estimates(Effects, frozen=True, dict=True, omit_defaults=True):
         interval = tuple(bounds[position] for bounds in (self.low, self.high) if bounds is not None)
         return Row("joint", self.indices[position], self.effects[position], interval)
 
+    def single_bounds(self, n_players: int) -> Floats:
+        """Shape (2, players): the low and the high bound of each player's own value, or NaN where it has none."""
+        bounds = np.full((2, n_players), np.nan)
+        if self.low is not None:
+            is_single = self.orders == 1
+            players = self.members[self.orders.cumsum() - 1][is_single]
+            bounds[:, players] = np.array([self.low, self.high], float)[:, is_single]
+        return bounds
+
 
 def _with_columns(frame: "pd.DataFrame", **columns: tuple[float, ...] | None) -> "pd.DataFrame":
     """The frame with those of the columns that are not None."""
@@ -69,6 +78,8 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         terms: A frame with one row a set, largest first: players, indices, order, effect, low, high and error. The
             interval of an exact value has no width. Your own method's values have the bounds that you gave.
         totals: Each player's Shapley value, or its Banzhaf value for "BV" and "FBII". For your own method, its value.
+        total_intervals: A frame with each player's total and the bounds of its 95 % interval. They are NaN for a total
+            that is made of shares of sampled sets, as for "k-SII".
         n_unlisted: How many sets `terms` leaves out, because there are too many. Their values are unknown, not 0.
         residual: What `terms` leave of prediction − baseline. For "k-SII" and "FSII" it is the unlisted sets' sum.
         whole_totals: The totals, where the listed sets alone do not give them.
@@ -76,6 +87,8 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
         index: What the values are, such as "SV" or "k-SII". A pair's Shapley or Banzhaf index is positive for synergy.
         prediction: The score with every player present.
         baseline: The score with every player removed.
+        baseline_half_width: How far its 95 % interval reaches to either side, if `Shapley` averaged a part of the
+            background. Otherwise None.
 
     Example:
         >>> import interplay as ip
@@ -90,6 +103,7 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     n_unlisted: int = 0
     whole_totals: tuple[float, ...] | None = None
     scored: Scored = Scored()
+    baseline_half_width: float | None = None
 
     def check(self) -> None:
         super().check()
@@ -156,6 +170,11 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
             return np.bincount(listed.members, gains, len(self.players)).astype(float)
         return listed.singles(len(self.players))
 
+    def total_bounds(self) -> Floats:
+        has_sets = self.listed.orders.max(initial=0) > 1 or self.n_unlisted > 0
+        are_shares = has_sets and self.index in (*_EFFICIENT_INDICES, "FBII")
+        return super().total_bounds() if self.is_exact or are_shares else self.listed.single_bounds(len(self.players))
+
     @property
     def terms(self) -> "pd.DataFrame":
         """Exact values have bounds too, so that a program need not know which route the model took."""
@@ -169,6 +188,10 @@ class Attribution(Result, frozen=True, kw_only=True, dict=True, tag="attribution
     @property
     def masked_score(self) -> float:
         return self.baseline
+
+    @property
+    def masked_half_width(self) -> float | None:
+        return self.baseline_half_width
 
     def own_scores(self) -> Scored:
         return self.scored
@@ -261,6 +284,7 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
         terms: A frame with the relevance of each player and the joint effect of each set, largest first, with the
             bounds low and high if they are sampled, or if the scores differ between calls.
         totals: Each player's relevance: what the score loses when it is replaced.
+        total_intervals: A frame with each relevance and the bounds of its interval, at the level `confidence`.
         set_relevances: A frame with the relevance of each set as a whole.
         within: A frame with the raw and the shielded effects within each set.
         prediction: The score with every player present.
@@ -297,6 +321,9 @@ class Relevance(Result, frozen=True, kw_only=True, dict=True, tag="relevance"):
 
     def player_totals(self) -> Floats:
         return self.listed.singles(len(self.players))
+
+    def total_bounds(self) -> Floats:
+        return super().total_bounds() if self.is_exact else self.listed.single_bounds(len(self.players))
 
     def own_scores(self) -> Scored:
         """A relevance is what the score loses, so the prediction less the relevance is what remains."""

@@ -49,6 +49,8 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         total_intervals: A frame with each player's total and the bounds of its 95 % interval.
         prediction: The score with every player present.
         baseline: The score with every player removed.
+        baseline_half_width: How far its 95 % interval reaches to either side, if `Concise` averaged a part of the
+            background. Otherwise None.
         residual: What the rows miss of the prediction. Views call it the unexplained remainder.
         fidelity: R² of `predict` on uniformly random masks, or None if it is undefined or was not measured.
         near_fidelity: The same with one to three players removed.
@@ -100,6 +102,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     shapley_half_widths: tuple[float, ...] | None = None
     score_noise: float | None = None
     scores_vary: bool = True
+    baseline_half_width: float | None = None
 
     @classmethod
     def from_terms(
@@ -197,13 +200,6 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def citation_table(self) -> "pd.DataFrame":
         return citation_table([self.citation])
 
-    @property
-    def total_intervals(self) -> "pd.DataFrame":
-        """Each player's `total`, with the bounds `low` and `high` of its 95 % interval, or NaN if not measured."""
-        totals = self.totals
-        half_widths = self.total_half_widths()
-        return totals.to_frame().assign(low=totals.to_numpy() - half_widths, high=totals.to_numpy() + half_widths)
-
     def total_half_widths(self) -> Floats:
         if self.shapley_half_widths is None:
             return super().total_half_widths()
@@ -244,6 +240,10 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     def masked_score(self) -> float:
         return self.baseline
 
+    @property
+    def masked_half_width(self) -> float | None:
+        return self.baseline_half_width
+
     def own_scores(self) -> Scored:
         return self.scored
 
@@ -271,7 +271,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     @cached_property
     def is_complete(self) -> bool:
-        """Whether the rows are all that there is, so that a term which is not among them is 0."""
+        """Whether the rows reproduce every score that was checked, so that a term which is not among them is 0."""
         if self.is_exact or self.is_constant:
             return True
         if self.fidelity is None or self._has_remainder:
@@ -281,7 +281,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     @cached_property
     def is_dummy(self) -> Masks:
-        """Which players were found to change no score. Any term of theirs is 0."""
+        """For each player, whether it was found to change no score. Any term of such a one is 0."""
         n_players = len(self.players)
         if not self.scored.scores:
             return np.zeros(n_players, bool)

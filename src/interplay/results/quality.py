@@ -8,6 +8,7 @@ from interplay.results.formatting import NOT_MEASURED, count, percent, rounded_p
 LOW_FIDELITY = 0.7
 LOW_FIDELITY_WARNING = "low trust, variation reproduced"
 UNDEFINED = "undefined"
+PLAIN_NAMES = {"fidelity": "variation reproduced", "churn": "effects changed on a rerun"}
 
 
 class Fidelity(NamedTuple):

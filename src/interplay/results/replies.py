@@ -1,7 +1,6 @@
 """The parts of `to_dict`: a record as plain values for another program, with players by name."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -35,14 +34,9 @@ def subject(kind: str, players: Sequence[str], facts: Facts) -> Reply:
     }
 
 
-def add_totals(players: list[Reply], totals: Floats, half_widths: Floats, rows: Iterable[Row]) -> None:
-    """Where a player's total is its one term, that term's interval is the total's too."""
-    singles = {row.members[0]: row for row in rows if len(row.members) == 1 and row.kind == "joint" and row.interval}
-    for index, (total, half_width) in enumerate(zip(totals.tolist(), half_widths.tolist(), strict=True)):
-        bounds: Sequence[float] = total - half_width, total + half_width
-        if math.isnan(half_width) and index in singles and singles[index].effect == total:
-            bounds = singles[index].interval
-        players[index] |= {"total": total, "low": bounds[0], "high": bounds[1]}
+def add_totals(players: list[Reply], totals: Floats, bounds: Floats) -> None:
+    for player, total, (low, high) in zip(players, totals.tolist(), bounds.T.tolist(), strict=True):
+        player |= {"total": total, "low": low, "high": high}
 
 
 def term(row: Row, players: Sequence[str]) -> Reply:

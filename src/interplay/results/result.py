@@ -80,6 +80,7 @@ class Record(Struct, frozen=True, kw_only=True, dict=True, tag_field="kind"):
 
             - "summary", "outcome", "probability" and, for a loss, "truth": what the model predicts.
             - "prediction", "baseline" and "residual". PredDiff has no baseline.
+            - "baseline_half_width": the baseline's 95 % margin, if it is from a part of the background.
             - "terms", largest first, each with "players", "indices", "kind", "effect", "low" and "high". The kind
               is "and", "or", "curve" or "others", or "joint" for Shapley and PredDiff.
             - "fidelity", "churn", "exact", "masking", "route" and "notes": how far to trust it.
@@ -204,6 +205,8 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             raise ValueError("a player has no place in its texts")
         if not all(0 <= span.text < len(facts.texts) for span in facts.spans):
             raise ValueError("a player lies outside its texts")
+        if (self.masked_half_width or 0) < 0:
+            raise ValueError("the margin of its baseline is negative")
 
     @property
     def summary(self) -> str:
@@ -228,6 +231,15 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         return pd.Series(self.player_totals(), index=list(self.players), name="total")
 
     @property
+    def total_intervals(self) -> "pd.DataFrame":
+        """Each player's `total`, with the bounds `low` and `high` of its interval, or NaN if not measured.
+
+        The interval of an exact total has no width.
+        """
+        low, high = self.total_bounds()
+        return self.totals.to_frame().assign(low=low, high=high)
+
+    @property
     def citation_table(self) -> "pd.DataFrame":
         """For the explanation of an answer: its citation as a frame, as in `Explanations.citation_table`."""
         raise ValueError(NO_CITATIONS)
@@ -248,7 +260,7 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
     def _reply(self) -> dict[str, Any]:
         reply = super()._reply()
         rows = [self.listed.row(position) for position in range(len(self.listed))]
-        replies.add_totals(reply["players"], self.player_totals(), self.total_half_widths(), rows)
+        replies.add_totals(reply["players"], self.player_totals(), self.total_bounds())
         pooled = [row for row in self.extra_rows() if row.members]
         rows = sorted(rows + pooled, key=lambda row: -abs(row.effect))
         return reply | {
@@ -256,6 +268,7 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             "outcome": None if self.facts.outcome is None else asdict(self.facts.outcome),
             "prediction": self.prediction,
             "baseline": self.masked_score,
+            "baseline_half_width": self.masked_half_width,
             "probability": self.facts.probability,
             "terms": [replies.term(row, self.players) for row in rows],
             "residual": None,
@@ -333,6 +346,11 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
         return None
 
     @property
+    def masked_half_width(self) -> float | None:
+        """How far the 95 % interval of `masked_score` reaches, if that was measured on a part of the background."""
+        return None
+
+    @property
     def effect_scale(self) -> float:
         """The size of the largest effect, which sets the digits shown."""
         return self.listed.largest_size
@@ -364,6 +382,14 @@ class Result(Record, frozen=True, kw_only=True, dict=True):
             One number for each player: 0 for an exact total, and NaN where it is not known.
         """
         return np.full(len(self.players), 0.0 if self.is_exact else np.nan)
+
+    def total_bounds(self) -> Floats:
+        """Compute `total_intervals` without pandas.
+
+        Returns:
+            Shape (2, players): the low and the high bounds, or NaN where they are not known.
+        """
+        return self.player_totals() + np.outer([-1, 1], self.total_half_widths())
 
     def own_scores(self) -> Scored:
         """Collect what the result holds of the model's own scores.

@@ -1,6 +1,7 @@
 """Results for other tools: tables of terms, shap and shapiq."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,13 +21,14 @@ if TYPE_CHECKING:
     import shapiq
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_SET_COLUMNS = ("players", "indices")
 
 
 def export(result: Result, path: FilePath) -> None:
     """Write a result's terms, each with its label."""
     terms = result.terms
     terms.insert(0, "term", _term_labels(result, terms))
-    _write_table(terms, path, text_columns=["term"])
+    write_table(terms, path, text_columns=["term"])
 
 
 def export_targets(results: Explanations[Result], path: FilePath) -> None:
@@ -37,12 +39,12 @@ def export_targets(results: Explanations[Result], path: FilePath) -> None:
     if terms["target"].dtype.kind not in "biuf":
         terms["target"] = [formatting.printable(target_text(target)) for target in terms["target"]]
         text_columns.append("target")
-    _write_table(terms, path, text_columns)
+    write_table(terms, path, text_columns)
 
 
 def export_citations(results: Result | Explanations[Result], path: FilePath) -> None:
     """Write the citations of an answer."""
-    _write_table(results.citation_table, path, text_columns=["text"])
+    write_table(results.citation_table, path, text_columns=["text"])
 
 
 def _term_labels(result: Result, terms: "pd.DataFrame") -> list[str]:
@@ -56,23 +58,27 @@ def _term_labels(result: Result, terms: "pd.DataFrame") -> list[str]:
     ]
 
 
-def _write_table(terms: "pd.DataFrame", path: FilePath, text_columns: list[str]) -> None:
+def write_table(
+    table: "pd.DataFrame", path: FilePath, text_columns: Sequence[str], list_columns: Sequence[str] = _SET_COLUMNS
+) -> None:
+    """Write Parquet or CSV, by the path's suffix. In a CSV, the headings and the `text_columns` stay text."""
     suffix = Path(path).suffix.lower()
     if suffix == ".parquet":
-        write_atomically(path, terms.to_parquet(index=False))
+        write_atomically(path, table.to_parquet(index=False))
     elif suffix == ".csv":
-        write_atomically(path, _to_csv(terms, text_columns))
+        write_atomically(path, _to_csv(table, text_columns, list_columns))
     else:
         raise ValueError(f"{path} must end in .csv or .parquet.")
 
 
-def _to_csv(terms: "pd.DataFrame", text_columns: list[str]) -> bytes:
+def _to_csv(table: "pd.DataFrame", text_columns: Sequence[str], list_columns: Sequence[str]) -> bytes:
     for column in text_columns:
-        terms[column] = [_spreadsheet_safe(formatting.prose(text)) for text in terms[column].tolist()]
+        table[column] = [_spreadsheet_safe(formatting.prose(text)) for text in table[column].tolist()]
     # A JSON list starts with a bracket, so these cells are safe, and keep the names exactly.
-    for column in "players", "indices":
-        terms[column] = [json.dumps(value, ensure_ascii=False) for value in terms[column]]
-    return terms.to_csv(index=False).encode("utf-8-sig")
+    for column in list_columns:
+        table[column] = [json.dumps(value, ensure_ascii=False) for value in table[column]]
+    headings = [_spreadsheet_safe(formatting.printable(name)) for name in table.columns]
+    return table.to_csv(index=False, header=headings).encode("utf-8-sig")
 
 
 def _spreadsheet_safe(text: str) -> str:

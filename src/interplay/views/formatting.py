@@ -135,6 +135,13 @@ def with_interval(row: Row, scale: float) -> str:
     return f"{signed(row.effect, scale)} {margin(row.half_width, scale)}".rstrip()
 
 
+def baseline(result: Result) -> str:
+    """The score with every player removed, and its margin if it has one. The result must have that score."""
+    assert result.masked_score is not None
+    scale = result.effect_scale
+    return f"{signed(result.masked_score, scale)} {margin(result.masked_half_width or 0, scale)}".rstrip()
+
+
 def headline(result: Result, separator: str) -> str:
     """The prediction and, after the separator, the score with every player removed."""
     scale = result.effect_scale
@@ -143,7 +150,7 @@ def headline(result: Result, separator: str) -> str:
     if probability is not None:
         text += f" ({_probability_text(probability)})"
     if result.masked_score is not None:
-        text += f"{separator}all masked {signed(result.masked_score, scale)}"
+        text += f"{separator}all masked {baseline(result)}"
     truth = result.facts.truth
     if truth is not None:
         text = f"label {class_or_number(truth.label)}, predicted {class_or_number(truth.predicted)}{separator}{text}"

@@ -45,6 +45,8 @@ def as_frame(rows: ModelInput, what: str) -> pd.DataFrame:
     if is_arrow_table(rows):
         return _from_arrow(rows, what)
     array = _as_array(rows, what)
+    if array.ndim == 0:
+        raise ValueError(f"The {what} must be a row or a table, but it is of type {type(rows).__name__}.")
     if array.ndim not in (1, 2):
         raise ValueError(f"The {what} must be a row or a table, but it has shape {array.shape}.")
     if array.dtype.names:
@@ -100,6 +102,12 @@ def _as_array(rows: ModelInput, what: str) -> np.ndarray:
         raise ValueError(
             f"The {what} is sparse, but the background is dense. Pass both as the model got its training rows: "
             "XGBoost reads the gaps of a sparse matrix as missing values, and not as zeros."
+        )
+    if library_of(rows) == "shap":
+        raise ValueError(
+            f"The {what} is shap's {type(rows).__name__}. Pass the rows that it was made from, as a frame or an array. "
+            "Background rows have no weights here and need no summary: imputer=ip.Marginal(draws=...) sets how many "
+            "are used."
         )
     if is_tensor(rows) and "sparse" in str(rows.layout):
         raise ValueError(

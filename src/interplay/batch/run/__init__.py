@@ -55,6 +55,27 @@ class Run(RunReview):
         """
         saving.save(self._slots, FolderStore(folder))
 
+    def export(self, path: FilePath) -> None:
+        """Write the totals as a table, with a row for each input and target.
+
+        Its columns are input, target, prediction, baseline and error, the inputs' own index if they have one, and then
+        one for each player. A player whose name is taken gets an underscore. What was not measured is empty.
+
+        Args:
+            path: A file that ends in .csv or .parquet.
+
+        Example:
+            >>> import pandas as pd
+            >>> import interplay as ip
+            >>> rows = pd.DataFrame({"price": [1.0, 3.0], "sold": [2.0, 4.0]})
+            >>> ip.explain_many(ip.tabular_many(lambda d: d.price * d.sold, rows, rows)).export("totals.csv")
+            >>> pd.read_csv("totals.csv").price.round(2).tolist()
+            [-3.0, 3.0]
+        """
+        from interplay.views.runs.exports import export_totals
+
+        export_totals(self, self._has_each_target, path)
+
     def to_shap(self) -> "shap.Explanation":
         """Convert the totals for shap's plots of many rows, such as its beeswarm, scatter and bar.
 

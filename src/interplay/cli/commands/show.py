@@ -17,7 +17,7 @@ def show(
     """Print a saved result, or the summary of a run. It needs no model."""
     if not result.is_dir():
         options.write_and_print(ip.load(result))
-    elif options.out or options.json or options.export:
-        raise ValueError("A folder is Parquet already. It can be printed, or given --html or --plot.")
+    elif options.out or options.json:
+        raise ValueError("A folder is Parquet already. It can be printed, or given --html, --plot or --export.")
     else:
         options.write_and_print_run(ip.Run(result))

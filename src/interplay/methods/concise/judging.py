@@ -14,6 +14,7 @@ from interplay.methods.concise.scarce.judging import cross_validated, surrogate_
 from interplay.methods.concise.scoring import Scores, has_scarce_masks
 from interplay.methods.concise.short import ShortFit
 from interplay.methods.context import RunContext
+from interplay.methods.sampling.intervals import baseline_half_width
 from interplay.methods.sampling.sample import Sample, joined, score_sample
 from interplay.methods.shapley.values import Values, shapley_values_of
 from interplay.results.explanation import Explanation, Scored
@@ -50,6 +51,7 @@ def judged(
         facts=game.facts,
         shapley=tuple(totals.values.tolist()),
         shapley_half_widths=None if totals.half_widths is None else tuple(totals.half_widths.tolist()),
+        baseline_half_width=baseline_half_width(sample),
         score_noise=float(np.sqrt(scores.noise.variance)) or None,
     )
 

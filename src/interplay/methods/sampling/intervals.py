@@ -5,6 +5,7 @@ The last has two parts: how the estimate differs between the rows (`balance`), a
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -67,6 +68,20 @@ def half_widths(sample: Sample, variances: Floats, estimate: Callable[[Floats], 
             widths = np.sqrt(widths**2 + (estimate(sample.missed_errors) ** 2).sum(1))
     rounding = 0 if sample.is_table else _ROUNDING_SHARE * np.ptp(sample.scores)
     return np.maximum(widths, rounding)
+
+
+def baseline_half_width(sample: Sample | None) -> float | None:
+    """How far the interval of the empty mask's score reaches, or None unless it is from a part of the background."""
+    if sample is None or sample.blocks is None or not sample.blocks.unsampled_share:
+        return None
+    # The ends are scored on every block, so their deviations need no model.
+    scores = sample.blocks.scores[:2]
+    blocks = replace(sample.blocks, scores=scores, deviations=scores - sample.scores[:2, None], missed=None)
+    ends = Sample(sample.masks[:2], sample.scores[:2], is_table=True, blocks=blocks)
+    [width] = half_widths(ends, np.array([sample.noise_variance]), lambda scores: scores[1:], np.zeros(2))
+    # Each player's rare values are a separate error. In `missed_errors` many share a column, and would add up here.
+    missed = 0.0 if sample.blocks.missed is None else np.linalg.norm(sample.blocks.missed.amounts)
+    return float(np.hypot(width, missed))
 
 
 def _background_error(

@@ -13,7 +13,8 @@ from interplay.core.subsets import Floats, Members, to_keys
 from interplay.methods.base import Method, check_spread, cost_of_tables
 from interplay.methods.context import RunContext
 from interplay.methods.sampling import allocation, missed
-from interplay.methods.sampling.intervals import Z_95
+from interplay.methods.sampling.intervals import Z_95, baseline_half_width
+from interplay.methods.sampling.sample import Sample
 from interplay.methods.shapley import scoring
 from interplay.methods.shapley.indices import WEIGHTS, Index
 from interplay.methods.shapley.values import Listing, index_of_sample, index_of_table
@@ -104,12 +105,12 @@ class Shapley(Method[Attribution]):
             listing = index_of_table(table, whole, is_dummy, index)
             removals = ~np.eye(len(game.players), dtype=bool)
             scored = Scored.from_masks(removals, table[to_keys(removals)], uniform=0)
-            return self._attribution(game, listing, table[-1], table[0], scored)
+            return self._attribution(game, listing, table[-1], table[0], scored, whole)
         sample, is_dummy = scoring.checked_sample(game, context, n_masks, index)
         check_spread(sample.scores)
         listing = index_of_sample(sample, is_dummy, index)
         scored = Scored.from_masks(*sample.removals(), uniform=0)
-        return self._attribution(game, listing, sample.prediction, sample.baseline, scored)
+        return self._attribution(game, listing, sample.prediction, sample.baseline, scored, sample)
 
     def _index(self, game: Game) -> Index:
         return Index(self.index, min(self.order or 1, len(game.players)))
@@ -167,10 +168,10 @@ class Shapley(Method[Attribution]):
     def _from_known_values(self, game: Game, values: Floats, baseline: float) -> Attribution:
         pairs = cast(SupportsShapley, game).pair_interactions() if self.order == 2 else None
         listing = known_listing(self.index, values, pairs)
-        return self._attribution(game, listing, baseline + values.sum(), baseline, Scored())
+        return self._attribution(game, listing, baseline + values.sum(), baseline, Scored(), None)
 
     def _attribution(
-        self, game: Game, listing: Listing, prediction: float, baseline: float, scored: Scored
+        self, game: Game, listing: Listing, prediction: float, baseline: float, scored: Scored, sample: Sample | None
     ) -> Attribution:
         sets, values, half_widths, totals = listing
         bounds = {}
@@ -186,6 +187,7 @@ class Shapley(Method[Attribution]):
             n_unlisted=self._index(game).count_sets(len(game.players)) - len(sets),
             whole_totals=None if totals is None else tuple(totals.tolist()),
             scored=scored,
+            baseline_half_width=baseline_half_width(sample),
         )
 
 

@@ -30,12 +30,13 @@ class End(NamedTuple):
     label: str
     score: float
     is_measured: bool = True
+    half_width: float | None = None
 
 
 def of_explanation(explanation: Explanation, ax: Axes | None, most: int = 12) -> Axes:
     """The terms as steps from the baseline to the prediction."""
     rows = explanation.summary_rows(most).rows
-    return _draw(explanation, ax, rows, End(_START, explanation.baseline), explanation.why_no_terms)
+    return _draw(explanation, ax, rows, _start(explanation), explanation.why_no_terms)
 
 
 def of_attribution(attribution: Attribution, ax: Axes | None, most: int = 12) -> Axes:
@@ -50,7 +51,7 @@ def of_attribution(attribution: Attribution, ax: Axes | None, most: int = 12) ->
     is_cut = attribution.index in _INDICES_THAT_ADD_UP and attribution.n_unlisted
     title = f"{formatting.count(attribution.n_unlisted, 'set')} not listed" if is_cut else _GAP
     rows += _gap(attribution, attribution.baseline, rows, title)
-    return _draw(attribution, ax, rows, End(_START, attribution.baseline), note)
+    return _draw(attribution, ax, rows, _start(attribution), note)
 
 
 def of_relevance(relevance: Relevance, ax: Axes | None, most: int = 12) -> Axes:
@@ -65,6 +66,10 @@ def of_relevance(relevance: Relevance, ax: Axes | None, most: int = 12) -> Axes:
     start = End("their sum starts from", relevance.prediction - math.fsum(row.effect for row in rows), False)
     warning = "They need not add up: ◇ is no score of the model, and its gap to the baseline was not measured"
     return _draw(relevance, ax, rows, start, note, warning)
+
+
+def _start(result: Explanation | Attribution) -> End:
+    return End(_START, result.baseline, half_width=result.baseline_half_width)
 
 
 def _totals(result: Result, most: int) -> list[Row]:
@@ -111,9 +116,10 @@ def draw_steps(
         canvas.value_beside(ax, formatting.signed(row.effect, scale), max(level, level + row.effect, *bounds), y)
         reach += bounds
     ax.vlines(levels, centres[:-1], centres[1:], color=canvas.GREY, linewidth=0.7, zorder=0)
-    for (_, value, is_measured), y in (start, centres[0]), (end, centres[-1]):
+    for (_, value, is_measured, half_width), y in (start, centres[0]), (end, centres[-1]):
         ax.plot(value, y, "D", color="black", markerfacecolor="black" if is_measured else "white", markersize=4)
-        canvas.value_beside(ax, " " + formatting.signed(value, scale), value, y)
+        text = f" {formatting.signed(value, scale)} {formatting.margin(half_width or 0, scale)}"
+        canvas.value_beside(ax, text.rstrip(), value, y)
     canvas.leave_room_for_values(ax, reach)
     canvas.set_x_label(ax, formatting.printable(score))
     _draw_legend(ax, rows, scale)

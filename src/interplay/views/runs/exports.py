@@ -1,17 +1,36 @@
-"""A run for shap's plots."""
+"""A run for other tools: its totals as a table, and shap's plots."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from interplay._utils.types import FilePath
+from interplay.batch.frames import distinct_names
 from interplay.batch.run import Run
 from interplay.core.subsets import Floats
 from interplay.results.by_target import target_text
 from interplay.views import formatting
+from interplay.views.exports import write_table
 
 if TYPE_CHECKING:
     import shap
+
+
+def export_totals(run: Run, has_each_target: bool, path: FilePath) -> None:
+    """Write a row for each input and target: what `inputs` says of it, and then each player's total."""
+    parts = [run.for_target(target) for target in run.targets] if has_each_target and run.targets else [run]
+    inputs = pd.concat([part.inputs for part in parts])
+    totals = pd.concat([part.totals for part in parts], ignore_index=True)
+    leading = inputs[["input", "target", "prediction", "baseline", "error"]].reset_index(drop=True)
+    text_columns = ["target", "error"]
+    leading[text_columns] = leading[text_columns].fillna("")
+    if inputs.index.tolist() != inputs.input.tolist():
+        leading["index"] = list(map(str, inputs.index))
+        text_columns.append("index")
+    table = pd.concat([leading, totals], axis=1)
+    table.columns = pd.Index(distinct_names(table.columns))
+    write_table(table.sort_values("input", kind="stable"), path, text_columns, list_columns=())
 
 
 def to_shap(run: Run, has_each_target: bool) -> "shap.Explanation":

@@ -8,6 +8,7 @@ import pandas as pd
 
 from interplay.batch.run import Run
 from interplay.results.by_target import target_text
+from interplay.results.quality import PLAIN_NAMES
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 
@@ -98,7 +99,7 @@ def _outcome(run: Run) -> list[str]:
     if n_failed:
         parts.append(f"{n_failed:,} failed")
     if inputs.fidelity.notna().any():
-        parts.append(f"median fidelity {formatting.percent(inputs.fidelity.median())}")
+        parts.append(f"{PLAIN_NAMES['fidelity']}: {formatting.percent(inputs.fidelity.median())} (median)")
     if inputs.churn.notna().any():
-        parts.append(f"mean churn {formatting.rounded_percent(inputs.churn.mean())}")
+        parts.append(f"{PLAIN_NAMES['churn']}: {formatting.rounded_percent(inputs.churn.mean())} (mean)")
     return parts

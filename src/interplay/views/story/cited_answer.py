@@ -11,7 +11,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.formatting import NOT_MEASURED
 from interplay.views import formatting, layout
 from interplay.views.story.overview import notes_by_target
-from interplay.views.story.sentences import why_uncited
+from interplay.views.story.sentences import remark_on_sources
 
 
 class Link(NamedTuple):
@@ -30,7 +30,7 @@ class Claim:
         number: Its place among the claims, from 1.
         result: Its explanation.
         links: Its sources, and then what works against it.
-        verdict: What to say in place of sources, if it has none.
+        verdict: What to say if it has no sources, or only weak ones.
         reason: What that verdict means.
     """
 
@@ -153,7 +153,7 @@ def _claim(number: int, result: Explanation, scale: float) -> Claim:
         for is_against, sources in ((False, citation.sources), (True, citation.against))
         for source in sources
     ]
-    return Claim(number, result, links, *why_uncited(result))
+    return Claim(number, result, links, *remark_on_sources(result))
 
 
 def _worst(values: Sequence[float | None], worst: Callable[[list[float]], float], text: Callable[[float], str]) -> str:

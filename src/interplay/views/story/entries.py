@@ -122,11 +122,30 @@ def reading_sign(result: Result, n_players: int) -> int:
 def total_margins(result: Result) -> Floats:
     """How far the interval of each total reaches, also for methods whose totals are their single players' rows."""
     margins = result.total_half_widths()
-    terms = result.listed
-    if isinstance(terms, Estimates) and terms.low is not None and _share_by_order(result) is None:
-        is_single = terms.orders == 1
-        margins[terms.members[terms.orders.cumsum() - 1][is_single]] = term_margins(terms)[is_single]
+    if np.isnan(margins).all():
+        return np.abs(result.total_bounds() - result.player_totals()).max(axis=0)
     return margins
+
+
+def totals_add_up(result: Result) -> bool:
+    """Whether the totals lead from the baseline to the prediction."""
+    if result.masked_score is None or has_own_numbers(result):
+        return False
+    missed = result.prediction - result.masked_score - math.fsum(result.player_totals())
+    return abs(missed) <= NEGLIGIBLE_SHARE * result.effect_scale
+
+
+def margin_of_sum(result: Result, players: Sequence[int] | Integers) -> float:
+    """How far the sum of some totals may be off, or NaN if that is not known.
+
+    Their errors may all go one way, so their margins add up. If the totals lead from the baseline to the prediction,
+    the sum is also what the others leave of that way, which is often known better.
+    """
+    margins = total_margins(result)
+    own = float(margins[players].sum())
+    if not totals_add_up(result):
+        return own
+    return float(np.fmin(own, np.delete(margins, players).sum() + (result.masked_half_width or 0)))
 
 
 def term_margins(terms: Estimates) -> Floats:

@@ -1,12 +1,9 @@
 """What the numbers of a result are, for a reader who has never seen the library."""
 
-import math
-
 from interplay.results.estimates import Attribution, Relevance
 from interplay.results.result import Result
-from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
-from interplay.views.story.entries import has_own_numbers, total_margins
+from interplay.views.story.entries import has_own_numbers, total_margins, totals_add_up
 from interplay.views.story.signs import scale_meaning
 
 
@@ -37,9 +34,8 @@ def _ends_sentence(result: Result) -> str:
     end = formatting.signed(result.prediction, scale).removeprefix("+")
     if result.masked_score is None:
         return f"With nothing replaced, it is {end}."
-    start = formatting.signed(result.masked_score, scale).removeprefix("+")
-    missed = result.prediction - result.masked_score - math.fsum(result.player_totals())
-    if abs(missed) <= NEGLIGIBLE_SHARE * scale and not has_own_numbers(result):
+    start = formatting.baseline(result).removeprefix("+")
+    if totals_add_up(result):
         return f"They lead from {start}, with all parts removed, to {end}."
     return f"The score is {end}, and {start} with all parts removed."
 
@@ -47,6 +43,7 @@ def _ends_sentence(result: Result) -> str:
 def _margin_sentence(result: Result) -> str:
     scale = result.effect_scale
     widths = [*total_margins(result).tolist(), *(row.half_width for row in result.listed.largest_interactions(1))]
+    widths.append(result.masked_half_width or 0)
     if not any(formatting.margin(width, scale) for width in widths):
         return ""
     if isinstance(result, Attribution) and result.method != "Shapley":

@@ -7,21 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 from rich.cells import cell_len
 
-from interplay.core.subsets import Floats
+from interplay.core.subsets import Floats, Integers
 from interplay.results.by_target import Explanations
-from interplay.results.quality import LOW_FIDELITY_WARNING
+from interplay.results.quality import LOW_FIDELITY_WARNING, PLAIN_NAMES
 from interplay.results.result import Result
 from interplay.results.rows import Row
 from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Trust, probability_text
-from interplay.views.story.entries import has_own_numbers, total_margins
+from interplay.views.story.entries import has_own_numbers, margin_of_sum, total_margins
 from interplay.views.story.legend import scale_sentence, total_sentence
 
 _MAX_HEADING_WIDTH = 16  # If a target's name is wider, the columns are numbered instead.
 _MAX_NOTES = 8
 _MAX_NAMED_IN_NOTE = 3
-_PLAIN_NAMES = {"fidelity": "variation reproduced", "churn": "effects changed on a rerun"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,11 @@ class Column:
 
     def signed(self, value: float) -> str:
         return formatting.signed(value, self.scale)
+
+    def summed(self, players: Integers) -> str:
+        """The sum of some totals, and its margin if it has one."""
+        margin = formatting.margin(margin_of_sum(self.result, players), self.scale)
+        return f"{self.signed(self.totals[players].sum())} {margin}".rstrip()
 
 
 class Overview:
@@ -102,7 +106,7 @@ class Overview:
     def other_players_row(self) -> tuple[str, list[str]]:
         """A label for the players left out, and their summed totals for each target."""
         label = formatting.count(len(self.other_players), "more part")
-        return label, [column.signed(column.totals[self.other_players].sum()) for column in self.columns]
+        return label, [column.summed(self.other_players) for column in self.columns]
 
     def figure_rows(self) -> list[tuple[str, list[str]]]:
         """The baseline, prediction, fidelity, churn and trust of each target, as far as any target has them."""
@@ -174,7 +178,7 @@ def _figures(column: Column) -> dict[str, str]:
     result = column.result
     figures = {}
     if result.masked_score is not None:
-        figures["all parts removed"] = column.signed(result.masked_score)
+        figures["all parts removed"] = formatting.baseline(result)
     figures["this input"] = column.signed(result.prediction)
     outcome = result.facts.outcome
     if outcome is not None and outcome.target_probability is not None and not outcome.is_contrast:
@@ -182,5 +186,5 @@ def _figures(column: Column) -> dict[str, str]:
     widest = formatting.margin(float(total_margins(result).max()), column.scale)
     if widest:
         figures["totals within"] = widest
-    figures |= {_PLAIN_NAMES.get(name, name): figure for name, figure in result.quality_figures().items()}
+    figures |= {PLAIN_NAMES.get(name, name): figure for name, figure in result.quality_figures().items()}
     return figures | {"trust": Trust.of(result).level}

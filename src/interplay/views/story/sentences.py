@@ -20,6 +20,9 @@ _MAX_NAMED = 3
 # largest effect is called slight.
 _NOTABLE_SHARE = 0.2
 _SLIGHT_SHARE = 0.1
+# Sources give weak support if they bring the words' log-probability less than this share of the way to 0. Like the
+# levels of trust it is a convention of wording, and changes no citation.
+_WEAK_SHARE = 0.25
 
 
 class Narrator:
@@ -196,10 +199,12 @@ class Narrator:
 
     def _citations(self, result: Explanation) -> list[str]:
         citation = result.citation
-        if citation.sources:
+        if has_weak_support(result):
+            sentences = [f"These words are likelier with {self.sources(citation.sources)}, but {_unlikely(result)}."]
+        elif citation.sources:
             sentences = [f"These words rest on {self.sources(citation.sources)}."]
         else:
-            verdict, reason = why_uncited(result)
+            verdict, reason = remark_on_sources(result)
             openings = {"unclear": "The source of these words is", "not from the context": "These words are"}
             sentences = [f"{openings.get(verdict, 'These words have')} {verdict}: {reason}."]
         if citation.against:
@@ -219,9 +224,25 @@ class Narrator:
         return listed(phrases, len(phrases)) if are_single else "; ".join(phrases)
 
 
-def why_uncited(result: Explanation) -> tuple[str, str]:
-    """What to say in place of an answer's sources, and what that means. Both are empty if it has sources."""
+def has_weak_support(result: Explanation) -> bool:
+    """Whether the words have sources, and are still far from likely. A passage can do that by its style alone."""
+    answer = result.facts.answer
+    if answer is None or answer.alternative is not None or result.facts.score != "log-probability":
+        return False
+    gain = sum(source.effect for source in result.citation.sources)
+    return 0 < gain < _WEAK_SHARE * (gain - result.prediction)
+
+
+def _unlikely(result: Explanation) -> str:
+    score = formatting.signed(result.prediction, result.effect_scale)
+    return f"stay unlikely (log-probability {score}), so they need not come from there"
+
+
+def remark_on_sources(result: Explanation) -> tuple[str, str]:
+    """What to say beside or in place of an answer's sources, and what that means. Both are empty for clear sources."""
     verdict = result.citation.verdict
+    if has_weak_support(result):
+        return "weak support", f"the words {_unlikely(result)}"
     if verdict == "cited":
         return "", ""
     if result.facts.context:

@@ -10,7 +10,7 @@ from interplay.views import formatting
 from interplay.views.shortening import short_labels
 from interplay.views.story import Story
 from interplay.views.story.entries import Decomposition
-from interplay.views.story.sentences import Narrator
+from interplay.views.story.sentences import Narrator, has_weak_support
 from interplay.views.story.trust import Trust, least_trusted
 
 
@@ -34,13 +34,17 @@ def answer_sentences(results: Sequence[Explanation]) -> list[str]:
     if len(results) == 1:
         return Story.of(results[0]).sentences
     citations = [result.citation for result in results]
-    n_cited = sum(citation.verdict == "cited" for citation in citations)
+    not_weak = [result.citation for result in results if not has_weak_support(result)]
+    n_cited = sum(citation.verdict == "cited" for citation in not_weak)
+    n_weak = len(results) - len(not_weak)
     n_unclear = sum(citation.verdict == "unclear" for citation in citations)
     amount = {0: "none has", 1: "1 has", len(results): "each has"}.get(n_cited, f"{n_cited:,} have")
     unclear = f"; for {n_unclear:,} that is unclear" if n_unclear else ""
-    sentences = [f"Of the {len(results):,} statements explained, {amount} a clear source in the prompt{unclear}."]
+    weak = f"; for {n_weak:,} the support is weak" if n_weak else ""
+    opening = f"Of the {len(results):,} statements explained, {amount} a clear source in the prompt"
+    sentences = [f"{opening}{weak}{unclear}."]
     narrator = Narrator(results[0], Decomposition(results[0], formatting.names(results[0])))
-    sources = _strongest_first(source for citation in citations for source in citation.sources)
+    sources = _strongest_first(source for citation in not_weak for source in citation.sources)
     if sources:
         sentences.append(f"The sources are {narrator.sources(sources)}.")
     against = _strongest_first(source for citation in citations for source in citation.against)

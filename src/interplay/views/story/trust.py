@@ -10,6 +10,7 @@ from interplay.results.explanation import Explanation
 from interplay.results.formatting import rounded_percent
 from interplay.results.quality import LOW_FIDELITY
 from interplay.results.result import Result
+from interplay.views import formatting
 from interplay.views.story.entries import term_margins, total_margins
 
 Level: TypeAlias = Literal["high", "moderate", "low", "not measured"]
@@ -53,6 +54,7 @@ class Trust(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "Trust":
         reasons = _of_explanation(result) if isinstance(result, Explanation) else [_of_estimates(result)]
+        reasons += _of_baseline(result)
         level = next(level for level in _WORST_FIRST if any(reason.level == level for reason in reasons))
         deciding = [reason.text for reason in reasons if reason.level == level]
         if level == "high":  # Where all is well, the first finding says enough.
@@ -79,11 +81,7 @@ def _of_explanation(result: Explanation) -> list[Reason]:
         if result.sampled:
             return [Reason("moderate", "only a sample of the combinations of parts was tried")]
         return [Reason("high", "every combination of parts was tried")]
-    reasons = [_of_fidelity(result)]
-    _, near = result.fidelities
-    if near.value is not None:
-        text = f"it reproduces {near.share} of the changes from removing just one to three parts"
-        reasons.append(Reason("moderate" if near.is_low else "high", text))
+    reasons = _of_fidelities(result)
     reasons.append(_of_churn(result.churn))
     margins = total_margins(result)
     if np.isnan(margins).all():
@@ -97,6 +95,22 @@ def _of_explanation(result: Explanation) -> list[Reason]:
     if result.certificate is not None and not result.certificate.converged:
         reasons.append(Reason("moderate", "the solver stopped before it found the shortest list of terms"))
     return reasons
+
+
+def _of_fidelities(result: Explanation) -> list[Reason]:
+    overall = _of_fidelity(result)
+    _, near = result.fidelities
+    if near.value is None:
+        return [overall]
+    # A few masks near the input, or noisy scores of them, give a figure that swings with the seed. It only informs.
+    is_rough = result.sampled or bool(result.score_noise)
+    changes = "changes from removing just one to three parts"
+    if near.is_low and not is_rough and overall.level == "high":
+        return [Reason("moderate", f"{overall.text}, but is unreliable for the finer {changes}")]
+    finding = (
+        f"it is unreliable for the finer {changes}" if near.is_low else f"it reproduces {near.share} of the {changes}"
+    )
+    return [overall, Reason(None, f"{finding}, by a rough check" if is_rough else finding)]
 
 
 def _of_fidelity(result: Explanation) -> Reason:
@@ -120,6 +134,20 @@ def _of_churn(churn: float | None) -> Reason:
         return Reason("high", "the same main effects come back on a slightly changed input")
     text = f"{rounded_percent(churn)} of the main effects differ on a slightly changed input"
     return Reason("moderate" if churn >= HIGH_CHURN else "high", text)
+
+
+def _of_baseline(result: Result) -> list[Reason]:
+    """Each of many totals can be close to that of the whole background while their sum is not."""
+    half_width = result.masked_half_width
+    if not half_width or half_width <= NARROW_MARGIN * np.abs(result.player_totals()).max():
+        return []
+    margin = formatting.margin(half_width, result.effect_scale)
+    if not margin:
+        return []
+    way_out = "more draws would narrow that"
+    if (result.facts.masking or "").endswith("background rows (marginal)"):
+        way_out = "more background rows would narrow that, with imputer=ip.Marginal(draws=...)"
+    return [Reason("moderate", f"the score with all parts removed is known only to {margin} ({way_out})")]
 
 
 def _of_estimates(result: Result) -> Reason:

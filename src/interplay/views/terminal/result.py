@@ -15,6 +15,7 @@ from interplay.results.result import Result
 from interplay.results.rows import NEGLIGIBLE_SHARE
 from interplay.views import formatting
 from interplay.views.story import Entry, Piece, Story
+from interplay.views.story.entries import margin_of_sum
 from interplay.views.story.legend import legend_of
 from interplay.views.terminal.rendering import colour, grid, in_full, join_phrases, opening, under_header
 
@@ -125,10 +126,19 @@ def _add_totals(rows: _TableOfEffects, story: Story, shown: list[Entry]) -> None
         rows.add_effect(entry.total, entry.margin, Text(entry.label))
         if entry.player in opened:
             rows.add_text(Padding(Group(*_piece_lines(entry, rows)), (0, 0, 0, 2), expand=False))
-    hidden = [entry.total for entry in story.entries if entry.player not in shared]
-    if hidden and (story.has_known_signs or any(hidden)):
-        label = Text(f"{len(hidden):,} more parts, in sum", "italic")
-        rows.add_effect(math.fsum(hidden), 0, label, has_bar=False)
+    hidden = [entry for entry in story.entries if entry.player not in shared]
+    if hidden and (story.has_known_signs or any(entry.total for entry in hidden)):
+        _add_sum(rows, story.result, hidden)
+
+
+def _add_sum(rows: _TableOfEffects, result: Result, entries: list[Entry]) -> None:
+    total = math.fsum(entry.total for entry in entries)
+    margin = margin_of_sum(result, [entry.player for entry in entries])
+    label = f"{len(entries):,} more parts, in sum"
+    # Where the totals have no margins, that of the baseline can still show that the sign is open.
+    if math.isnan(margin) and abs(total) < (result.masked_half_width or 0):
+        label += " (the sign is not known)"
+    rows.add_effect(total, margin, Text(label, "italic"), has_bar=False)
 
 
 def _shares(entry: Entry) -> list[Piece]:
