@@ -235,7 +235,7 @@ def has_weak_support(result: Explanation) -> bool:
 
 def _unlikely(result: Explanation) -> str:
     score = formatting.signed(result.prediction, result.effect_scale)
-    return f"stay unlikely (log-probability {score}), so they need not come from there"
+    return f"stay unlikely (log-probability {score}), so they need not come from these parts"
 
 
 def remark_on_sources(result: Explanation) -> tuple[str, str]:
