@@ -11,7 +11,7 @@ from PIL import Image
 from torch import nn
 
 import interplay as ip
-from experiments.lab import Lab, accuracy, train
+from experiments.lab import Lab, accuracy, fast_precision, train
 
 EPOCHS = 15
 BATCH_SIZE = 128
@@ -87,12 +87,10 @@ def _trained(lab: Lab) -> tuple[nn.Module, float]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, LARGEST_RATE, total_steps=steps + 4, pct_start=0.25, anneal_strategy="linear", cycle_momentum=False
     )
-    # Without this instruction set, bfloat16 is emulated and far slower than float32.
-    has_bfloat16 = torch.cpu._is_avx512_bf16_supported()
 
     def loss(batch: torch.Tensor) -> torch.Tensor:
         inputs = _flipped_and_shifted(pictures[batch])
-        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16):
+        with fast_precision():
             logits = model(inputs)
         return nn.functional.cross_entropy(logits.float(), labels[batch])
 
@@ -101,7 +99,7 @@ def _trained(lab: Lab) -> tuple[nn.Module, float]:
     def train_epoch(epoch: int) -> list[dict]:
         torch.manual_seed(epoch)
         batches = torch.randperm(len(labels)).split(BATCH_SIZE)
-        train(model.train(), loss, batches, optimiser, schedule)
+        train(model, loss, batches, optimiser, schedule)
         return [part.state_dict() for part in parts]
 
     for epoch in range(epochs):
@@ -110,6 +108,15 @@ def _trained(lab: Lab) -> tuple[nn.Module, float]:
             part.load_state_dict(state)
     model.eval()
     return model, accuracy(model, *read(lab, "test"))
+
+
+def _fold_batch_norms(model: nn.Module) -> None:
+    """Merge each trained batch norm into the convolution before it, which gives the same scores sooner."""
+    for layers in [module for module in model.modules() if isinstance(module, nn.Sequential)]:
+        for position, (first, second) in enumerate(pairwise(list(layers))):
+            if isinstance(second, nn.BatchNorm2d):
+                layers[position] = nn.utils.fuse_conv_bn_eval(first, second)
+                layers[position + 1] = nn.Identity()
 
 
 def _game(model: nn.Module, picture: torch.Tensor, label: int, patches: np.ndarray, sigma: float) -> ip.Game:
@@ -139,6 +146,7 @@ def _game(model: nn.Module, picture: torch.Tensor, label: int, patches: np.ndarr
 def games(lab: Lab, sigma: float = 0.05) -> tuple[list[ip.Game], float]:
     """A game for each of the first test pictures, with 12 random central patches, and the network's test accuracy."""
     model, test_accuracy = lab.once("cifar model", partial(_trained, lab))
+    _fold_batch_norms(model)
     pictures, labels = read(lab, "test", most=lab.size(10, toy=2))
     central = np.arange(64).reshape(8, 8)[1:7, 1:7].ravel()
     rng = np.random.default_rng(0)
