@@ -25,11 +25,12 @@ reference = relevances.totals.idxmax()
 interactions = ip.explain(game, ip.PredDiff(reference=reference, training_size=IMAGENET_SIZE))
 print(interactions)
 
-figure, axes = plt.subplots(1, 3, figsize=(16, 4.2), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(16, 5.4), layout="constrained")
 axes[0].imshow(photo)
+axes[0].set_title("The photo. The model sees its central square.", fontsize=10)
 axes[0].set_axis_off()
-relevances.plot("heatmap", ax=axes[1], most=8)
-interactions.plot("reference", ax=axes[2], most=8)
+relevances.plot("heatmap", ax=axes[1], most=10)
+interactions.plot("reference", ax=axes[2], most=10)
 
 path = sys.argv[1] if len(sys.argv) > 1 else "photo_preddiff.png"
 figure.savefig(path, dpi=90)

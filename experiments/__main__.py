@@ -1,13 +1,15 @@
 """Rerun a paper's experiments. An interrupted run goes on where it stopped."""
 
 import argparse
-import importlib
 from pathlib import Path
 
+from experiments import on_manifold, preddiff
 from experiments.lab import Lab
 
+PAPERS = {"on-manifold": on_manifold, "preddiff": preddiff}
+
 parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
-parser.add_argument("paper", choices=["on-manifold", "preddiff"])
+parser.add_argument("paper", choices=PAPERS)
 parser.add_argument("--data", type=Path, required=True, help="the folder of data sets; see docs/reproduction.md")
 parser.add_argument("--work", type=Path, default=Path(".experiments"), help="for weights and finished steps")
 parser.add_argument("--out", type=Path, help="for numbers and figures; default: docs/reproduction")
@@ -17,6 +19,4 @@ if not options.data.is_dir():
     parser.error(f"there is no folder {options.data}")
 
 out = options.out or (options.work / "toy" if options.toy else Path("docs/reproduction"))
-importlib.import_module(f"experiments.{options.paper.replace('-', '_')}").run(
-    Lab(options.data, options.work, out, options.toy)
-)
+PAPERS[options.paper].run(Lab(options.data, options.work, out, options.toy))

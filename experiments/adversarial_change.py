@@ -4,6 +4,7 @@ The paper plots the mean of |I(S | attacked) − I(S | clean)| over all sets S o
 depends on how the effects were found, so each way in `WAYS` is run on the same tables of scores.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -13,11 +14,20 @@ import numpy as np
 import interplay as ip
 from experiments import tables
 from experiments.descent import descend
-from experiments.lab import Lab, mean_and_margin
+from experiments.lab import Lab
 
-# Each input is solved with three noisy copies, drawn with these seeds after its own offset.
+# Each input is solved with three noisy copies. "clean again" is the control: the same input, with other copies.
 COPY_SEEDS = {"clean": (0, 1, 2), "attacked": (3, 4, 5), "clean again": (6, 7, 8)}
 GAMES_SIDE_BY_SIDE = 8  # More would not fit the processor's cache.
+N_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """A figure, or one for each order, with the bounds of its 95 % interval."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 class Solved(NamedTuple):
@@ -61,15 +71,19 @@ class Way(NamedTuple):
     steps: int | None = None
 
 
+OPTIMUM = "optimum"
 WAYS = {
-    "optimum": Way(_optimum, 50),
+    OPTIMUM: Way(_optimum, 50),
     "descent, its start": Way(_descent, 50, steps=0),
-    "descent, 200 steps": Way(_descent, 50, steps=200),
     "descent, 2,000 steps": Way(_descent, 16, steps=2000),
+    "descent, 200 steps": Way(_descent, 50, steps=200),
     "descent, 20,000 steps": Way(_descent, 8, steps=20_000),
-    "descent, 2,000 steps, small rate": Way(partial(_descent, rate=1e-6), 16, steps=2000),
     "descent, 2,000 steps, random start": Way(partial(_descent, start_spread=0.1), 16, steps=2000),
+    "descent, 2,000 steps, small rate": Way(partial(_descent, rate=1e-6), 16, steps=2000),
 }
+# The first ways are run on every perceptron. One of them gets all ways, and a control without an attack.
+MAIN_WAYS = list(WAYS)[:3]
+STUDIED_CLOSELY = "TV MLP-5"
 
 
 def _stacks(lab: Lab, name: str, case: str) -> np.ndarray:
@@ -84,7 +98,7 @@ def _stacks(lab: Lab, name: str, case: str) -> np.ndarray:
     return np.array(stacks)
 
 
-def solved(lab: Lab, name: str, way_name: str, case: str) -> Solved:
+def _solved(lab: Lab, name: str, way_name: str, case: str) -> Solved:
     """What one way finds for one perceptron, on its "clean" inputs, the "attacked" ones, or "clean again"."""
     way = WAYS[way_name]
 
@@ -97,7 +111,55 @@ def solved(lab: Lab, name: str, way_name: str, case: str) -> Solved:
     return lab.once(f"{name} effects/{way_name}, {case}", solve)
 
 
-def mean_by_order(values: np.ndarray) -> np.ndarray:
-    """Average values of shape (inputs, AND and OR, 2**n) over both kinds and over the sets of each order from 1."""
+def _sum_by_order(values: np.ndarray) -> np.ndarray:
+    """Sum values of shape (inputs, AND and OR, 2**n) over both kinds and over the sets of each order from 1."""
     orders = np.array([members.bit_count() for members in range(values.shape[-1])])
-    return np.stack([values[..., orders == order].mean(axis=(1, 2)) for order in range(1, orders.max() + 1)], axis=1)
+    return np.stack([values[..., orders == order].sum(axis=(1, 2)) for order in range(1, orders.max() + 1)], axis=1)
+
+
+def _ratio_with_interval(numerators: np.ndarray, denominators: np.ndarray) -> Estimate:
+    """The ratio of two means over the inputs, with a 95 % interval from resampling the inputs."""
+    n_inputs = len(numerators)
+    resampled = np.random.default_rng(0).integers(n_inputs, size=(N_RESAMPLES, n_inputs))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An order without any effect has no ratio.
+        ratio = numerators.mean(axis=0) / denominators.mean(axis=0)
+        ratios = numerators[resampled].mean(axis=1) / denominators[resampled].mean(axis=1)
+        low, high = np.nanpercentile(ratios, [2.5, 97.5], axis=0)
+    return Estimate(ratio, low, high)
+
+
+def _changes(before: np.ndarray, after: np.ndarray) -> dict[str, Estimate]:
+    """By order, the change of the effects: its mean, which the paper plots, its sum, and its relative size."""
+    summed = _sum_by_order(np.abs(after - before))
+    n_effects = _sum_by_order(np.ones_like(before))
+    sizes = _sum_by_order((np.abs(before) + np.abs(after)) / 2)
+    means = summed / n_effects
+    return {
+        "mean": _ratio_with_interval(summed, n_effects),
+        "sum": _ratio_with_interval(summed, np.ones_like(summed)),
+        "relative": _ratio_with_interval(summed, sizes),
+        # Every way starts high, at the single players. This says whether it rises again.
+        "growth": _ratio_with_interval(means[:, -3:].mean(axis=1), means[:, 1:4].mean(axis=1)),
+    }
+
+
+def measure(lab: Lab, name: str) -> dict[str, dict]:
+    """For each way, how an attack changes one perceptron's effects, and how far the way is from the optimum.
+
+    "relative" divides the change by the effects' mean size before and after, so it is 2 where no effect is kept.
+    "growth" is the mean change at the three highest orders over that at orders 2 to 4.
+    """
+    is_studied_closely = name == STUDIED_CLOSELY
+    optima = _solved(lab, name, OPTIMUM, "clean").objectives
+    found = {}
+    for way in WAYS if is_studied_closely else MAIN_WAYS:
+        clean = _solved(lab, name, way, "clean")
+        n_inputs = len(clean.effects)
+        found[way] = {
+            "inputs": n_inputs,
+            "median objective over optimum": np.median(clean.objectives / optima[:n_inputs]),
+            "attack": _changes(clean.effects, _solved(lab, name, way, "attacked").effects),
+        }
+        if is_studied_closely:
+            found[way]["no attack"] = _changes(clean.effects, _solved(lab, name, way, "clean again").effects)
+    return found

@@ -25,9 +25,7 @@ EMBEDDINGS_FROM = "distilbert/distilbert-base-uncased"
 EMBEDDING_WIDTH = 200
 HIDDEN_WIDTH = 128
 HELD_OUT_SHARE = 0.15
-MOST_EPOCHS = 6
 ACCEPTABLE = 1
-FAULTS = ["swap", "replacement", "deletion", "insertion"]
 DAMAGE_WEIGHT = 2
 
 
@@ -35,19 +33,15 @@ class Recipe(NamedTuple):
     """How an LSTM is trained."""
 
     pretrained: bool  # Whether the word embeddings are DistilBERT's, and frozen.
-    damage_epochs: int  # For this long it first learns only to tell acceptable sentences from damaged copies.
+    damaged_copies: bool  # Whether it also learns to tell acceptable sentences from damaged copies of them.
+    most_epochs: int
 
 
 RECIPES = {
-    "from scratch": Recipe(pretrained=False, damage_epochs=0),
-    "pretrained embeddings": Recipe(pretrained=True, damage_epochs=0),
-    "pretrained embeddings and damaged copies": Recipe(pretrained=True, damage_epochs=30),
+    "from scratch": Recipe(pretrained=False, damaged_copies=False, most_epochs=6),
+    "pretrained embeddings": Recipe(pretrained=True, damaged_copies=False, most_epochs=10),
+    "pretrained embeddings and damaged copies": Recipe(pretrained=True, damaged_copies=True, most_epochs=20),
 }
-
-
-def _recipe(lab: Lab, name: str) -> Recipe:
-    recipe = RECIPES[name]
-    return recipe._replace(damage_epochs=min(recipe.damage_epochs, 1)) if lab.toy else recipe
 
 
 class AcceptabilityLstm(nn.Module):
@@ -93,43 +87,37 @@ def _word_vectors(lab: Lab) -> tuple[dict[str, int], torch.Tensor]:
 
 
 def _damaged(ids: torch.Tensor) -> torch.Tensor:
-    """Each sentence with one fault at a random place. A batch has one kind of fault, so that its lengths stay equal."""
+    """Each sentence with one word either swapped with the next, or replaced by a random word of the batch."""
     n_sentences, length = ids.shape
-    places = torch.randint(length, (n_sentences, 1))
-    random_words = ids.flatten()[torch.randint(ids.numel(), (n_sentences, 1))]
-    fault = FAULTS[torch.randint(len(FAULTS), ())]
-    if fault == "swap":
-        next_places = (places + 1) % length
-        return ids.scatter(1, places, ids.gather(1, next_places)).scatter(1, next_places, ids.gather(1, places))
-    if fault == "replacement":
-        return ids.scatter(1, places, random_words)
-    if fault == "deletion" and length > 1:
-        positions = torch.arange(length - 1)
-        return ids.gather(1, torch.where(positions < places, positions, positions + 1))
-    positions = torch.arange(length + 1)
-    with_doubled_word = ids.gather(1, torch.where(positions > places, positions - 1, positions))
-    return with_doubled_word.scatter(1, places, random_words)
+    rows = torch.arange(n_sentences)
+    places = torch.randint(length, (n_sentences,))
+    next_places = (places + 1) % length
+    is_swapped = torch.rand(n_sentences) < 0.5
+    random_words = ids.flatten()[torch.randint(ids.numel(), (n_sentences,))]
+    damaged = ids.clone()
+    damaged[rows, places] = torch.where(is_swapped, ids[rows, next_places], random_words)
+    damaged[rows, next_places] = torch.where(is_swapped, ids[rows, places], ids[rows, next_places])
+    return damaged
 
 
-def _label_loss(model: AcceptabilityLstm, batch: Batch) -> torch.Tensor:
+def _loss(model: AcceptabilityLstm, recipe: Recipe, batch: Batch) -> torch.Tensor:
+    """The loss on the labels and, if the recipe asks for it, that of telling damaged copies from their originals."""
+    is_acceptable = batch.labels == ACCEPTABLE
+    if not recipe.damaged_copies or not is_acceptable.any():
+        with fast_precision():
+            return nn.functional.cross_entropy(model(batch.ids).float(), batch.labels)
+    damaged = _damaged(batch.ids[is_acceptable])
     with fast_precision():
-        logits = model(batch.ids)
-    return nn.functional.cross_entropy(logits.float(), batch.labels)
-
-
-def _damage_loss(model: AcceptabilityLstm, batch: Batch) -> torch.Tensor:
-    """The loss of telling the batch's acceptable sentences from damaged copies of them."""
-    sound = batch.ids[batch.labels == ACCEPTABLE]
-    if not len(sound):
-        return torch.zeros((), requires_grad=True)
-    with fast_precision():
-        features = torch.cat([model.features(sound), model.features(_damaged(sound))])
-    is_damaged = torch.arange(2).repeat_interleave(len(sound))
-    return nn.functional.cross_entropy(model.damage_head(features.float()), is_damaged)
+        features = model.features(torch.cat([batch.ids, damaged])).float()
+    of_real, of_damaged = features.split([len(batch.ids), len(damaged)])
+    label_loss = nn.functional.cross_entropy(model.head(of_real), batch.labels)
+    damage_logits = model.damage_head(torch.cat([of_real[is_acceptable], of_damaged]))
+    is_damaged = torch.arange(2).repeat_interleave(len(damaged))
+    return label_loss + DAMAGE_WEIGHT * nn.functional.cross_entropy(damage_logits, is_damaged)
 
 
 def _epochs(recipe: Recipe, vectors: torch.Tensor, batches: list[Batch]) -> Iterator[nn.Module]:
-    """The model after each epoch on the labels. Its weights are a moving average, since single steps are noisy."""
+    """The model after each epoch. Its weights are a moving average, since single steps are noisy."""
     torch.manual_seed(0)
     if recipe.pretrained:
         embedding = nn.Embedding.from_pretrained(vectors, padding_idx=0)
@@ -137,18 +125,10 @@ def _epochs(recipe: Recipe, vectors: torch.Tensor, batches: list[Batch]) -> Iter
         embedding = nn.Embedding(*vectors.shape, padding_idx=0)
     model = AcceptabilityLstm(embedding)
     optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.05, fused=True)
-    for _ in range(recipe.damage_epochs):
-        train(model, partial(_damage_loss, model), sentences.shuffled(batches), optimiser)
-
-    def loss(batch: Batch) -> torch.Tensor:
-        if recipe.damage_epochs:
-            return _label_loss(model, batch) + DAMAGE_WEIGHT * _damage_loss(model, batch)
-        return _label_loss(model, batch)
-
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.99))
     optimiser.register_step_post_hook(lambda *_: average.update_parameters(model))
     while True:
-        train(model, loss, sentences.shuffled(batches), optimiser)
+        train(model, partial(_loss, model, recipe), sentences.shuffled(batches), optimiser)
         yield average.module.eval()
 
 
@@ -180,23 +160,23 @@ def trials(lab: Lab) -> pd.DataFrame:
     training = sentences.batches_of(frame[n_held_out:], vocabulary)
 
     def trial(name: str) -> pd.DataFrame:
-        models = _epochs(_recipe(lab, name), vectors, training)
-        epochs = range(1, 1 + lab.size(MOST_EPOCHS, toy=1))
+        models = _epochs(RECIPES[name], vectors, training)
+        epochs = range(1, 1 + lab.size(RECIPES[name].most_epochs, toy=1))
         return pd.DataFrame([{"recipe": name, "epochs": epoch} | _quality(next(models), held_out) for epoch in epochs])
 
     return pd.concat([lab.once(f"cola trials/{name}", partial(trial, name)) for name in RECIPES], ignore_index=True)
 
 
 def classifier(lab: Lab) -> Classifier:
-    """The recipe and epoch with the lowest held-out log loss, trained on the whole training set."""
+    """The recipe and epoch with the highest held-out accuracy, trained on the whole training set."""
     tried = trials(lab)
-    best_of_each = tried.loc[tried.groupby("recipe")["log loss"].idxmin()]
-    best = best_of_each.loc[best_of_each["log loss"].idxmin()]
+    best_of_each = tried.loc[tried.groupby("recipe").accuracy.idxmax()]
+    best = best_of_each.loc[best_of_each.accuracy.idxmax()]
     vocabulary, vectors = lab.once("cola vectors", partial(_word_vectors, lab))
     batches = sentences.batches_of(sentences.shuffled_training_set(lab, "cola"), vocabulary)
-    models = _epochs(_recipe(lab, best.recipe), vectors, batches)
+    models = _epochs(RECIPES[best.recipe], vectors, batches)
     for _ in range(best.epochs):
         model = next(models)
     quality = _quality(model, sentences.batches_of(sentences.read(lab, "cola", "dev"), vocabulary))
-    choice = {"recipe": best.recipe, "epochs": best.epochs, "held out": best_of_each.to_dict("records")}
+    choice = {"recipe": best.recipe, "epochs": best.epochs, "held out": tried.drop(columns="lead").to_dict("list")}
     return Classifier(model, vocabulary, quality | choice)

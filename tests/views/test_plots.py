@@ -183,3 +183,13 @@ def test_a_right_to_left_text_runs_from_the_right():
     ax = ip.explain(ip.text(lambda texts: [len(text) for text in texts], " ".join(words))).plot()
     xs = {text.get_text().replace("\u200e", ""): text.get_position()[0] for text in ax.texts}
     assert sorted(words, key=xs.get) == ["רע", "לא", "Top", "Gun", "הסרט"]
+
+
+def test_the_values_in_a_heatmap_do_not_cover_each_other():
+    picture = np.random.default_rng(0).uniform(0, 1, (32, 32, 3)) * np.linspace(0.5, 1, 32)[:, None]
+    picture[16:] /= 4
+    game = ip.image(lambda pictures: pictures.sum(axis=(1, 2, 3)), picture, segments=(2, 16), returns="values")
+    ax = ip.explain(game, ip.PredDiff()).plot("heatmap", ax=Figure().subplots())
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert any("\n" in text.get_text() for text in ax.texts)
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox
 
 from interplay.core.subsets import Floats, Integers, Masks
 from interplay.results.estimates import Relevance
@@ -120,18 +121,28 @@ def _draw_heat(ax: Axes | None, result: Result, values: Floats, most: int, label
     pixel_values = np.append(values, np.nan)[owners]  # Context has the owner −1, and so no colour.
     heat = ax.imshow(pixel_values, cmap=canvas.DIVERGING, vmin=-scale, vmax=scale, alpha=0.65, interpolation="nearest")
     areas = np.bincount(owners.ravel() + 1, minlength=len(values) + 1)[1:] / owners.size
+    taken: list[Bbox] = []
     for player in np.argsort(-np.abs(values))[:most]:
         if abs(values[player]) > _MIN_SHARE_WRITTEN * scale:
-            text = formatting.signed(values[player], scale)
-            _write_in(
-                ax, owners == player, f"{names[player]}:\n{text}" if areas[player] > _MIN_AREA_FOR_DIGITS else text[0]
-            )
+            value = formatting.signed(values[player], scale)
+            texts = [f"{names[player]}:\n{value}"] if areas[player] > _MIN_AREA_FOR_DIGITS else []
+            _write_in(ax, owners == player, [*texts, value[0]], taken)
     ax.figure.colorbar(heat, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
     ax.set_axis_off()
     return ax
 
 
-def _write_in(ax: Axes, region: Masks, text: str) -> None:
-    if place := layout.deepest_point(region):
-        style: canvas.Style = {"ha": "center", "va": "center", "path_effects": [_HALO], "in_layout": False}
-        ax.text(*place, canvas.literal(text), **style, **canvas.font([text], size=canvas.FONT_SIZE - 1))
+def _write_in(ax: Axes, region: Masks, texts: list[str], taken: list[Bbox]) -> None:
+    """Write the first of the texts that stays clear of the boxes that are `taken`, and add its own box to them."""
+    place = layout.deepest_point(region)
+    if place is None:
+        return
+    ax.apply_aspect()  # The picture's size on the page decides what collides.
+    style: canvas.Style = {"ha": "center", "va": "center", "path_effects": [_HALO], "in_layout": False}
+    for text in texts:
+        label = ax.text(*place, canvas.literal(text), **style, **canvas.font([text], size=canvas.FONT_SIZE - 1))
+        box = label.get_window_extent()
+        if not box.count_overlaps(taken):
+            taken.append(box)
+            return
+        label.remove()
