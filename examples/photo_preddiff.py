@@ -33,5 +33,5 @@ relevances.plot("heatmap", ax=axes[1], most=10)
 interactions.plot("reference", ax=axes[2], most=10)
 
 path = sys.argv[1] if len(sys.argv) > 1 else "photo_preddiff.png"
-figure.savefig(path, dpi=90)
+figure.savefig(path, dpi=90, bbox_inches="tight")
 print(f"Saved {path}")
