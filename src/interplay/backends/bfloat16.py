@@ -1,5 +1,6 @@
 """A PyTorch module's copy in bfloat16, and when it pays."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,8 +24,11 @@ _MIN_WEIGHTS = 2_000_000
 _USES_PER_CONVERSION = 400
 # Measuring the error takes about as long as bfloat16 saves on this many rows.
 _TRIAL_ROWS = 16
+# Copies that are no longer used are freed once models of this many bytes have been converted.
+_MAX_UNCOLLECTED_BYTES = 1 << 29
 
 _converting = threading.Lock()
+_uncollected_bytes = 0
 
 
 def is_fast_at_bfloat16(device: "torch.device") -> bool:
@@ -115,9 +119,22 @@ class Bfloat16Copy:
         with _converting:
             state = [_state_of(tensor) for tensor in (*self._module.parameters(), *self._module.buffers())]
             if state != self._state:
+                _free_earlier_copies(devices.weight_bytes(self._module))
                 self._copy = converted(self._module, example, has_slow_attention)
                 self._state = state
             return self._copy
+
+
+def _free_earlier_copies(n_new_bytes: int) -> None:
+    """A copy's layers refer to themselves, so only a full garbage collection frees their weights.
+
+    Python starts one by the number of objects and not by their size. A loop over inputs would run out of memory first.
+    """
+    global _uncollected_bytes
+    if _uncollected_bytes >= _MAX_UNCOLLECTED_BYTES:
+        gc.collect()
+        _uncollected_bytes = 0
+    _uncollected_bytes += n_new_bytes
 
 
 class BuiltOnCopy(Generic[Built]):
