@@ -9,6 +9,8 @@ AREAS = [
     "long_fits",
     "few_masks",
     "budgets",
+    "deadlines",
+    "checks",
     "shapley",
     "solver",
     "intervals",
@@ -16,7 +18,9 @@ AREAS = [
     "imputers",
     "trees",
     "networks",
+    "precision",
     "batching",
+    "cores",
 ]
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import interplay as ip
@@ -56,11 +57,22 @@ def _transform_cases(data: Path, seed: int) -> Iterator[Case]:
         yield partial(_measure, lambda game=game: ip.explain(game, ip.Shapley("SII")))
 
 
+def _sparse_cases(data: Path, seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(5000, 4))
+    for n_entries, n_masks in (30, 40_000), (100, 20_000), (600, 8000):
+        row = sparse.random(1, 5000, n_entries / 5000, "csr", random_state=rng)
+        make = partial(ip.tabular, lambda x: np.tanh(x @ weights).sum(1), row, sparse.csr_matrix((1, 5000)))
+        masks = rng.random((n_masks, len(make().players))) < 0.5
+        yield partial(_measure, lambda make=make, masks=masks: make()(masks))
+
+
 # Twice the memory has to save 7 % of the time. A loss of 0.15 is a tenth of the time.
 _TRADE = partial(Objective, doublings={"seconds": 1, "MB": 0.1}, margin=0.15)
 MASKS = _TRADE(_cases)
 PREDDIFF = _TRADE(_preddiff_cases)
 BULK = _TRADE(_bulk_cases)
+SPARSE = _TRADE(_sparse_cases)
 TRANSFORMS = _TRADE(_transform_cases)
 
 SWEEPS = [
@@ -70,4 +82,5 @@ SWEEPS = [
     *sweeps(BULK, "batch.exact", "MAX_CHUNK_ROWS _MAX_CHUNK_NUMBERS"),
     *sweeps(BULK, "adapters.tabular.sources", "_BLOCK_VALUES"),
     *sweeps(TRANSFORMS, "core.subsets", _PLAYERS_PER_PASS=(2, 3, 6)),
+    *sweeps(SPARSE, "adapters.tabular.sparse.model", "_BATCH_ROWS _BATCH_ENTRIES"),
 ]

@@ -29,6 +29,11 @@ _KINDS = [
 ]
 
 
+def _facts(n_bytes: int, score: str) -> ip.Facts:
+    passages = tuple(Passage(f"p{number}", "user", "") for number in range(_N_PARTS))
+    return ip.Facts(score=score, answer=AnswerFacts("x" * n_bytes, 0, n_bytes, passages))
+
+
 def _explained(rng: np.random.Generator, support, is_logarithm: bool) -> ip.Explanation:
     """Sources lift an answer by 3 to 15 nats, or more if it is long. The rest moves it most where it is unlikely."""
     masks = all_masks(_N_PARTS)
@@ -39,9 +44,7 @@ def _explained(rng: np.random.Generator, support, is_logarithm: bool) -> ip.Expl
     table = length * (-0.5 - rng.uniform(3, 15) * lacking + (0.4 + 0.6 * lacking) * distraction)
     if not is_logarithm:
         table = 1 / (1 + np.exp(-2.5 - table / length))
-    passages = tuple(Passage(f"p{number}", "user", "") for number in range(_N_PARTS))
-    answer = AnswerFacts("x" * n_bytes, 0, n_bytes, passages)
-    facts = ip.Facts(score="log-probability" if is_logarithm else "probability", answer=answer)
+    facts = _facts(n_bytes, "log-probability" if is_logarithm else "probability")
     return ip.explain(CostlyGame(lambda some: table[to_keys(some)], _N_PARTS, facts=facts))
 
 
@@ -64,11 +67,33 @@ def _cases(data: Path, seed: int) -> Iterator[Case]:
         yield partial(_measure, _explained(rng, support, is_logarithm=number % 4 > 0), truth)
 
 
-MISTAKES = Objective(_cases, {"missed": 1, "false": 1, "wrong kind": 0.5, "unclear": 0.5}, margin=0.02)
+def _verdict(explanation: ip.Explanation, rests_on_context: bool) -> Figures:
+    return {"wrong verdict": float((cite(explanation).verdict == "not from the context") == rests_on_context)}
 
-SWEEPS = sweeps(
-    MISTAKES,
-    "results.citations",
-    "_MIN_NATS _MIN_SHARE_OF_RANGE _SHORT_SPAN_BYTES _MIN_SHARE_OF_STRONGEST _MIN_DEPENDENCE _MIN_SHARE_ALONE",
-    _N_CONTEXTS=(16, 1024),
-)
+
+def _noisy_cases(data: Path, seed: int) -> Iterator[Case]:
+    """Scores that vary between calls. Every other answer rests on all parts, each too faint to be cited."""
+    rng = np.random.default_rng(seed)
+    for number, noise in enumerate(np.geomspace(0.3, 2, _N_CASES)):
+        lift = number % 2 * rng.uniform(3, 8)
+
+        def score(masks: np.ndarray, lift: float = lift, noise: float = noise) -> np.ndarray:
+            return lift * masks.mean(1) - 15 + rng.normal(0, noise, len(masks))
+
+        game = CostlyGame(score, _N_PARTS, facts=_facts(30, "log-probability"))
+        game.may_be_noisy = True
+        yield partial(_verdict, ip.explain(game), lift > 0)
+
+
+MISTAKES = Objective(_cases, {"missed": 1, "false": 1, "wrong kind": 0.5, "unclear": 0.5}, margin=0.02)
+VERDICTS = Objective(_noisy_cases, {"wrong verdict": 1}, margin=0.02)
+
+SWEEPS = [
+    *sweeps(
+        MISTAKES,
+        "results.citations",
+        "_MIN_NATS _MIN_SHARE_OF_RANGE _SHORT_SPAN_BYTES _MIN_SHARE_OF_STRONGEST _MIN_DEPENDENCE _MIN_SHARE_ALONE",
+        _N_CONTEXTS=(16, 1024),
+    ),
+    *sweeps(VERDICTS, "results.citations", "_NOISE_MARGIN"),
+]

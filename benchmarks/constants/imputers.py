@@ -47,9 +47,38 @@ def _cases(data: Path, seed: int) -> Iterator[Case]:
             yield partial(_measure, rows[:70], imputer, seed)
 
 
+def _category_cases(data: Path, seed: int) -> Iterator[Case]:
+    """Wide tables, in which each numeric column follows one category of a column of codes."""
+    rng = np.random.default_rng(seed)
+    for n_categories in 5, 8, 10:
+        shares = 1 / (3 + np.arange(n_categories))
+        codes = rng.choice(rng.permutation(n_categories), (500, 24), p=shares / shares.sum())
+        followers = (codes == rng.integers(n_categories, size=24)) + rng.normal(0, 0.1, codes.shape)
+        yield partial(_measure, pd.DataFrame(np.hstack([codes, followers])), "trees", seed)
+
+
+def _examples(windows: np.ndarray, seed: int) -> Figures:
+    """The squared error of means over a game's sample of the examples, against those over all."""
+    weights = np.random.default_rng(seed).normal(size=windows.shape[1:])
+    make = partial(ip.series, lambda x: np.tanh(x * weights).sum((1, 2)), windows[0], windows, players=8, seed=seed)
+    exact = make(draws=len(windows))
+    masks = np.random.default_rng(seed).random((24, len(exact.players))) < 0.5
+    found, seconds = timed(lambda: make()(masks))
+    return {"error": np.mean((found - exact(masks)) ** 2) / exact(masks).var(), "seconds": seconds}
+
+
+def _example_cases(data: Path, seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for number in range(8):
+        steps = rng.normal(size=(3000, 32, 2))
+        yield from (partial(_examples, windows, 8 * seed + number) for windows in (steps, steps.cumsum(1) / 4))
+
+
 # Twice the time has to lower the squared error by 7 %.
 FIT = Objective(_cases, doublings={"error": 1}, margin=0.03)
 EFFORT = Objective(_cases, doublings={"error": 1, "seconds": 0.1}, margin=0.03)
+CATEGORIES = Objective(_category_cases, doublings={"error": 1, "seconds": 0.1}, margin=0.03)
+EXAMPLES = Objective(_example_cases, doublings={"error": 1, "seconds": 0.1}, margin=0.1)
 
 _IMPUTERS = "adapters.tabular.imputers"
 SWEEPS = [
@@ -59,4 +88,6 @@ SWEEPS = [
     *sweeps(FIT, f"{_IMPUTERS}.conditional", "_MAX_DISTANCE"),
     *sweeps(EFFORT, f"{_IMPUTERS}.trees", "_MAX_PREDICTORS"),
     *sweeps(EFFORT, f"{_IMPUTERS}.conditional", "_MAX_HELD_OUT_ROWS _MAX_TESTED_PLAYERS _N_RANDOM_MASKS _N_TEST_DRAWS"),
+    *sweeps(CATEGORIES, f"{_IMPUTERS}.trees", "_N_ASSOCIATED_CATEGORIES"),
+    *sweeps(EXAMPLES, "core.examples", "_N_CANDIDATES", _QUANTILES=[(0.33, 0.67), np.linspace(0.1, 0.9, 9)]),
 ]

@@ -22,9 +22,16 @@ def _cases(data: Path, seed: int) -> Iterator[Case]:
     yield partial(fit, games.network(rng, 8), sampled, seed)
 
 
+def _wide_cases(data: Path, seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for n_terms in 4, 10:
+        yield partial(fit, games.planted(rng, 600, n_terms), ip.Concise(terms=None, budget=2000), seed)
+
+
 # Such a fit is there for its fidelity alone.
 PENALTIES = Objective(_cases, {"misfit": 1}, margin=MARGIN)
 SEARCH = Objective(_cases, {"misfit": 1}, {"seconds": 0.005}, MARGIN)
+WIDE = Objective(_wide_cases, {"misfit": 1}, {"seconds": 0.005}, MARGIN)
 
 _LASSO = "methods.concise.lasso"
 SWEEPS = [
@@ -48,4 +55,5 @@ SWEEPS = [
     *sweeps(SEARCH, f"{_LASSO}.candidates", MAX_COMMON_ORDER=(5, 7)),
     *sweeps(SEARCH, f"{_LASSO}.sample_candidates", "_MAX_PARENT_INTERACTIONS"),
     *sweeps(SEARCH, f"{_LASSO}.refinement", "_MAX_SETS _MAX_PARENTS"),
+    *sweeps(WIDE, f"{_LASSO}.sample_candidates", "_MAX_PARENT_SINGLES"),
 ]

@@ -17,9 +17,9 @@ from interplay.core.subsets import all_masks
 Truth = dict[tuple[int, ...], float]
 
 
-def _exact(known: Known) -> Truth:
+def _exact(known: Known, order: int = 2) -> Truth:
     table = known.score(all_masks(known.n_players))
-    listed = ip.explain(ip.Game.from_table(table), ip.Shapley("SII")).listed
+    listed = ip.explain(ip.Game.from_table(table), ip.Shapley("SII", order)).listed
     return dict(zip(listed.indices, listed.effects, strict=True))
 
 
@@ -41,7 +41,7 @@ def _overlapping(rng: np.random.Generator, n_players: int) -> tuple[Known, Truth
 
 def _measure(known: Known, truth: Truth, order: int, budget: int | None, seed: int) -> Figures:
     game = known.game(seed)
-    method = ip.Shapley("SV" if order == 1 else "SII", budget=budget)
+    method = ip.Shapley("SV" if order == 1 else "SII", order, budget)
     result, seconds = timed(lambda: ip.explain(game, method, seed=seed))
     listed = result.listed
     found = dict(zip(listed.indices, zip(listed.effects, listed.low, listed.high, strict=True), strict=True))
@@ -61,9 +61,23 @@ def _cases(data: Path, seed: int) -> Iterator[Case]:
         yield partial(_measure, *_overlapping(rng, n_players), order, budget, seed)
 
 
+def _triple_cases(data: Path, seed: int) -> Iterator[Case]:
+    for known in games.real(data, seed, min_players=14):
+        truth = _exact(known, 3)
+        yield from (partial(_measure, known, truth, 3, budget, seed) for budget in (384, 1024))
+
+
+def _large_cases(data: Path, seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for n_players, budget in (40, 16_384), (600, 3000), (1100, 4000):
+        yield partial(_measure, *_overlapping(rng, n_players), 1, budget, seed)
+
+
 # Twice the masks would lower the loss by 0.5 or more. Twice the time outside the model has to lower it by 0.15.
 PRIORS = Objective(_cases, doublings=DOUBLINGS, margin=MARGIN)
 SEARCH = Objective(_cases, doublings=DOUBLINGS | {"seconds": 0.15}, margin=MARGIN)
+TRIPLES = Objective(_triple_cases, doublings=SEARCH.doublings, margin=MARGIN)
+LARGE = Objective(_large_cases, doublings=SEARCH.doublings, margin=MARGIN)
 
 _SHAPLEY = "methods.shapley"
 SWEEPS = [
@@ -112,4 +126,7 @@ SWEEPS = [
     ),
     *sweeps(SEARCH, "methods.sampling.design", "_MAX_SPACED_PLAYERS _STAGE_WORK _MAX_CANDIDATES"),
     *sweeps(SEARCH, "methods.sampling.spacing", "_BATCH_SIZE _MAX_MASKS_PER_BATCH"),
+    *sweeps(TRIPLES, f"{_SHAPLEY}.surrogate", "_WIDER_SHARE"),
+    *sweeps(TRIPLES, f"{_SHAPLEY}.covariance", "_MANY_MAPS_PER_FEATURE _MAX_DIRECT_ROWS"),
+    *sweeps(LARGE, f"{_SHAPLEY}.surrogate", "_MAX_PARITIES _MANY_PLAYERS"),
 ]

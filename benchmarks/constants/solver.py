@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 import interplay as ip
-from benchmarks.constants.harness import Case, Figures, Objective, sweeps
+from benchmarks.constants.harness import Case, Figures, Objective, sweeps, timed
 from benchmarks.data import files
 from interplay.core.subsets import all_masks
 from interplay.methods import pruning
@@ -74,8 +74,9 @@ def _extreme_cases(data: Path, seed: int) -> Iterator[Case]:
 
 def _measure_pruning(tables: np.ndarray) -> Figures:
     with patch.object(pruning, "fit_table", wraps=pruning.fit_table) as lasso:
-        result = ip.explain(ip.Game.from_table(tables[0], tables[1:]), ip.OnManifold(), reruns=0)
-    return {"terms": len(result.listed), "lassos": lasso.call_count}
+        game = ip.Game.from_table(tables[0], tables[1:])
+        result, seconds = timed(lambda: ip.explain(game, ip.OnManifold(), reruns=0))
+    return {"terms": len(result.listed), "lassos": lasso.call_count, "seconds": seconds}
 
 
 def _pruning_cases(data: Path, seed: int) -> Iterator[Case]:
@@ -88,10 +89,18 @@ def _pruning_cases(data: Path, seed: int) -> Iterator[Case]:
             yield partial(_measure_pruning, tables + size * np.ptp(tables[0]) * dust)
 
 
+def _crowded_cases(data: Path, seed: int) -> Iterator[Case]:
+    """From one planted term for each player to five, and real games."""
+    rng = np.random.default_rng(seed)
+    planted = [_planted(rng, 10, n_terms) for n_terms in (10, 15, 20, 25, 35, 50)]
+    return (partial(_measure_pruning, tables) for tables in [*planted, *_real_games(data, rng)[-2:]])
+
+
 USUAL = Objective(_usual_cases, doublings={"work": 1}, margin=0.05)
 EXTREME = Objective(_extreme_cases, doublings={"work": 1}, margin=0.05)
 # Twenty runs of the lasso are worth halving the terms once.
 PRUNING = Objective(_pruning_cases, prices={"lassos": 0.05}, doublings={"terms": 1}, margin=0.01)
+CROWDED = Objective(_crowded_cases, PRUNING.prices, {"terms": 1, "seconds": 0.1}, margin=0.03)
 
 _RESTARTS = "methods.certified.solver.restarts"
 _POLISHING = "methods.certified.solver.polishing"
@@ -106,4 +115,5 @@ SWEEPS = [
     *sweeps(EXTREME, _RESTARTS, "_STALL_SHARE", _STALL_ROUNDS=(2, 6)),
     *sweeps(EXTREME, _POLISHING, _MAX_MARGIN=(0.001, 0.5)),
     *sweeps(PRUNING, "methods.pruning", _INTERACTION_SHARE=(0.04, 0.15, 1.2, 4.0)),
+    *sweeps(CROWDED, "methods.pruning", "_THRESHOLD_STEP _MAX_ARTEFACT_RATIO _NOISELESS_TERMS_PER_PLAYER _LASSO_ROOM"),
 ]
