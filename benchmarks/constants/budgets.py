@@ -1,6 +1,6 @@
 """How many masks the default method scores, how it divides them, and when it stops."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -73,9 +73,18 @@ def _zoom_cases(data: Path, seed: int) -> list[Case]:
     return [partial(_zoom, 4 * seed + number) for number in range(4)]
 
 
-def _series(model: object, windows: np.ndarray, seed: int, **options: object) -> Figures:
-    """Each step is a player. This adapter has no budget of its own, like those that users write."""
-    game = ip.series(model, windows[0], windows, players=windows.shape[1], **options)
+class _Adapter(ip.Adapter):
+    """As users write one. It has no budget of its own."""
+
+    def __init__(self, known: Known) -> None:
+        self._known = known
+
+    def outputs(self, batch: ip.Batch) -> np.ndarray:
+        return self._known.score(batch.masked(np.ones(self._known.n_players)))
+
+
+def _by_default(make: Callable[[], ip.Game], seed: int) -> Figures:
+    game = make()
     result, seconds = timed(lambda: ip.explain(game, seed=seed, reruns=0))
     figures = {"rows": game.n_model_rows, "seconds": seconds}
     masks = games.uniform_masks(len(game.players))[:256]
@@ -83,11 +92,12 @@ def _series(model: object, windows: np.ndarray, seed: int, **options: object) ->
     return figures | {"misfit": np.mean((result.predict(masks) - truth) ** 2) / truth.var()}
 
 
-def _series_cases(data: Path, seed: int) -> Iterator[Case]:
+def _adapter_cases(data: Path, seed: int) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
-    for n_steps in 24, 60, 160:
-        known = games.network(rng, n_steps)
-        yield partial(_series, lambda x, known=known: known.score(x[..., 0]), rng.random((200, n_steps, 1)), seed)
+    for n_players in 24, 60, 160, 250:
+        examples = ip.Examples(rng.random((200, n_players)))
+        make = partial(ip.adapt, _Adapter(games.network(rng, n_players)), list(map(str, range(n_players))), examples)
+        yield partial(_by_default, make, seed)
 
 
 def _backend_cases(data: Path, seed: int) -> Iterator[Case]:
@@ -97,7 +107,8 @@ def _backend_cases(data: Path, seed: int) -> Iterator[Case]:
     windows = np.random.default_rng(seed).normal(size=(200, 32, 1))
     for width, imputer in (200, None), (450, "mean"), (650, "mean"):
         model = torch.nn.Sequential(torch.nn.Flatten(), perceptron(width, seed)).eval()
-        yield partial(_series, model, windows, seed, imputer=imputer, returns="logits")
+        make = partial(ip.series, model, windows[0], windows, players=32, imputer=imputer, returns="logits")
+        yield partial(_by_default, make, seed)
 
 
 # What twice the masks have to buy in R² rises with their cost.
@@ -107,7 +118,7 @@ NETWORK = Objective(_network_cases, _PRICES, {"masks": 0.02}, MARGIN)
 COSTLY = Objective(_costly_cases, _PRICES, {"masks": 0.04}, MARGIN)
 CHURN = Objective(_churn_cases, {"churn's error": 1}, {"masks": 0.2}, margin=0.01)
 ZOOM = Objective(_zoom_cases, {"unresolved": 1}, {"players": 0.1}, margin=0.01)
-SERIES = Objective(_series_cases, {"misfit": 1}, {"rows": 0.005}, MARGIN)
+ADAPTERS = Objective(_adapter_cases, {"misfit": 1}, {"rows": 0.02}, MARGIN)
 BACKENDS = Objective(_backend_cases, {"misfit": 1}, {"seconds": 0.02}, MARGIN)
 
 _ALLOCATION = "methods.sampling.allocation"
@@ -132,6 +143,6 @@ SWEEPS = [
     ),
     *sweeps(CHURN, _ALLOCATION, "_RERUN_ONE_IN _FEW_RERUN_MASKS", _MIN_RERUN_MASKS=(8, 128)),
     *sweeps(ZOOM, "methods.zooming", "_MAX_SPLIT_PLAYERS _MIN_RELEVANCE_SHARE _MIN_RANDOM_PAIRS _STANDARD_ERRORS"),
-    *sweeps(SERIES, "core.imputed_game", "_BUDGET_MASKS _BUDGET_MASKS_PER_PLAYER _BUDGET_SAMPLES"),
+    *sweeps(ADAPTERS, "core.imputed_game", "_BUDGET_MASKS _BUDGET_MASKS_PER_PLAYER _BUDGET_SAMPLES"),
     *sweeps(BACKENDS, "backends.backend", "_AFFORDABLE_MULTIPLICATIONS _LARGE_MULTIPLICATIONS"),
 ]
