@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 import interplay as ip
 from benchmarks.constants import networks, trees
 from benchmarks.constants.harness import Case, Figures, Objective, sweeps
-from interplay.core.subsets import Floats, Masks
+from interplay.batch.inputs import ROWS_PER_CHUNK
+from interplay.core.subsets import Floats
 
 
 def _on_all_cores(work: Callable[[], object]) -> Figures:
@@ -54,16 +55,20 @@ def _row_work(data: Path, seed: int) -> Iterator[Case]:
         yield partial(ip.explain_many, ip.TabularModel(model, rows[:10]).games(rows), ip.Shapley(), parallel=False)
 
 
-def _slow_games(n_games: int, seconds: float) -> None:
-    def score(masks: Masks) -> Floats:
-        time.sleep(seconds * len(masks) / 4 / n_games)
-        return masks.sum(1)
+def _slow_rows(n_chunks: int, seconds: float, seed: int) -> None:
+    """A model that would take about this long in one process."""
+    rows = np.random.default_rng(seed).normal(size=(n_chunks * ROWS_PER_CHUNK, 2))
+    seconds_per_row = seconds / 4 / len(rows)
 
-    ip.explain_many([ip.Game(score, 2) for _ in range(n_games)], ip.Shapley())
+    def model(masked: Floats) -> Floats:
+        time.sleep(seconds_per_row * len(masked))
+        return masked.prod(1)
+
+    ip.explain_many(ip.TabularModel(model, rows, imputer="mean").games(rows), ip.Shapley())
 
 
 def _process_work(data: Path, seed: int) -> list[Case]:
-    return [partial(_slow_games, n_games, seconds) for n_games, seconds in [(24, 7), (24, 14), (6, 18)]]
+    return [partial(_slow_rows, n_chunks, seconds, seed) for n_chunks, seconds in [(16, 7), (16, 14), (6, 18)]]
 
 
 def _replies(concurrency: int, seed: int) -> None:
