@@ -122,7 +122,7 @@ def test_the_description_holds_no_values(tmp_path):
 
 def test_what_no_input_could_pass_is_refused_before_any_work(tmp_path):
     wide = np.random.default_rng(0).normal(size=(50, 30))
-    with pytest.raises(ValueError, match="limit is 14"):
+    with pytest.raises(ValueError, match="limit is 16"):
         ip.explain_many(ip.tabular_many(lambda x: x[:, 0], wide, wide), ip.OnManifold(), out=tmp_path / "run")
     with pytest.raises(ValueError, match="Choose one with target="):
         ip.explain_many(games(returns="values", score=lambda y: np.c_[y, y]), out=tmp_path / "run")

@@ -46,8 +46,8 @@ def check_size(game: Game, n_targets: int, method: Method[Result], reruns: int, 
         n_outputs = len(game.source.targets)
         n_targets = game.n_classes_read
     # With one sample, every mask's outputs are kept. With more, only those that several targets share.
-    is_kept = game.n_samples == 1 or n_targets > _FEW_TARGETS
-    has_many_outputs = is_kept and n_outputs > _FEW_TARGETS
+    # `n_samples` is asked last, since a game of trees has to read them to know it.
+    has_many_outputs = n_outputs > _FEW_TARGETS and (n_targets > _FEW_TARGETS or game.n_samples == 1)
     row_limit = game._evaluator.adapter.row_limit
     if not (has_many_outputs or row_limit) or math.isfinite(time_limit(method)):
         return
