@@ -170,7 +170,7 @@ _LIMITS = {
     "`OnManifold`, 64 tables of 10 players": (lambda k: _players(lambda n: ip.OnManifold(k - 1), 10), 64),
     "`Sparsest`, 18 players": (partial(_players, lambda n: ip.Sparsest()), 18),
     "`Harsanyi`, 20 players": (partial(_players, lambda n: ip.Harsanyi()), 20),
-    '`Shapley("FSII")`, 20 players': (partial(_players, lambda n: ip.Shapley("FSII")), 20),
+    '`Shapley("STII")`, 20 players': (partial(_players, lambda n: ip.Shapley("STII")), 20),
     "`Concise`, 4,096 players, all the masks that it takes": (
         partial(_players, lambda n: ip.Concise(budget=10**9)),
         4096,
