@@ -1,4 +1,4 @@
-"""StoryView the kinds of model that `answer` takes apart."""
+"""Telling the kinds of model that `answer` takes apart."""
 
 from interplay._utils.types import Model, Preprocessor
 from interplay.adapters.answer.chat_model import AnswerOptions, ChatModel

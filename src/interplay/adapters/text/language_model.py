@@ -94,7 +94,7 @@ class LanguageModel:
 
     def call(self, tokens: torch.Tensor, noise: torch.Tensor | None, **options: object) -> torch.Tensor:
         """The logits, with `noise` on the tokens' embeddings."""
-        # StoryView the tokens from any that a wrapper adds waits for the device. A model that follows trees adds none.
+        # Telling the tokens from any that a wrapper adds waits for the device. A model that follows trees adds none.
         with self.network.running(noise, None if options["use_cache"] else tokens):
             return pick_output(self._module(input_ids=tokens, **options))
 
