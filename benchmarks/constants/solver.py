@@ -72,6 +72,15 @@ def _extreme_cases(data: Path, seed: int) -> Iterator[Case]:
         yield partial(_measure, tables, noise_tau=0.999 * peak_share)
 
 
+def _large_cases(data: Path, seed: int) -> Iterator[Case]:
+    """`Sparsest` on small networks of many players, whose effects span many orders of magnitude."""
+    rng = np.random.default_rng(seed)
+    for n_players in 13, 14, 15, 16:
+        weights = rng.normal(size=(n_players, 8)) * 1.5 / n_players**0.5
+        table = np.tanh(all_masks(n_players) @ weights + 0.3) @ rng.normal(size=8)
+        yield partial(_measure, table[None], tau=0, noise_tau=0)
+
+
 def _measure_pruning(tables: np.ndarray) -> Figures:
     with patch.object(pruning, "fit_table", wraps=pruning.fit_table) as lasso:
         game = ip.Game.from_table(tables[0], tables[1:])
@@ -98,6 +107,7 @@ def _crowded_cases(data: Path, seed: int) -> Iterator[Case]:
 
 USUAL = Objective(_usual_cases, doublings={"work": 1}, margin=0.05)
 EXTREME = Objective(_extreme_cases, doublings={"work": 1}, margin=0.05)
+LARGE = Objective(_large_cases, doublings={"work": 1}, margin=0.05)
 # Twenty runs of the lasso are worth halving the terms once.
 PRUNING = Objective(_pruning_cases, prices={"lassos": 0.05}, doublings={"terms": 1}, margin=0.01)
 CROWDED = Objective(_crowded_cases, PRUNING.prices, {"terms": 1, "seconds": 0.1}, margin=0.03)
@@ -114,6 +124,7 @@ SWEEPS = [
     *sweeps(EXTREME, _RESTARTS, _FLOAT32_MIN_GAP=(1e-6, 1e-5, 5e-4), _FLOAT32_MIN_STEP=(1e-6, 1e-3)),
     *sweeps(EXTREME, _RESTARTS, "_STALL_SHARE", _STALL_ROUNDS=(2, 6)),
     *sweeps(EXTREME, _POLISHING, _MAX_MARGIN=(0.001, 0.5)),
+    *sweeps(LARGE, _POLISHING, _MIN_SUBGRADIENT_STEP=(0.0, 0.3, 1.0, 10.0, 100.0)),
     *sweeps(PRUNING, "methods.pruning", _INTERACTION_SHARE=(0.04, 0.15, 1.2, 4.0)),
     *sweeps(CROWDED, "methods.pruning", "_THRESHOLD_STEP _MAX_ARTEFACT_RATIO _NOISELESS_TERMS_PER_PLAYER _LASSO_ROOM"),
 ]

@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 
 import interplay as ip
 from interplay._utils.numba import aligned_zeros
-from interplay.core.subsets import and_effects, meeting_sums, or_effects, subset_sums
+from interplay.core.subsets import all_masks, and_effects, meeting_sums, or_effects, subset_sums
 from interplay.methods.certified.solver import Problem, schur, solve
 from interplay.methods.certified.solver.constraints import Constraints, reflect
 from tests.support import network_tables, seeds, shared, shared_module, table_game
@@ -85,6 +85,13 @@ def test_bounds_enclose_the_optimum_when_the_iterations_run_out(limit):
     assert (solution.iterations, solution.converged) == (limit, False)
     assert solution.lower_bound <= dense_optimum(problem) <= solution.objective
     assert_feasible(problem, solution.effects)
+
+
+def test_many_players_need_few_iterations():
+    """The rounds' step gets tiny here, and a multiple of it is too short to polish the lower bound."""
+    rng = np.random.default_rng(1)
+    table = np.tanh(all_masks(15) @ rng.normal(0, 0.4, (15, 8)) + 0.3) @ rng.normal(size=8)
+    assert solve(Problem(table[None] - table[0]), 1e-3, 100_000).iterations < 400
 
 
 @pytest.mark.parametrize("share", [0.5, 0.99, 1.0])

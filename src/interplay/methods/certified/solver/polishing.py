@@ -11,12 +11,15 @@ import numpy as np
 from interplay.methods.certified.solver.problem import Problem
 from interplay.methods.certified.solver.splitting import Pair, Splitting
 
-# `python -m benchmarks.constants solver` derives these two.
+# `python -m benchmarks.constants solver` derives these three.
 
 # Polishing divides the step by this for the point, and multiplies it by this for the subgradient.
 _POLISH_STEP_FACTOR = 500
-# It tightens the slacks' bounds, so that what it leaves undone still lies within the true ones. That may raise the
-# objective by this share of the requested gap.
+# The subgradient's step is at least this. With many players the rounds' step falls far below the largest effects,
+# and polishing needs one above them.
+_MIN_SUBGRADIENT_STEP = 3.0
+# Polishing tightens the slacks' bounds, so that what it leaves undone still lies within the true ones. That may raise
+# the objective by this share of the requested gap.
 _MARGIN_COST = 0.1
 
 # Where the slacks cost next to nothing, the margin is this share of their bounds.
@@ -51,7 +54,8 @@ class Bounds:
         self._offer(self._problem.make_feasible(polished(step / _POLISH_STEP_FACTOR).point[:2]))
         if self.have_met:
             return length
-        self.lower = max(self.lower, self._problem.lower_bound(polished(step * _POLISH_STEP_FACTOR).subgradient))
+        long_step = max(step * _POLISH_STEP_FACTOR, _MIN_SUBGRADIENT_STEP)
+        self.lower = max(self.lower, self._problem.lower_bound(polished(long_step).subgradient))
         return 2 * length
 
     def _offer(self, feasible_effects: np.ndarray) -> None:
