@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_TABLE_PLAYERS = 24  # Beyond this, a table of all subsets takes too much memory.
+_BLOCK_EFFECTS = 1 << 16  # Sums go through this many effects at a time, which bounds their memory.
 
 
 class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
@@ -105,7 +106,14 @@ class Effects(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def player_sums(self, values: Floats, n_players: int) -> Floats:
         """For each player, the sum of `values` over the effects that it is in."""
-        return np.bincount(self.members, np.repeat(values, self.orders), n_players).astype(float)
+        sums = np.zeros(n_players)
+        first_member = 0
+        for start in range(0, len(self), _BLOCK_EFFECTS):
+            block = slice(start, start + _BLOCK_EFFECTS)
+            weights = np.repeat(values[block], self.orders[block])
+            sums += np.bincount(self.members[first_member : first_member + len(weights)], weights, n_players)
+            first_member += len(weights)
+        return sums
 
     def player_counts(self, where: Masks, n_players: int) -> Integers:
         """How many of the effects `where` a mask is true each player is in. It is quick if that is nearly all."""
@@ -168,7 +176,7 @@ class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
         positions = np.flatnonzero(flat)
         positions = positions[np.argsort(-np.abs(flat[positions]), kind="stable")]
         is_or, codes = np.divmod(positions, effects.shape[1])
-        kinds = np.array(["and", "or"], object)[is_or]
+        kinds = np.array(["and", "or"], object)[is_or].tolist()
         return cls(to_members(codes, player_count(effects)), tuple(flat[positions].tolist()), tuple(kinds))
 
     @cached_property
@@ -207,7 +215,7 @@ class Terms(Effects, frozen=True, dict=True, omit_defaults=True):
 
     def _table_of_sums(self, n_players: int) -> Floats:
         term_of_member = np.repeat(np.arange(len(self)), self.orders)
-        codes = np.bincount(term_of_member, 2.0**self.members).astype(np.int64)
+        codes = np.bincount(term_of_member, 1 << self.members).astype(np.int64)
         # The table of OR effects follows the table of AND effects.
         size = 2**n_players
         positions = codes + np.where(self.is_or, size, 0)

@@ -278,7 +278,7 @@ def _largest_terms_of_each(terms: Effects, sizes: Floats, n_terms: Integers) -> 
     if not is_short.any():
         return found
     places = np.flatnonzero(is_short[terms.members])
-    positions = np.repeat(np.arange(len(terms)), terms.orders)[places]
+    positions = np.searchsorted(terms.orders.cumsum(), places, side="right")
     of_short = _largest_by_owner(terms.members[places], positions, sizes, n_players)
     return [of_short[player] if is_short[player] else found[player] for player in range(n_players)]
 
