@@ -34,11 +34,11 @@ function drawRows(view, n = FIRST_ROWS) {
     drawRows(view, 4 * n);
     byId("rows").querySelectorAll("tbody a")[n].focus();
   };
-  const headings = [view.noun, "what the model says", ...(hasFidelity ? [["fidelity", "figure"]] : [])];
+  const headings = [view.noun, "what the model says", ...(hasFidelity ? [["variation reproduced", "figure"]] : [])];
   show("rows",
     rows.length > 0 && table(`The ${view.noun}s`, headings, rows.slice(0, n).map(cells)),
     hint(`${counted(Math.min(n, rows.length))} of ${counted(rows.length)}${view.isSampled ? " in the sample" : ""}. `,
-      hasFidelity && "Fidelity is how much of the model's behaviour an explanation reproduces. ",
+      hasFidelity && "The variation reproduced says how closely an explanation follows the model. ",
       rows.length > n && html("button", { type: "button", click: showMore }, "Show more")));
 }
 
