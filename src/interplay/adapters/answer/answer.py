@@ -47,7 +47,7 @@ def answer(
         split: The names of the parts to open into their sentences, or True for all.
         output: "log-probability" (the default), "log-odds" or "probability".
         score: For a model that only generates, turns a reply into the number to explain. By default that number is
-            whether the answer stays the same.
+            the share of the answer's words that the reply keeps.
         max_tokens: The longest answer that the model may write.
         tools: The tools that the model was offered.
         template_options: Passed to the chat template, such as {"enable_thinking": False}.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -19,6 +20,17 @@ _CONTRAST_SCALE = f"difference in {WORD_OVERLAP_SCALE}"
 # Signs and units that belong to the number beside them, as in -5, $5 and 5%.
 _SIGNS_BEFORE = regex.compile(r"(?r)(?<![\p{L}\p{N}])[\-\p{Sm}\p{Sc}]+\Z")
 _SIGNS_AFTER = regex.compile(r"[%‰\p{Sc}]+")
+# Symbols bear meaning where punctuation does not, as in x > 3 and C#.
+_SYMBOL = regex.compile(r"[\p{Sm}\p{Sc}#]")
+# How much a word counts if the reply has it, but with something else beside it.
+_QUALIFIED = 0.5
+
+
+class _Word(NamedTuple):
+    text: str
+    symbols: list[str]  # Those between it and the next word.
+    is_first: bool  # In its sentence.
+    is_last: bool
 
 
 class Words:
@@ -32,27 +44,31 @@ class Words:
     def __init__(self, text: str) -> None:
         self.ranges: list[Range] = []
         self.sentences: list[list[str]] = []
+        self._words_by_sentence: list[list[_Word]] = []
         for start, end in sentences_of(text).values():
             own = [(start + first, start + last) for first, last in _signed_words(text[start:end])] or [(start, end)]
             self.ranges += own
-            self.sentences.append([unicodedata.normalize("NFKC", text[slice(*word)]).casefold() for word in own])
+            words = list(_words_of(text, own, end))
+            self._words_by_sentence.append(words)
+            self.sentences.append([word.text for word in words])
 
     def found_in(self, reply: "Words") -> Floats:
-        """For each word, whether the reply has it in its place; and then how many words the reply adds before each."""
-        words = [word for sentence in self.sentences for word in sentence]
+        """For each word, how far the reply has it in its place; and then how many words the reply adds before each."""
+        words = [word for sentence in self._words_by_sentence for word in sentence]
         # The order of the sentences does not matter, so the reply's take the order of those that they resemble.
-        other = [word for sentence in sorted(reply.sentences, key=self._most_similar) for word in sentence]
+        other = [word for sentence in sorted(reply._words_by_sentence, key=self._most_similar) for word in sentence]
+        matcher = SequenceMatcher(None, [word.text for word in words], [word.text for word in other], autojunk=False)
         is_found, n_added = np.zeros((2, len(words)))
-        for change, start, end, other_start, other_end in SequenceMatcher(None, words, other, False).get_opcodes():
+        for change, start, end, other_start, other_end in matcher.get_opcodes():
             if change == "equal":
-                is_found[start:end] = 1
+                is_found[start:end] = _weights_of_run(words[start:end], other[other_start:other_end])
             elif change == "insert" and start < len(words):
                 n_added[start] = other_end - other_start
         return np.append(is_found, n_added)
 
-    def _most_similar(self, sentence: list[str]) -> int:
+    def _most_similar(self, sentence: list[_Word]) -> int:
         """The sentence with the largest share of the words that either has."""
-        words = set(sentence)
+        words = {word.text for word in sentence}
         n_shared = np.zeros(len(self.sentences))
         for word in words & self._sentences_with.keys():
             n_shared[self._sentences_with[word]] += 1
@@ -71,6 +87,22 @@ class Words:
         return np.array([len(set(sentence)) for sentence in self.sentences])
 
 
+def _words_of(text: str, ranges: list[Range], sentence_end: int) -> Iterator[_Word]:
+    next_starts = [start for start, _ in ranges[1:]] + [sentence_end]
+    for place, ((start, end), next_start) in enumerate(zip(ranges, next_starts, strict=True)):
+        word = unicodedata.normalize("NFKC", text[start:end]).casefold()
+        yield _Word(word, _SYMBOL.findall(text, end, next_start), place == 0, place == len(ranges) - 1)
+
+
+def _weights_of_run(own: list[_Word], other: list[_Word]) -> Floats:
+    """How much each of some consecutive words counts, which a reply has as `other`."""
+    is_qualified = np.array([first.symbols != second.symbols for first, second in zip(own, other, strict=True)])
+    # Words at either end of a sentence can turn it round, as in "Not approved" and "safe only for adults".
+    is_qualified[0] |= own[0].is_first and not other[0].is_first
+    is_qualified[-1] |= own[-1].is_last and not other[-1].is_last
+    return np.where(is_qualified, _QUALIFIED, 1.0)
+
+
 def _signed_words(sentence: str) -> Iterator[Range]:
     for start, end in word_ranges(sentence):
         before = _SIGNS_BEFORE.match(sentence, 0, start) if sentence[start].isdigit() else None
@@ -82,7 +114,8 @@ def _signed_words(sentence: str) -> Iterator[Range]:
 class WordOverlapReadout(SpanReadout):
     """The share of a span's words that a reply has too. Words that the reply adds among them count as changed.
 
-    So do words that it adds just before a span in the middle of a sentence, as a "not" would be.
+    So do words that it adds just before a span in the middle of a sentence, as a "not" would be. A word counts half
+    if the reply has other symbols after it, or further words at its end of the sentence.
 
     Attributes:
         rival_ranges: For a contrast, the words of the answer up to the end of the alternative.
