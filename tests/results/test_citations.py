@@ -21,6 +21,9 @@ def citation(score, text="It is red.", scale="log-probability"):
         (lambda a, b, c, d, e, f: 9 * (a | c | f) - 10, ["either of a, c, f"], []),
         (lambda a, b, c, d, e, f: 9 * (b & d) - 10, ["only together: b, d"], []),
         (lambda a, b, c, d, e, f: 9 * (a | b) + 5 * (c & d) - 20, ["either of a, b", "only together: c, d"], []),
+        # A part that needs a third one stands in for no other, and one that has a substitute is not needed.
+        (lambda a, b, c, d, e, f: 9 * (a | (b & c)) - 10, ["a", "only together: b, c"], []),
+        (lambda a, b, c, d, e, f: 9 * (a & (b | c)) - 10, ["a", "either of b, c"], []),
         (lambda a, b, c, d, e, f: 9 * a + 5 * b - 20, ["a", "b"], []),
         (lambda a, b, c, d, e, f: 30 * a - 3 * e - 40, ["a"], ["e"]),
         # One passage is enough, and the other is not.

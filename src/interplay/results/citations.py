@@ -28,6 +28,10 @@ _MIN_SHARE_OF_STRONGEST = 0.3
 _MIN_DEPENDENCE = 0.6
 # To stand in for the other, each must also bring this share of their joint effect by itself.
 _MIN_SHARE_ALONE = 0.4
+# That must hold whichever other parts are there, up to this share. Otherwise a third part decides it.
+_MAX_SHORTFALL = 0.15
+# Rows that reproduce less than this share of the variation on other masks are a guess, and cite nothing.
+_MIN_FIDELITY = 0.1
 # Noise between calls is known only roughly, so up to this multiple of it is not held against the parts.
 _NOISE_MARGIN = 1.5
 # A reply that has less than this share of a span's words does not say it.
@@ -56,6 +60,8 @@ class Fit(Protocol):
     def shapley(self) -> tuple[float, ...]: ...
     @property
     def fidelity(self) -> float | None: ...
+    @property
+    def scores_vary(self) -> bool: ...
     @property
     def scored(self) -> Scored: ...
     @property
@@ -122,7 +128,7 @@ def cite(explanation: Fit) -> Citation:
     least = _least_effect(explanation, text)
     contexts = _contexts(explanation)
     groups = [group for group in _groups(explanation, contexts) if abs(group.effect) >= least]
-    groups = [group for group in groups if _has_evidence(explanation, group)]
+    groups = [group for group in groups if _has_evidence(explanation, group) and _is_checked(explanation, group)]
     groups = [group for group in groups if _matters_beside(explanation, contexts, group, groups[0], least)]
     sources = tuple(group for group in groups if group.effect > 0)
     against = tuple(group for group in groups if group.effect < 0)
@@ -156,6 +162,14 @@ def _has_evidence(explanation: Fit, group: Source) -> bool:
     if not explanation.shapley:  # A rerun has no totals.
         return False
     return bool((np.abs(explanation.shapley) > explanation.total_half_widths())[players].any())
+
+
+def _is_checked(explanation: Fit, group: Source) -> bool:
+    """Where any of many parts is enough, few masks lack them all, and a fit can take a bystander for one of them."""
+    if explanation.fidelity is not None:
+        return explanation.fidelity >= _MIN_FIDELITY
+    # If the random masks all have one score, only removing single parts shows anything, and that hides an OR.
+    return explanation.scores_vary or group.kind != "either"
 
 
 def _has_unexplained_effect(explanation: Fit, least: float) -> bool:
@@ -212,26 +226,40 @@ def _groups(explanation: Fit, contexts: Masks) -> list[Source]:
 
 
 def _kind_of_pair(explanation: Fit, contexts: Masks, pair: list[int], largest_effect: float) -> SourceKind:
-    neither, first, second, both = (_mean_score(explanation, contexts, pair, kept) for kept in np.ndindex(2, 2))
-    sign = np.sign(both - neither)
-    without_other: Floats = sign * (np.array([first, second]) - neither)
-    beside_other: Floats = sign * (both - np.array([second, first]))
-    least = _MIN_SHARE_OF_STRONGEST * max(abs(both - neither), largest_effect)
-    is_each_enough = without_other.min() > max(least, _MIN_SHARE_ALONE * abs(both - neither))
-    if is_each_enough and (beside_other <= (1 - _MIN_DEPENDENCE) * without_other).any():
-        return "either"
-    if beside_other.min() > least and (without_other <= (1 - _MIN_DEPENDENCE) * beside_other).all():
-        return "together"
+    neither, first, second, both = (_scores(explanation, contexts, pair, kept) for kept in np.ndindex(2, 2))
+    # Each effect has one value for each context, and is positive in the direction of the pair's mean effect.
+    sign = np.sign((both - neither).mean())
+    joint = sign * (both - neither)
+    without_other = sign * (np.array([first, second]) - neither)
+    beside_other = sign * (both - np.array([second, first]))
+
+    mean_without, mean_beside = without_other.mean(1), beside_other.mean(1)
+    least = _MIN_SHARE_OF_STRONGEST * max(joint.mean(), largest_effect)
+    is_each_enough = mean_without.min() > max(least, _MIN_SHARE_ALONE * joint.mean())
+    if is_each_enough and (mean_beside <= (1 - _MIN_DEPENDENCE) * mean_without).any():
+        return "either" if _holds_throughout(without_other, joint) else "alone"
+    if mean_beside.min() > least and (mean_without <= (1 - _MIN_DEPENDENCE) * mean_beside).all():
+        return "together" if _holds_throughout(beside_other, joint) else "alone"
     return "alone"
+
+
+def _holds_throughout(effects: Floats, joint: Floats) -> bool:
+    """Whether both parts bring their share in nearly all contexts where the pair matters.
+
+    In a OR (b AND c), b brings half on average, but nothing without c. So it does not stand in for a.
+    """
+    needed = _MIN_SHARE_ALONE * joint.clip(0)
+    shortfalls = needed - effects.clip(0, needed)
+    return bool(shortfalls.mean(1).max() <= _MAX_SHORTFALL * needed.mean())
 
 
 def _source(explanation: Fit, contexts: Masks, kind: SourceKind, players: list[int]) -> Source:
     players = sorted(players)
-    effect = _mean_score(explanation, contexts, players, True) - _mean_score(explanation, contexts, players, False)
-    return Source(kind, tuple(explanation.players[player] for player in players), tuple(players), effect)
+    effects = _scores(explanation, contexts, players, True) - _scores(explanation, contexts, players, False)
+    return Source(kind, tuple(explanation.players[player] for player in players), tuple(players), float(effects.mean()))
 
 
-def _mean_score(explanation: Fit, contexts: Masks, players: list[int], kept: bool | tuple[int, ...]) -> float:
+def _scores(explanation: Fit, contexts: Masks, players: list[int], kept: bool | tuple[int, ...]) -> Floats:
     masks = contexts.copy()
     masks[:, players] = kept
-    return float(explanation.predict(masks).mean())
+    return explanation.predict(masks)

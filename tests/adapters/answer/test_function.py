@@ -44,10 +44,16 @@ def test_sentences_spans_and_contrasts_have_their_planted_sources():
     ("answer", "reply", "share"),
     [
         ("It is safe.", "it is SAFE!", 1),
-        ("It is safe.", "Well, it is safe, I think.", 1),
+        ("It is safe.", "Well, it is safe, I think.", 2 / 3),
+        ("It is safe.", "Sure! It is **safe**. Anything else?", 1),
+        ("Approved.", "Not approved.", 1 / 2),
+        ("It is safe.", "It is safe only for adults.", 2.5 / 3),
+        ("Use C++.", "Use C#.", 3 / 4),
+        ("x > 3", "x < 3", 3 / 4),
+        ("Ada built it. Bob sold it.", "Ada built it; Bob sold it.", 1),
         ("It is safe.", "It is not safe.", 3 / 4),
         ("It is safe.", "", 0),
-        ("Ada beat Bob.", "Bob beat Ada.", 1 / 3),
+        ("Ada beat Bob.", "Bob beat Ada.", 0.5 / 3),
         ("Ada built it. Bob sold it.", "Bob sold it. Ada built it.", 1),
         ("It is 12.", "It is 120.", 2 / 3),
         ("首都是北京。", "首都是上海。", 2 / 3),
@@ -56,6 +62,22 @@ def test_sentences_spans_and_contrasts_have_their_planted_sources():
 )
 def test_the_share_of_words_unchanged(answer, reply, share):
     assert ip.answer(lambda messages: reply, CHAT, text=answer).prediction() == pytest.approx(share)
+
+
+@pytest.mark.parametrize("without", ["Not approved.", "Approved only in part."])
+def test_a_part_without_which_the_reply_turns_round_is_cited(without):
+    game = ip.answer(lambda messages: "Approved." if "Lyon" in str(messages) else without, CHAT)
+    assert list(map(str, ip.explain(game).citation.sources)) == ["map"]
+
+
+@pytest.mark.parametrize(("n_parts", "n_sources"), [(10, 5), (12, 6)])
+@pytest.mark.parametrize("seed", range(3))
+def test_among_many_redundant_passages_none_is_cited_that_the_model_ignores(n_parts, n_sources, seed):
+    passages = [ip.Part(f"p{number}", "Ada." if number < n_sources else "Rain.") for number in range(n_parts)]
+    game = ip.answer(lambda messages: "Ada." if "Ada" in str(messages) else "Nobody.", [*passages, "Who?"])
+    citation = ip.explain(game, seed=seed).citation
+    assert citation.verdict != "not from the context"
+    assert all(max(source.indices) < n_sources for source in citation.sources)
 
 
 def test_a_number_is_the_score():
