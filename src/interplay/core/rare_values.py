@@ -31,6 +31,7 @@ class RareValues:
         values: A number for that value. Probes share it if they try one value beside different rows.
         twins: For each probe, the one that differs from it only in that player.
         weights: The share of the background that each probe stands for. It is 0 for a common value.
+        shares: The share that has the value itself. It exceeds the weight where samples have many values like it.
         outliers: Probes that are whole rows, the most unusual first. They are about no player, and have no twins.
         memo: What a method has worked out from the probes alone, for the next input to use.
     """
@@ -41,6 +42,7 @@ class RareValues:
     values: Integers
     twins: Integers
     weights: Floats
+    shares: Floats
     outliers: "RareValues | None" = None
     memo: dict[object, object] = field(default_factory=dict, init=False)
 
@@ -53,8 +55,8 @@ class RareValues:
         places[probes] = np.arange(len(probes))
         twins = places[self.twins[probes]]
         twins = np.where(twins < 0, np.arange(len(probes)), twins)
-        columns = self.samples[probes], self.players[probes], self.values[probes], twins, self.weights[probes]
-        return RareValues(self.masker, *columns, self.outliers)
+        columns = self.samples[probes], self.players[probes], self.values[probes]
+        return RareValues(self.masker, *columns, twins, self.weights[probes], self.shares[probes], self.outliers)
 
     def regrouped(self, owners: Integers, n_players: int) -> "RareValues":
         """The probes of new players, given each old player's new index. One beyond the last is never removed."""

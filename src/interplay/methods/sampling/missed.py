@@ -20,6 +20,8 @@ Choice = TypeVar("Choice")
 # The most probes of columns: this many for each player, and some more for rare categories.
 _PROBES_PER_PLAYER = 6
 _SPARE_PROBES = 96
+# A background that has more probes than that gets up to this many on top.
+_MAX_FURTHER_PROBES = 192
 # The most outliers: this many for each sample, and this share of a whole table's rows.
 _OUTLIERS_PER_SAMPLE = 2.5
 _OUTLIER_SHARE_OF_TABLE = 0.01
@@ -72,7 +74,7 @@ def max_rows(game: Game) -> int:
         return 0
     n_players = len(game.players)
     n_tracing_masks = n_players * _max_traced(n_players)
-    of_columns = 2 * (_max_probes(n_players) + n_tracing_masks)
+    of_columns = 2 * (_max_probes(rare, n_players) + n_tracing_masks)
     n_outliers = _n_outliers(game, rare)
     return of_columns + (2 * n_outliers + n_tracing_masks if n_outliers else 0)
 
@@ -83,7 +85,7 @@ def measure_missed(game: Game, context: RunContext, masks: Masks, block_scores: 
     if rare is None:
         return None
     prober = _Prober(game, context, is_table=len(masks) == 2 ** len(game.players))
-    missed = prober.of_columns(_heaviest(rare, _max_probes(len(game.players))))
+    missed = prober.of_columns(_heaviest(rare, _max_probes(rare, len(game.players))))
     n_outliers = _n_outliers(game, rare)
     if rare.outliers is None or not n_outliers or masks.any(1).all():
         return missed
@@ -108,6 +110,10 @@ class _Prober:
         changes = _beyond(scores - scores[:, rare.twins], _NO_EFFECT_SHARE * size)
         added = MARGIN * rare.weights * changes
         amounts = [np.bincount(rare.players, np.maximum(part, 0), n_players) for part in (*added, *-added)]
+        # The samples stand for the many categories that are alike, but not for one that stands out.
+        of_one_value = np.zeros(n_players)
+        np.maximum.at(of_one_value, rare.players, MARGIN * rare.shares * np.abs(changes).max(0))
+        most = np.maximum(np.max(amounts, 0), of_one_value)
 
         gaps = rare.weights * np.abs(_beyond(changes[0] - changes[1], _NO_INTERACTION_SHARE * size))
         traced = self._choose(_largest_of_each_player(gaps, rare.players)[: _max_traced(n_players)])
@@ -117,7 +123,7 @@ class _Prober:
         partners[np.arange(len(traced)), rare.players[traced]] = 0
         # A probe stands for all that share its value, whichever row they try it beside.
         is_alike = (rare.values == rare.values[traced, None]) & (rare.players == rare.players[traced, None])
-        return Missed(np.max(amounts, 0), rare.players[traced], MARGIN * (is_alike @ rare.weights)[:, None] * partners)
+        return Missed(most, rare.players[traced], MARGIN * (is_alike @ rare.weights)[:, None] * partners)
 
     def of_outliers(self, outliers: RareValues, masks: Masks, block_scores: Floats, is_read: Masks) -> Floats:
         """For each player, what outliers add by scores beyond the samples' range, or if it is *quiet*.
@@ -177,8 +183,9 @@ def _rare_values(game: Game) -> RareValues | None:
     return cast(SupportsSamples, game).rare_values() if game.n_samples > 1 else None
 
 
-def _max_probes(n_players: int) -> int:
-    return _PROBES_PER_PLAYER * n_players + _SPARE_PROBES
+def _max_probes(rare: RareValues, n_players: int) -> int:
+    usual = _PROBES_PER_PLAYER * n_players + _SPARE_PROBES
+    return min(max(len(rare), usual), usual + _MAX_FURTHER_PROBES)
 
 
 def _max_traced(n_players: int) -> int:

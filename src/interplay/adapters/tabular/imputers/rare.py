@@ -24,6 +24,8 @@ _MAX_QUANTILE_VALUES = 4096
 # The most categories of one column that are probed: rare ones, and common ones that a row may make rare.
 _MAX_RARE_CATEGORIES = 64
 _MAX_COMMON_CATEGORIES = 4
+# A game's own samples are probed only once, so more of the categories that they lack can be.
+_MAX_UNSEEN_CATEGORIES = 256
 # A column with a single rare value, such as a flag, has probes to spare. It is tried in this many donors.
 _DONORS_OF_ONE_VALUE = 3
 # This many rows are outliers. They are picked from fewer rows than the probes if the columns are many.
@@ -39,6 +41,7 @@ class _Probe(NamedTuple):
     source: int
     twin: int
     weight: float
+    share: float = 0.0  # That of its own category, where that may be more.
 
 
 class RareRows(Masker):
@@ -79,7 +82,8 @@ class RareRows(Masker):
         rows = candidates[np.argsort(-largest_two.prod(1), kind="stable")[:_N_OUTLIERS]]
         players = np.zeros_like(rows)
         samples = np.column_stack([rows, players, rows]).astype(float)
-        return RareValues(self, samples, players, rows, np.arange(len(rows)), np.full(len(rows), 1 / len(candidates)))
+        shares = np.full(len(rows), 1 / len(candidates))
+        return RareValues(self, samples, players, rows, np.arange(len(rows)), shares, shares)
 
     def missing_from(self, rows: Floats) -> RareValues:
         """Probes of the categories that none of these rows has, and of the numbers beyond their range."""
@@ -115,6 +119,7 @@ class RareRows(Masker):
         samples: list[tuple[int, int, int]] = []
         twins: list[int] = []
         weights: list[float] = []
+        shares: list[float] = []
         for column in np.argsort(background.player_of_column, kind="stable").tolist():
             values = np.ascontiguousarray(columns[column])
             seen = None if seen_rows is None else seen_rows[:, column]
@@ -127,13 +132,15 @@ class RareRows(Masker):
             by_source |= {probe.source: probe for probe in probes}
             for donor in donors:
                 place_of = {source: len(samples) + place for place, source in enumerate(by_source)}
-                for source, twin, weight in by_source.values():
+                for source, twin, weight, share in by_source.values():
                     samples.append((searched[donor], background.player_of_column[column], searched[source]))
                     twins.append(place_of[twin])
                     weights.append(weight / len(donors))
+                    shares.append(max(weight, share) / len(donors))
         table = np.array(samples, np.int64).reshape(-1, 3)
         _, players, sources = table.T
-        return RareValues(self, table.astype(float), players, sources, np.array(twins, np.int64), np.array(weights))
+        twin_of = np.array(twins, np.int64)
+        return RareValues(self, table.astype(float), players, sources, twin_of, np.array(weights), np.array(shares))
 
 
 def _donors(values: Floats, probes: list[_Probe]) -> list[int]:
@@ -162,12 +169,14 @@ def _category_probes(values: Floats, seen: Floats | None, max_share: float, cond
         is_rare[-1] = False
     twin, *common = sources[~is_rare][::-1][: _MAX_COMMON_CATEGORIES if conditional else 1].tolist()
     probes = [_Probe(source, twin, 0) for source in common]
-    probed = np.flatnonzero(is_rare)[-_MAX_RARE_CATEGORIES:]
+    most = _MAX_RARE_CATEGORIES if seen is None else _MAX_UNSEEN_CATEGORIES
+    probed = np.flatnonzero(is_rare)[-most:]
     if len(probed):
         # The kept columns can make a rare category more frequent than the background does.
         rare_share = np.clip(shares[is_rare].sum(), max_share / 2 if conditional else 0, max_share)
         weights = shares[probed] * rare_share / shares[probed].sum()
-        probes += [_Probe(source, twin, weight) for source, weight in zip(sources[probed], weights, strict=True)]
+        for source, weight, share in zip(sources[probed], weights, shares[probed], strict=True):
+            probes.append(_Probe(source, twin, weight, share))
     return probes
 
 

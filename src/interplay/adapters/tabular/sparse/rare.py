@@ -80,4 +80,5 @@ class RareEntries(Masker):
                 probes.append((ends[np.abs(self._rows.data[ends].astype(float)).argmax()], player, twin))
                 weights.append(shares[player] * len(half) / len(entries))
         sources, players, twins = np.array(probes, np.int64).reshape(-1, 3).T
-        return RareValues(self, sources[:, None].astype(float), players, sources, twins, np.array(weights))
+        shares = np.array(weights)
+        return RareValues(self, sources[:, None].astype(float), players, sources, twins, shares, shares)
