@@ -117,6 +117,29 @@ def test_one_of_many_rare_categories_is_probed_under_a_focus_and_in_a_group():
         assert abs(values[-1] + 1) <= half_widths[-1] < 4
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_one_category_that_stands_out_among_hundreds_is_covered(seed):
+    frame = pd.DataFrame({"a": COLUMNS["normal"][:, 0], "shop": [f"shop {number}" for number in range(200)] * 15})
+    game = ip.tabular(lambda rows: rows.a + 200.0 * (rows.shop == "shop 7"), frame[:1], frame, seed=seed)
+    _, low, high = ip.explain(game, reruns=0).total_intervals.loc["shop"]
+    assert -20 < low <= -1 <= high < 20
+
+
+@pytest.mark.parametrize("method", [ip.Harsanyi(), ip.Sparsest(), ip.OnManifold()], ids=str)
+def test_a_decomposition_of_some_background_rows_is_not_called_exact(method):
+    rows = COLUMNS["normal"][:, :3].copy()
+    rows[:, 2] = np.arange(len(rows)) < 3
+    game = ip.tabular(lambda x: x @ [1, 0, 1000], rows[-1], rows)
+    result = ip.explain(game, method)
+    _, low, high = result.total_intervals.iloc[2]
+    assert low <= -1 <= high
+    assert abs(result.baseline - rows[:, 0].mean() - 1) <= result.baseline_half_width
+    assert result.is_dummy.tolist() == [False, True, False]
+    assert not result.to_dict()["exact"]
+    assert result.calls <= method.cost(game, n_reruns=1)[1]
+    assert ip.explain(ip.tabular(lambda x: x @ [1, 0, 1000], rows[0], rows[:50]), method).is_exact
+
+
 def test_a_whole_background_needs_no_probes_and_leaves_no_doubt():
     rows = COLUMNS["skewed"][:80, :4]
     game = ip.tabular(total, rows[0], rows)

@@ -84,7 +84,7 @@ def compare(a: Explanation, b: Explanation) -> Comparison:
     require_alike(a, b)
     in_a = estimates_of(a)
     in_b = estimates_of(b)
-    if not (a.is_exact and b.is_exact):  # The kinds that exact methods choose are part of what they measure.
+    if not (a.is_decomposition and b.is_decomposition):  # The kinds that those choose are part of what they measure.
         _restate_pairs(in_b, b, like=in_a)
     changes = [_Change(key, _look_up(key, in_a, a), _look_up(key, in_b, b)) for key in in_a | in_b]
     compared, uncompared = _split(changes, a.curve or b.curve)

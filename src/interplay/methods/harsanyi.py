@@ -8,6 +8,7 @@ import numpy as np
 from interplay._utils.validation import check_choice
 from interplay.core.game import Game
 from interplay.core.subsets import and_effects, or_effects
+from interplay.methods.background_error import cost_with_background_error, with_background_error
 from interplay.methods.base import Method, cost_of_tables, require_table
 from interplay.methods.context import RunContext
 from interplay.methods.pruning import pruned_explanation
@@ -48,9 +49,12 @@ class Harsanyi(Method[Explanation]):
         check_choice("kind", self.kind, ["and", "or"])
 
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
-        return cost_of_tables(self, game, _MAX_PLAYERS, 1 + n_reruns)
+        return cost_with_background_error(game, cost_of_tables(self, game, _MAX_PLAYERS, 1 + n_reruns))
 
     def run(self, game: Game, context: RunContext) -> Explanation:
+        return with_background_error(self.rerun_terms(game, context), game, context)
+
+    def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
         require_table(self, game, _MAX_PLAYERS)
         tables = context.table(game)[None]
         baseline = tables[0, 0]

@@ -49,7 +49,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
         total_intervals: A frame with each player's total and the bounds of its 95 % interval.
         prediction: The score with every player present.
         baseline: The score with every player removed.
-        baseline_half_width: How far its 95 % interval reaches to either side, if `Concise` averaged a part of the
+        baseline_half_width: How far its 95 % interval reaches to either side, if the scores average a part of the
             background. Otherwise None.
         residual: What the rows miss of the prediction. Views call it the unexplained remainder.
         fidelity: R² of `predict` on uniformly random masks, or None if it is undefined or was not measured.
@@ -261,6 +261,11 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
 
     @property
     def is_exact(self) -> bool:
+        return self.is_decomposition and self.baseline_half_width is None
+
+    @property
+    def is_decomposition(self) -> bool:
+        """Whether the terms are solved for from all scores, and not fitted. The scores themselves may be estimates."""
         return self.method in _EXACT_METHODS and self.tolerance is not None
 
     @property
@@ -272,7 +277,7 @@ class Explanation(Result, frozen=True, kw_only=True, dict=True, tag="explanation
     @cached_property
     def is_complete(self) -> bool:
         """Whether the rows reproduce every score that was checked, so that a term which is not among them is 0."""
-        if self.is_exact or self.is_constant:
+        if self.is_decomposition or self.is_constant:
             return True
         if self.fidelity is None or self._has_remainder:
             return False

@@ -15,6 +15,7 @@ from interplay._utils.progress import progress
 from interplay._utils.validation import check_float, check_int
 from interplay.core.game import Game
 from interplay.core.subsets import Floats
+from interplay.methods.background_error import with_background_error
 from interplay.methods.base import Method
 from interplay.methods.context import RunContext
 from interplay.methods.pruning import pruned_explanation
@@ -90,6 +91,13 @@ class Certified(Method[Explanation]):
         return self.run_jointly([game], context)[0]
 
     def run_jointly(self, games: Sequence[Game], context: RunContext) -> list[Explanation]:
+        explanations = self._decompose(games, context)
+        return [with_background_error(each, game, context) for each, game in zip(explanations, games, strict=True)]
+
+    def rerun_terms(self, game: Game, context: RunContext) -> Explanation:
+        return self._decompose([game], context)[0]
+
+    def _decompose(self, games: Sequence[Game], context: RunContext) -> list[Explanation]:
         contributions = [self.tables(game, context) for game in games]
         all_tables = np.concatenate([tables for tables, _ in contributions])
         settings = self.settings(all_tables)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from interplay._utils.validation import check_float, check_int
 from interplay.core.game import Game
 from interplay.core.subsets import Floats
+from interplay.methods.background_error import cost_with_background_error
 from interplay.methods.base import cost_of_tables, require_table
 from interplay.methods.certified.base import Certified, GameTables, Settings
 from interplay.methods.context import RunContext
@@ -85,7 +86,8 @@ class OnManifold(Certified):
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
         # A stored perturbation has none of its own, so a game of stored tables is not rerun.
         n_runs = 1 + n_reruns if game.max_perturbations == math.inf else 1
-        return cost_of_tables(self, game, _MAX_PLAYERS, n_runs * (1 + self.perturbations))
+        n_tables = n_runs * (1 + self.perturbations)
+        return cost_with_background_error(game, cost_of_tables(self, game, _MAX_PLAYERS, n_tables))
 
     def settings(self, tables: Floats) -> Settings:
         mean_total_effect = float(np.abs(tables[:, -1] - tables[:, 0]).mean())

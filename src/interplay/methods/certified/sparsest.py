@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import final
 
 from interplay.core.game import Game
+from interplay.methods.background_error import cost_with_background_error
 from interplay.methods.base import cost_of_tables, require_table
 from interplay.methods.certified.base import Certified, GameTables
 from interplay.methods.context import RunContext
@@ -39,7 +40,7 @@ class Sparsest(Certified):
     """
 
     def cost(self, game: Game, n_reruns: int, n_screening_masks: int = 0) -> tuple[int, float]:
-        return cost_of_tables(self, game, _MAX_PLAYERS, 1 + n_reruns)
+        return cost_with_background_error(game, cost_of_tables(self, game, _MAX_PLAYERS, 1 + n_reruns))
 
     def tables(self, game: Game, context: RunContext) -> GameTables:
         require_table(self, game, _MAX_PLAYERS)
