@@ -237,3 +237,13 @@ def test_each_player_shows_its_largest_shares_however_weak_it_is():
         [smaller] = [piece for piece in entry.pieces if piece.kind == "smaller"]
         assert smaller.effect == pytest.approx(sum(own[12:]))
         assert smaller.label == f"its share of {len(own) - 12} smaller interactions"
+
+
+@pytest.mark.parametrize("method", [ip.Concise(), ip.Shapley(), ip.Harsanyi()], ids=str)
+def test_effects_of_the_size_of_rounding_get_low_trust(method):
+    def summary(size):
+        table = 0.17 + size * np.random.default_rng(0).normal(size=8)
+        return ip.explain(ip.Game.from_table(table), method).summary
+
+    assert "is low: all effects are under a millionth" in summary(1e-8)
+    assert "millionth" not in summary(1e-4)

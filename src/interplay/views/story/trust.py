@@ -21,6 +21,8 @@ HIGH_CHURN = 0.5
 # The widest margin of an effect, as a share of the largest effect.
 NARROW_MARGIN = 0.2
 WIDE_MARGIN = 0.5
+# A few roundings in single precision, as a share of a score's size.
+_ROUNDING_SHARE = 1e-6
 
 _WORST_FIRST: tuple[Level, ...] = ("low", "not measured", "moderate", "high")
 
@@ -54,7 +56,7 @@ class Trust(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "Trust":
         reasons = _of_explanation(result) if isinstance(result, Explanation) else [_of_estimates(result)]
-        reasons += _of_baseline(result)
+        reasons += _of_baseline(result) + _of_rounding(result)
         level = next(level for level in _WORST_FIRST if any(reason.level == level for reason in reasons))
         deciding = [reason.text for reason in reasons if reason.level == level]
         if level == "high":  # Where all is well, the first finding says enough.
@@ -148,6 +150,14 @@ def _of_baseline(result: Result) -> list[Reason]:
     if (result.facts.masking or "").endswith("background rows (marginal)"):
         way_out = "more background rows would narrow that, with imputer=ip.Marginal(draws=...)"
     return [Reason("moderate", f"the score with all parts removed is known only to {margin} ({way_out})")]
+
+
+def _of_rounding(result: Result) -> list[Reason]:
+    """A score that is constant but for rounding has effects too, and a fit can follow those closely."""
+    largest = max(result.effect_scale, np.abs(result.player_totals()).max())
+    if not 0 < largest <= _ROUNDING_SHARE * abs(result.prediction):
+        return []
+    return [Reason("low", "all effects are under a millionth of the score, so they may be only the model's rounding")]
 
 
 def _of_estimates(result: Result) -> Reason:
