@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import interplay as ip
@@ -28,3 +29,15 @@ def test_texts_and_pictures(tiny_bert, wordpiece):
     pictures = np.random.default_rng(0).random((2, 8, 8, 3))
     games = ip.image_many(lambda batch: batch[:, 0, 0, 0], pictures, segments=(2, 2))
     assert [e.prediction for e in ip.explain_many(games)] == pytest.approx(pictures[:, 0, 0, 0])
+
+
+@pytest.mark.parametrize("many", [ip.text_many, ip.image_many, ip.answer_many])
+@pytest.mark.parametrize("table", [pd.DataFrame({"review": ["good", "bad"]}), {"review": ["good", "bad"]}])
+def test_the_names_of_columns_are_not_taken_for_inputs(many, table):
+    with pytest.raises(TypeError, match="Pass the column"):
+        many(lambda inputs: [0.0] * len(inputs), table)
+
+
+def test_one_game_is_sent_to_explain():
+    with pytest.raises(TypeError, match="one game"):
+        ip.explain_many(ip.Game.from_table([0, 1]))

@@ -52,3 +52,21 @@ def test_habits_from_shap_get_the_way_out():
     for background in shap.kmeans(ROWS, 2), shap.maskers.Independent(ROWS):
         with pytest.raises(ValueError, match="Pass the rows that it was made from"):
             ip.tabular(MODEL, ROWS.iloc[0], background)
+
+
+def test_the_index_keeps_its_names_and_types(tmp_path):
+    index = pd.MultiIndex.from_tuples([("=ward", 907), ("b", 12)], names=["ward", "patient"])
+    run = ip.explain_many(ip.tabular_many(MODEL, ROWS[:2].set_axis(index), ROWS), ip.Shapley())
+    run.export(tmp_path / "totals.parquet")
+    assert pd.read_parquet(tmp_path / "totals.parquet").set_index(["ward", "patient"]).index.equals(index)
+    run.export(tmp_path / "totals.csv")
+    assert pd.read_csv(tmp_path / "totals.csv").ward.tolist() == ["'=ward", "b"]
+
+
+def test_a_run_and_a_result_each_name_what_opens_them(tmp_path):
+    games = ip.tabular_many(MODEL, ROWS[:1], ROWS)
+    ip.explain_many(games, ip.Shapley(), out=tmp_path / "run")[0].save(tmp_path / "result.json")
+    with pytest.raises(IsADirectoryError, match=r"ip\.Run"):
+        ip.load(tmp_path / "run")
+    with pytest.raises(ValueError, match=r"ip\.load"):
+        ip.Run(tmp_path / "result.json")

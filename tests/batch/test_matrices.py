@@ -113,6 +113,30 @@ def test_a_pilot_run_grows(method, tmp_path):
             run(other)
 
 
+@pytest.mark.parametrize("route", ["frame", "file", "prepared"])
+def test_a_run_grows_by_rows_with_other_categories(route, tmp_path):
+    background = pd.DataFrame({"town": ["Ayr", "Ely", "Rye"], "size": [1.0, 2.0, 3.0]})
+    rows = pd.DataFrame({"town": ["Rye", "Rye", "Ely", "Hay"], "size": [4.0, 5.0, 6.0, 7.0]})
+
+    def model(frame):
+        return frame["size"] * (frame.town == "Ely")
+
+    def games(count, background=background):
+        rows[:count].to_parquet(tmp_path / "rows.parquet")
+        if route == "prepared":
+            return ip.TabularModel(model, background).games(rows[:count])
+        return ip.tabular_many(model, rows[:count] if route == "frame" else tmp_path / "rows.parquet", background)
+
+    for count in 2, 3, 4, 4:
+        grown = ip.explain_many(games(count), ip.Shapley(), out=tmp_path / "run")
+    pd.testing.assert_frame_equal(grown.totals, ip.explain_many(games(4), ip.Shapley()).totals)
+    assert grown.data.town.tolist() == rows.town.tolist()
+
+    ip.explain_many(games(2), ip.Shapley(), out=tmp_path / "other")
+    with pytest.raises(ValueError, match="differs in its settings"):
+        ip.explain_many(games(4, background[:2]), ip.Shapley(), out=tmp_path / "other")
+
+
 @pytest.mark.parametrize("targets", [None, [2, (0, 1)]])
 @pytest.mark.parametrize("method", [ip.Shapley("SII"), ip.Harsanyi()], ids=name_of)
 def test_a_run_in_memory_is_saved_and_pickled(method, targets, tmp_path):

@@ -37,3 +37,9 @@ def test_a_query_with_sentences_and_with_a_file(cli, save):
     assert "Good film!" in printed
     Path("lines.txt").write_text("not bad\ngood film\n")
     assert "film" in cli("text", reranker, "lines.txt", "--rows", "all", "--out", "run", "--query", "good")
+
+
+def test_the_name_of_a_file_is_not_explained_as_a_text(cli):
+    Path("reviews.csv").write_text("not bad\n")
+    with pytest.raises(SystemExit, match="add --rows"):
+        cli("text", "any-model", "reviews.csv")

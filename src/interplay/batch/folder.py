@@ -54,6 +54,8 @@ class FolderStore(Store):
             version = description["version"] if description["format"] == _FORMAT else None
         except (OSError, ValueError, KeyError, TypeError):
             version = None
+        if self.folder.is_file():
+            raise ValueError(f"{self.folder} is a file, and a run is a folder. A saved result opens with ip.load.")
         if not isinstance(version, int):
             raise ValueError(f"{self.folder} does not hold a run of interplay. A new run needs a new or empty folder.")
         if version > VERSION:

@@ -24,7 +24,7 @@ from interplay.adapters.tabular.options import TabularOptions
 from interplay.adapters.tabular.prepared import PreparedModel
 from interplay.adapters.tabular.reading import is_arrow_table, is_sparse
 from interplay.adapters.tabular.row_model import CallModel, call_directly
-from interplay.adapters.tabular.sources import EncodedRows, as_source
+from interplay.adapters.tabular.sources import EncodedRows, as_source, first_rows
 from interplay.adapters.text.classification import text
 from interplay.adapters.text.loading import load_text_model
 from interplay.backends.bfloat16 import Bfloat16Copy, sharing_copies
@@ -33,6 +33,7 @@ from interplay.batch.workers import seconds_on_this_machine
 from interplay.core.game import Game
 from interplay.core.loss_game import loss
 from interplay.core.precision import check_precision
+from interplay.core.subsets import Floats
 
 if TYPE_CHECKING:
     from interplay.adapters.tabular.background import Background
@@ -67,6 +68,7 @@ class Games:
         columns_of: What a run keeps of an input that is no row.
         labels: The true label of each input, if these are the games of a loss. `make` then takes `items`.
         is_sparse: Whether the inputs are sparse rows, whose players come and go as words do.
+        of_first: For rows, makes the games that this many of the first would have been without the others.
     """
 
     make: MakeGame
@@ -82,6 +84,7 @@ class Games:
     columns_of: Callable[[ModelInput], dict[str, object]] | None = None
     labels: list[object] | None = None
     is_sparse: bool = False
+    of_first: Callable[[int], "Games"] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -198,6 +201,8 @@ class Games:
 
 
 def as_games(games: Games | Iterable[Game]) -> Games:
+    if isinstance(games, Game):
+        raise TypeError("This is one game, which goes to explain. For many inputs, make games as with tabular_many.")
     return games if isinstance(games, Games) else Games(_itself, list(games), is_list=True)
 
 
@@ -244,6 +249,8 @@ def _loading_options(options: Mapping[str, Any]) -> tuple[bool, str, str]:
 def _as_list(inputs: Iterable[ModelInput], what: str) -> list[ModelInput]:
     if isinstance(inputs, str):
         raise TypeError(f"This takes a list of {what}, not one string.")
+    if isinstance(inputs, Mapping) or hasattr(inputs, "columns"):  # Iterating over those gives their names.
+        raise TypeError(f"This takes a list of {what}, not a {type(inputs).__name__}. Pass the column that holds them.")
     return list(inputs)
 
 
@@ -275,7 +282,8 @@ def tabular_many(
         return sparse_games(sparse_model(model, background, settings), rows, options).with_labels(labels)
     rows = as_source(rows, is_arrow_table(background))
     prepared = PreparedModel(model, rows, background, settings)
-    return row_games(prepared, EncodedRows(rows, prepared.columns, prepared.columns.rows), options).with_labels(labels)
+    again = partial(tabular_many, model, background=background, **options)
+    return row_games(prepared, rows, prepared.columns.rows, options, again).with_labels(labels)
 
 
 def tabular_options(options: Mapping[str, Any]) -> TabularOptions:
@@ -287,9 +295,29 @@ def sparse_games(model: "SparseModel", rows: ModelInput, options: Mapping[str, o
     return Games(model.game, model.rows(rows), options, _defaults(tabular, options), is_sparse=True)
 
 
-def row_games(prepared: PreparedModel, rows: EncodedRows, options: Mapping[str, object]) -> Games:
-    defaults = _defaults(tabular, options)
-    return Games(prepared.game, rows, options, defaults, prepared=prepared, max_running=ROWS_PER_CHUNK)
+def row_games(
+    prepared: PreparedModel,
+    rows: ModelInput,
+    encoded: Floats,
+    options: Mapping[str, object],
+    games_of: Callable[[ModelInput], Games],
+) -> Games:
+    """`games_of` makes the games of other rows in the same way."""
+    return Games(
+        prepared.game,
+        EncodedRows(rows, prepared.columns, encoded),
+        options,
+        _defaults(tabular, options),
+        prepared=prepared,
+        max_running=ROWS_PER_CHUNK,
+        of_first=partial(_games_of_first, games_of, rows, prepared),
+    )
+
+
+def _games_of_first(
+    games_of: Callable[[ModelInput], Games], rows: ModelInput, prepared: PreparedModel, count: int
+) -> Games:
+    return games_of(first_rows(rows, prepared.columns, count))
 
 
 def text_many(

@@ -1,7 +1,7 @@
 """A run's description, and whether a folder's results belong to the run that is about to start."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from interplay.adapters.tabular.background import Background, related_columns
 from interplay.api.arguments import recorded_options
 from interplay.batch import backgrounds, format_1
 from interplay.batch.folder import FolderStore
-from interplay.batch.identity import FirstGame, RunIdentity, RunSettings, identify_run, inputs_digest, scores_agree
+from interplay.batch.identity import (
+    FirstGame,
+    RunIdentity,
+    RunSettings,
+    find_first_game,
+    identify_run,
+    inputs_digest,
+    scores_agree,
+)
 from interplay.batch.inputs import Games
 from interplay.batch.store import VERSION, Description
 from interplay.core.game import Game, probe_outputs
@@ -102,6 +110,9 @@ def claim(
         differences = format_1.differences(store, stored, games, first_number, settings, key is not None)
     else:
         differences = _differences(stored, identity, key)
+        if differences == ["settings"] and (earlier := _as_before_growing(games, first, stored["count"], key)):
+            before = identify_run(games, earlier, first_number, settings, version, stored["count"])
+            differences = _differences(stored, before, key)
         if differences == ["model"] or (not differences and key == stored["model"]):
             has_same_outputs = _gives_probes(stored, games)
             if not has_same_outputs:
@@ -115,7 +126,17 @@ def claim(
         store.describe(new_description(identity, None) | {"version": version, "first_version": 1})
     elif len(games) > stored["count"]:
         digest = inputs_digest(games, first.digests, first_number, version, len(games))
-        store.describe(stored | {"count": len(games), "inputs": digest})
+        store.describe(stored | {"count": len(games), "inputs": digest, "settings": identity.settings})
+
+
+def _as_before_growing(games: Games, first: FirstGame, count: int, key: str | None) -> FirstGame | None:
+    """The first game with the set-up of `count` rows. Further rows change that by how categories are numbered."""
+    if games.of_first is None or len(games) <= count:
+        return None
+    earlier = find_first_game(games.of_first(count), key)
+    if not isinstance(earlier, FirstGame):
+        return None
+    return replace(first, digests=first.digests._replace(setup=earlier.digests.setup))
 
 
 def _differences(stored: Description, identity: RunIdentity, key: str | None) -> list[str]:

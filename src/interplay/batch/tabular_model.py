@@ -8,7 +8,7 @@ from interplay.adapters.tabular.model import sparse_model
 from interplay.adapters.tabular.one_row import RowEncoder
 from interplay.adapters.tabular.prepared import PreparedModel, require_one_row
 from interplay.adapters.tabular.reading import is_arrow_table, is_sparse
-from interplay.adapters.tabular.sources import EncodedRows, as_source
+from interplay.adapters.tabular.sources import as_source
 from interplay.batch.inputs import Games, row_games, sparse_games, tabular_options
 from interplay.core.game import Game
 from interplay.core.loss_game import with_label
@@ -81,4 +81,4 @@ class TabularModel:
             return sparse_games(self._sparse, rows, self._options).with_labels(labels)
         rows = as_source(rows, self._keeps_arrow_types)
         prepared, encoded = self._prepared.including(rows)
-        return row_games(prepared, EncodedRows(rows, prepared.columns, encoded), self._options).with_labels(labels)
+        return row_games(prepared, rows, encoded, self._options, self.games).with_labels(labels)

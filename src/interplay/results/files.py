@@ -37,6 +37,8 @@ def load(path: FilePath) -> Saved:
         >>> ip.load("result.json") == explanation
         True
     """
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder. A run's folder opens with ip.Run.")
     size = Path(path).stat().st_size
     if size > MAX_BYTES:
         raise ValueError(f"{path} has {size:,} bytes, and the limit for a result file is {MAX_BYTES:,}.")

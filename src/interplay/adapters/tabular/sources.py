@@ -85,6 +85,30 @@ class _RowsInMemory(RowSource):
         return _labels(self._rows, len(self))
 
 
+class _FirstRows(RowSource):
+    def __init__(self, source: RowSource, count: int) -> None:
+        self._source = source
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def read(self, start: int, stop: int) -> pd.DataFrame | np.ndarray:
+        return self._source.read(start, min(stop, self._count))
+
+    @property
+    def labels(self) -> pd.Index:
+        return self._source.labels[: self._count]
+
+    def parts(self) -> Iterator[pd.DataFrame | np.ndarray]:
+        n_left = self._count
+        for part in self._source.parts():
+            yield _take(part, slice(n_left))
+            n_left -= len(part)
+            if n_left <= 0:
+                return
+
+
 class _ParquetRows(RowSource):
     """An Arrow dataset. One piece of it, which for Parquet is a row group, is in memory at a time."""
 
@@ -181,6 +205,11 @@ def as_source(rows: ModelInput, keeps_arrow_types: bool) -> ModelInput:
     if isinstance(rows, pd.DataFrame):
         return _RowsInMemory(rows.copy(deep=False), has_index=True)
     return _RowsInMemory(rows, has_index=False)
+
+
+def first_rows(rows: ModelInput, columns: Columns, count: int) -> ModelInput:
+    """The first of the rows that `as_source` gave, in a form that it takes."""
+    return _FirstRows(rows, count) if isinstance(rows, RowSource) else columns.frame_of(rows).iloc[:count]
 
 
 def _take(rows: pd.DataFrame | np.ndarray, positions: slice | Integers) -> pd.DataFrame | np.ndarray:

@@ -22,8 +22,8 @@ class Run(RunReview):
     """The results of `explain_many`, in memory or in a folder. It is read a chunk at a time, and needs no model.
 
     It is a sequence of whole results, which are built on demand: one for each input, or an `Explanations` if the run
-    was made with `targets=`. Iterating skips the inputs that failed, and a slice is a `Run`. In a whole folder,
-    `run[number]` goes by the input's number, which is its position unless the run has a `first=` or gaps.
+    was made with `targets=`. Iterating skips the inputs that failed, and a forward slice is a `Run`. In a whole
+    folder, `run[number]` goes by the input's number, which is its position unless the run has a `first=` or gaps.
 
     Its frames have the index that the inputs came with, and else their numbers.
 

@@ -64,6 +64,8 @@ def text(
         raise ValueError("--label is for one text. With --rows, name the column of labels with --labels.")
     if pair is not None and options.rows is not None:
         raise ValueError("--rows takes one file of single texts, so it does not go with a second text.")
+    if options.rows is None and _is_file_name(text):
+        raise ValueError(f"{text} is a file. To explain the texts in it, add --rows all and --out FOLDER.")
     if word and players is not None:
         raise ValueError("--word and --players both choose the players. Leave one out.")
     prepare_huggingface("text")
@@ -95,6 +97,13 @@ def text(
         game_options["labels"] = read_labels(Path(text), labels, file_options)[selected]
     games = ip.text_many(model, texts[selected], **game_options)
     options.explain_many(games, first_row=selected.start)
+
+
+def _is_file_name(text: str) -> bool:
+    """A plain word is a text, even if a file has that name."""
+    with suppress(OSError, ValueError):  # Not every text can be a path.
+        return bool(Path(text).suffix) and Path(text).is_file()
+    return False
 
 
 def _parse_label(label: str | None) -> str | float | None:

@@ -23,14 +23,23 @@ def export_totals(run: Run, has_each_target: bool, path: FilePath) -> None:
     inputs = pd.concat([part.inputs for part in parts])
     totals = pd.concat([part.totals for part in parts], ignore_index=True)
     leading = inputs[["input", "target", "prediction", "baseline", "error"]].reset_index(drop=True)
-    text_columns = ["target", "error"]
-    leading[text_columns] = leading[text_columns].fillna("")
+    leading[["target", "error"]] = leading[["target", "error"]].astype(object).fillna("")
     if inputs.index.tolist() != inputs.input.tolist():
-        leading["index"] = list(map(str, inputs.index))
-        text_columns.append("index")
+        leading = pd.concat([leading, _as_columns(inputs.index)], axis=1)
     table = pd.concat([leading, totals], axis=1)
     table.columns = pd.Index(distinct_names(table.columns))
+    text_columns = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
     write_table(table.sort_values("input", kind="stable"), path, text_columns, list_columns=())
+
+
+def _as_columns(index: pd.Index) -> pd.DataFrame:
+    """A column for each level, under its name. Numbers and times keep their type, so that they can be joined on."""
+    levels = []
+    for place, name in enumerate(index.names):
+        values = index.get_level_values(place)
+        values = values if values.dtype.kind in "biufmM" else values.astype(object).map(str)
+        levels.append(pd.Series(values, name="index" if name is None else str(name)))
+    return pd.concat(levels, axis=1)
 
 
 def to_shap(run: Run, has_each_target: bool) -> "shap.Explanation":
