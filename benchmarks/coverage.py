@@ -33,6 +33,9 @@ def backgrounds(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         }
         for name, rows in kinds.items():
             yield f"{n} {name}", rows, rows @ rng.normal(size=n) + rows[:, 0] * rows[:, 1]
+    for n, n_levels in (4, 2), (6, 4), (15, 2):
+        rows = rng.integers(n_levels, size=(_N_ROWS, n)).astype(float)
+        yield f"{n} of {n_levels} levels", rows, rows @ rng.normal(size=n) + 2 * rows[:, 0] * rows[:, 1]
     for name, target in ("california_housing", "MedHouseVal"), ("nhanes1", "y"):
         frame = pd.read_csv(data / f"{name}/{name}.csv").dropna()
         yield name, frame.drop(columns=target).to_numpy(float), frame[target].to_numpy()

@@ -84,6 +84,7 @@ def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:
 # Under independent draws, twice the rows of model input lower the loss by 0.5. So that is their price.
 _DOUBLINGS = DOUBLINGS | {"rows": 0.5}
 TOTALS = Objective(_cases, doublings=_DOUBLINGS, margin=MARGIN)
+NARROW_TOTALS = Objective(partial(_cases, widths=(3, 4, 5, 6)), doublings=_DOUBLINGS, margin=MARGIN)
 WIDE_TOTALS = Objective(partial(_cases, widths=(200,)), doublings=_DOUBLINGS, margin=MARGIN)
 PREDDIFF = Objective(_preddiff_cases, doublings=_DOUBLINGS, margin=MARGIN)
 
@@ -115,6 +116,12 @@ SWEEPS = [
         "_MIN_FREQUENCY _MAX_FREQUENCY _N_CANDIDATES _PRODUCT_ROWS",
         _MAX_PRODUCT_COLUMNS=(6, 12),
         _QUANTILES=[np.linspace(0.1, 0.9, 5), np.linspace(0.02, 0.98, 25)],
+    ),
+    *sweeps(
+        NARROW_TOTALS,
+        "core.balanced_sample",
+        "_MAX_CHECKED_FEATURES _N_SWEEPS",
+        _MAX_PAIR_ERROR=(0.6, 2.5, 10, 1000),
     ),
     *sweeps(TOTALS, f"{_IMPUTERS}.rare", "_DONORS_OF_ONE_VALUE _N_OUTLIERS"),
     *sweeps(WIDE_TOTALS, f"{_SAMPLING}.allocation", "_DEFAULT_FIT_MASKS_OF_MEANS_PER_PLAYER"),

@@ -73,7 +73,7 @@ def test_an_interaction_of_masks_that_are_scored_on_some_of_the_rows():
     assert np.mean(hits) >= 0.9
 
 
-def test_a_product_of_few_columns_is_covered_though_herding_biases_it():
+def test_a_product_of_few_columns_is_covered():
     rows = COLUMNS["normal"][:, :3]
     row = np.array([1.0, 1.0, 0.0])
     truth = (1 - rows[:, 0].mean() + rows[:, 1].mean() - (rows[:, 0] * rows[:, 1]).mean()) / 2

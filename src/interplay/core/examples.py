@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from interplay._utils.types import ModelInput
 from interplay._utils.validation import check_int
+from interplay.core.balanced_sample import balanced_sample
 from interplay.core.masker import Masker
 from interplay.core.subsets import Floats, Masks
 
@@ -64,7 +65,8 @@ class Examples(Masker):
         values = np.nan_to_num(flat[np.ix_(candidates, entries)].astype(float))
         is_below = np.hstack([values <= bounds for bounds in np.quantile(values, _QUANTILES, axis=0)])
         features = (is_below - is_below.mean(0)).astype(np.float32)
-        return candidates[herd(features, self.n_samples)].astype(float)[:, None]
+        chosen = balanced_sample(features, np.tile(entries, len(_QUANTILES)), self.n_samples)
+        return candidates[chosen].astype(float)[:, None]
 
     @property
     def is_exhaustive(self) -> bool:
@@ -76,16 +78,3 @@ class Examples(Masker):
 
     def identity(self) -> object:
         return "examples", self._examples
-
-
-def herd(features: np.ndarray, n_chosen: int) -> list[int]:
-    """Choose rows of `features` one at a time, each the one that best cancels the sum of those before it."""
-    # Each row's inner product with the sum of the chosen rows.
-    alignment = np.zeros(len(features), np.float32)
-    chosen = []
-    for _ in range(n_chosen):
-        best = int(alignment.argmin())
-        chosen.append(best)
-        alignment += features @ features[best]
-        alignment[best] = np.inf  # so that no row is chosen twice
-    return chosen

@@ -1,7 +1,7 @@
 """Marginal masking: removed columns take their values from background rows, whatever the kept columns hold.
 
-A game averages over a small subset of the background. It is chosen by herding: rows are added greedily, so that
-events such as "age ≤ its median" are about as frequent in the subset as in the whole background.
+A game averages over a small subset of the background. It is chosen by `balanced_sample`, so that events such as
+"age ≤ its median" are about as frequent in the subset as in the whole background.
 """
 
 import copy
@@ -13,7 +13,7 @@ import numpy as np
 
 from interplay.adapters.tabular.background import Background
 from interplay.adapters.tabular.imputers.base import RandomImputer, RandomMasker, TableMasker
-from interplay.core.examples import herd
+from interplay.core.balanced_sample import balanced_sample
 from interplay.core.rare_values import RareValues
 from interplay.core.subsets import Floats, Integers, Masks
 
@@ -125,7 +125,7 @@ class MarginalMasker(RandomMasker):
         candidates = rows[rng.choice(len(rows), n_candidates, replace=False)]
         if self.n_samples > _MAX_HERDED_SAMPLES:
             return candidates[: self.n_samples]
-        return candidates[herd(events.standardised_indicators(candidates), self.n_samples)]
+        return candidates[balanced_sample(events.standardised_indicators(candidates), events.columns, self.n_samples)]
 
     def for_late_row(self, row: Floats) -> "MarginalMasker":
         """The masker that draws what one would have drawn that was set up with this encoded row.
