@@ -162,3 +162,8 @@ def test_texts_must_match_the_chats():
         ip.answer_many(model, CHATS, texts=["Ada."])
     with pytest.raises(ValueError, match="texts="):
         ip.answer_many(model, CHATS, text="Ada.")
+
+
+def test_one_chat_is_not_taken_for_many():
+    with pytest.raises(TypeError, match="is one chat"):
+        ip.answer_many(lambda messages: "Ada.", chat(wiki=ADA))

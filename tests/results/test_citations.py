@@ -24,6 +24,10 @@ def citation(score, text="It is red.", scale="log-probability"):
         # A part that needs a third one stands in for no other, and one that has a substitute is not needed.
         (lambda a, b, c, d, e, f: 9 * (a | (b & c)) - 10, ["a", "only together: b, c"], []),
         (lambda a, b, c, d, e, f: 9 * (a & (b | c)) - 10, ["a", "either of b, c"], []),
+        # Each of many substitutes does little on average, yet the first source is not enough without them.
+        (lambda a, b, c, d, e, f: 9 * (a & (b | c | d)) - 10, ["a", "either of b, c, d"], []),
+        (lambda a, b, c, d, e, f: 9 * (a & (b | c | d | e)) - 10, ["a", "either of b, c, d, e"], []),
+        (lambda a, b, c, d, e, f: 9 * (a & b & (c | d)) - 10, ["only together: a, b", "either of c, d"], []),
         (lambda a, b, c, d, e, f: 9 * a + 5 * b - 20, ["a", "b"], []),
         (lambda a, b, c, d, e, f: 30 * a - 3 * e - 40, ["a"], ["e"]),
         # One passage is enough, and the other is not.

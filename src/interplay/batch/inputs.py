@@ -15,7 +15,7 @@ from interplay._utils.validation import check_choice, unknown_name_error
 from interplay.adapters.answer.answer import answer
 from interplay.adapters.answer.loading import load_answer_model
 from interplay.adapters.answer.parsing import parse_chat
-from interplay.adapters.answer.parts import ChatInput
+from interplay.adapters.answer.parts import ChatInput, Part
 from interplay.adapters.image.game import image
 from interplay.adapters.image.loading import load_model
 from interplay.adapters.image.maskers import picture_content
@@ -461,6 +461,8 @@ def answer_many(
     defaults = _defaults(answer, options)
     settings = defaults | options
     chats = _as_list(chats, "chats")
+    if any(isinstance(chat, Part) for chat in chats) and any(isinstance(chat, str) for chat in chats):
+        raise TypeError("chats is one chat, since it holds parts and strings. Pass a list of chats, or use ip.answer.")
     answers = [None] * len(chats) if texts is None else _as_list(texts, "texts")
     if len(answers) != len(chats):
         raise ValueError(f"There are {len(chats):,} chats, but {len(answers):,} texts. Give None for a missing one.")

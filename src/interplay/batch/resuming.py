@@ -119,6 +119,8 @@ def claim(
                 differences = ["model"]
     if differences:
         message = f"{store.folder} holds a run that differs in its {' and '.join(differences)}. Choose another folder."
+        if "settings" in differences and games.background is not None:
+            message += " The background is a setting, so a run that is to grow needs a fixed one (--background)."
         if has_same_outputs and stored["model"] not in (identity.model, key):
             message += f" If the model still gives the same outputs, go on with key={stored['model']!r} (or --key)."
         raise ValueError(message)

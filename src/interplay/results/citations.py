@@ -127,9 +127,10 @@ def cite(explanation: Fit) -> Citation:
     text = answer.text[answer.start : answer.end]
     least = _least_effect(explanation, text)
     contexts = _contexts(explanation)
-    groups = [group for group in _groups(explanation, contexts) if abs(group.effect) >= least]
-    groups = [group for group in groups if _has_evidence(explanation, group) and _is_checked(explanation, group)]
+    groups = _clear_groups(explanation, contexts, list(range(len(explanation.players))), least)
     groups = [group for group in groups if _matters_beside(explanation, contexts, group, groups[0], least)]
+    while needed := _needed_beside(explanation, contexts, groups, least):
+        groups = sorted(groups + needed, key=lambda group: -abs(group.effect))
     sources = tuple(group for group in groups if group.effect > 0)
     against = tuple(group for group in groups if group.effect < 0)
     verdict: Verdict = "cited"
@@ -152,6 +153,29 @@ def effect_of(explanation: Fit, source: Source) -> float:
 
 def _contexts(explanation: Fit) -> Masks:
     return np.random.default_rng(0).random((_N_CONTEXTS, len(explanation.players))) < 0.5
+
+
+def _clear_groups(explanation: Fit, contexts: Masks, players: list[int], least: float) -> list[Source]:
+    """The groups of some players whose effect is large enough and has evidence, the strongest first."""
+    groups = [group for group in _groups(explanation, contexts, players) if abs(group.effect) >= least]
+    return [group for group in groups if _has_evidence(explanation, group) and _is_checked(explanation, group)]
+
+
+def _needed_beside(explanation: Fit, contexts: Masks, groups: list[Source], least: float) -> list[Source]:
+    """Further sources, where those found are not enough. In a AND (b OR c OR d), the OR is clear only beside a."""
+    sources = [group for group in groups if group.effect > 0]
+    if not sources:
+        return []
+    with_sources = contexts.copy()
+    with_sources[:, [player for source in sources for player in source.indices]] = True
+    cited = {player for group in groups for player in group.indices}
+    others = [player for player in range(len(explanation.players)) if player not in cited]
+    least = max(least, _MIN_SHARE_OF_STRONGEST * sources[0].effect)
+    if _source(explanation, with_sources, "together", others).effect < least:
+        return []
+    needed = [group for group in _clear_groups(explanation, with_sources, others, least) if group.effect > 0]
+    on_average = [_source(explanation, contexts, group.kind, list(group.indices)) for group in needed]
+    return [group for group in on_average if group.effect > 0]
 
 
 def _has_evidence(explanation: Fit, group: Source) -> bool:
@@ -200,13 +224,12 @@ def _least_effect(explanation: Fit, text: str) -> float:
     return _MIN_SHARE_OF_RANGE * (max(seen) - lowest) or np.inf
 
 
-def _groups(explanation: Fit, contexts: Masks) -> list[Source]:
+def _groups(explanation: Fit, contexts: Masks, players: list[int]) -> list[Source]:
     """The players with the largest effects, joined where they depend on each other, the strongest first."""
     from scipy.sparse.csgraph import connected_components
 
-    n_players = len(explanation.players)
-    sizes = np.array([abs(_source(explanation, contexts, "alone", [player]).effect) for player in range(n_players)])
-    candidates = np.argsort(-sizes, kind="stable")[:_MAX_CANDIDATES]
+    sizes = np.array([abs(_source(explanation, contexts, "alone", [player]).effect) for player in players])
+    candidates = np.take(players, np.argsort(-sizes, kind="stable")[:_MAX_CANDIDATES])
     kinds = np.full((len(candidates), len(candidates)), "alone", object)
     for first, second in zip(*np.triu_indices(len(candidates), 1), strict=True):
         kinds[first, second] = _kind_of_pair(

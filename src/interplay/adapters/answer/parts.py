@@ -41,8 +41,7 @@ class Part:
                 raise ValueError(f"The part {self.name!r} has no text. Leave it out.")
         elif not self.messages or not all(isinstance(message, Mapping) for message in self.messages):
             raise TypeError(
-                f"The part {self.name!r} must hold a text, a message or a list of messages, "
-                f"not {str(self.content)[:60]!r}."
+                f"The part {self.name!r} must hold a text, a message or a list of messages, not {self.content!r:.60}."
             )
 
     def __format__(self, format_spec: str) -> str:

@@ -60,6 +60,8 @@ class RunSequence(Sequence[Any]):
             if (index.step or 1) < 0:  # A run keeps the order of its inputs.
                 return list(map(self.result, numbers[index].tolist()))
             return self._of_numbers(numbers[index])
+        if not hasattr(index, "__index__"):
+            raise TypeError(f"A run takes an input's position, not {index!r}. For a label, use run.totals.loc.")
         position = operator.index(index)
         if position >= 0 and self._selection.chosen is None and isinstance(self._selection.store, FolderStore):
             return self.result(position)

@@ -31,7 +31,7 @@ def render_answer(results: Sequence[Explanation]) -> RenderableType:
     if answer.cited_players:
         body += [_cited_parts(answer), ""]
         body += rendering.in_full(formatting.in_full(results[0], answer.cited_players, with_target=False))
-        body.append(Text(f"A number is what those parts of the prompt add to the {answer.score} of the words.", "dim"))
+        body.append(Text(f"A number is what those parts of the prompt add to the {answer.score}.", "dim"))
     figures = [_FIGURES[name].format(figure) for name, figure in answer.quality_figures().items()]
     body += rendering.join_phrases(figures + answer.cost() + answer.settings(), "dim")
     body += [Text(note, "yellow") for note in answer.notes()]
