@@ -49,7 +49,7 @@ def test_an_and_of_two_categories_is_found_with_its_baseline():
     games = [ip.tabular(both, {"city": "a", "plan": "a"}, rows, seed=seed) for seed in range(20)]
     results = [ip.explain(game, reruns=0) for game in games]
     assert sum(abs(result.baseline - both(rows).mean()) <= result.baseline_half_width for result in results) >= 17
-    assert all(2 in result.terms.order.tolist() for result in results)
+    assert all(("and", (0, 1)) in result.listed.as_dict() for result in results)
 
 
 def test_examples_of_few_entries_are_not_tied_together():

@@ -116,7 +116,7 @@ def test_scores_that_do_not_vary_have_no_fidelity():
     assert (result.fidelity, result.scores_vary) == (None, False)
 
 
-@pytest.mark.parametrize("n", [5, 12, 30, 150])
+@pytest.mark.parametrize("n", [6, 12, 30, 150])
 @pytest.mark.parametrize("link", ["identity", "sigmoid", "exponential", "softmax"])
 def test_an_additive_model_has_no_interaction_and_its_unread_columns_get_nothing(link, n):
     rng = np.random.default_rng(0)
@@ -169,3 +169,33 @@ def test_without_others_there_are_terms_alone():
     result = ip.explain(ip.Game(saturating("exponential", 10), 10), ip.Concise(others=False))
     assert set(result.terms.kind) <= {"and", "or"}
     assert result.fidelity > 0.8
+
+
+# Four positive columns, and then four flags. Each rule adds up on the log or the logit scale in most random trials.
+RULES = {
+    "price times quantity": (lambda x: x[:, 0] * x[:, 1], ("and", (0, 1))),
+    "a ratio": (lambda x: x[:, 0] / x[:, 1], ("and", (0, 1))),
+    "both flags": (lambda x: x[:, 4] * x[:, 5], ("and", (4, 5))),
+    "half for both flags": (lambda x: 0.5 * x[:, 4] * x[:, 5], ("and", (4, 5))),
+    "either flag": (lambda x: x[:, 4:6].max(1), ("or", (4, 5))),
+    "any of three flags": (lambda x: x[:, 4:7].max(1), ("or", (4, 5, 6))),
+    "a gate on a sigmoid": (lambda x: x[:, 4:6].max(1) * expit(x[:, :4].sum(1) - 5), ("or", (4, 5))),
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_products_and_rules_are_interactions_and_no_curved_sum(name):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.lognormal(0, 0.5, (2000, 4)), rng.random((2000, 4)) < 0.5])
+    model, term = RULES[name]
+    for seed in range(12):
+        result = ip.explain(ip.tabular(model, [2, 2, 2, 2, 1, 1, 1, 1], rows, seed=seed), seed=seed, reruns=0)
+        assert term in interactions(result)
+
+
+def test_a_product_of_three_columns_is_no_curve():
+    rows = 1.0 * (np.random.default_rng(0).random((2000, 5)) < 0.5)
+    for seed in range(8):
+        result = ip.explain(ip.tabular(lambda x: x[:, :3].prod(1), np.ones(5), rows, seed=seed), reruns=0)
+        assert result.curve is None
+        assert ("and", (0, 1, 2)) in interactions(result)

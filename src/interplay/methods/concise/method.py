@@ -22,6 +22,7 @@ from interplay.methods.concise.scarce.fit import scarce_fit
 from interplay.methods.concise.scarce.scoring import scarce_samples
 from interplay.methods.concise.scoring import Scores, growing_samples, table_scores
 from interplay.methods.concise.short import ShortFit, short_fit
+from interplay.methods.concise.short.choice import MAX_PLAYERS_WITHOUT_CURVE
 from interplay.methods.concise.short.data import MAX_FREE_PLAYERS
 from interplay.methods.concise.short.warm_up import warm_up
 from interplay.methods.concise.stages import FREE_MASKS
@@ -240,12 +241,16 @@ class Concise(Method[Explanation]):
                 table=scores.table,
                 is_plain=first is not None and first.fit.is_plain,
             )
-        is_plain_sum = fit.curve is None and all(len(term.members) == 1 for term in fit.proven)
+        interactions = [term for term in fit.proven if len(term.members) > 1]
+        is_plain_sum = fit.curve is None and not interactions
         # Knowing that a model is additive also sharpens a fit of scores that come from some of the samples only.
         is_worth_checking = game.n_samples > 1 and (not is_plain_sum or len(game.players) > MAX_FREE_PLAYERS)
         is_worth_checking &= game.can_subsample and not game.is_costly
-        link = additive_link(game, context, check_rng) if is_worth_checking else None
-        if link is None:
+        strongest = max(interactions, key=lambda term: abs(fit.proven[term]), default=None)
+        link = additive_link(game, context, check_rng, strongest) if is_worth_checking else None
+        # A product is the exponential of a sum too. That of a few players, as price × quantity, is an interaction.
+        n_acting = len({player for term in fit.proven for player in term.members})
+        if link is None or (link == "log" and n_acting <= MAX_PLAYERS_WITHOUT_CURVE):
             return fit
         max_rows = self.terms or lasso.MAX_TERMS
         return short_fit(scores.fitted, scores.players, max_rows, self.others, False, may_bend=link != "identity")

@@ -57,6 +57,8 @@ _FADED_SHARE = 0.3
 _MIN_LATE_CURVE_GAIN = 0.04
 # It is fitted only if, alone or at a first look, it gains this share of what it would need.
 _HINT_SHARE = 0.5
+# A spline can pass through all scores of this many players, so there it would be evidence of nothing.
+MAX_PLAYERS_WITHOUT_CURVE = 3
 # With fewer players than this, a curve must leave at most this misfit by itself.
 _MIN_CURVE_PLAYERS = 6
 _SMALL_CURVE_MISFIT = 5e-4
@@ -79,6 +81,7 @@ def choose_fit(data: Data, max_rows: int, may_interact: bool, may_bend: bool) ->
         return linear
     if not data.has_sum:
         return _terms_alone(linear, max_rows, may_interact)
+    may_bend &= not may_interact or data.n_players > MAX_PLAYERS_WITHOUT_CURVE
     curve_alone = fit_curved(linear, [], _FIRST_STEPS) if may_bend else None
     # A spline and some terms could follow nearly any small table, so there a curve counts only if it is all.
     is_small = may_interact and data.n_players < _MIN_CURVE_PLAYERS
