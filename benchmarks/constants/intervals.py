@@ -92,6 +92,7 @@ _SAMPLING = "methods.sampling"
 _IMPUTERS = "adapters.tabular.imputers"
 SWEEPS = [
     *sweeps(TOTALS, f"{_SAMPLING}.balance", "_MAX_FEATURES _SAMPLES_PER_FEATURE _MIN_RESIDUAL_SHARE _CHANCE_FACTOR"),
+    *sweeps(NARROW_TOTALS, f"{_SAMPLING}.balance", _HIGH_LEVERAGE=(0.1, 0.25, 0.9)),
     *sweeps(WIDE_TOTALS, f"{_SAMPLING}.balance", "_CROWDED_CHANCE_FACTOR _CROWDED_FREEDOM_FACTOR"),
     *sweeps(
         TOTALS,

@@ -228,3 +228,12 @@ def test_concise_calls_no_column_a_dummy_that_is_read_on_rare_rows(n_columns):
     assert result.shapley_half_widths[3] >= 1
     game = ip.tabular(lambda x: x[:, 0] + 1000 * x[:, 3], rows[0], rows)
     assert covered(ip.explain(game, ip.Shapley()).terms.sort_values("indices"), np.array([0, 0, 0, -1] * 4))[3]
+
+
+def test_an_outlier_among_the_samples_widens_the_interval():
+    rows = COLUMNS["normal"][:2000, :3].copy()
+    rows[:4, 1] = 500
+    results = [ip.explain(ip.tabular(total, rows[9], rows, seed=seed), ip.Shapley()) for seed in range(100)]
+    errors = np.array([result.baseline - total(rows).mean() for result in results])
+    is_covered = np.abs(errors) <= [result.baseline_half_width for result in results]
+    assert np.mean(is_covered[errors > 2]) >= 0.85

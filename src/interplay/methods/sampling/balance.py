@@ -25,6 +25,8 @@ _CROWDED_FREEDOM_FACTOR = 1.5
 _MIN_DEGREES_OF_FREEDOM = 5
 # This share of the variance is always left unexplained. The samples may fit a step that is not quite at a feature's.
 _MIN_RESIDUAL_SHARE = 0.014
+# A sample with a higher leverage than this decides its own fitted value more than all others together do.
+_HIGH_LEVERAGE = 0.5
 # Estimates are regressed in chunks of this many estimates × features, which bounds the memory.
 _MAX_CHUNK_ENTRIES = 1 << 21
 # A feature that varies less than this over the samples is constant.
@@ -104,7 +106,11 @@ def _regress(values: Floats, features: Floats, rough_features: np.ndarray, imbal
 
     used_up = n_used * (1 + _CROWDED_FREEDOM_FACTOR * crowding)
     n_free = np.maximum(n_samples - 1 - used_up, _MIN_DEGREES_OF_FREEDOM)
-    residual_variances = np.maximum((residuals**2).sum(1), floors) / n_free
+    # A few features can follow a single outlier, and leave it no residual. Left out of the regression, it has one.
+    leverages = 1 / n_samples + np.einsum("eks,eks->es", basis, basis)
+    left_out = residuals / np.maximum(1 - leverages, _MIN_NORM)
+    squares = np.where(leverages > _HIGH_LEVERAGE, left_out, residuals) ** 2
+    residual_variances = np.maximum(squares.sum(1), floors) / n_free
     variances = residual_variances * (1 / n_samples + (basis_imbalances**2).sum(1))
     return MeanError(shifts, variances, _degrees_of_freedom(residuals, n_free))
 
