@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from interplay._utils.extras import import_extra
+from interplay._utils.hooks import lasting_hooks
 from interplay._utils.types import Model
 from interplay.backends.torch import is_module, placement
 
@@ -106,9 +107,11 @@ def copy_with(module: "torch.nn.Module", replacements: "dict[int, torch.Tensor]"
         # A module may keep a result of its last call, which `deepcopy` refuses if it has a gradient function.
         kept = (value for value in vars(part).values() if isinstance(value, torch.Tensor) and not value.is_leaf)
         memo |= {id(value): value.detach() for value in kept}
+    # Another thread's game may add and remove hooks meanwhile, so the tables of hooks are filled in afterwards.
+    tables = {id(vars(part)[name]): hooks for part in module.modules() for name, hooks in lasting_hooks(part).items()}
+    copied_tables = {key: type(hooks)() for key, hooks in tables.items()}
+    memo |= copied_tables
     copied = copy.deepcopy(module, memo)
-    for part in copied.modules():  # Another thread's game may have had a hook on the module just now.
-        for hooks in part._forward_hooks, part._forward_pre_hooks:
-            for key in [key for key, hook in hooks.items() if getattr(hook, "__module__", "").startswith("interplay.")]:
-                del hooks[key]
+    for key, hooks in tables.items():
+        copied_tables[key].update(copy.deepcopy(hooks, memo))
     return copied

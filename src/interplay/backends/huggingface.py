@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._utils.extras import import_extra, require_extra
+from interplay._utils.hooks import ThreadHook
 from interplay._utils.types import FilePath, Label, Model, Preprocessor, Target
 from interplay._utils.validation import format_names
 from interplay.backends import devices
@@ -350,7 +351,7 @@ def describe_wrapped(module: Model, run: Callable[[], Floats]) -> tuple[Returns 
         return None, None
     returns, classes = described[0]
     seen = []
-    with classifiers[0].register_forward_hook(lambda module, inputs, returned: seen.append(returned)):
+    with classifiers[0].register_forward_hook(ThreadHook(lambda module, inputs, returned: seen.append(returned))):
         outputs = run()
     if outputs.shape[1] != len(classes or ()):
         return None, None

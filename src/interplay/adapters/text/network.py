@@ -2,7 +2,6 @@
 
 import copy
 import math
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
@@ -10,6 +9,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from interplay._utils.hooks import ThreadHook
 from interplay._utils.types import Model, ModelOutput, Preprocessor
 from interplay.adapters.text import signatures
 from interplay.adapters.text.encoding import IDS
@@ -115,11 +115,10 @@ class Network:
     @contextmanager
     def running(self, noise: torch.Tensor | None, ids: torch.Tensor | None = None) -> Iterator[None]:
         """Evaluation mode, with `noise` added where this thread first looks up the `ids`, or any tokens."""
-        thread = threading.get_ident()
         pending = [] if noise is None else [noise]
 
         def add_noise(module: Model, inputs: tuple[object, ...], vectors: torch.Tensor) -> torch.Tensor | None:
-            if not pending or threading.get_ident() != thread:
+            if not pending:
                 return None
             noisy = _with_noise(vectors, pending[0], inputs, ids)
             if noisy is not None:
@@ -171,17 +170,16 @@ class Network:
 
     @contextmanager
     def _hooked(self, table: Model, hook: Callable[..., torch.Tensor | None]) -> Iterator[None]:
-        with table.register_forward_hook(hook), self._eagerly():
+        with table.register_forward_hook(ThreadHook(hook)), self._eagerly():
             yield
 
     def _looks_up(self, table: Model, example: Mapping[str, Integers]) -> bool:
         """Whether the model looks these tokens up in the table. It is stopped as soon as it does."""
-        thread = threading.get_ident()
         ids = self.tensor(example[IDS])
         noise = torch.zeros(*ids.shape, table.weight.shape[-1])
 
         def stop(module: Model, inputs: tuple[object, ...], vectors: torch.Tensor) -> None:
-            if threading.get_ident() == thread and _with_noise(vectors, noise, inputs, ids) is not None:
+            if _with_noise(vectors, noise, inputs, ids) is not None:
                 raise signatures.Reached
 
         try:

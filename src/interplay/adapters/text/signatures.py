@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 import torch
 
+from interplay._utils.hooks import ThreadHook
 from interplay._utils.types import Model, ModelOutput
 from interplay._utils.validation import format_names
 from interplay.adapters.text.encoding import IDS
@@ -144,7 +145,7 @@ def _received(model: Model, transformers: list[Model], call: Call, example: Tens
 
     with ExitStack() as hooks, suppress(Exception):
         for transformer in transformers:
-            hooks.enter_context(transformer.register_forward_pre_hook(stop, with_kwargs=True))
+            hooks.enter_context(transformer.register_forward_pre_hook(ThreadHook(stop), with_kwargs=True))
         try:
             call(model, example)
         except Reached as reached:

@@ -1,7 +1,6 @@
 """One call of a causal language model on some nodes of a tree of prefixes."""
 
 import inspect
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
@@ -9,6 +8,7 @@ from typing import TypeAlias
 import torch
 from transformers import DynamicCache
 
+from interplay._utils.hooks import ThreadHook
 from interplay._utils.types import Model
 from interplay.adapters.text.language_model import LanguageModel
 from interplay.adapters.text.prefixes import Pass, Tree
@@ -83,10 +83,10 @@ class TreePass:
         with ExitStack() as hooks:
             hooks.enter_context(eagerly(self._is_compiled))
             if self._head is not None:
-                hooks.enter_context(self._head.register_forward_pre_hook(selection.narrow))
+                hooks.enter_context(self._head.register_forward_pre_hook(ThreadHook(selection.narrow)))
             if self._last_mlp is not None:
-                hooks.enter_context(self._last_mlp.register_forward_pre_hook(selection.narrow))
-                hooks.enter_context(self._last_mlp.register_forward_hook(selection.widen))
+                hooks.enter_context(self._last_mlp.register_forward_pre_hook(ThreadHook(selection.narrow)))
+                hooks.enter_context(self._last_mlp.register_forward_hook(ThreadHook(selection.widen)))
             yield
 
 
@@ -134,20 +134,19 @@ class _Selection:
         self.narrowed: set[Model] = set()
         self._shape = shape
         self._positions = positions
-        self._thread = threading.get_ident()
 
     def take(self, states: torch.Tensor) -> torch.Tensor:
         return states.flatten(0, 1)[self._positions.to(states.device)][None]
 
     def narrow(self, module: Model, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor] | None:
-        if threading.get_ident() != self._thread or len(inputs) != 1 or inputs[0].shape[:-1] != self._shape:
+        if len(inputs) != 1 or inputs[0].shape[:-1] != self._shape:
             return None
         self.narrowed.add(module)
         return (self.take(inputs[0]),)
 
     def widen(self, module: Model, inputs: object, states: torch.Tensor) -> torch.Tensor | None:
         """The other positions get NaN. If anything that is read depends on them after all, it cannot go unnoticed."""
-        if threading.get_ident() != self._thread or module not in self.narrowed:
+        if module not in self.narrowed:
             return None
         widened = states.new_full((*self._shape, states.shape[-1]), torch.nan)
         widened.flatten(0, 1)[self._positions.to(states.device)] = states[0]

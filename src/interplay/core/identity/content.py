@@ -25,6 +25,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from interplay._utils.hooks import lasting_hooks
+
 if TYPE_CHECKING:
     import pandas as pd
     import torch
@@ -224,7 +226,7 @@ def _torch_module(module: "torch.nn.Module") -> Parts:
         return _torch_module(module._orig_mod)
     # Modules are run in evaluation mode, whichever they are in.
     attributes = {name: value for name, value in vars(module).items() if name != "training"}
-    return Parts("module", {"class": type(module), "attributes": _by_name(attributes)})
+    return Parts("module", {"class": type(module), "attributes": _by_name(attributes | lasting_hooks(module))})
 
 
 def _pandas(table: "pd.DataFrame | pd.Series | pd.Index") -> Parts:
