@@ -70,6 +70,14 @@ def _cases(data: Path, seed: int, widths: tuple[int, ...] = (7, 8, 20)) -> Itera
             yield partial(_totals, _Model(rng, n_columns), background, seed)
 
 
+def _combination_cases(data: Path, seed: int) -> Iterator[Case]:
+    """The usual cases, and columns of four levels, where the model's rule on three columns holds on one row in 64."""
+    yield from _cases(data, seed)
+    rng = np.random.default_rng(seed)
+    for n_columns in [4, 6, 8] * 6:
+        yield partial(_totals, _Model(rng, n_columns), rng.choice([0, 0.1, 0.2, 0.35], (_N_ROWS, n_columns)), seed)
+
+
 def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:
     """Under a conditional imputer, the truth is taken from a hundred times the draws."""
     rng = np.random.default_rng(seed)
@@ -84,6 +92,7 @@ def _preddiff_cases(data: Path, seed: int) -> Iterator[Case]:
 # Under independent draws, twice the rows of model input lower the loss by 0.5. So that is their price.
 _DOUBLINGS = DOUBLINGS | {"rows": 0.5}
 TOTALS = Objective(_cases, doublings=_DOUBLINGS, margin=MARGIN)
+COMBINATIONS = Objective(_combination_cases, doublings=_DOUBLINGS, margin=MARGIN)
 NARROW_TOTALS = Objective(partial(_cases, widths=(3, 4, 5, 6)), doublings=_DOUBLINGS, margin=MARGIN)
 WIDE_TOTALS = Objective(partial(_cases, widths=(200,)), doublings=_DOUBLINGS, margin=MARGIN)
 PREDDIFF = Objective(_preddiff_cases, doublings=_DOUBLINGS, margin=MARGIN)
@@ -99,6 +108,7 @@ SWEEPS = [
         f"{_SAMPLING}.missed",
         "_PROBES_PER_PLAYER _SPARE_PROBES _OUTLIERS_PER_SAMPLE _OUTLIER_SHARE_OF_TABLE _MAX_TRACED",
     ),
+    *sweeps(COMBINATIONS, f"{_SAMPLING}.missed", "_RANDOM_ROWS_PER_SAMPLE _RANDOM_ROW_GAP"),
     *sweeps(TOTALS, f"{_SAMPLING}.allocation", "_DEFAULT_FIT_MASKS_OF_MEANS _HELD_OUT_ONE_IN_OF_MEANS"),
     *sweeps(TOTALS, f"{_SAMPLING}.intervals", "_NOISE_BLOCKS"),
     *sweeps(TOTALS, f"{_SAMPLING}.sample", "_MIN_GROUPS"),
@@ -124,7 +134,7 @@ SWEEPS = [
         "_MAX_CHECKED_FEATURES _N_SWEEPS",
         _MAX_PAIR_ERROR=(0.6, 2.5, 10, 1000),
     ),
-    *sweeps(TOTALS, f"{_IMPUTERS}.rare", "_DONORS_OF_ONE_VALUE _N_OUTLIERS"),
+    *sweeps(TOTALS, f"{_IMPUTERS}.rare", "_DONORS_OF_ONE_VALUE _N_WHOLE_ROWS"),
     *sweeps(WIDE_TOTALS, f"{_SAMPLING}.allocation", "_DEFAULT_FIT_MASKS_OF_MEANS_PER_PLAYER"),
     *sweeps(WIDE_TOTALS, "adapters.tabular.game", _BUDGET_ROWS_PER_PLAYER=(600, 1200)),
     *sweeps(PREDDIFF, "methods.preddiff.expectation", "_UNSEEN_COUNT"),

@@ -125,6 +125,20 @@ def test_one_category_that_stands_out_among_hundreds_is_covered(seed):
     assert -20 < low <= -1 <= high < 20
 
 
+@pytest.mark.parametrize("n_columns", [4, 8])
+def test_a_rare_combination_of_common_values_is_probed(n_columns):
+    rows = np.random.default_rng(0).integers(0, 4, (5000, n_columns)).astype(float)
+
+    def model(x):
+        return x[:, 3] + 50.0 * (x[:, :3] == [1, 2, 1]).all(1)
+
+    games = [ip.tabular(model, np.zeros(n_columns), rows, seed=seed) for seed in range(20)]
+    results = [ip.explain(game, reruns=0) for game in games]
+    is_covered = [abs(result.baseline - model(rows).mean()) <= result.baseline_half_width for result in results]
+    assert np.mean(is_covered) >= 0.9
+    assert not any(result.is_dummy[:3].any() for result in results)
+
+
 @pytest.mark.parametrize("method", [ip.Harsanyi(), ip.Sparsest(), ip.OnManifold()], ids=str)
 def test_a_decomposition_of_some_background_rows_is_not_called_exact(method):
     rows = COLUMNS["normal"][:, :3].copy()

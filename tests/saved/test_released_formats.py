@@ -72,7 +72,9 @@ def test_a_released_run_of_a_later_kind_grows(name, tmp_path):
 @as_when_written
 @pytest.mark.parametrize("folder", [SAVED / "format_1", SAVED / "format_2"], ids=lambda path: path.name)
 @pytest.mark.parametrize("name", CACHES)
-def test_a_released_cache_answers(folder, name, tmp_path):
+def test_a_released_cache_answers(folder, name, tmp_path, monkeypatch):
+    if folder.name == "format_2":  # These files hold every score, and every probe but the random rows.
+        monkeypatch.setattr("interplay.methods.sampling.missed._RANDOM_ROWS_PER_SAMPLE", 0)
     make_game, key, methods = CACHES[name]
     path = shutil.copy(folder / f"{name}_cache.db", tmp_path)
     for method in methods:
@@ -81,6 +83,23 @@ def test_a_released_cache_answers(folder, name, tmp_path):
         result = ip.explain(game, method)
         assert models.rows == 0
         assert result.totals.to_numpy() == pytest.approx(ip.explain(make_game(Models()), method).totals.to_numpy())
+
+
+@as_when_written
+@pytest.mark.parametrize("folder", [SAVED / "format_2"], ids=lambda path: path.name)
+def test_a_released_cache_pays_once_for_the_probes_that_it_lacks(folder, tmp_path):
+    make_game, key, [method, _] = CACHES["frame"]
+    path = shutil.copy(folder / "frame_cache.db", tmp_path)
+    fresh = make_game(Models())
+    expected = ip.explain(fresh, method)
+    paid = []
+    for _ in range(2):
+        game = make_game(models := Models()).cached(path, key)
+        models.rows = 0
+        assert ip.explain(game, method).total_intervals.equals(expected.total_intervals)
+        paid.append(models.rows)
+    assert 0 < paid[0] < fresh.n_model_rows / 4
+    assert paid[1] == 0
 
 
 @as_when_written

@@ -33,6 +33,7 @@ class RareValues:
         weights: The share of the background that each probe stands for. It is 0 for a common value.
         shares: The share that has the value itself. It exceeds the weight where samples have many values like it.
         outliers: Probes that are whole rows, the most unusual first. They are about no player, and have no twins.
+        random_rows: Probes like the outliers, but drawn at random. Together they stand for the whole background.
         memo: What a method has worked out from the probes alone, for the next input to use.
     """
 
@@ -44,6 +45,7 @@ class RareValues:
     weights: Floats
     shares: Floats
     outliers: "RareValues | None" = None
+    random_rows: "RareValues | None" = None
     memo: dict[object, object] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -56,7 +58,8 @@ class RareValues:
         twins = places[self.twins[probes]]
         twins = np.where(twins < 0, np.arange(len(probes)), twins)
         columns = self.samples[probes], self.players[probes], self.values[probes]
-        return RareValues(self.masker, *columns, twins, self.weights[probes], self.shares[probes], self.outliers)
+        whole_rows = self.outliers, self.random_rows
+        return RareValues(self.masker, *columns, twins, self.weights[probes], self.shares[probes], *whole_rows)
 
     def regrouped(self, owners: Integers, n_players: int) -> "RareValues":
         """The probes of new players, given each old player's new index. One beyond the last is never removed."""

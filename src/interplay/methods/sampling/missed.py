@@ -1,7 +1,8 @@
 """What the background's rare values would add to a game's scores, if its samples held them.
 
-Two kinds of probe look for that. Those of a column try its rare values. Outliers are whole rows, whose values may be
-rare only together. Of each kind, the few that show most are *traced*: scored with each player kept alone.
+Three kinds of probe look for that. Those of a column try its rare values. Outliers and random rows are whole rows,
+whose values may be rare only together. Of each kind, the few that show most are *traced*: scored with each player kept
+alone.
 """
 
 from dataclasses import dataclass, replace
@@ -25,6 +26,10 @@ _MAX_FURTHER_PROBES = 192
 # The most outliers: this many for each sample, and this share of a whole table's rows.
 _OUTLIERS_PER_SAMPLE = 2.5
 _OUTLIER_SHARE_OF_TABLE = 0.01
+# With this many random rows for each of 100 samples, 95 % of games meet a region that is 1 % of the background.
+_RANDOM_ROWS_PER_SAMPLE = 2
+# A random row counts if its score is beyond the samples' range by this share of that range. Nearer ones are the tails.
+_RANDOM_ROW_GAP = 0.5
 # This many probes of each kind are traced, or fewer if that would take more masks than this.
 _MAX_TRACED = 4
 _MAX_TRACING_MASKS = 256
@@ -75,8 +80,8 @@ def max_rows(game: Game) -> int:
     n_players = len(game.players)
     n_tracing_masks = n_players * _max_traced(n_players)
     of_columns = 2 * (_max_probes(rare, n_players) + n_tracing_masks)
-    n_outliers = _n_outliers(game, rare)
-    return of_columns + (2 * n_outliers + n_tracing_masks if n_outliers else 0)
+    n_whole_rows = _n_outliers(game, rare), _n_random_rows(game, rare)
+    return of_columns + sum(2 * n_rows + n_tracing_masks for n_rows in n_whole_rows if n_rows)
 
 
 def measure_missed(game: Game, context: RunContext, masks: Masks, block_scores: Floats) -> Missed | None:
@@ -86,11 +91,17 @@ def measure_missed(game: Game, context: RunContext, masks: Masks, block_scores: 
         return None
     prober = _Prober(game, context, is_table=len(masks) == 2 ** len(game.players))
     missed = prober.of_columns(_heaviest(rare, _max_probes(rare, len(game.players))))
-    n_outliers = _n_outliers(game, rare)
-    if rare.outliers is None or not n_outliers or masks.any(1).all():
+    if rare.outliers is None or rare.random_rows is None or masks.any(1).all():
         return missed
-    of_outliers = prober.of_outliers(rare.outliers.take(np.arange(n_outliers)), masks, block_scores, missed.is_read)
-    return replace(missed, amounts=missed.amounts + of_outliers)
+    outliers = rare.outliers.take(np.arange(_n_outliers(game, rare)))
+    of_outliers = prober.of_whole_rows(outliers, masks, block_scores, missed.is_read, min_gap=0)
+    missed = replace(missed, amounts=missed.amounts + of_outliers)
+
+    random_rows = rare.random_rows.take(np.arange(_n_random_rows(game, rare)))
+    random_rows = replace(random_rows, weights=random_rows.weights / random_rows.weights.sum())
+    of_random_rows = prober.of_whole_rows(random_rows, masks, block_scores, missed.is_read, _RANDOM_ROW_GAP)
+    # Random rows may meet again what the other probes have found, so the amounts are not added.
+    return replace(missed, amounts=np.maximum(missed.amounts, of_random_rows))
 
 
 class _Prober:
@@ -125,11 +136,14 @@ class _Prober:
         is_alike = (rare.values == rare.values[traced, None]) & (rare.players == rare.players[traced, None])
         return Missed(most, rare.players[traced], MARGIN * (is_alike @ rare.weights)[:, None] * partners)
 
-    def of_outliers(self, outliers: RareValues, masks: Masks, block_scores: Floats, is_read: Masks) -> Floats:
-        """For each player, what outliers add by scores beyond the samples' range, or if it is *quiet*.
+    def of_whole_rows(
+        self, rows: RareValues, masks: Masks, block_scores: Floats, is_read: Masks, min_gap: float
+    ) -> Floats:
+        """For each player, what the rows add by scores beyond the samples' range, or if it is *quiet*.
 
-        A quiet player, kept alone, changes the score of no sample, and no probe has shown that it `is_read`. The
-        outliers that are not traced are taken to be like those that are.
+        A score must be beyond the range by `min_gap` times its length. A quiet player, kept alone, changes the score
+        of no sample, and no probe has shown that it `is_read`. The rows that are not traced are taken to be like those
+        that are.
         """
         sizes = masks.sum(1)
         at_empty = block_scores[sizes.argmin()]
@@ -138,20 +152,21 @@ class _Prober:
         is_quiet = masks[sizes == 1][is_unchanged].any(0) & ~is_read
 
         def scores_under(mask: Masks, otherwise: Floats) -> Floats:
-            return self._score(np.tile(mask, (len(outliers), 1)), outliers, np.arange(len(outliers)), otherwise)
+            return self._score(np.tile(mask, (len(rows), 1)), rows, np.arange(len(rows)), otherwise)
 
-        own = scores_under(np.zeros_like(is_quiet), np.full(len(outliers), at_empty[0]))
-        excess = outliers.weights * np.abs(_beyond(own - own.clip(at_empty.min(), at_empty.max()), rounding))
+        own = scores_under(np.zeros_like(is_quiet), np.full(len(rows), at_empty[0]))
+        gaps = np.abs(own - own.clip(at_empty.min(), at_empty.max()))
+        excess = rows.weights * _beyond(gaps, rounding + min_gap * np.ptp(at_empty))
         tried = self._choose(is_quiet)
         with_quiet = scores_under(tried, own) if tried.any() else own
-        # A quiet player may matter as often among all rows as among the outliers, up to about once in the samples.
+        # A quiet player may matter as often in the background as among these rows, up to about once in the samples.
         of_quiet = np.abs(_beyond(with_quiet - own, rounding))
-        of_quiet /= max(len(outliers), np.count_nonzero(of_quiet) * self._game.n_samples)
+        of_quiet /= max(len(rows), np.count_nonzero(of_quiet) * self._game.n_samples)
         if (tried & ~is_quiet).any():  # They are the quiet players of another target.
             of_quiet[:] = 0
 
         traced = self._choose(_largest_in_turn(np.stack([excess, of_quiet]))[: _max_traced(self._n_players)])
-        changes = np.abs(_beyond(self._trace(outliers, traced, own), rounding))
+        changes = np.abs(_beyond(self._trace(rows, traced, own), rounding))
         return MARGIN * (_shared_out(excess, traced, changes) + _shared_out(of_quiet, traced, changes * is_quiet))
 
     def _trace(self, rare: RareValues, probes: Integers, at_empty: Floats) -> Floats:
@@ -172,7 +187,7 @@ class _Prober:
 
 
 def _shared_out(added: Floats, traced: Integers, changes: Floats) -> Floats:
-    """All that outliers add goes to the player that changes the traced ones most, and a part of it to the others."""
+    """All that whole rows add goes to the player that changes the traced ones most, and a part of it to the others."""
     if not added[traced].any():
         return np.zeros(changes.shape[1])
     shares = changes / np.maximum(changes.max(1, keepdims=True), np.finfo(float).tiny)
@@ -197,6 +212,10 @@ def _n_outliers(game: Game, rare: RareValues) -> int:
         return 0
     whole_table = game.n_samples * 2.0 ** min(len(game.players), 64)
     return int(min(len(rare.outliers), _OUTLIERS_PER_SAMPLE * game.n_samples, _OUTLIER_SHARE_OF_TABLE * whole_table))
+
+
+def _n_random_rows(game: Game, rare: RareValues) -> int:
+    return int(min(len(rare.random_rows or ()), _RANDOM_ROWS_PER_SAMPLE * game.n_samples))
 
 
 def _heaviest(rare: RareValues, limit: int) -> RareValues:

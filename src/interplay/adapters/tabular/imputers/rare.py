@@ -28,8 +28,9 @@ _MAX_COMMON_CATEGORIES = 4
 _MAX_UNSEEN_CATEGORIES = 256
 # A column with a single rare value, such as a flag, has probes to spare. It is tried in this many donors.
 _DONORS_OF_ONE_VALUE = 3
-# This many rows are outliers. They are picked from fewer rows than the probes if the columns are many.
-_N_OUTLIERS = 256
+# This many rows are outliers, and as many are random.
+_N_WHOLE_ROWS = 256
+# Outliers are picked from fewer rows than the probes if the columns are many, but from no fewer than this.
 _MIN_OUTLIER_CANDIDATES = 2048
 # The probes of this many sets of samples are remembered.
 _MAX_REMEMBERED = 8
@@ -79,15 +80,26 @@ class RareRows(Masker):
         distances = np.abs(background.rows[candidates] - background.moments[0]) / background.distance_scales()
         distances[~np.isfinite(distances)] = 0
         largest_two = np.partition(distances, max(distances.shape[1] - 2, 0), axis=1)[:, -2:]
-        rows = candidates[np.argsort(-largest_two.prod(1), kind="stable")[:_N_OUTLIERS]]
+        rows = candidates[np.argsort(-largest_two.prod(1), kind="stable")[:_N_WHOLE_ROWS]]
+        return self._whole_rows(rows, 1 / len(candidates))
+
+    @cached_property
+    def random_rows(self) -> RareValues:
+        """Further rows, which may hold a rare combination of common values."""
+        n_rows = len(self._background.rows)
+        rows = np.random.default_rng(0).choice(n_rows, min(_N_WHOLE_ROWS, n_rows), replace=False)
+        return self._whole_rows(rows, 1 / len(rows))
+
+    def _whole_rows(self, rows: Integers, share: float) -> RareValues:
         players = np.zeros_like(rows)
         samples = np.column_stack([rows, players, rows]).astype(float)
-        shares = np.full(len(rows), 1 / len(candidates))
+        shares = np.full(len(rows), share)
         return RareValues(self, samples, players, rows, np.arange(len(rows)), shares, shares)
 
     def missing_from(self, rows: Floats) -> RareValues:
         """Probes of the categories that none of these rows has, and of the numbers beyond their range."""
-        return replace(self._remembered(rows.tobytes(), len(rows), rows), outliers=self.outliers)
+        of_columns = self._remembered(rows.tobytes(), len(rows), rows)
+        return replace(of_columns, outliers=self.outliers, random_rows=self.random_rows)
 
     def likely_missed_by(self, n_draws: int) -> RareValues:
         """Probes of the values of which this many draws hold few or none."""
